@@ -1,0 +1,82 @@
+"""Timing commands side by side, and printing each ratio beside its target."""
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+SONDE = ROOT / "build/sonde"
+SCRATCH = Path(os.environ.get("SONDE_BENCH_DIR", ROOT / "build/bench"))
+
+Command = Sequence[str | Path]
+
+
+class Unavailable(Exception):
+    """A benchmark cannot run here. The message says why."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_mb: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:8.4f} s {self.peak_mb:6.0f} MB"
+
+
+def run_once(command: Command) -> Cost:
+    """Runs a command with sonde's store empty and its output discarded."""
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
+        peak = Path(folder) / "peak"
+        environment = os.environ | {"SONDE_CACHE": f"{folder}/store", "DEBUGINFOD_URLS": ""}
+        # A child's peak starts from its parent's size, so a small program must be the parent.
+        wrapper: Command = ["/usr/bin/time", "-f", "%M", "-o", peak]
+        start = time.perf_counter()
+        result = subprocess.run(
+            [*wrapper, *command], cwd=folder, env=environment, stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL, stderr=subprocess.PIPE,
+        )
+        seconds = time.perf_counter() - start
+        if result.returncode:
+            raise RuntimeError(f"{command} failed: {result.stderr.decode(errors='replace')}")
+        return Cost(seconds, int(peak.read_text()) / 1024)
+
+
+def measure(command: Command) -> Cost:
+    """The median of up to 21 runs, stopping once four seconds are spent."""
+    costs = [run_once(command)]
+    while len(costs) < 21 and sum(cost.seconds for cost in costs) < 4:
+        costs.append(run_once(command))
+    return sorted(costs, key=lambda cost: cost.seconds)[(len(costs) - 1) // 2]
+
+
+def verdict(what: str, figure: str, target: str, met: bool) -> None:
+    print(f"  {what:<10} {figure}  (target: {target}, {'met' if met else 'MISSED'})", flush=True)
+
+
+def compare(job: str, ours: Command, peers: Mapping[str, tuple[Command, float]]) -> dict[str, Cost]:
+    """Times sonde and each peer, which comes with the speed-up that sonde is to reach."""
+    costs = {"sonde": measure([SONDE, *ours])}
+    print(f"{job}\n  {'sonde':<10} {costs['sonde']}", flush=True)
+    for name, (command, target) in peers.items():
+        if not shutil.which(command[0]):
+            print(f"  {name:<10} skipped: {command[0]} is not on the PATH")
+            continue
+        costs[name] = measure(command)
+        ratio = costs[name].seconds / costs["sonde"].seconds
+        verdict(name, f"{costs[name]}  sonde is {ratio:.1f}x", f"{target:g}x", ratio >= target)
+    return costs
+
+
+def reference_recording(name: str) -> Path:
+    """fp.data or dwarf.data, made on first use."""
+    maker = Path(os.environ.get("SONDE_RECORDINGS_MAKER", ROOT / "../shared/bench/make-recordings"))
+    if not (SCRATCH / name).exists():
+        if not maker.exists():
+            raise Unavailable(f"{maker} is missing; set SONDE_RECORDINGS_MAKER")
+        subprocess.run([maker, SCRATCH], check=True)
+    return SCRATCH / name

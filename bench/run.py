@@ -1,0 +1,25 @@
+"""Runs the named benchmarks, or all. Each is a file bench_NAME.py with a main()."""
+import importlib
+import sys
+from pathlib import Path
+
+from harness import SCRATCH, Unavailable
+
+
+def main(names: list[str]) -> int:
+    files = sorted(Path(__file__).parent.glob("bench_*.py"))
+    known = [path.stem.removeprefix("bench_") for path in files]
+    if not set(names) <= set(known):
+        print(f"the benchmarks are: {' '.join(known)}", file=sys.stderr)
+        return 2
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    for name in names or known:
+        try:
+            importlib.import_module(f"bench_{name}").main()
+        except Unavailable as reason:
+            print(f"{name} skipped: {reason}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,20 @@
+# Every folder but cli/ is part of the library.
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.c)
+list(FILTER library_sources EXCLUDE REGEX "^${CMAKE_CURRENT_SOURCE_DIR}/cli/")
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.c)
+
+add_library(sonde_objects OBJECT ${library_sources})
+target_include_directories(sonde_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(sonde_objects PUBLIC sonde_dependencies)
+
+add_library(sonde_static STATIC)
+add_library(sonde_shared SHARED)
+target_link_libraries(sonde_static PUBLIC sonde_objects)
+target_link_libraries(sonde_shared PRIVATE sonde_objects)
+target_include_directories(sonde_shared INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_link_options(sonde_shared PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(sonde_static sonde_shared PROPERTIES OUTPUT_NAME sonde)
+set_target_properties(sonde_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+add_executable(sonde ${command_sources})
+target_link_libraries(sonde PRIVATE sonde_static)

@@ -1,0 +1,118 @@
+#include "base/file.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <sys/stat.h>
+
+#include "base/parse.h"
+
+enum {
+	ATTRIBUTE_LIMIT_BYTES = 1 << 20
+};
+
+struct sonde_error *fd_read_fully(int fd, void *bytes, size_t size_bytes, size_t *read_bytes,
+				  const char *name)
+{
+	*read_bytes = 0;
+	while (*read_bytes < size_bytes) {
+		ssize_t got = TEMP_FAILURE_RETRY(
+			read(fd, (char *)bytes + *read_bytes, size_bytes - *read_bytes));
+
+		if (got < 0)
+			return error_os(errno, "cannot read %s", name);
+		if (got == 0)
+			break;
+		*read_bytes += got;
+	}
+	return NULL;
+}
+
+struct sonde_error *fd_write_fully(int fd, const void *bytes, size_t size_bytes, const char *name)
+{
+	for (size_t done = 0; done < size_bytes;) {
+		ssize_t written = TEMP_FAILURE_RETRY(
+			write(fd, (const char *)bytes + done, size_bytes - done));
+
+		if (written < 0)
+			return error_os(errno, "cannot write %s", name);
+		done += written;
+	}
+	return NULL;
+}
+
+struct sonde_error *file_read(const char *path, size_t limit_bytes, struct buffer *content)
+{
+	CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char chunk[1 << 15];
+	size_t total = 0, got;
+
+	if (fd < 0)
+		return error_os(errno, "cannot open %s", path);
+	do {
+		TRY(fd_read_fully(fd, chunk, sizeof(chunk), &got, path));
+		if (got > limit_bytes - total)
+			return error_new(SONDE_ERROR_LIMIT,
+					 "%s is larger than the limit of %zu bytes", path,
+					 limit_bytes);
+		total += got;
+		buffer_append(content, chunk, got);
+		TRY(buffer_check(content));
+	} while (got == sizeof(chunk));
+	return NULL;
+}
+
+static struct sonde_error *read_trimmed(const char *path, struct buffer *value)
+{
+	buffer_clear(value);
+	TRY(file_read(path, ATTRIBUTE_LIMIT_BYTES, value));
+	while (value->bytes.count && isspace((unsigned char)*vec_last(&value->bytes)))
+		value->bytes.items[--value->bytes.count] = '\0';
+	return NULL;
+}
+
+struct sonde_error *file_read_attribute(struct buffer *value, const char *path_format, ...)
+{
+	char path[PATH_MAX + 1];
+	va_list arguments;
+
+	/* A path that is cut here is still too long for open(), which then says so. */
+	va_start(arguments, path_format);
+	vsnprintf(path, sizeof(path), path_format, arguments);
+	va_end(arguments);
+	return read_trimmed(path, value);
+}
+
+struct sonde_error *file_read_integer(int64_t *value, const char *path_format, ...)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	char path[PATH_MAX + 1];
+	va_list arguments;
+
+	va_start(arguments, path_format);
+	vsnprintf(path, sizeof(path), path_format, arguments);
+	va_end(arguments);
+	TRY(read_trimmed(path, &text));
+	if (!parse_i64(buffer_string(&text), value))
+		return error_new(SONDE_ERROR_FORMAT, "%s does not hold a number", path);
+	return NULL;
+}
+
+struct sonde_error *directory_create(const char *path, mode_t mode)
+{
+	CLEANUP(freep) char *prefix = strdup(path);
+
+	if (!prefix)
+		return error_no_memory();
+	for (char *end = prefix; *end;) {
+		end = strchrnul(end + 1, '/');
+
+		char separator = TAKE(*end);
+		if (mkdir(prefix, mode) < 0 && errno != EEXIST)
+			return error_os(errno, "cannot create the folder %s", prefix);
+		*end = separator;
+	}
+	return NULL;
+}

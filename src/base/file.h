@@ -1,0 +1,36 @@
+/* Whole-file reads and writes, with errors that name the file. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* Appends the content of @path, which may be in /proc or /sys. More than @limit_bytes is an error.
+ */
+MUST_CHECK struct sonde_error *file_read(const char *path, size_t limit_bytes,
+					 struct buffer *content);
+
+/* Reads a short kernel attribute without its trailing white space. */
+MUST_CHECK PRINTF_LIKE(2, 3) struct sonde_error *file_read_attribute(struct buffer *value,
+								     const char *path_format, ...);
+
+MUST_CHECK PRINTF_LIKE(2, 3) struct sonde_error *file_read_integer(int64_t *value,
+								   const char *path_format, ...);
+
+/* Reads until @size_bytes have come or the input ends. @name is for messages. */
+MUST_CHECK struct sonde_error *fd_read_fully(int fd, void *bytes, size_t size_bytes,
+					     size_t *read_bytes, const char *name);
+
+MUST_CHECK struct sonde_error *fd_write_fully(int fd, const void *bytes, size_t size_bytes,
+					      const char *name);
+
+/* Like `mkdir -p`. */
+MUST_CHECK struct sonde_error *directory_create(const char *path, mode_t mode);
+
+/* What follows the last slash. */
+static inline const char *path_last_part(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}

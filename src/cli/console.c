@@ -1,0 +1,128 @@
+#include "cli/console.h"
+
+#include <stdarg.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+/* Work that ends sooner than this shows no progress at all. */
+#define PROGRESS_DELAY_NS (500 * NS_PER_MS)
+#define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
+
+/* There is one standard error, so there is one progress line. The stream's lock guards it. */
+static struct {
+	uint64_t next_draw_ns;
+	bool drawn;
+} progress;
+
+static void erase_progress(void)
+{
+	if (TAKE(progress.drawn))
+		fputs("\r\033[K", stderr);
+}
+
+static void draw_progress(void *context UNUSED, const char *stage, uint64_t done, uint64_t total)
+{
+	uint64_t now_ns = clock_monotonic_ns();
+
+	flockfile(stderr);
+	if (!stage) {
+		erase_progress();
+	} else if (now_ns >= progress.next_draw_ns) {
+		erase_progress();
+		text_write(stderr, stage);
+		if (total)
+			fprintf(stderr, ": %.0f%%", 100.0 * (double)done / (double)total);
+		else if (done)
+			fprintf(stderr, ": %.0f MB", (double)done / 1e6);
+		progress.drawn = true;
+		progress.next_draw_ns = now_ns + PROGRESS_INTERVAL_NS;
+	}
+	funlockfile(stderr);
+}
+
+static const char *indent_lines(char character)
+{
+	return character == '\n' ? "\n  " : NULL;
+}
+
+static void say(const char *label, const char *message)
+{
+	flockfile(stderr);
+	erase_progress();
+	fprintf(stderr, "sonde: %s", label);
+	text_write_replacing(stderr, message, indent_lines);
+	putc('\n', stderr);
+	funlockfile(stderr);
+}
+
+void console_notice(const char *format, ...)
+{
+	va_list arguments;
+	char *message;
+
+	va_start(arguments, format);
+	int length = vasprintf(&message, format, arguments);
+	va_end(arguments);
+	if (length < 0) {
+		console_error(error_no_memory());
+		return;
+	}
+	say("", message);
+	free(message);
+}
+
+void console_warning(const char *message)
+{
+	say("warning: ", message);
+}
+
+void console_error(const struct sonde_error *error)
+{
+	say("error: ", sonde_error_message(error));
+}
+
+static void print_warning(void *context UNUSED, const char *message)
+{
+	console_warning(message);
+}
+
+struct notes console_notes(enum console_warnings warnings)
+{
+	struct notes notes = NOTES_INIT;
+
+	if (warnings == WARNINGS_AT_ONCE)
+		notes.on_warning = print_warning;
+	if (isatty(STDERR_FILENO))
+		notes.on_progress = draw_progress;
+	progress.next_draw_ns = clock_monotonic_ns() + PROGRESS_DELAY_NS;
+	return notes;
+}
+
+void console_print_warnings(struct notes *notes)
+{
+	CLEANUP(vec_free) string_vec warnings = { 0 };
+	CLEANUP(sonde_error_freep) struct sonde_error *error = notes_list(notes, &warnings);
+
+	if (error)
+		console_error(error);
+	vec_for_each (warning, &warnings)
+		console_warning(*warning);
+}
+
+bool console_has_colour(FILE *stream)
+{
+	const char *no_colour = getenv("NO_COLOR");
+	const char *terminal = getenv("TERM");
+
+	return isatty(fileno(stream)) && !(no_colour && *no_colour) &&
+	       !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+unsigned int console_columns(FILE *stream)
+{
+	struct winsize size;
+
+	return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}

@@ -1,0 +1,26 @@
+/* What a command says on standard error: notices, warnings, errors and progress. */
+#pragma once
+
+#include "base/notes.h"
+
+/* One message, as "sonde: MESSAGE". Names inside it are kept from acting on the terminal. */
+PRINTF_LIKE(1, 2) void console_notice(const char *format, ...);
+void console_warning(const char *message);
+void console_error(const struct sonde_error *error);
+
+enum console_warnings {
+	/* Printed as they arise. */
+	WARNINGS_AT_ONCE,
+	/* Only kept, for an output that shows them itself or for console_print_warnings(). */
+	WARNINGS_KEPT,
+};
+
+/* Notes that show progress on a terminal. Release them with notes_free(). */
+struct notes console_notes(enum console_warnings warnings);
+
+void console_print_warnings(struct notes *notes);
+
+bool console_has_colour(FILE *stream);
+
+/* The terminal's width, or 0 if @stream is not a terminal. */
+unsigned int console_columns(FILE *stream);

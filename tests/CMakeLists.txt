@@ -1,0 +1,24 @@
+# tests/unit/FOLDER/NAME_test.c becomes the program unit/FOLDER/NAME_test, which test_units.py runs.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/*_test.c)
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC sonde_static PkgConfig::CMOCKA)
+
+add_custom_target(threaded_tests)
+foreach(source IN LISTS unit_sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET source STEM name)
+  string(MAKE_C_IDENTIFIER ${folder}/${name} target)
+  add_executable(${target} ${source})
+  target_link_libraries(${target} PRIVATE test_support)
+  set_target_properties(${target} PROPERTIES
+                        OUTPUT_NAME ${name}
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+  if(name MATCHES "_threads_test$")
+    add_dependencies(threaded_tests ${target})
+  endif()
+endforeach()

@@ -1,0 +1,62 @@
+"""Fixtures that every test can use, and the closing line."""
+import os
+from pathlib import Path
+
+import pytest
+
+from support.tools import ROOT, SANITIZER_ENVIRONMENT, Compiler, Sonde
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_environment(tmp_path_factory):
+    """Keeps the tests away from the user's store, perf cache and debuginfod servers."""
+    os.environ.update(SANITIZER_ENVIRONMENT)
+    os.environ["SONDE_CACHE"] = str(tmp_path_factory.mktemp("store"))
+    os.environ["PERF_BUILDID_DIR"] = str(tmp_path_factory.mktemp("perf-cache"))
+    os.environ.pop("DEBUGINFOD_URLS", None)
+
+
+@pytest.fixture(autouse=True)
+def scratch_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def sonde():
+    """The command under ASan and UBSan."""
+    return Sonde(ROOT / "build/asan/sonde")
+
+
+@pytest.fixture(scope="session")
+def sonde_tsan():
+    return Sonde(ROOT / "build/tsan/sonde")
+
+
+@pytest.fixture(scope="session")
+def sonde_release():
+    """For what sanitizers disturb: caps on memory, and keeping up with the kernel."""
+    return Sonde(ROOT / "build/sonde")
+
+
+@pytest.fixture(scope="session")
+def cc(tmp_path_factory):
+    return Compiler(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    path = Path(os.environ.get("SONDE_CORPUS", ROOT / "../shared/corpus"))
+    if not path.is_dir():
+        pytest.skip(f"no corpus at {path}; set SONDE_CORPUS")
+    return (ROOT / path).resolve()
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter is None or hasattr(config, "workerinput"):
+        return
+    passed, failed, errors, skipped = (
+        len(reporter.stats.get(outcome, [])) for outcome in ("passed", "failed", "error", "skipped")
+    )
+    line = f"{passed} passed, {failed + errors} failed"
+    print(f"{line}, {skipped} skipped" if skipped else line)
