@@ -1,0 +1,86 @@
+/*
+ * Events as the kernel takes them. event/parse.h makes a list of them from names, and event/open.h
+ * opens it. They are plain data, so that one machine can make them and another can open them.
+ */
+#pragma once
+
+#include "event/cpu_set.h"
+
+struct event {
+	/* As typed, or as a name= term gives it. */
+	const char *name;
+	/*
+	 * What @name becomes if the kernel allows only user space to be measured: "cycles:u". Null
+	 * if the user chose the privilege levels, which then stand.
+	 */
+	const char *user_only_name;
+	/*
+	 * Says what to count, with its modifiers. A period= or freq= term leaves sample_period
+	 * non-zero, and should outrank -c and -F. The rest (disabled, inherit, read_format,
+	 * sample_type...) is for the caller to fill in before opening.
+	 */
+	struct perf_event_attr attr;
+
+	/* The index of its group's leader, which is its own outside a group. Members follow it. */
+	size_t leader;
+	/*
+	 * Which of the user's events this is, counted from 0. On a machine with several core types,
+	 * one name gives an event for each type, and these siblings share the number and the name.
+	 */
+	size_t request;
+	/*
+	 * PERF_TYPE_HARDWARE, _HW_CACHE or _SOFTWARE and its config, if a generic name was used.
+	 * @attr may spell that otherwise for one core type. For other events, as in @attr.
+	 */
+	uint32_t generic_type;
+	uint64_t generic_config;
+
+	/* The PMU's name in sysfs. Null when the kernel picks it. */
+	const char *pmu;
+	/* Where the event can be opened. Empty means anywhere. */
+	struct cpu_set cpus;
+	/* It runs only on the core type of @pmu, so time on other cores is not multiplexing. */
+	bool on_one_core_type;
+	/* Its PMU serves a whole package or device, and cannot follow a thread. */
+	bool is_uncore;
+
+	/* A count times @scale is a quantity in @unit. These are 1 and "" for most events. */
+	double scale;
+	const char *unit;
+
+	/* The P modifier: opening lowers attr.precise_ip until the kernel accepts it. */
+	bool precise_max;
+	/* The S modifier: its samples should carry the counts of its group. */
+	bool sample_read;
+	/* The W modifier: if it does not fit in its group, it is opened on its own. */
+	bool weak_group;
+
+	/* Set by opening: @attr has been accepted once, and will not change any more. */
+	bool settled;
+	/* Set by opening: kernel time is left out, although the user did not ask for that. */
+	bool forced_user_only;
+	/* Set by event_list_open(): this machine lacks the event. */
+	bool unsupported;
+};
+
+/* A zeroed list is empty and ready. */
+struct event_list {
+	VEC(struct event) events;
+	/* One more than the highest @request. */
+	size_t request_count;
+	/* Holds the strings. */
+	struct arena arena;
+};
+
+static inline void event_list_free(struct event_list *list)
+{
+	vec_free(&list->events);
+	arena_free(&list->arena);
+	list->request_count = 0;
+}
+
+/* Whether @event can be opened on @cpu, where -1 stands for wherever a thread runs. */
+static inline bool event_runs_on(const struct event *event, int cpu)
+{
+	return cpu < 0 || cpu_set_has(&event->cpus, cpu) || cpu_set_next(&event->cpus, -1) < 0;
+}
