@@ -1,0 +1,162 @@
+/*
+ * A profile: the distinct stacks of a recording, named and counted. Every report is a view of one.
+ * Tables refer to each other by index, and their order is the same for any number of jobs.
+ */
+#pragma once
+
+#include "analysis/quality.h"
+
+/* Functions are told apart by name and library. An inlined copy is the same function. */
+struct profile_function {
+	/* Demangled. Code with no symbol is "LIBRARY+0xOFFSET", or "[unknown]" if unmapped. */
+	const char *name;
+	/* Equal names, here and in the other tables, have equal addresses. */
+	const char *dso;
+	bool in_kernel;
+	bool resolved;
+};
+
+struct profile_frame {
+	uint32_t function;
+	/* Inlined into the frame above it, which has the same address. */
+	bool inlined;
+	/* Null for unmapped addresses and for "[truncated]". */
+	struct binary *binary;
+	/* Within the binary. Only from PROFILE_ADDRESSES on; otherwise both are 0. */
+	uint64_t address;
+	uint64_t symbol_start;
+	/* Only with PROFILE_LINES, and null and 0 where unknown. */
+	const char *file;
+	uint32_t line;
+};
+
+/* Stacks form a tree. Node 0 is its root and has no frame; a parent precedes its children. */
+struct profile_node {
+	uint32_t parent;
+	uint32_t frame;
+};
+
+/* A thread under one of its names. */
+struct profile_task {
+	int32_t pid;
+	int32_t tid;
+	const char *comm;
+};
+
+struct profile_weight {
+	uint64_t samples;
+	uint64_t period;
+};
+
+/* All the samples with one event, task, CPU and stack. */
+struct profile_entry {
+	uint32_t event;
+	uint32_t task;
+	/* NO_CPU unless it was recorded and asked for. */
+	uint32_t cpu;
+	/* The leaf's node; never 0. A stack that is cut short hangs below a "[truncated]" frame. */
+	uint32_t node;
+	struct profile_weight weight;
+};
+
+struct profile_sample {
+	uint64_t time_ns;
+	uint64_t period;
+	uint32_t entry;
+};
+
+/* From the CPU's branch stacks: a taken branch, or the straight run between two of them. */
+struct profile_branch {
+	uint32_t event;
+	uint32_t task;
+	/* Frames. For a run: where one branch landed, and the next branch that was taken. */
+	uint32_t from;
+	uint32_t to;
+	bool is_run;
+	uint64_t count;
+	uint64_t mispredicted;
+};
+
+/* One for each of the recording's events, in its order. */
+struct profile_event {
+	const char *name;
+	/* It only carries mappings and the like, and reports leave it out. */
+	bool is_dummy;
+	/* The period counts nanoseconds. */
+	bool is_clock;
+	bool has_stacks;
+	bool has_branches;
+	/* Of the samples that the filter kept. */
+	struct profile_weight total;
+};
+
+struct profile {
+	VEC(struct profile_event) events;
+	VEC(struct profile_function) functions;
+	VEC(struct profile_frame) frames;
+	VEC(struct profile_node) nodes;
+	VEC(struct profile_task) tasks;
+	VEC(struct profile_entry) entries;
+	/* Only with keep_samples, and in time order. */
+	VEC(struct profile_sample) samples;
+	/* Only with keep_branches. */
+	VEC(struct profile_branch) branches;
+
+	/* Of the samples that the filter kept. */
+	uint64_t first_time_ns;
+	uint64_t last_time_ns;
+	struct quality quality;
+	struct intern_table names;
+};
+
+/* How finely frames are told apart. Finer costs time and memory. */
+enum profile_detail {
+	PROFILE_FUNCTIONS,
+	PROFILE_ADDRESSES,
+	PROFILE_LINES
+};
+
+/* Which samples count. An empty list lets all through. */
+struct profile_filter {
+	/* On the recording's clock, or with @relative_time since its first sample. An end of 0 is
+	 * none. */
+	uint64_t start_ns;
+	uint64_t end_ns;
+	bool relative_time;
+	int_vec pids;
+	int_vec tids;
+	int_vec cpus;
+	string_vec comms;
+	/* These two go by the leaf. */
+	string_vec dsos;
+	string_vec symbols;
+};
+
+struct profile_options {
+	/* 0 means one for each CPU. */
+	unsigned int jobs;
+	enum profile_detail detail;
+	/* Ignore callers, which is much faster. */
+	bool leaf_only;
+	bool inline_frames;
+	bool keep_cpus;
+	bool keep_samples;
+	bool keep_branches;
+	struct profile_filter filter;
+};
+
+/* Reads all of a freshly opened recording, which must outlive the profile. @profile starts zeroed.
+ */
+MUST_CHECK struct sonde_error *profile_build(struct recording *recording,
+					     const struct profile_options *options,
+					     struct profile *profile);
+
+void profile_free(struct profile *profile);
+
+static inline const struct profile_function *profile_function_at(const struct profile *profile,
+								 uint32_t node)
+{
+	uint32_t frame = profile->nodes.items[node].frame;
+
+	return &profile->functions.items[profile->frames.items[frame].function];
+}

@@ -1,0 +1,27 @@
+/* How far a result can be trusted. Every output shows this. */
+#pragma once
+
+#include "replay/recording.h"
+
+struct quality {
+	/* All that were read, whether or not a filter kept them. */
+	uint64_t samples;
+	uint64_t lost_samples;
+	uint64_t truncated_stacks;
+	/* Samples whose own address has no symbol. */
+	uint64_t unresolved_samples;
+	bool partial_file;
+	/* No event was allowed to sample the kernel. */
+	bool user_only;
+	/* A sentence for each of the above that matters, and then every other warning. */
+	string_vec warnings;
+};
+
+/*
+ * The caller has counted @samples, @truncated_stacks and @unresolved_samples while reading all of
+ * the recording; this fills in the rest. The warnings live as long as the recording's notes.
+ */
+MUST_CHECK struct sonde_error *quality_assess(struct quality *quality,
+					      const struct recording *recording);
+
+void quality_free(struct quality *quality);

@@ -1,0 +1,63 @@
+#include "perfdata/meta.h"
+
+struct sonde_error *meta_add_event(struct meta *meta, const struct perf_event_attr *attr,
+				   const char *name)
+{
+	struct meta_event event = { *attr, name ? arena_strdup(&meta->arena, name) : NULL };
+
+	if (name && !event.name)
+		return error_no_memory();
+	if (meta->events.count == META_MAX_EVENTS)
+		return error_new(SONDE_ERROR_LIMIT, "there are more than %d events",
+				 META_MAX_EVENTS);
+	return vec_push(&meta->events, event);
+}
+
+struct sonde_error *meta_add_event_id(struct meta *meta, size_t event, uint64_t id)
+{
+	TRY(vec_push(&meta->events.items[event].ids, id));
+	return index_map_set(&meta->event_of_id, id, event);
+}
+
+struct sonde_error *meta_add_binary(struct meta *meta, const char *path,
+				    const struct build_id *build_id, bool in_kernel)
+{
+	struct meta_binary binary = { arena_strdup(&meta->arena, path), *build_id, in_kernel };
+
+	return binary.path ? vec_push(&meta->binaries, binary) : error_no_memory();
+}
+
+struct sonde_error *meta_add_fact(struct meta *meta, const char *key, const char *value)
+{
+	struct meta_fact fact = { arena_strdup(&meta->arena, key),
+				  arena_strdup(&meta->arena, value) };
+
+	return fact.key && fact.value ? vec_push(&meta->facts, fact) : error_no_memory();
+}
+
+const char *meta_fact(const struct meta *meta, const char *key)
+{
+	for (size_t i = meta->facts.count; i--;)
+		if (strcmp(meta->facts.items[i].key, key) == 0)
+			return meta->facts.items[i].value;
+	return NULL;
+}
+
+bool meta_event_is_dummy(const struct meta_event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
+void meta_free(struct meta *meta)
+{
+	vec_for_each (event, &meta->events)
+		vec_free(&event->ids);
+	vec_free(&meta->events);
+	index_map_free(&meta->event_of_id);
+	vec_free(&meta->binaries);
+	vec_free(&meta->pmus);
+	vec_free(&meta->facts);
+	vec_free(&meta->command_line);
+	arena_free(&meta->arena);
+	*meta = (struct meta){ 0 };
+}

@@ -1,0 +1,90 @@
+/* What a recording says about itself: its events, its machine and its binaries. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/build_id.h"
+#include "base/cursor.h"
+#include "base/map.h"
+#include "base/vec.h"
+#include "perfdata/format.h"
+
+enum {
+	META_MAX_EVENTS = 1 << 16
+};
+
+struct meta_event {
+	/* In the host's byte order, with zeros where the recorder's was shorter. */
+	struct perf_event_attr attr;
+	/* As recorded, or else as perf would derive it from the attribute. */
+	const char *name;
+	u64_vec ids;
+	/* On a group's leader: how many events, from this one on, form the group. Otherwise 0. */
+	uint32_t group_size;
+};
+
+struct meta_binary {
+	const char *path;
+	struct build_id build_id;
+	bool in_kernel;
+};
+
+struct meta_pmu {
+	const char *name;
+	uint32_t type;
+};
+
+struct meta_fact {
+	const char *key;
+	const char *value;
+};
+
+/* One moment on two clocks. @wall_ns is 0 if the recording has no such reference. */
+struct meta_clock {
+	int32_t clock_id;
+	uint64_t clock_ns;
+	uint64_t wall_ns;
+};
+
+/* A zeroed one is empty and ready. Strings are null where unknown, and live in @arena. */
+struct meta {
+	VEC(struct meta_event) events;
+	struct index_map event_of_id;
+	VEC(struct meta_binary) binaries;
+	VEC(struct meta_pmu) pmus;
+	VEC(struct meta_fact) facts;
+
+	const char *hostname;
+	const char *os_release;
+	/* As `uname -m` prints it. */
+	const char *arch;
+	const char *recorder_version;
+	const char *cpu_description;
+	const char *cpuid;
+	uint32_t cpus_available;
+	uint32_t cpus_online;
+	uint64_t memory_kb;
+	string_vec command_line;
+	struct meta_clock clock;
+
+	/* The tracepoints' formats, in ftrace's own layout. */
+	const void *tracing_data;
+	size_t tracing_data_bytes;
+
+	struct arena arena;
+};
+
+/* Copies @name, which may be null. */
+MUST_CHECK struct sonde_error *meta_add_event(struct meta *meta, const struct perf_event_attr *attr,
+					      const char *name);
+MUST_CHECK struct sonde_error *meta_add_event_id(struct meta *meta, size_t event, uint64_t id);
+MUST_CHECK struct sonde_error *meta_add_binary(struct meta *meta, const char *path,
+					       const struct build_id *build_id, bool in_kernel);
+MUST_CHECK struct sonde_error *meta_add_fact(struct meta *meta, const char *key, const char *value);
+
+/* The latest value for @key, or null. */
+const char *meta_fact(const struct meta *meta, const char *key);
+
+/* Whether the event exists only to carry mappings and the like, and so has no place in a report. */
+bool meta_event_is_dummy(const struct meta_event *event);
+
+void meta_free(struct meta *meta);

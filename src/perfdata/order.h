@@ -1,0 +1,49 @@
+/*
+ * Puts records in time order, in bounded memory. Each CPU's ring is in order but the rings are
+ * drained one after another; the recorder ends each pass over them with RECORD_FINISHED_ROUND, and
+ * no later record is older than the newest one of the round before.
+ */
+#pragma once
+
+#include "perfdata/record.h"
+
+/* With no round markers, the oldest records are let go once this much is held. */
+enum {
+	ORDER_LIMIT_BYTES = 64 << 20
+};
+
+DEFINE_MAP(described_map, uint64_t, uint64_t, hash_u64, equal_u64)
+
+/*
+ * Gives each record the time by which it is ordered. Records that a recorder made up have none.
+ * They count from the beginning, unless they describe a process a second time: then they take
+ * effect where they stand in the file. A zeroed clock is ready.
+ */
+struct order_clock {
+	uint64_t newest_ns;
+	/* The value of @newest_ns when each process was first described. */
+	struct described_map described;
+};
+
+MUST_CHECK struct sonde_error *order_clock_read(struct order_clock *clock, const struct meta *meta,
+						const struct record *record, uint64_t *time_ns);
+void order_clock_free(struct order_clock *clock);
+
+struct order;
+
+/* @meta must outlive the queue, and may gain events meanwhile. */
+MUST_CHECK struct sonde_error *order_new(const struct meta *meta, struct order **order);
+void order_free(struct order *order);
+DEFINE_CLEANUP(struct order, order_free)
+
+/* Copies the record. Round markers are consumed. */
+MUST_CHECK struct sonde_error *order_push(struct order *order, const struct record *record);
+
+/* No more records will come, so all that is held can leave. */
+void order_finish(struct order *order);
+
+/*
+ * Yields the next record that nothing can precede any more, and the time by which it was ordered,
+ * or returns false. The record is valid until the next call on the queue.
+ */
+bool order_pop(struct order *order, struct record *record, uint64_t *time_ns);

@@ -1,0 +1,34 @@
+/* An open recording: its reader, its binaries and its replay, tied together. */
+#pragma once
+
+#include "replay/replay.h"
+
+struct recording_options {
+	/* "-" is standard input. */
+	const char *path;
+	/* A folder to search for binaries first. May be null. */
+	const char *symfs;
+	struct notes *notes;
+};
+
+struct recording {
+	/* From a pipe, this fills up as records are read. */
+	const struct meta *meta;
+	struct reader *reader;
+	struct binary_set *binaries;
+	struct replay *replay;
+	struct notes *notes;
+	struct order *order;
+	uint64_t delivered;
+};
+
+MUST_CHECK struct sonde_error *recording_open(const struct recording_options *options,
+					      struct recording **recording);
+void recording_close(struct recording *recording);
+DEFINE_CLEANUP(struct recording, recording_close)
+
+/*
+ * Yields each record in time order, already applied to the replay, so that MOMENT_LATEST is its
+ * moment. It is valid until the next call. At the end, record->bytes is null.
+ */
+MUST_CHECK struct sonde_error *recording_next(struct recording *recording, struct record *record);
