@@ -1,0 +1,131 @@
+/*
+ * The code that a recording's addresses fall in: programs, libraries, the kernel, JIT code.
+ *
+ * Any thread may call any of these functions. A binary loads each of its parts on first use, once,
+ * and different binaries load in parallel. What cannot be found, or is not what was recorded, costs
+ * one warning and yields no names. Everything returned lives as long as the set.
+ */
+#pragma once
+
+#include "base/notes.h"
+#include "binary/elf_file.h"
+#include "binary/symbol.h"
+
+struct binary;
+struct binary_set;
+struct store;
+
+/* What these point to must outlive the set. All may be left zero. */
+struct binary_options {
+	const char *symfs;
+	struct store *store;
+	struct notes *notes;
+
+	/* The addresses come from this machine, now, and not from a file. */
+	bool live;
+	/* What the recording says of its machine, as uname(2) has them. */
+	const char *hostname;
+	const char *kernel_release;
+	/* Wall-clock time of the recording's start and end, or of the file if it has no other. */
+	uint64_t started_realtime_ns;
+	uint64_t ended_realtime_ns;
+	/* Sample times are CLOCK_MONOTONIC, as are those in jitdump files. */
+	bool monotonic_times;
+	/* What the recording's JIT files are kept under in the store. */
+	const char *recording_key;
+};
+
+enum binary_kind {
+	BINARY_ELF,
+	BINARY_VDSO,
+	BINARY_KERNEL,
+	BINARY_MODULE,
+	/* All anonymous executable memory of one process. */
+	BINARY_JIT,
+	/* "[vsyscall]", "[vectors]" and the like, which have no names. */
+	BINARY_OTHER,
+};
+
+/* What an mmap record and the recording's table of build IDs say. Unknown fields are zero. */
+struct binary_key {
+	const char *path;
+	struct build_id build_id;
+	bool in_kernel;
+	/* Tells a file from its successor at the same path when there is no build ID. */
+	uint64_t inode;
+	/* These matter only for JIT code, the vdso (@start), the kernel and its modules. */
+	uint32_t pid;
+	uint64_t start, size_bytes, offset;
+};
+
+MUST_CHECK struct sonde_error *binary_set_new(const struct binary_options *options,
+					      struct binary_set **set);
+void binary_set_free(struct binary_set *set);
+DEFINE_CLEANUP(struct binary_set, binary_set_free)
+
+/*
+ * The one binary for @key. Does no I/O. Pass every executable mapping: that of a "jit-PID.dump"
+ * is how a process announces its jitdump.
+ */
+MUST_CHECK struct sonde_error *binary_set_get(struct binary_set *set, const struct binary_key *key,
+					      struct binary **binary);
+
+const struct binary_options *binary_get_options(const struct binary *binary);
+enum binary_kind binary_get_kind(const struct binary *binary);
+/* Dense, in the order of first sight, for tables that others keep beside the set. */
+uint32_t binary_index(const struct binary *binary);
+/* As recorded, less any " (deleted)"; "[kernel.kallsyms]"; "/tmp/perf-PID.map". */
+const char *binary_path(const struct binary *binary);
+/* As perf has it: "libc.so.6", "[kernel.kallsyms]", "[ext4]", "[vdso]", "[JIT] tid 42". */
+const char *binary_name(const struct binary *binary);
+/* As recorded, so it may be unknown. */
+const struct build_id *binary_build_id(const struct binary *binary);
+
+/*
+ * The file with the code, or null. Before the first use, binary_offer_file() may name a file to try
+ * first, such as /proc/PID/map_files/RANGE.
+ */
+struct elf_file *binary_code_file(struct binary *binary);
+void binary_offer_file(struct binary *binary, const char *path);
+/* The file with the debug info, which may be the code file, or null. Addresses are the same. */
+struct elf_file *binary_debug_file(struct binary *binary);
+
+/* Loads the symbols now, for a caller that has threads to spare. */
+void binary_load_symbols(struct binary *binary);
+
+/*
+ * Turns @ip, in a mapping at @map_start of the file from @map_offset, into the binary's own
+ * address: the one in its ELF file, or else in kallsyms or the JIT map. Without the file, it yields
+ * the file offset and returns false. Needs no symbols, but for the kernel and its modules.
+ */
+bool binary_address(struct binary *binary, uint64_t ip, uint64_t map_start, uint64_t map_offset,
+		    uint64_t *address);
+
+/*
+ * The symbol that holds @address, or null. Equal symbols have equal pointers. @time_ns, a sample's
+ * time, matters only if binary_changes_over_time().
+ */
+const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address, uint64_t time_ns);
+
+/* Whether some address held different code at different times. Loads only JIT code's symbols. */
+bool binary_changes_over_time(struct binary *binary);
+
+/*
+ * Appends, in order of address, the functions called @name: mangled or not, with or without
+ * parameters, by any alias. A null @name stands for every function.
+ */
+MUST_CHECK struct sonde_error *binary_list_functions(struct binary *binary, const char *name,
+						     symbol_vec *functions);
+
+/* The machine code of @symbol, from the file or the jitdump; a failed cursor if there is none. */
+struct cursor binary_symbol_code(struct binary *binary, const struct symbol *symbol);
+
+enum code_state {
+	CODE_NATIVE,
+	CODE_THUMB,
+	/* Constants among the instructions. */
+	CODE_DATA,
+};
+
+/* What ARM and RISC-V mapping symbols say is at @address, and up to where. */
+enum code_state binary_code_state(struct binary *binary, uint64_t address, uint64_t *end);

@@ -1,0 +1,48 @@
+/* A named range of addresses, and how to show its name. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum symbol_flag {
+	/* Code that has no symbol, named "LIBRARY+0xSTART" after its unwind range. Unresolved. */
+	SYMBOL_UNNAMED = 1 << 0,
+	SYMBOL_DATA = 1 << 1,
+	/* A stub named "TARGET@plt". */
+	SYMBOL_PLT = 1 << 2,
+	/* 32-bit ARM code that starts in the Thumb state. The start does not have the Thumb bit. */
+	SYMBOL_THUMB = 1 << 3,
+	/* The name is as its runtime wants it shown. */
+	SYMBOL_JIT = 1 << 4,
+};
+
+struct symbol {
+	/* An address of the binary's own, as from binary_address(). */
+	uint64_t start;
+	/* As the binary has it, mangled or not. */
+	const char *name;
+	uint32_t size_bytes;
+	uint8_t flags;
+	/* Private: among aliases, the lowest is shown. */
+	uint8_t rank;
+};
+
+typedef VEC(const struct symbol *) symbol_vec;
+
+enum demangle_style {
+	/* "std::vector<int>::push_back", as perf shows it. */
+	DEMANGLE_NAME,
+	/* With parameter types, which tell overloads apart. */
+	DEMANGLE_SIGNATURE,
+};
+
+/* Appends @name as its language's tools show it, or unchanged if it is not mangled. */
+void demangle(const char *name, enum demangle_style style, struct buffer *shown);
+
+static inline void symbol_demangle(const struct symbol *symbol, enum demangle_style style,
+				   struct buffer *shown)
+{
+	if (symbol->flags & (SYMBOL_JIT | SYMBOL_UNNAMED))
+		buffer_append_string(shown, symbol->name);
+	else
+		demangle(symbol->name, style, shown);
+}
