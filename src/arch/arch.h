@@ -1,0 +1,82 @@
+/*
+ * What differs between processor architectures, as data. A descriptor is chosen at run time, from a
+ * recording or an ELF file, so any host can read any architecture's profile.
+ */
+#pragma once
+
+#include "base/macros.h"
+
+enum {
+	/* DWARF register numbers from here on are of no use to a stack walk. */
+	ARCH_MAX_REGISTERS = 33,
+	ARCH_NO_REGISTER = 0xff
+};
+
+/* Code that returns from a signal handler, and where the kernel left the interrupted registers. */
+struct arch_sigreturn {
+	uint8_t code[12];
+	uint8_t code_bytes;
+	/* From the stack pointer to an array of words. */
+	uint16_t context_offset;
+	/* Each register's index in that array, by DWARF number. */
+	const uint8_t *slots;
+};
+
+/* The call instruction that a return address follows. */
+struct arch_call {
+	bool is_direct;
+	/* Of a direct call: from the return address to the callee. */
+	int64_t displacement;
+};
+
+/* How stacks are walked. Registers go by their DWARF numbers. */
+struct arch_unwind {
+	/* Each register's PERF_REG_* number. */
+	const uint8_t *perf_registers;
+	uint8_t register_count;
+
+	uint8_t pc;
+	uint8_t sp;
+	/* Points at a record of the caller's frame pointer and the return address, if there is one.
+	 */
+	uint8_t fp;
+	/* Where a call leaves the return address; ARCH_NO_REGISTER if it pushes it. */
+	uint8_t link;
+
+	/* The bits of a return address that choose the instruction set. */
+	uint8_t mode_mask;
+	/* Where return addresses carry a signature: the widths an address may have, ending in 0. */
+	const uint8_t *address_bits;
+
+	const struct arch_sigreturn *sigreturns;
+	size_t sigreturn_count;
+
+	/* Whether the 8 bytes before a return address, whose mode bits are @mode, end in a call. */
+	bool (*decode_call)(const uint8_t before[8], unsigned int mode, struct arch_call *call);
+};
+
+struct arch {
+	const char *name;
+	/* What `uname -m` may start with, ending in null. */
+	const char *const *machine_prefixes;
+	uint16_t elf_machine;
+	uint8_t word_bytes;
+	bool big_endian;
+	/* The architecture of 32-bit processes under this one's kernel, or null. */
+	const struct arch *compat;
+	/* Null where sonde relies on the kernel's call chains. */
+	const struct arch_unwind *unwind;
+};
+
+extern const struct arch arch_x86_64, arch_i386, arch_arm64, arch_arm, arch_riscv64, arch_ppc64le,
+	arch_s390x;
+
+/* These return null for an architecture that has no descriptor. */
+const struct arch *arch_from_elf(uint16_t elf_machine, bool is_64_bit, bool big_endian);
+/* Takes what `uname -m` prints, as perf.data stores it, or a descriptor's name. Accepts null. */
+const struct arch *arch_from_name(const char *name);
+/* The running kernel's, which may be wider than this program's. */
+const struct arch *arch_host(void);
+
+/* For perf_event_attr.sample_regs_user. 0 if @arch is null or its stacks cannot be unwound. */
+uint64_t arch_sample_registers(const struct arch *arch);
