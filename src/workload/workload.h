@@ -1,0 +1,64 @@
+/*
+ * The lifetime of a measurement: the command that sonde starts, the tasks that it attaches to, and
+ * the user's request to stop, all behind one descriptor that can be polled. Needs only Linux 4.4.
+ *
+ *	workload_new()
+ *	workload_attach(), workload_spawn()	either, both or neither
+ *	... open the events, with enable_on_exec for a command ...
+ *	workload_release()
+ *	workload_wait(), or poll workload_fd() and then workload_check()
+ *	workload_finish()			after which another command may be spawned
+ */
+#pragma once
+
+#include "event/scope.h"
+#include "workload/child.h"
+
+#define NO_DEADLINE UINT64_MAX
+
+struct workload;
+
+/*
+ * From here to workload_free(), SIGINT, SIGTERM and SIGHUP (unless that is ignored) are requests to
+ * stop, and are passed on to the command. They are blocked, so call this before starting threads.
+ */
+MUST_CHECK struct sonde_error *workload_new(struct workload **workload);
+
+/* Kills a command that was not finished. One that is still held never runs. */
+void workload_free(struct workload *workload);
+DEFINE_CLEANUP(struct workload, workload_free)
+
+/* The measurement is also over once all of @scope's -p and -t tasks, if it has any, have exited. */
+MUST_CHECK struct sonde_error *workload_attach(struct workload *workload,
+					       const struct scope *scope);
+
+/* Creates the command's process and holds it just before exec. */
+MUST_CHECK struct sonde_error *workload_spawn(struct workload *workload,
+					      const struct child_command *command);
+
+/* 0 if there is no command. */
+pid_t workload_pid(const struct workload *workload);
+
+/* Lets the command run, if there is one. Returns when exec has succeeded, or with why it failed. */
+MUST_CHECK struct sonde_error *workload_release(struct workload *workload);
+
+/* Readable when workload_check() may have news. */
+int workload_fd(const struct workload *workload);
+
+/* Never blocks. @over: the command or all attached tasks have ended, or a stop was requested. */
+MUST_CHECK struct sonde_error *workload_check(struct workload *workload, bool *over);
+
+/* Blocks until the measurement is over or CLOCK_MONOTONIC reaches @deadline_ns. */
+MUST_CHECK struct sonde_error *workload_wait(struct workload *workload, uint64_t deadline_ns,
+					     bool *over);
+
+/* The signal that asked for a stop, or 0. */
+int workload_stop_signal(const struct workload *workload);
+
+/*
+ * Collects the command; without one, @result is zeroed. A command that still runs is sent SIGTERM,
+ * after a moment's grace if it has been signalled already, and SIGKILL on a further stop request.
+ * If it was ended only because nothing was left to measure, the exit status is 0.
+ */
+MUST_CHECK struct sonde_error *workload_finish(struct workload *workload,
+					       struct child_result *result);
