@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support.device import Device
 from support.tools import ROOT, SANITIZER_ENVIRONMENT, Compiler, Sonde
 
 
@@ -41,6 +42,12 @@ def sonde_release():
 @pytest.fixture(scope="session")
 def cc(tmp_path_factory):
     return Compiler(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def device(tmp_path_factory):
+    """Boots emulated devices. A test that needs one carries the `device` mark."""
+    return Device(tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,39 @@
+"""The device of ./dev guest run, which has sonde and perf."""
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import cross, machine, packages, userland
+from .architectures import Architecture
+
+# Programs, and the libraries that sonde and the test programs link to or load.
+CONTENTS = (
+    "busybox", "perf", "libbpf.so.?", "libcmocka.so.?", "libdebuginfod.so.?", "libdw.so.?",
+    "libgcc_s.so.?", "libmicrohttpd.so.??", "libncursesw.so.?", "libpfm.so.?",
+    "libprotobuf-c.so.?", "libtraceevent.so.?", "libzstd.so.?",
+)
+
+
+def relay_until_exit(device: machine.Machine) -> int:
+    with (device.folder / "stdout").open("rb") as out, (device.folder / "stderr").open("rb") as err:
+        def relay() -> bool:
+            finished = device.read("status").endswith("\n")
+            for source, stream in ((out, sys.stdout), (err, sys.stderr)):
+                stream.buffer.write(source.read())
+                stream.buffer.flush()
+            return finished
+
+        device.wait_until(relay)
+    return int(device.read("status"))
+
+
+def run(arch: Architecture, kernel: str, put: Sequence[Path], command: Sequence[str]) -> int:
+    with machine.prepared(arch, kernel) as device:
+        image = userland.image("equipped", cross.sysroot(arch), arch, CONTENTS)
+        # Of Debian's two builds of BusyBox, only this one has su.
+        static_busybox = packages.unpacked("su", arch, ["busybox-static"]) / "bin/busybox"
+        with device.filling_root(image, put, command) as root, cross.built(arch, "sonde") as build:
+            root.copy("/bin/su", static_busybox)
+            root.copy("/usr/bin/sonde", build / "sonde")
+        with device.running(skip_idle_time=True):
+            return relay_until_exit(device)
