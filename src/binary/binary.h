@@ -31,8 +31,11 @@ struct binary_options {
 	uint64_t ended_realtime_ns;
 	/* Sample times are CLOCK_MONOTONIC, as are those in jitdump files. */
 	bool monotonic_times;
-	/* What the recording's JIT files are kept under in the store. */
-	const char *recording_key;
+	/* The numbers in the store's keys, which only sonde's own recordings carry. */
+	uint64_t recording_id;
+	uint64_t boot_id;
+	/* Never ask debuginfod: for work that must not wait. */
+	bool offline;
 };
 
 enum binary_kind {
@@ -52,7 +55,7 @@ struct binary_key {
 	struct build_id build_id;
 	bool in_kernel;
 	/* Tells a file from its successor at the same path when there is no build ID. */
-	uint64_t inode;
+	uint64_t inode, inode_generation;
 	/* These matter only for JIT code, the vdso (@start), the kernel and its modules. */
 	uint32_t pid;
 	uint64_t start, size_bytes, offset;
