@@ -17,6 +17,7 @@ struct elf_section {
 	/* Empty if the file does not give one. */
 	const char *name;
 	uint32_t type, link, info;
+	/* In a relocatable file, which has no addresses yet, the offset serves as the address. */
 	uint64_t flags, address, offset, size_bytes, entry_bytes;
 	/* Private: the content of a compressed section, once it has been asked for. */
 	struct buffer inflated;
@@ -49,6 +50,9 @@ struct elf_file {
 
 /* Refuses whatever is not a regular file without blocking on it. */
 MUST_CHECK struct sonde_error *elf_file_open(const char *path, struct elf_file **file);
+
+/* @fd stays the caller's, and is not needed afterwards. */
+MUST_CHECK struct sonde_error *elf_file_from_fd(int fd, const char *name, struct elf_file **file);
 
 /* Takes the content of @image, even on failure. */
 MUST_CHECK struct sonde_error *elf_file_from_memory(const char *name, struct buffer *image,

@@ -15,6 +15,19 @@ enum symbol_flag {
 	SYMBOL_JIT = 1 << 4,
 };
 
+/* From the best claim to name an address to the worst. */
+enum symbol_standing {
+	STANDING_GLOBAL,
+	STANDING_WEAK,
+	/* Exported only for programs that were linked long ago. */
+	STANDING_OLD_VERSION,
+	STANDING_LOCAL,
+	/* An ifunc, whose code is not the function but what chooses its implementation. */
+	STANDING_RESOLVER,
+	/* It came with no size, so its end is inferred. */
+	STANDING_LABEL,
+};
+
 struct symbol {
 	/* An address of the binary's own, as from binary_address(). */
 	uint64_t start;
@@ -22,8 +35,8 @@ struct symbol {
 	const char *name;
 	uint32_t size_bytes;
 	uint8_t flags;
-	/* Private: among aliases, the lowest is shown. */
-	uint8_t rank;
+	/* An enum symbol_standing. */
+	uint8_t standing;
 };
 
 typedef VEC(const struct symbol *) symbol_vec;
@@ -34,6 +47,9 @@ enum demangle_style {
 	/* With parameter types, which tell overloads apart. */
 	DEMANGLE_SIGNATURE,
 };
+
+/* The length of @name without an ELF version such as "@@GLIBC_2.34". */
+size_t symbol_name_length(const char *name);
 
 /* Appends @name as its language's tools show it, or unchanged if it is not mangled. */
 void demangle(const char *name, enum demangle_style style, struct buffer *shown);
