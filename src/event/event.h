@@ -52,7 +52,7 @@ struct event {
 	bool precise_max;
 	/* The S modifier: its samples should carry the counts of its group. */
 	bool sample_read;
-	/* The W modifier: if it does not fit in its group, it is opened on its own. */
+	/* The W modifier: if it does not fit in its group, it leads a new one. */
 	bool weak_group;
 
 	/* Set by opening: @attr has been accepted once, and will not change any more. */

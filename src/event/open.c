@@ -1,0 +1,223 @@
+#include "event/open.h"
+
+#include <inttypes.h>
+#include <sys/resource.h>
+
+#include "event/fallback.h"
+#include "event/refusal.h"
+#include "event/rights.h"
+#include "event/syscall.h"
+
+/* Descriptors to leave for everything else: the output, binaries, pipes. */
+enum {
+	SPARE_FILES = 256
+};
+
+struct destination {
+	const struct place *place;
+	int group_fd;
+};
+
+static int attempt_at(const struct perf_event_attr *attr, void *context)
+{
+	const struct destination *destination = context;
+
+	return event_syscall(*attr, destination->place, destination->group_fd);
+}
+
+static bool happens_in_kernel(const struct perf_event_attr *attr)
+{
+	if (attr->type == PERF_TYPE_SOFTWARE)
+		return attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		       attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+		       attr->config == PERF_COUNT_SW_CGROUP_SWITCHES;
+	return attr->type == PERF_TYPE_TRACEPOINT;
+}
+
+static void become_user_only(struct event *event, struct notes *notes)
+{
+	struct machine machine = machine_local(NULL);
+
+	if (happens_in_kernel(&event->attr))
+		notes_warn(notes, "%s misses what happens in the kernel, so it may read 0",
+			   event->user_only_name);
+	event->name = event->user_only_name;
+	event->forced_user_only = true;
+	if (!notes)
+		return;
+
+	struct rights rights = rights_read(&machine);
+	if (rights_allow(&rights, PARANOID_KERNEL))
+		notes_warn(notes, "only user space is measured, as a security policy demands");
+	else
+		notes_warn(notes,
+			   "only user space is measured, because kernel.perf_event_paranoid is "
+			   "%" PRId64 "; for the kernel too: %s",
+			   rights.paranoid, rights_paranoid_command(&rights, PARANOID_KERNEL));
+}
+
+struct sonde_error *event_open(struct event *event, const struct place *place, int group_fd,
+			       struct notes *notes, int *fd)
+{
+	struct destination destination = { place, group_fd };
+	struct perf_event_attr attr = event->attr;
+
+	attr.size = sizeof(attr);
+
+	int result = event->settled ? attempt_at(&attr, &destination)
+				    : fallback_open(event, &attr, attempt_at, &destination);
+	if (result < 0) {
+		struct machine machine = machine_local(NULL);
+		struct event refused = *event;
+
+		refused.attr = attr;
+		return refusal_explain(&machine, &refused, place, group_fd >= 0, -result);
+	}
+	if (attr.exclude_kernel && !event->attr.exclude_kernel)
+		become_user_only(event, notes);
+	event->attr = attr;
+	event->settled = true;
+	*fd = result;
+	return NULL;
+}
+
+static struct sonde_error *reserve_files(size_t count)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || count + SPARE_FILES <= limit.rlim_cur)
+		return NULL;
+	if (count >= limit.rlim_max)
+		return error_new(SONDE_ERROR_LIMIT,
+				 "these events need %zu open files, but `ulimit -n` allows at most "
+				 "%" PRIu64 "\nmeasure fewer events or threads, or raise it: "
+				 "sudo prlimit --pid $$ --nofile=%zu",
+				 count, (uint64_t)limit.rlim_max, count + SPARE_FILES);
+	limit.rlim_cur = MIN(limit.rlim_max, limit.rlim_cur + count + SPARE_FILES);
+	return setrlimit(RLIMIT_NOFILE, &limit) < 0 ? error_os(errno, "cannot raise `ulimit -n`")
+						    : NULL;
+}
+
+static size_t count_places(const struct event *event, const struct places *places)
+{
+	size_t count = 0;
+
+	vec_for_each (place, &places->list)
+		count += event_runs_on(event, place->cpu);
+	return count;
+}
+
+struct opening {
+	struct event_list *list;
+	const struct places *places;
+	struct notes *notes;
+	struct event_fds *fds;
+	/* Whether any descriptor has been opened, and whether any thread turned out to be gone. */
+	bool opened, missed;
+};
+
+static struct sonde_error *open_everywhere(struct opening *opening, size_t index)
+{
+	struct event *event = &opening->list->events.items[index];
+	struct event_fds *fds = opening->fds;
+	bool is_member = event->leader != index;
+
+	if (is_member) {
+		event->attr.disabled = event->attr.enable_on_exec = 0;
+		event->attr.pinned = event->attr.exclusive = 0;
+	}
+	for (size_t i = 0; i < fds->place_count; i++) {
+		const struct place *place = &opening->places->list.items[i];
+		int group_fd = is_member ? event_fd(fds, event->leader, i) : -1;
+		int *fd = &fds->fds.items[index * fds->place_count + i];
+
+		if (!event_runs_on(event, place->cpu) || (is_member && group_fd < 0))
+			continue;
+		TRY(machine_allow_absent(event_open(event, place, group_fd, opening->notes, fd)));
+		opening->opened |= *fd >= 0;
+		opening->missed |= *fd < 0;
+	}
+	return NULL;
+}
+
+/* Makes the event at @first the leader of itself and of the later members of @leader's group. */
+static void hand_over(struct event_list *list, size_t leader, size_t first)
+{
+	for (size_t i = first; i < list->events.count && list->events.items[i].leader == leader;
+	     i++)
+		list->events.items[i].leader = first;
+}
+
+static struct sonde_error *open_or_split(struct opening *opening, size_t index)
+{
+	struct event *event = &opening->list->events.items[index];
+	struct perf_event_attr as_leader = event->attr;
+	struct sonde_error *error = open_everywhere(opening, index);
+
+	if (!error || sonde_error_code(error) != SONDE_ERROR_LIMIT || !event->weak_group ||
+	    event->settled || event->leader == index)
+		return error;
+	sonde_error_free(error);
+	event->attr = as_leader;
+	hand_over(opening->list, event->leader, index);
+	notes_warn(opening->notes, "a group did not fit on the PMU, and was split before %s",
+		   event->name);
+	return open_everywhere(opening, index);
+}
+
+static void skip_unsupported(struct opening *opening, size_t index, struct sonde_error *error)
+{
+	struct event *event = &opening->list->events.items[index];
+
+	event->unsupported = true;
+	hand_over(opening->list, index, index + 1);
+	/* That a machine lacks a generic event needs no more words than "not supported". */
+	if (event->generic_type == PERF_TYPE_HARDWARE || event->generic_type == PERF_TYPE_HW_CACHE)
+		sonde_error_free(error);
+	else
+		notes_demote(opening->notes, error);
+}
+
+struct sonde_error *event_list_open(struct event_list *list, const struct places *places,
+				    enum when_unsupported policy, struct notes *notes,
+				    struct event_fds *fds)
+{
+	CLEANUP(event_fds_close) struct event_fds opened = { .place_count = places->list.count };
+	struct opening opening = { list, places, notes, &opened };
+	size_t needed = 0;
+
+	vec_for_each (event, &list->events)
+		needed += count_places(event, places);
+	TRY(reserve_files(needed));
+	TRY(vec_resize(&opened.fds, list->events.count * opened.place_count));
+	vec_for_each (fd, &opened.fds)
+		*fd = -1;
+
+	vec_for_each (event, &list->events) {
+		size_t index = event - list->events.items;
+		struct sonde_error *error = open_or_split(&opening, index);
+
+		if (error && sonde_error_code(error) == SONDE_ERROR_UNSUPPORTED &&
+		    policy == UNSUPPORTED_IS_SKIPPED && !event->settled)
+			skip_unsupported(&opening, index, error);
+		else
+			TRY(error);
+		if (event->is_uncore && !count_places(event, places))
+			notes_warn(notes,
+				   "%s is read through CPU %d, which is not among those chosen",
+				   event->name, cpu_set_next(&event->cpus, -1));
+	}
+	if (opening.missed && !opening.opened)
+		return error_new(SONDE_ERROR_NOT_FOUND, "what was to be measured has exited");
+	*fds = TAKE(opened);
+	return NULL;
+}
+
+void event_fds_close(struct event_fds *fds)
+{
+	/* Members first: closing a leader makes the kernel reschedule each of them on its own. */
+	for (size_t i = fds->fds.count; i-- > 0;)
+		closep(&fds->fds.items[i]);
+	vec_free(&fds->fds);
+	fds->place_count = 0;
+}

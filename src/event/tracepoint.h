@@ -1,0 +1,17 @@
+/* The kernel's tracepoints, as tracefs lists them. */
+#pragma once
+
+#include "event/machine.h"
+
+/* Finds a tracefs that this user can read. The error says how to get one. */
+MUST_CHECK struct sonde_error *tracepoint_find_root(const struct machine *machine,
+						    struct buffer *root);
+
+/* Appends each "system:name" that matches @pattern, which has a colon and may have wildcards. */
+MUST_CHECK struct sonde_error *tracepoint_match(const struct machine *machine, const char *root,
+						const char *pattern, struct arena *arena,
+						string_vec *names);
+
+/* The config for a name that tracepoint_match() gave. */
+MUST_CHECK struct sonde_error *tracepoint_read_id(const struct machine *machine, const char *root,
+						  const char *name, uint64_t *id);
