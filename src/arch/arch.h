@@ -29,6 +29,40 @@ struct arch_call {
 	int64_t displacement;
 };
 
+enum arch_mode_hint {
+	ARCH_MODE_NATIVE,
+	/* Thumb. */
+	ARCH_MODE_ALTERNATE,
+	ARCH_MODE_UNKNOWN
+};
+
+/* The code that a frame runs next. */
+struct arch_code {
+	bool (*read)(void *context, uint64_t address, uint8_t bytes[4]);
+	void *context;
+	uint64_t address;
+	enum arch_mode_hint mode;
+	bool after_call;
+};
+
+/* What that code does to the stack, for frames that no exact table describes. */
+struct arch_outlook {
+	enum {
+		ARCH_EVENT_UNKNOWN,
+		ARCH_EVENT_CALL,
+		ARCH_EVENT_RETURN
+	} event;
+	/* The stack pointer at the event is the present value of register @base plus @sp_offset. */
+	uint8_t base;
+	int32_t sp_offset;
+	/*
+	 * The registers that are loaded on the way, and from where, also counted from @base. The
+	 * return address counts as the link register, or as the PC where there is none.
+	 */
+	uint64_t restored;
+	int32_t offsets[ARCH_MAX_REGISTERS];
+};
+
 /* How stacks are walked. Registers go by their DWARF numbers. */
 struct arch_unwind {
 	/* Each register's PERF_REG_* number. */
@@ -53,6 +87,8 @@ struct arch_unwind {
 
 	/* Whether the 8 bytes before a return address, whose mode bits are @mode, end in a call. */
 	bool (*decode_call)(const uint8_t before[8], unsigned int mode, struct arch_call *call);
+	/* Reads on to the function's return, or with @stop_at_call to a call that comes first. */
+	struct arch_outlook (*look_ahead)(const struct arch_code *code, bool stop_at_call);
 };
 
 struct arch {

@@ -1,6 +1,6 @@
 #include <elf.h>
 
-#include "arch/arch.h"
+#include "arch/arm.h"
 #include "arch/encoding.h"
 
 static bool decode_arm_call(uint32_t word, struct arch_call *call)
@@ -14,19 +14,21 @@ static bool decode_arm_call(uint32_t word, struct arch_call *call)
 	return call->is_direct || (word & 0x0ffffff0) == 0x012fff30;
 }
 
+int32_t arm_thumb_branch_displacement(uint32_t first, uint32_t second)
+{
+	uint32_t sign = first >> 10 & 1;
+	uint32_t high =
+		sign << 2 | (~(second >> 13 ^ sign) & 1) << 1 | (~(second >> 11 ^ sign) & 1);
+
+	return encoding_signed(high << 21 | (first & 0x3ff) << 11 | (second & 0x7ff), 24) * 2;
+}
+
 /* The target of a blx is rounded down to a word, so it may lie 2 bytes before the one given. */
 static bool decode_thumb_call(uint32_t first, uint32_t second, struct arch_call *call)
 {
 	call->is_direct = (first & 0xf800) == 0xf000 && (second & 0xc000) == 0xc000;
-	if (call->is_direct) {
-		uint32_t sign = first >> 10 & 1;
-		uint32_t high = sign << 2 | (~(second >> 13 ^ sign) & 1) << 1 |
-				(~(second >> 11 ^ sign) & 1);
-
-		call->displacement =
-			encoding_signed(high << 21 | (first & 0x3ff) << 11 | (second & 0x7ff), 24) *
-			2;
-	}
+	if (call->is_direct)
+		call->displacement = arm_thumb_branch_displacement(first, second);
 	return call->is_direct || (second & 0xff87) == 0x4780;
 }
 
@@ -63,15 +65,16 @@ static const struct arch_sigreturn sigreturns[] = {
 static const struct arch_unwind unwind = {
 	.perf_registers = register_order,
 	.register_count = ARRAY_SIZE(register_order),
-	.pc = 15,
-	.sp = 13,
+	.pc = ARM_PC,
+	.sp = ARM_SP,
 	/* Compilers and instruction sets disagree on both the register and the record. */
 	.fp = ARCH_NO_REGISTER,
-	.link = 14,
+	.link = ARM_LR,
 	.mode_mask = 1,
 	.sigreturns = sigreturns,
 	.sigreturn_count = ARRAY_SIZE(sigreturns),
 	.decode_call = decode_call,
+	.look_ahead = arm_look_ahead,
 };
 
 const struct arch arch_arm = {

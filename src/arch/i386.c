@@ -2,6 +2,11 @@
 
 #include "arch/x86.h"
 
+static struct arch_outlook look_ahead(const struct arch_code *code, bool stop_at_call UNUSED)
+{
+	return x86_look_ahead(&arch_i386, code);
+}
+
 static const uint8_t perf_registers[] = {
 	X86_PERF_AX, X86_PERF_CX, X86_PERF_DX, X86_PERF_BX, X86_PERF_SP,
 	X86_PERF_BP, X86_PERF_SI, X86_PERF_DI, X86_PERF_IP,
@@ -27,6 +32,7 @@ static const struct arch_unwind unwind = {
 	.sigreturns = sigreturns,
 	.sigreturn_count = ARRAY_SIZE(sigreturns),
 	.decode_call = x86_decode_call,
+	.look_ahead = look_ahead,
 };
 
 const struct arch arch_i386 = {

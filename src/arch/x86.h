@@ -17,4 +17,5 @@ enum {
 	X86_PERF_R8 = 16
 };
 
+struct arch_outlook x86_look_ahead(const struct arch *arch, const struct arch_code *code);
 bool x86_decode_call(const uint8_t before[8], unsigned int mode, struct arch_call *call);

@@ -37,6 +37,37 @@ bool x86_decode_call(const uint8_t before[8], unsigned int mode UNUSED, struct a
 	return false;
 }
 
+/* Recognises the instructions at which a function that keeps a frame pointer has not set it. */
+struct arch_outlook x86_look_ahead(const struct arch *arch, const struct arch_code *code)
+{
+	const struct arch_unwind *unwind = arch->unwind;
+	struct arch_outlook outlook = { .base = unwind->sp };
+	uint8_t bytes[4];
+
+	if (code->after_call || !code->read(code->context, code->address, bytes))
+		return outlook;
+
+	uint32_t word = encoding_le32(bytes);
+	uint32_t move = (arch->word_bytes == 8 && bytes[0] == 0x48 ? word >> 8 : word) & 0xffff;
+	bool is_endbr = (word & 0xfeffffff) == 0xfa1e0ff3;
+
+	/* mov %sp, %bp, in its two encodings, comes after push %bp. */
+	if (move == 0xe589 || move == 0xec8b)
+		outlook.offsets[unwind->pc] = arch->word_bytes;
+	/* push %bp; ret; ret $n */
+	else if (bytes[0] != 0x55 && bytes[0] != 0xc3 && bytes[0] != 0xc2 && !is_endbr)
+		return outlook;
+	outlook.event = ARCH_EVENT_RETURN;
+	outlook.restored = UINT64_C(1) << unwind->pc;
+	outlook.sp_offset = outlook.offsets[unwind->pc] + arch->word_bytes;
+	return outlook;
+}
+
+static struct arch_outlook look_ahead(const struct arch_code *code, bool stop_at_call UNUSED)
+{
+	return x86_look_ahead(&arch_x86_64, code);
+}
+
 static const uint8_t perf_registers[] = {
 	X86_PERF_AX,     X86_PERF_DX,     X86_PERF_CX,     X86_PERF_BX,     X86_PERF_SI,
 	X86_PERF_DI,     X86_PERF_BP,     X86_PERF_SP,     X86_PERF_R8,     X86_PERF_R8 + 1,
@@ -64,6 +95,7 @@ static const struct arch_unwind unwind = {
 	.sigreturns = sigreturns,
 	.sigreturn_count = ARRAY_SIZE(sigreturns),
 	.decode_call = x86_decode_call,
+	.look_ahead = look_ahead,
 };
 
 const struct arch arch_x86_64 = {

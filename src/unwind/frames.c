@@ -1,0 +1,158 @@
+#include "unwind/frames.h"
+
+#include "unwind/expression.h"
+
+uint64_t frames_sample_value(const struct frames *frames, const void *values, size_t index)
+{
+	uint64_t value;
+
+	memcpy(&value, (const uint8_t *)values + index * sizeof(value), sizeof(value));
+	return frames->sample->swap ? bswap_64(value) : value;
+}
+
+static uint64_t to_word(const struct frames *frames, uint64_t value)
+{
+	return frames->arch->word_bytes == 4 ? (uint32_t)value : value;
+}
+
+bool frames_sampled_register(const struct frames *frames, unsigned int number, uint64_t *value)
+{
+	const struct arch_unwind *unwind = frames->arch->unwind;
+
+	if (number >= unwind->register_count)
+		return false;
+
+	uint64_t bit = UINT64_C(1) << unwind->perf_registers[number];
+	uint64_t mask = frames->sample->register_mask;
+
+	if (!(mask & bit))
+		return false;
+	*value = to_word(frames, frames_sample_value(frames, frames->sample->registers,
+						     __builtin_popcountll(mask & (bit - 1))));
+	return true;
+}
+
+static const struct location *find_saved(const struct rule *rule, unsigned int number)
+{
+	for (size_t i = 0; i < rule->saved_count; i++)
+		if (rule->saved[i].number == number)
+			return &rule->saved[i].location;
+	return NULL;
+}
+
+/* Compilers leave a register's slot in the table after an epilogue has popped it. */
+static bool is_popped(const struct frame *frame, const struct location *location)
+{
+	return frame->is_exact && frame->has_sp && location->kind == LOCATION_AT_CFA &&
+	       frame->cfa + location->offset < frame->sp;
+}
+
+bool frames_register(struct frames *frames, const struct frame *frame, unsigned int number,
+		     uint64_t *value)
+{
+	const struct arch_unwind *unwind = frames->arch->unwind;
+
+	if (number >= unwind->register_count)
+		return false;
+	if (number == unwind->sp) {
+		*value = frame->sp;
+		return frame->has_sp;
+	}
+	if (number == unwind->fp) {
+		*value = frame->fp;
+		/* It was saved out of reach, or its table calls it undefined. */
+		frames->missed_stack |= !frame->has_fp;
+		return frame->has_fp;
+	}
+	if (number == unwind->pc) {
+		*value = frame->pc;
+		return true;
+	}
+	while (frame > frames->items) {
+		frame--;
+		if (!frame->has_cfa)
+			return false;
+
+		const struct location *location = find_saved(frame->rule, number);
+
+		if (location && !is_popped(frame, location))
+			return frames_evaluate(frames, frame, location, value);
+	}
+	return frames_sampled_register(frames, number, value);
+}
+
+bool frames_restore(struct frames *frames, const struct frame *frame, unsigned int number,
+		    uint64_t *value)
+{
+	const struct location *location = find_saved(frame->rule, number);
+
+	if (!location || is_popped(frame, location))
+		return frames_register(frames, frame, number, value);
+	return frames_evaluate(frames, frame, location, value);
+}
+
+struct expression_scope {
+	struct expression_frame base;
+	struct frames *frames;
+	const struct frame *frame;
+};
+
+static bool read_scope_register(const struct expression_frame *base, uint64_t number,
+				uint64_t *value)
+{
+	const struct expression_scope *scope = container_of(base, struct expression_scope, base);
+
+	return number < ARCH_MAX_REGISTERS &&
+	       frames_register(scope->frames, scope->frame, number, value);
+}
+
+static bool read_scope_memory(const struct expression_frame *base, uint64_t address,
+			      size_t size_bytes, uint64_t *value)
+{
+	const struct expression_scope *scope = container_of(base, struct expression_scope, base);
+
+	return size_bytes <= sizeof(*value) &&
+	       frames_read(scope->frames, address, size_bytes, value);
+}
+
+static bool evaluate_expression(struct frames *frames, const struct frame *frame,
+				const struct location *location, uint64_t *value)
+{
+	struct expression_scope scope = {
+		{ read_scope_register, read_scope_memory, frames->arch->word_bytes },
+		frames,
+		frame,
+	};
+	bool is_cfa = location == &frame->rule->cfa;
+
+	return expression_evaluate(cursor_over(location->expression, location->expression_bytes),
+				   &scope.base, is_cfa ? NULL : &frame->cfa, value);
+}
+
+bool frames_evaluate(struct frames *frames, const struct frame *frame,
+		     const struct location *location, uint64_t *value)
+{
+	if (!frames->lookups_left)
+		return false;
+	frames->lookups_left--;
+
+	switch (location->kind) {
+	case LOCATION_AT_CFA:
+		return frames_read_word(frames, frame->cfa + location->offset, value);
+	case LOCATION_IS_CFA:
+		*value = to_word(frames, frame->cfa + location->offset);
+		return true;
+	case LOCATION_IS_REGISTER:
+		if (!frames_register(frames, frame, location->source, value))
+			return false;
+		*value = to_word(frames, *value + location->offset);
+		return true;
+	case LOCATION_AT_EXPRESSION:
+		return evaluate_expression(frames, frame, location, value) &&
+		       frames_read_word(frames, *value, value);
+	case LOCATION_IS_EXPRESSION:
+		return evaluate_expression(frames, frame, location, value);
+	default:
+		return false;
+	}
+}

@@ -1,0 +1,106 @@
+/*
+ * All that is known about leaving the frame at one address, worked out on first use from the
+ * tables, the code and the symbols, and then cached.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "unwind/row.h"
+#include "unwind/unwind.h"
+
+enum rule_kind {
+	/* The locations say where the caller is. */
+	RULE_LOCATIONS,
+	/* Nothing describes the code, so it is taken to keep a frame pointer. */
+	RULE_FRAME_POINTER,
+	/* A PLT stub that no table covers. */
+	RULE_STUB,
+	RULE_ROOT,
+	RULE_UNKNOWN
+};
+
+struct saved_register {
+	struct location location;
+	uint8_t number;
+};
+
+struct rule {
+	uint8_t kind;
+	bool is_signal_frame : 1;
+	/* The locations may be wrong here, so the address that they give must follow a call. */
+	bool needs_proof : 1;
+	/* False only if the code is at hand and shows that nothing can return here. */
+	bool is_return_site : 1;
+	bool follows_direct_call : 1;
+	bool is_go : 1;
+	/* The frame saves the frame pointer next to the return address, and points at the pair. */
+	bool has_record : 1;
+	bool moves_sp : 1;
+	uint8_t saved_count;
+
+	struct location cfa, return_address, fp;
+
+	/* From this address to the callee of the direct call before it. */
+	int32_t call_displacement;
+	/* Without a table: how far the function's symbol reaches back and on. Both 0 if it has
+	 * none. */
+	uint32_t bytes_before, bytes_after;
+	/* Every register that the frame changes. */
+	struct saved_register saved[];
+};
+
+/* An address in a file, and what kind of address it is. */
+struct rule_key {
+	struct binary *binary;
+	uint64_t offset;
+	bool is_exact;
+	/* The instruction set, as a return address tells it. */
+	uint8_t mode;
+};
+
+static inline uint64_t rule_key_hash(struct rule_key key)
+{
+	return hash_combine((uintptr_t)key.binary << 16, key.offset);
+}
+
+static inline bool rule_key_equal(struct rule_key a, struct rule_key b)
+{
+	return a.offset == b.offset && a.binary == b.binary && a.is_exact == b.is_exact &&
+	       a.mode == b.mode;
+}
+
+DEFINE_MAP(rule_map, struct rule_key, const struct rule *, rule_key_hash, rule_key_equal)
+
+/* A zeroed one is empty and ready. */
+struct rule_cache {
+	struct notes *notes;
+	struct rule_map rules;
+	struct arena arena;
+	/* By binary_index(). */
+	VEC(struct frame_tables *) tables;
+};
+
+void rule_cache_free(struct rule_cache *cache);
+
+MUST_CHECK struct sonde_error *rule_cache_add(struct rule_cache *cache, const struct arch *arch,
+					      const struct unwind_mapping *mapping,
+					      struct rule_key key, const struct rule **rule);
+
+/* The rule for the instruction at @pc if @is_exact, or else for the call that returns to @pc. */
+MUST_CHECK static inline struct sonde_error *rule_cache_get(struct rule_cache *cache,
+							    const struct arch *arch,
+							    const struct unwind_mapping *mapping,
+							    uint64_t pc, bool is_exact,
+							    const struct rule **rule)
+{
+	uint8_t mode = pc & arch->unwind->mode_mask;
+	struct rule_key key = { mapping->binary, pc - mode - mapping->start + mapping->file_offset,
+				is_exact, mode };
+	const struct rule **cached = rule_map_find(&cache->rules, key);
+
+	if (unlikely(!cached))
+		return rule_cache_add(cache, arch, mapping, key, rule);
+	*rule = *cached;
+	return NULL;
+}
