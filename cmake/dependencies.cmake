@@ -2,7 +2,7 @@
 # (src/base/dynlib.h), and contribute nothing but their headers to the build.
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET libelf libdw libzstd zlib liblzma)
+pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET libelf libdw libdeflate libzstd zlib liblzma)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 add_library(sonde_dependencies INTERFACE)

@@ -22,3 +22,7 @@ foreach(source IN LISTS unit_sources)
     add_dependencies(threaded_tests ${target})
   endif()
 endforeach()
+
+# Lets tests ask for the source of any address, and not only of those that samples happen to hit.
+add_executable(symbolize drivers/symbolize.c)
+target_link_libraries(symbolize PRIVATE sonde_static)

@@ -14,11 +14,11 @@ SYSROOT_PACKAGES = (
     "busybox", "libbpf-dev", "libc6-dev", "libcmocka-dev", "libdebuginfod-dev", "libdw-dev",
     "libelf-dev", "libiberty-dev", "liblzma-dev", "libmicrohttpd-dev", "libncurses-dev",
     "libpfm4-dev", "libprotobuf-c-dev", "libtraceevent-dev", "libzstd-dev", "linux-perf",
-    "zlib1g-dev",
+    "libdeflate-dev", "zlib1g-dev",
 )
 
 # What libsonde.a needs: see cmake/dependencies.cmake.
-LIBRARIES = ("-ldw", "-lelf", "-lzstd", "-lz", "-llzma", "-liberty", "-lm")
+LIBRARIES = ("-ldw", "-lelf", "-ldeflate", "-lzstd", "-lz", "-llzma", "-liberty", "-lm")
 
 TOOLCHAIN = """\
 set(CMAKE_SYSTEM_NAME Linux)

@@ -59,6 +59,7 @@ enum {
 };
 const char *store_key_format(const struct store_key *key, char text[STORE_KEY_TEXT_BYTES]);
 MUST_CHECK bool store_key_parse(const char *text, struct store_key *key);
+MUST_CHECK bool store_key_from_name(enum store_kind kind, const char *name, struct store_key *key);
 
 const char *store_kind_name(enum store_kind kind);
 

@@ -1,0 +1,152 @@
+/* sonde store: listing and clearing the copies that recordings rely on. */
+#include "binary/store.h"
+
+#include <time.h>
+
+#include "base/outfile.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/format.h"
+#include "output/json.h"
+
+extern const struct command store_list_command, store_clear_command;
+
+struct list_options {
+	const char *format;
+	const char *output;
+};
+
+enum list_format {
+	LIST_TEXT,
+	LIST_JSON
+};
+
+static const char *const list_formats[] = { "text", "json", NULL };
+
+static double mebibytes(uint64_t size_bytes)
+{
+	return (double)size_bytes / (1 << 20);
+}
+
+static uint64_t total_bytes(const store_entry_vec *entries)
+{
+	uint64_t total = 0;
+
+	vec_for_each (entry, entries)
+		total += entry->size_bytes;
+	return total;
+}
+
+static void write_row(FILE *stream, const struct store_entry *entry)
+{
+	time_t used = entry->used_ns / NS_PER_SECOND;
+	char date[32] = "";
+	struct tm local;
+
+	if (localtime_r(&used, &local))
+		strftime(date, sizeof(date), "%Y-%m-%d %H:%M", &local);
+	fprintf(stream, "%-16s %8.2f  %-12s  %-40.40s  ", date, mebibytes(entry->size_bytes),
+		store_kind_name(entry->key.kind), entry->key.name);
+	text_write(stream, entry->label);
+	putc('\n', stream);
+}
+
+static void write_text(FILE *stream, const struct store *store, const store_entry_vec *entries)
+{
+	if (entries->count)
+		fprintf(stream, "%-16s %8s  %-12s  %-40s  %s\n", "Last used", "MiB", "Kind", "Key",
+			"From");
+	vec_for_each (entry, entries)
+		write_row(stream, entry);
+	fprintf(stream, "%zu %s, %.1f of %.1f MiB, in ", entries->count,
+		entries->count == 1 ? "entry" : "entries", mebibytes(total_bytes(entries)),
+		mebibytes(store_cap_bytes(store)));
+	text_write(stream, store_directory(store));
+	putc('\n', stream);
+}
+
+static void write_json(FILE *stream, const struct store *store, const store_entry_vec *entries)
+{
+	struct json json = json_begin_document(stream);
+
+	json_string(&json, "directory", store_directory(store));
+	json_u64(&json, "size_bytes", total_bytes(entries));
+	json_u64(&json, "cap_bytes", store_cap_bytes(store));
+	json_begin_array(&json, "entries");
+	vec_for_each (entry, entries) {
+		json_begin_object(&json, NULL);
+		json_string(&json, "kind", store_kind_name(entry->key.kind));
+		json_string(&json, "key", entry->key.name);
+		json_string(&json, "label", entry->label);
+		json_u64(&json, "size_bytes", entry->size_bytes);
+		json_u64(&json, "used_ns", entry->used_ns);
+		json_end_object(&json);
+	}
+	json_end_array(&json);
+	json_end_object(&json);
+}
+
+static struct sonde_error *run_list(int argc, char **argv, int *status UNUSED)
+{
+	CLEANUP(store_closep) struct store *store = NULL;
+	CLEANUP(arena_free) struct arena labels = { 0 };
+	CLEANUP(vec_free) store_entry_vec entries = { 0 };
+	CLEANUP(outfile_close) struct outfile output = { 0 };
+	struct list_options options = { 0 };
+	int format;
+
+	TRY(command_parse(&store_list_command, argc, argv, &options, NULL));
+	TRY(format_choose(list_formats, options.format, options.output, &format));
+	TRY(store_open(NULL, 0, &store));
+	TRY(store_list(store, &labels, &entries));
+	TRY(outfile_open(&output, options.output));
+	(format == LIST_JSON ? write_json : write_text)(output.stream, store, &entries);
+	return outfile_commit(&output);
+}
+
+static struct sonde_error *run_clear(int argc, char **argv, int *status UNUSED)
+{
+	CLEANUP(store_closep) struct store *store = NULL;
+	CLEANUP(arena_free) struct arena labels = { 0 };
+	CLEANUP(vec_free) store_entry_vec entries = { 0 };
+
+	TRY(command_parse(&store_clear_command, argc, argv, NULL, NULL));
+	TRY(store_open(NULL, 0, &store));
+	TRY(store_list(store, &labels, &entries));
+	TRY(store_clear(store));
+	console_notice("removed %.1f MiB from %s", mebibytes(total_bytes(&entries)),
+		       store_directory(store));
+	return NULL;
+}
+
+static const struct flag list_flags[] = {
+	{ 0, "format", "FORMAT", FLAG_STRING, offsetof(struct list_options, format),
+	  "text or json" },
+	{ 'o', "output", "FILE", FLAG_PATH, offsetof(struct list_options, output),
+	  "write to FILE instead of standard output" },
+	{ 0 },
+};
+
+static const struct flag_group list_groups[] = { { "Output", list_flags }, { 0 } };
+
+const struct command store_list_command = {
+	.name = "store list",
+	.summary = "List the binaries and symbols saved for later reports",
+	.description =
+		"'sonde record' saves copies of binaries, kernel symbols and JIT names, so that\n"
+		"a report stays right after a rebuild. They are kept in $SONDE_CACHE, by default\n"
+		"~/.cache/sonde. Past $SONDE_CACHE_SIZE, by default 4G, the least recently used\n"
+		"are removed.\n",
+	.groups = list_groups,
+	.run = run_list,
+};
+
+const struct command store_clear_command = {
+	.name = "store clear",
+	.summary = "Remove all that is saved for later reports",
+	.description =
+		"Earlier recordings then lose the names of JIT code, and of binaries that have\n"
+		"since been rebuilt or deleted.\n",
+	.run = run_clear,
+};
