@@ -1,0 +1,68 @@
+#include "analysis/sort_key.h"
+
+#include <strings.h>
+
+#include "base/buffer.h"
+
+static const struct sort_key known_keys[SORT_KEY_COUNT] = {
+	{ "comm", "command", "Command", FIELD_COMM },
+	{ "pid", "tgid", "PID", FIELD_PID },
+	{ "tid", NULL, "TID", FIELD_TID },
+	{ "cpu", NULL, "CPU", FIELD_CPU },
+	{ "dso", NULL, "Library", FIELD_DSO },
+	{ "sym", "symbol", "Function", FIELD_SYM },
+	{ "srcfile", NULL, "File", FIELD_SRCFILE },
+	{ "srcline", NULL, "Line", FIELD_SRCLINE },
+	{ "dso_from", NULL, "From library", FIELD_DSO, END_FROM },
+	{ "dso_to", NULL, "To library", FIELD_DSO, END_TO },
+	{ "sym_from", "symbol_from", "From function", FIELD_SYM, END_FROM },
+	{ "sym_to", "symbol_to", "To function", FIELD_SYM, END_TO },
+	{ "srcline_from", NULL, "From line", FIELD_SRCLINE, END_FROM },
+	{ "srcline_to", NULL, "To line", FIELD_SRCLINE, END_TO },
+};
+
+static struct sonde_error *find_key(const char *word, const struct sort_key **found)
+{
+	CLEANUP(buffer_free) struct buffer names = { 0 };
+
+	for (const struct sort_key *key = known_keys; key < known_keys + SORT_KEY_COUNT; key++) {
+		*found = key;
+		if (strcasecmp(word, key->name) == 0 ||
+		    (key->perf_name && strcasecmp(word, key->perf_name) == 0))
+			return NULL;
+		buffer_printf(&names, "%s%s", names.bytes.count ? ", " : "", key->name);
+	}
+	return error_new(SONDE_ERROR_USAGE, "'%s' is not one of %s", word, buffer_string(&names));
+}
+
+static void add_key(struct sort_keys *keys, const struct sort_key *key)
+{
+	for (size_t i = 0; i < keys->count; i++)
+		if (keys->items[i] == key)
+			return;
+	keys->items[keys->count++] = key;
+}
+
+struct sonde_error *sort_keys_parse(const char *list, struct sort_keys *keys)
+{
+	CLEANUP(freep) char *words = strdup(list);
+	char *rest = words;
+
+	if (!words)
+		return error_no_memory();
+	for (const char *word; (word = strtok_r(rest, ", \t\r\n", &rest));) {
+		const struct sort_key *key;
+
+		TRY(find_key(word, &key));
+		add_key(keys, key);
+	}
+	return keys->count ? NULL : error_new(SONDE_ERROR_USAGE, "no key is given");
+}
+
+bool sort_keys_have(const struct sort_keys *keys, enum sort_field field)
+{
+	for (size_t i = 0; i < keys->count; i++)
+		if (keys->items[i]->field == field)
+			return true;
+	return false;
+}

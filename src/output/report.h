@@ -1,0 +1,32 @@
+/* What every format of `sonde report` is given, and the writers, each in a file of its own. */
+#pragma once
+
+#include "analysis/call_graph.h"
+#include "base/buffer.h"
+
+struct report {
+	const struct profile *profile;
+	/* The recording's, for titles. */
+	const char *path;
+	/* Those to show. A format with room for one event is given at most one. */
+	u32_vec events;
+	struct row_options rows;
+	struct graph_options graph;
+	/* Rows with a smaller share are left out. */
+	double min_percent;
+
+	/* For text. With no @columns, names are never shortened. */
+	unsigned int columns;
+	bool colour;
+	/* The end is what stays in view on a terminal. */
+	bool warnings_last;
+};
+
+/* Write errors stay on the stream. */
+typedef struct sonde_error *report_writer(FILE *stream, const struct report *report);
+
+MUST_CHECK report_writer report_write_text;
+MUST_CHECK report_writer report_write_json;
+MUST_CHECK report_writer report_write_csv;
+MUST_CHECK report_writer report_write_folded;
+MUST_CHECK report_writer report_write_svg;
