@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/file.h"
 #include "binary/source_unit.h"
 
 struct address_range {
@@ -101,6 +102,14 @@ static struct sonde_error *list_units(struct source *source)
 	return status < 0 ? error_new(SONDE_ERROR_FORMAT, "%s", dwarf_errmsg(-1)) : NULL;
 }
 
+static struct sonde_error *check_inflated(const struct source_file *file)
+{
+	if (!file->lost_section)
+		return NULL;
+	return error_new(SONDE_ERROR_FORMAT, "cannot inflate %s of %s", file->lost_section,
+			 path_last_part(file->file.path));
+}
+
 static struct sonde_error *open_shared(struct source *source, unsigned int jobs)
 {
 	struct cursor link = source_file_section(&source->debug, SECTION_ALTLINK);
@@ -118,9 +127,9 @@ static struct sonde_error *open_shared(struct source *source, unsigned int jobs)
 	struct build_id id = build_id_from_bytes(link.next, cursor_left(&link));
 	TRY(debug_file_find_shared(source->search, &source->debug.file, path, &id,
 				   &source->shared.file));
-	TRY(source_file_open(&source->shared, SOURCE_FUNCTIONS, jobs, source->search->notes));
+	TRY(source_file_open(&source->shared, SOURCE_FUNCTIONS, jobs));
 	dwarf_setalt(source->debug.dwarf, source->shared.dwarf);
-	return NULL;
+	return tolerate_damage(source, check_inflated(&source->shared));
 }
 
 static struct sonde_error *demote(const struct source *source, struct sonde_error *error)
@@ -135,7 +144,8 @@ static struct sonde_error *load(struct source *source, int binary_fd, const char
 				unsigned int jobs)
 {
 	TRY(debug_file_find(source->search, binary_fd, path, DEBUG_DWARF, &source->debug.file));
-	TRY(source_file_open(&source->debug, source->detail, jobs, source->search->notes));
+	TRY(source_file_open(&source->debug, source->detail, jobs));
+	TRY(tolerate_damage(source, check_inflated(&source->debug)));
 	TRY(demote(source, open_shared(source, jobs)));
 	return tolerate_damage(source, list_units(source));
 }

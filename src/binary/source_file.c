@@ -149,15 +149,13 @@ static void read_section(struct source_file *file, enum source_section which,
 	};
 }
 
-static void adopt_inflated(struct source_file *file, const struct inflation *job,
-			   struct notes *notes)
+static void adopt_inflated(struct source_file *file, const struct inflation *job)
 {
 	struct source_section_content *content = &file->sections[job->which];
 	Elf_Data *data = elf_getdata(content->section, NULL);
 
 	if (!job->output) {
-		notes_warn(notes, "cannot inflate %s of %s, so its detail is left out",
-			   section_names[job->which], file->file.path);
+		file->lost_section = section_names[job->which];
 		hide_section(content->section);
 		return;
 	}
@@ -167,8 +165,7 @@ static void adopt_inflated(struct source_file *file, const struct inflation *job
 	set_section_type(content->section, SHT_PROGBITS);
 }
 
-static struct sonde_error *read_sections(struct source_file *file, unsigned int jobs,
-					 struct notes *notes)
+static struct sonde_error *read_sections(struct source_file *file, unsigned int jobs)
 {
 	struct inflations inflations = { 0 };
 
@@ -178,7 +175,7 @@ static struct sonde_error *read_sections(struct source_file *file, unsigned int 
 
 	struct sonde_error *error = parallel_for(inflations.count, jobs, inflate_task, &inflations);
 	for (size_t i = 0; i < inflations.count; i++)
-		adopt_inflated(file, &inflations.items[i], notes);
+		adopt_inflated(file, &inflations.items[i]);
 	hide_section(file->sections[SECTION_ALTLINK].section);
 	hide_section(file->sections[SECTION_SUP].section);
 	return error;
@@ -190,7 +187,7 @@ static void start_libelf(void)
 }
 
 struct sonde_error *source_file_open(struct source_file *file, enum source_detail detail,
-				     unsigned int jobs, struct notes *notes)
+				     unsigned int jobs)
 {
 	static pthread_once_t libelf_once = PTHREAD_ONCE_INIT;
 	const char *path = file->file.path;
@@ -209,7 +206,7 @@ struct sonde_error *source_file_open(struct source_file *file, enum source_detai
 		return error_new(SONDE_ERROR_UNSUPPORTED,
 				 "the debug info of %s is not used, as the file is not linked",
 				 path);
-	TRY(read_sections(file, parallel_jobs(jobs), notes));
+	TRY(read_sections(file, parallel_jobs(jobs)));
 
 	file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	if (!file->dwarf)

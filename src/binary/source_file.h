@@ -35,6 +35,8 @@ struct source_file {
 	/* The span of the executable sections. */
 	uint64_t code_start, code_end;
 	bool swap;
+	/* The name of a section that could not be inflated, or null. */
+	const char *lost_section;
 
 	struct source_section_content {
 		Elf_Scn *section;
@@ -44,9 +46,9 @@ struct source_file {
 	} sections[SECTION_COUNT];
 };
 
-/* Opens @file->file. A section that cannot be inflated is left out, with a warning. */
+/* Opens @file->file. A section that cannot be inflated is left out. */
 MUST_CHECK struct sonde_error *source_file_open(struct source_file *file, enum source_detail detail,
-						unsigned int jobs, struct notes *notes);
+						unsigned int jobs);
 
 /* Empty if the section is absent. */
 struct cursor source_file_section(const struct source_file *file, enum source_section section);
