@@ -274,8 +274,8 @@ def test_debuginfod_that_never_answers(tmp_path):
 def llvm_chains(binary, addresses):
     output = run(need("llvm-symbolizer"), "--output-style=JSON", "--no-demangle", f"--obj={binary}",
                  input="".join(f"{address:#x}\n" for address in addresses)).stdout
-    return [[[frame["FunctionName"], frame["FileName"], frame["Line"]] for frame in answer["Symbol"]]
-            for answer in map(json.loads, output.splitlines())]
+    return [[[frame["FunctionName"], frame["FileName"], frame["Line"]]
+             for frame in json.loads(line)["Symbol"]] for line in output.splitlines()]
 
 
 def comparable(chain):
