@@ -9,11 +9,12 @@
 
 #include "base/notes.h"
 #include "binary/elf_file.h"
+#include "binary/source.h"
 #include "binary/symbol.h"
 
 struct binary;
+struct binary_key;
 struct binary_set;
-struct store;
 
 /* What these point to must outlive the set. All may be left zero. */
 struct binary_options {
@@ -36,6 +37,11 @@ struct binary_options {
 	uint64_t boot_id;
 	/* Never ask debuginfod: for work that must not wait. */
 	bool offline;
+
+	/* Called once for each binary before its files are looked for: a last chance to save them.
+	 */
+	void (*before_open)(void *context, const struct binary_key *key);
+	void *context;
 };
 
 enum binary_kind {
@@ -73,6 +79,20 @@ DEFINE_CLEANUP(struct binary_set, binary_set_free)
 MUST_CHECK struct sonde_error *binary_set_get(struct binary_set *set, const struct binary_key *key,
 					      struct binary **binary);
 
+/*
+ * What a mapping of @parent is to process @child_pid, which inherited it at @time_ns. Only JIT code
+ * differs: from then on, each process puts code of its own there.
+ */
+MUST_CHECK struct sonde_error *binary_fork(struct binary *parent, uint32_t child_pid,
+					   uint64_t time_ns, struct binary **child);
+
+/* Whether a user mapping of @path is memory of the kind that holds JIT code. */
+bool binary_path_is_anonymous(const char *path);
+/* Whether it is a runtime's announcement of its jitdump, and under what PID of its namespace. */
+bool binary_path_is_jitdump(const char *path, uint32_t *pid);
+
+/* From the first mapping that was seen of it. The path is binary_path(). */
+const struct binary_key *binary_get_key(const struct binary *binary);
 const struct binary_options *binary_get_options(const struct binary *binary);
 enum binary_kind binary_get_kind(const struct binary *binary);
 /* Dense, in the order of first sight, for tables that others keep beside the set. */
@@ -84,14 +104,14 @@ const char *binary_name(const struct binary *binary);
 /* As recorded, so it may be unknown. */
 const struct build_id *binary_build_id(const struct binary *binary);
 
-/*
- * The file with the code, or null. Before the first use, binary_offer_file() may name a file to try
- * first, such as /proc/PID/map_files/RANGE.
- */
+/* The file with the code, or null. */
 struct elf_file *binary_code_file(struct binary *binary);
-void binary_offer_file(struct binary *binary, const char *path);
 /* The file with the debug info, which may be the code file, or null. Addresses are the same. */
 struct elf_file *binary_debug_file(struct binary *binary);
+
+/* As source_open(), for the binary's own addresses. Yields null if there is no file. */
+MUST_CHECK struct sonde_error *binary_open_source(struct binary *binary, enum source_detail detail,
+						  unsigned int jobs, struct source **source);
 
 /* Loads the symbols now, for a caller that has threads to spare. */
 void binary_load_symbols(struct binary *binary);

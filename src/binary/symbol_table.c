@@ -76,7 +76,7 @@ static enum symbol_standing standing_of(const struct symbol *symbol, size_t name
  * The alias that a programmer would have written: "write", though it is weak, and not "__write".
  * The order of the table plays no part, so that a stripped and a full build agree.
  */
-static bool is_better_alias(const struct symbol *a, const struct symbol *b)
+bool symbol_is_better_alias(const struct symbol *a, const struct symbol *b)
 {
 	size_t a_length = symbol_name_length(a->name), b_length = symbol_name_length(b->name);
 	enum symbol_standing a_standing = standing_of(a, a_length);
@@ -97,7 +97,7 @@ static size_t choose_alias(struct symbol_table *table, size_t first)
 	size_t past = first + 1;
 
 	for (; past < table->symbols.count && symbols[past].start == symbols[first].start; past++) {
-		if (is_better_alias(&symbols[past], &symbols[first])) {
+		if (symbol_is_better_alias(&symbols[past], &symbols[first])) {
 			struct symbol better = symbols[past];
 
 			symbols[past] = symbols[first];

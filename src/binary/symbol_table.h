@@ -27,6 +27,9 @@ MUST_CHECK struct sonde_error *symbol_table_seal(struct symbol_table *table);
 /* The innermost symbol that holds @address, or null. */
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
 
+/* Whether @a is to be shown in place of @b, if both name the same address. */
+bool symbol_is_better_alias(const struct symbol *a, const struct symbol *b);
+
 /* Whether @name is the raw name or one of the demangled ones. */
 bool symbol_is_called(const struct symbol *symbol, const char *name, struct buffer *scratch);
 

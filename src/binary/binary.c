@@ -1,0 +1,214 @@
+#include "binary/internal.h"
+
+void binary_load_once(struct binary *binary, struct once *once, part_loader *load)
+{
+	if (likely(atomic_load_explicit(&once->done, memory_order_acquire)))
+		return;
+
+	LOCK_SCOPE(&once->lock);
+
+	if (once->done)
+		return;
+	notes_demote(binary_get_options(binary)->notes, load(binary));
+	atomic_store_explicit(&once->done, true, memory_order_release);
+}
+
+void binary_release(struct binary *binary)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(binary->frames); i++)
+		frame_index_close(&binary->frames[i]);
+	if (binary->debug != binary->code)
+		elf_file_close(binary->debug);
+	elf_file_close(binary->code);
+	elf_file_close(binary->symbol_file);
+	elf_file_close(binary->mini_debug_info);
+	found_file_close(&binary->found);
+	symbol_table_free(&binary->symbols.table);
+	symbol_table_free(&binary->symbols.markers);
+	kallsyms_free(&binary->kallsyms);
+	jit_table_free(&binary->jit.table);
+	mapped_file_close(&binary->jit.dump);
+	unnamed_map_free(&binary->unnamed);
+	arena_free(&binary->arena);
+}
+
+const struct binary_key *binary_get_key(const struct binary *binary)
+{
+	return &binary->key;
+}
+
+enum binary_kind binary_get_kind(const struct binary *binary)
+{
+	return binary->kind;
+}
+
+uint32_t binary_index(const struct binary *binary)
+{
+	return binary->index;
+}
+
+const char *binary_path(const struct binary *binary)
+{
+	return binary->key.path;
+}
+
+const char *binary_name(const struct binary *binary)
+{
+	return binary->name;
+}
+
+const struct build_id *binary_build_id(const struct binary *binary)
+{
+	return &binary->key.build_id;
+}
+
+static struct sonde_error *load_code(struct binary *binary)
+{
+	const struct binary_options *options = binary_get_options(binary);
+
+	if (options->before_open)
+		options->before_open(options->context, &binary->key);
+	switch (binary->kind) {
+	case BINARY_ELF:
+		return locate_file(binary);
+	case BINARY_VDSO:
+		return locate_vdso(binary);
+	case BINARY_KERNEL:
+		return kernel_load(binary);
+	case BINARY_MODULE:
+		return kernel_load_module(binary);
+	case BINARY_JIT:
+		return jit_load(binary);
+	case BINARY_OTHER:
+		break;
+	}
+	return NULL;
+}
+
+struct elf_file *binary_code_file(struct binary *binary)
+{
+	binary_load_once(binary, &binary->code_once, load_code);
+	return binary->code;
+}
+
+/* A module's debug info holds no addresses until its relocations are applied. */
+static bool may_have_debug_info(struct binary *binary)
+{
+	return binary_code_file(binary) && binary->found.path && binary->kind != BINARY_MODULE;
+}
+
+static struct sonde_error *load_debug(struct binary *binary)
+{
+	CLEANUP(found_file_close) struct found_file found = { 0 };
+
+	if (elf_file_section(binary->code, ".debug_info")) {
+		binary->debug = binary->code;
+		return NULL;
+	}
+	if (error_discard(debug_file_find(binary_file_search(binary), binary->found.fd,
+					  binary->key.path, DEBUG_DWARF, &found)))
+		return NULL;
+	return elf_file_from_fd(found.fd, found.path, &binary->debug);
+}
+
+struct elf_file *binary_debug_file(struct binary *binary)
+{
+	if (may_have_debug_info(binary))
+		binary_load_once(binary, &binary->debug_once, load_debug);
+	return binary->debug;
+}
+
+struct sonde_error *binary_open_source(struct binary *binary, enum source_detail detail,
+				       unsigned int jobs, struct source **source)
+{
+	*source = NULL;
+	if (binary->kind == BINARY_JIT || !may_have_debug_info(binary))
+		return NULL;
+	return source_open(binary_file_search(binary), binary->found.fd, binary->key.path, detail,
+			   jobs, source);
+}
+
+void binary_load_symbols(struct binary *binary)
+{
+	if (binary_code_file(binary) && !binary->key.in_kernel)
+		binary_load_once(binary, &binary->symbols_once, elf_names_load);
+}
+
+bool binary_address(struct binary *binary, uint64_t ip, uint64_t map_start, uint64_t map_offset,
+		    uint64_t *address)
+{
+	if (binary->kind == BINARY_JIT) {
+		*address = ip;
+		return true;
+	}
+
+	struct elf_file *code = binary_code_file(binary);
+
+	if (binary->key.in_kernel) {
+		*address = ip - binary->slide;
+		return true;
+	}
+	/* Old kernels report the vdso's address as its offset. */
+	*address = ip - map_start + (binary->kind == BINARY_VDSO ? 0 : map_offset);
+	return code && elf_file_address_of_offset(code, *address, address);
+}
+
+const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address, uint64_t time_ns)
+{
+	binary_load_symbols(binary);
+	if (binary->kind == BINARY_JIT)
+		return jit_find(binary, address, time_ns);
+	if (binary->code && binary->kind != BINARY_MODULE)
+		return elf_names_find(binary, address);
+	return symbol_table_find(&binary->symbols.table, address);
+}
+
+bool binary_changes_over_time(struct binary *binary)
+{
+	if (binary->kind != BINARY_JIT || binary_get_options(binary)->live)
+		return false;
+	binary_load_symbols(binary);
+
+	LOCK_SCOPE(&binary->lock);
+
+	return binary->jit.table.overlaps && binary->jit.table.has_times;
+}
+
+struct sonde_error *binary_list_functions(struct binary *binary, const char *name,
+					  symbol_vec *functions)
+{
+	binary_load_symbols(binary);
+	if (binary->kind == BINARY_JIT)
+		return jit_list(binary, name, functions);
+	return symbol_table_list(&binary->symbols.table, name, functions);
+}
+
+struct cursor binary_symbol_code(struct binary *binary, const struct symbol *symbol)
+{
+	struct cursor code = cursor_over(NULL, 0);
+
+	if (symbol->flags & SYMBOL_JIT) {
+		const struct jit_code *jit = container_of(symbol, struct jit_code, symbol);
+
+		if (jit->instructions)
+			code = cursor_over(jit->instructions, symbol->size_bytes);
+	} else if (binary_code_file(binary)) {
+		code = elf_file_at_address(binary->code, symbol->start);
+	}
+	return cursor_split(&code, symbol->size_bytes);
+}
+
+enum code_state binary_code_state(struct binary *binary, uint64_t address, uint64_t *end)
+{
+	binary_load_symbols(binary);
+
+	const struct symbol *marker = symbol_table_find(&binary->symbols.markers, address);
+	const struct symbol *holder = marker ?: symbol_table_find(&binary->symbols.table, address);
+
+	*end = holder ? holder->start + holder->size_bytes : UINT64_MAX;
+	if (!marker)
+		return holder && holder->flags & SYMBOL_THUMB ? CODE_THUMB : CODE_NATIVE;
+	if (marker->name[1] == 't')
+		return CODE_THUMB;
+	return marker->name[1] == 'd' ? CODE_DATA : CODE_NATIVE;
+}

@@ -1,0 +1,110 @@
+/* What the parts of a binary share. Nothing outside this folder includes it. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/parallel.h"
+#include "binary/binary.h"
+#include "binary/elf_symbols.h"
+#include "binary/frame_index.h"
+#include "binary/jit_table.h"
+#include "binary/kallsyms.h"
+
+/* Guards a part that is loaded on first use and never changes afterwards. */
+struct once {
+	atomic_bool done;
+	pthread_mutex_t lock;
+};
+
+#define ONCE_INIT                                 \
+	{                                         \
+		.lock = PTHREAD_MUTEX_INITIALIZER \
+	}
+
+typedef struct sonde_error *part_loader(struct binary *binary);
+
+/* Runs @load unless it has run. Its failure becomes a warning. */
+void binary_load_once(struct binary *binary, struct once *once, part_loader *load);
+
+DEFINE_MAP(unnamed_map, uint64_t, const struct symbol *, hash_u64, equal_u64)
+
+/* All of it is under the binary's lock, since a live process's keeps growing. */
+struct jit_source {
+	struct jit_table table;
+	const char *dump_path;
+	struct binary *parent;
+	uint64_t fork_time_ns;
+
+	struct mapped_file dump;
+	/* How much of a live process's map has been read. */
+	uint64_t read_bytes;
+	bool warned;
+};
+
+struct binary {
+	struct binary_set *set;
+	struct binary_key key;
+	enum binary_kind kind;
+	uint32_t index;
+	const char *name;
+	/* The kernel's symbol that was at @key.offset. */
+	const char *reference;
+
+	struct once code_once;
+	struct elf_file *code;
+	/* The same file, kept for finding its debug info. No file if it came from memory. */
+	struct found_file found;
+
+	struct once debug_once;
+	struct elf_file *debug;
+
+	struct once frames_once;
+	struct frame_index frames[FRAME_TABLE_COUNT];
+
+	struct once symbols_once;
+	struct symbol_harvest symbols;
+	/* Other files that names point into. */
+	struct elf_file *symbol_file, *mini_debug_info;
+	struct kallsyms kallsyms;
+	/* For kernel code: its address when it ran, less its address in the symbols. */
+	uint64_t slide, kallsyms_slide;
+
+	struct jit_source jit;
+
+	/* For what grows with use. */
+	pthread_mutex_t lock;
+	struct unnamed_map unnamed;
+	struct arena arena;
+};
+
+/* binary_set.c */
+struct file_search *binary_file_search(const struct binary *binary);
+/* Null if the recording does not map it. */
+struct binary *binary_get_kernel(const struct binary *binary);
+
+/* binary.c */
+void binary_release(struct binary *binary);
+
+/* locate.c: which file holds the code that ran. */
+MUST_CHECK struct sonde_error *locate_file(struct binary *binary);
+MUST_CHECK struct sonde_error *locate_vdso(struct binary *binary);
+/* Sets the code file to a copy of the recorded build, of which @path is the likeliest place. */
+MUST_CHECK struct sonde_error *locate_build(struct binary *binary, const char *path, bool offline);
+/* Whether the recording says that it was made under this machine's name and kernel release. */
+bool recorded_on_this_machine(const struct binary_options *options);
+/* Whether it gives some other machine's name. */
+bool recorded_elsewhere(const struct binary_options *options);
+
+/* elf_names.c */
+MUST_CHECK struct sonde_error *elf_names_load(struct binary *binary);
+const struct symbol *elf_names_find(struct binary *binary, uint64_t address);
+
+/* kernel.c: each loads both the code file, if there is one, and the symbols. */
+MUST_CHECK struct sonde_error *kernel_load(struct binary *kernel);
+MUST_CHECK struct sonde_error *kernel_load_module(struct binary *module);
+
+/* jit.c */
+MUST_CHECK struct sonde_error *jit_load(struct binary *binary);
+const struct symbol *jit_find(struct binary *binary, uint64_t address, uint64_t time_ns);
+MUST_CHECK struct sonde_error *jit_list(struct binary *binary, const char *name,
+					symbol_vec *functions);

@@ -1,0 +1,268 @@
+/*
+ * Names for the kernel and its modules. KASLR moves the kernel with each boot, so symbols from a
+ * file are shifted by where the recording saw one known symbol. The running kernel's own list is
+ * used only if it is the recorded build at the recorded place.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/internal.h"
+
+#define LIVE_KALLSYMS "/proc/kallsyms"
+
+enum {
+	MAX_NOTES_BYTES = 1 << 20
+};
+
+static struct sonde_error *find_slide(const struct binary *kernel, const struct symbol_table *table,
+				      const char *source, uint64_t *slide)
+{
+	if (!kernel->key.offset)
+		return error_new(SONDE_ERROR_PERMISSION,
+				 "kernel.kptr_restrict hid its address from the recorder");
+	vec_for_each (symbol, &table->symbols) {
+		if (strcmp(symbol->name, kernel->reference) == 0) {
+			*slide = kernel->key.offset - symbol->start;
+			return NULL;
+		}
+	}
+	return error_new(SONDE_ERROR_FORMAT, "%s has no symbol %s", source, kernel->reference);
+}
+
+static void drop_kallsyms(struct binary *kernel)
+{
+	kallsyms_free(&kernel->kallsyms);
+	kernel->kallsyms_slide = 0;
+}
+
+/* Takes @fd. */
+static struct sonde_error *read_kallsyms(struct binary *kernel, int fd, const char *name)
+{
+	struct sonde_error *error = kallsyms_read(&kernel->kallsyms, fd, name)
+					    ?: find_slide(kernel, &kernel->kallsyms.core, name,
+							  &kernel->kallsyms_slide);
+
+	close(fd);
+	if (error)
+		drop_kallsyms(kernel);
+	/* A list from another boot says nothing of where the modules were in the recorded one. */
+	if (kernel->kallsyms_slide)
+		kernel->kallsyms.modules.count = 0;
+	return error;
+}
+
+PRINTF_LIKE(2, 3) static bool try_saved_kallsyms(struct binary *kernel, const char *format, ...)
+{
+	char path[PATH_MAX + 1];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	return fd >= 0 && !error_discard(read_kallsyms(kernel, fd, path));
+}
+
+static bool try_stored_kallsyms(struct binary *kernel)
+{
+	const struct binary_options *options = binary_get_options(kernel);
+	struct store_key key = store_key_kernel_symbols(&kernel->key.build_id, kernel->key.offset,
+							options->boot_id);
+	int fd = store_get(options->store, &key);
+
+	return fd >= 0 && !error_discard(read_kallsyms(kernel, fd, "the saved kallsyms"));
+}
+
+static bool try_perf_cache(struct binary *kernel)
+{
+	const char *folder = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+	char id[BUILD_ID_TEXT_BYTES];
+
+	if (!kernel->key.build_id.size || (!folder && !home))
+		return false;
+	return try_saved_kallsyms(kernel, "%s%s/%s/%s/kallsyms", folder ?: home,
+				  folder ? "" : "/.debug", kernel->name,
+				  build_id_format(&kernel->key.build_id, id));
+}
+
+static bool is_running_build(const struct binary *kernel)
+{
+	CLEANUP(buffer_free) struct buffer notes = { 0 };
+
+	if (!kernel->key.build_id.size ||
+	    error_discard(file_read("/sys/kernel/notes", MAX_NOTES_BYTES, &notes)))
+		return recorded_on_this_machine(binary_get_options(kernel));
+
+	struct build_id running = build_id_from_notes(notes.bytes.items, notes.bytes.count, false);
+
+	return build_id_equal(&running, &kernel->key.build_id);
+}
+
+static bool recorded_before_boot(const struct binary_options *options)
+{
+	return options->ended_realtime_ns &&
+	       options->ended_realtime_ns <
+		       clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
+}
+
+static struct sonde_error *read_live_kallsyms(struct binary *kernel)
+{
+	if (!is_running_build(kernel))
+		return error_new(SONDE_ERROR_NOT_FOUND, "it is not the one that is running here");
+
+	int fd = open(LIVE_KALLSYMS, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_os(errno, "cannot open " LIVE_KALLSYMS);
+	TRY(read_kallsyms(kernel, fd, LIVE_KALLSYMS));
+	if (kernel->kallsyms_slide) {
+		drop_kallsyms(kernel);
+		return error_new(SONDE_ERROR_NOT_FOUND, "the recording is from another boot");
+	}
+	/* With no KASLR the kernel itself never moves, but its modules do. */
+	if (recorded_before_boot(binary_get_options(kernel)))
+		kernel->kallsyms.modules.count = 0;
+	return NULL;
+}
+
+static struct sonde_error *load_kallsyms(struct binary *kernel)
+{
+	const char *symfs = binary_get_options(kernel)->symfs;
+
+	if ((symfs && try_saved_kallsyms(kernel, "%s" LIVE_KALLSYMS, symfs)) ||
+	    try_stored_kallsyms(kernel))
+		return NULL;
+
+	CLEANUP(sonde_error_freep) struct sonde_error *why_not_live = read_live_kallsyms(kernel);
+
+	return !why_not_live || try_perf_cache(kernel) ? NULL : TAKE(why_not_live);
+}
+
+static void drop_file(struct binary *binary)
+{
+	symbol_table_free(&binary->symbols.table);
+	symbol_table_free(&binary->symbols.markers);
+	for (size_t i = 0; i < ARRAY_SIZE(binary->frames); i++)
+		frame_index_close(&binary->frames[i]);
+	binary->frames_once.done = false;
+	elf_file_close(TAKE(binary->symbol_file));
+	elf_file_close(TAKE(binary->mini_debug_info));
+	elf_file_close(TAKE(binary->code));
+	found_file_close(&binary->found);
+}
+
+static bool try_vmlinux(struct binary *kernel, const char *before, const char *after, bool offline)
+{
+	const char *release = binary_get_options(kernel)->kernel_release ?: "";
+	char path[PATH_MAX + 1];
+
+	snprintf(path, sizeof(path), "%s%s%s", before, after ? release : "", after ?: "");
+	if (!kernel->key.build_id.size || error_discard(locate_build(kernel, path, offline)))
+		return false;
+	if (!error_discard(
+		    elf_names_load(kernel)
+			    ?: find_slide(kernel, &kernel->symbols.table, path, &kernel->slide)))
+		return true;
+	drop_file(kernel);
+	return false;
+}
+
+static bool try_local_vmlinux(struct binary *kernel)
+{
+	return try_vmlinux(kernel, "/usr/lib/debug/boot/vmlinux-", "", true) ||
+	       try_vmlinux(kernel, "/usr/lib/debug/lib/modules/", "/vmlinux", true) ||
+	       try_vmlinux(kernel, "/lib/modules/", "/build/vmlinux", true) ||
+	       try_vmlinux(kernel, "/boot/vmlinux-", "", true) ||
+	       try_vmlinux(kernel, "vmlinux", NULL, true);
+}
+
+struct sonde_error *kernel_load(struct binary *kernel)
+{
+	char id[BUILD_ID_TEXT_BYTES];
+
+	/* vmlinux has sizes, code and lines, but is too large to download for names alone. */
+	if (try_local_vmlinux(kernel))
+		return NULL;
+
+	CLEANUP(sonde_error_freep) struct sonde_error *error = load_kallsyms(kernel);
+
+	kernel->symbols.table = TAKE(kernel->kallsyms.core);
+	kernel->slide = kernel->kallsyms_slide;
+	if (!error || try_vmlinux(kernel, "vmlinux", NULL, false))
+		return NULL;
+	return error_advise(error_wrap(TAKE(error), "no names for the kernel (%s%s)",
+				       kernel->key.build_id.size ? "build ID " : "no build ID",
+				       build_id_format(&kernel->key.build_id, id)),
+			    "Give its vmlinux or its proc/kallsyms with --symfs DIR.");
+}
+
+/* A kernel that took its names from vmlinux has not yet read those of its modules. */
+static struct sonde_error *load_module_list(struct binary *kernel)
+{
+	if (binary_code_file(kernel))
+		error_discard(load_kallsyms(kernel));
+	return NULL;
+}
+
+/* Only the first code section has a known place: the loader puts it at the module's start. */
+static struct sonde_error *load_module_file(struct binary *module)
+{
+	struct symbol_table *table = &module->symbols.table;
+	const struct elf_section *text = NULL;
+	struct elf_symbols symbols;
+	size_t kept = 0;
+
+	TRY(locate_build(module, module->key.path, false));
+	vec_for_each (section, &module->code->sections)
+		if (!text && section->flags & SHF_EXECINSTR && section->size_bytes &&
+		    !text_starts_with(section->name, ".init"))
+			text = section;
+	if (!text)
+		return NULL;
+	module->slide = module->key.start - text->address;
+	TRY(elf_symbols_open(module->code, SHT_SYMTAB, &symbols));
+	TRY(elf_symbols_harvest(&symbols, module->code, &module->symbols));
+	vec_for_each (symbol, &table->symbols)
+		if (symbol->start - text->address < text->size_bytes)
+			table->symbols.items[kept++] = *symbol;
+	table->symbols.count = kept;
+	TRY(symbol_table_seal(&module->symbols.markers));
+	return symbol_table_seal(table);
+}
+
+/* BPF programs and trampolines are announced one by one, each under its function's name. */
+static struct sonde_error *name_whole_mapping(struct binary *binary)
+{
+	TRY(vec_push(&binary->symbols.table.symbols,
+		     (struct symbol){ binary->key.start, binary->name,
+				      MIN(binary->key.size_bytes, UINT32_MAX) }));
+	return symbol_table_seal(&binary->symbols.table);
+}
+
+struct sonde_error *kernel_load_module(struct binary *module)
+{
+	struct binary *kernel = binary_get_kernel(module);
+
+	if (module->name[0] != '[')
+		return name_whole_mapping(module);
+	if (kernel) {
+		binary_load_once(kernel, &kernel->symbols_once, load_module_list);
+		TRY(kallsyms_get_module(&kernel->kallsyms, module->name, module->key.start,
+					&module->symbols.table));
+	}
+	if (module->symbols.table.symbols.count)
+		return NULL;
+	if (module->key.build_id.size)
+		return load_module_file(module);
+	return error_new(SONDE_ERROR_NOT_FOUND,
+			 "no names for the kernel module %s: it has no build ID, and no kallsyms "
+			 "has it at the recorded address",
+			 module->name);
+}

@@ -1,0 +1,157 @@
+/* Choosing the file whose code ran. Names from any other would be believable and wrong. */
+#include <errno.h>
+#include <link.h>
+#include <linux/fs.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "binary/internal.h"
+
+bool recorded_on_this_machine(const struct binary_options *options)
+{
+	struct utsname here;
+
+	return options->live ||
+	       (options->hostname && options->kernel_release && uname(&here) == 0 &&
+		strcmp(options->hostname, here.nodename) == 0 &&
+		strcmp(options->kernel_release, here.release) == 0);
+}
+
+bool recorded_elsewhere(const struct binary_options *options)
+{
+	struct utsname here;
+
+	return options->hostname && uname(&here) == 0 &&
+	       strcmp(options->hostname, here.nodename) != 0;
+}
+
+static struct sonde_error *adopt_file(struct binary *binary, struct found_file *found)
+{
+	TRY(elf_file_from_fd(found->fd, found->path, &binary->code));
+	binary->found = TAKE(*found);
+	return NULL;
+}
+
+struct sonde_error *locate_build(struct binary *binary, const char *path, bool offline)
+{
+	CLEANUP(found_file_close) struct found_file found = { 0 };
+	struct file_search search = *binary_file_search(binary);
+
+	search.offline |= offline;
+	TRY(debug_file_find_binary(&search, &(struct wanted_binary){ path, binary->key.build_id },
+				   &found));
+	return adopt_file(binary, &found);
+}
+
+/* A linker unlinks its output first, so the new file often gets the old one's inode number. */
+static bool has_generation(int fd, uint64_t generation)
+{
+	/* The request is declared to fill a long, but file systems fill an int. */
+	uint32_t answer[2] = { 0 };
+
+	return !generation || ioctl(fd, FS_IOC_GETVERSION, answer) != 0 || answer[0] == generation;
+}
+
+/* With no build ID to go by: why the file at the recorded path is not the one that ran, or null. */
+static const char *check_by_hints(const struct binary *binary, int fd, const struct stat *status)
+{
+	const struct binary_options *options = binary_get_options(binary);
+	const struct binary_key *key = &binary->key;
+	bool same_inode = key->inode == status->st_ino && has_generation(fd, key->inode_generation);
+	uint64_t changed_ns = status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec;
+
+	if (!same_inode && recorded_elsewhere(options))
+		return "the recording is from another machine; pass that machine's files with --symfs";
+	if (key->inode && !same_inode)
+		return "it was replaced after it started";
+	if (options->ended_realtime_ns && changed_ns > options->ended_realtime_ns)
+		return "it has changed since the recording";
+	return NULL;
+}
+
+static bool is_at_path(const struct stat *status, const char *path)
+{
+	struct stat there;
+
+	return stat(path, &there) == 0 && there.st_dev == status->st_dev &&
+	       there.st_ino == status->st_ino;
+}
+
+static struct sonde_error *locate_unidentified(struct binary *binary)
+{
+	const struct binary_options *options = binary_get_options(binary);
+	const struct binary_key *key = &binary->key;
+	struct store_key saved = store_key_unidentified(options->recording_id, key->path,
+							key->inode, key->inode_generation);
+	struct wanted_binary wanted = { key->path, .saved = options->recording_id ? &saved : NULL };
+	CLEANUP(found_file_close) struct found_file found = { 0 };
+	struct stat status;
+
+	TRY(debug_file_find_binary(binary_file_search(binary), &wanted, &found));
+	if (fstat(found.fd, &status) != 0)
+		return error_os(errno, "cannot read %s", found.path);
+
+	const char *objection = !options->symfs && is_at_path(&status, key->path)
+					? check_by_hints(binary, found.fd, &status)
+					: NULL;
+
+	if (objection)
+		return error_new(SONDE_ERROR_NOT_FOUND,
+				 "no names for %s, which has no build ID in the recording: %s",
+				 key->path, objection);
+	return adopt_file(binary, &found);
+}
+
+struct sonde_error *locate_file(struct binary *binary)
+{
+	if (binary->key.build_id.size)
+		return locate_build(binary, binary->key.path, false);
+	return locate_unidentified(binary);
+}
+
+/* As a file, so that its debug info can be looked for like any other's. */
+static struct sonde_error *copy_own_vdso(struct found_file *copy)
+{
+	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!header)
+		return error_new(SONDE_ERROR_NOT_FOUND, "this process has no vdso");
+
+	size_t size_bytes = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	CLEANUP(closep) int fd = memfd_create("vdso", MFD_CLOEXEC);
+
+	if (fd < 0)
+		return error_os(errno, "cannot copy the vdso");
+	TRY(fd_write_fully(fd, header, size_bytes, "the vdso"));
+	copy->path = strdup("[vdso]");
+	if (!copy->path)
+		return error_no_memory();
+	copy->fd = take_fd(&fd);
+	return NULL;
+}
+
+static bool is_recorded_vdso(const struct binary *binary, const struct elf_file *own)
+{
+	if (binary->key.build_id.size)
+		return build_id_equal(&binary->key.build_id, &own->build_id);
+	return recorded_on_this_machine(binary_get_options(binary)) &&
+	       own->is_64_bit == (binary->key.start > UINT32_MAX);
+}
+
+struct sonde_error *locate_vdso(struct binary *binary)
+{
+	CLEANUP(found_file_close) struct found_file copy = { 0 };
+	CLEANUP(elf_file_closep) struct elf_file *own = NULL;
+
+	if (!error_discard(copy_own_vdso(&copy) ?: elf_file_from_fd(copy.fd, copy.path, &own)) &&
+	    is_recorded_vdso(binary, own))
+		return adopt_file(binary, &copy);
+	if (binary->key.build_id.size)
+		return locate_build(binary, binary->key.path, false);
+	return error_new(SONDE_ERROR_NOT_FOUND,
+			 "no names for %s: it is not this process's, and has no build ID",
+			 binary->key.path);
+}

@@ -1,0 +1,40 @@
+#include "binary/symbol_list.h"
+
+#include "base/file.h"
+
+enum {
+	READ_STEP_BYTES = 1 << 20,
+	MAX_LIST_BYTES = 1 << 30,
+};
+
+struct sonde_error *symbol_list_read(int fd, const char *name, struct buffer *text)
+{
+	size_t got_bytes;
+
+	do {
+		if (text->bytes.count > MAX_LIST_BYTES)
+			return error_new(SONDE_ERROR_LIMIT, "%s is larger than 1 GiB", name);
+		TRY(vec_reserve(&text->bytes, READ_STEP_BYTES));
+		TRY(fd_read_fully(fd, text->bytes.items + text->bytes.count, READ_STEP_BYTES,
+				  &got_bytes, name));
+		text->bytes.count += got_bytes;
+	} while (got_bytes == READ_STEP_BYTES);
+	text->bytes.items[text->bytes.count] = '\0';
+	return NULL;
+}
+
+char *symbol_list_take_line(char **next, char *end)
+{
+	char *line = *next;
+
+	if (line >= end)
+		return NULL;
+
+	char *stop = memchr(line, '\n', end - line) ?: end;
+
+	*next = stop + 1;
+	while (stop > line && (stop[-1] == '\r' || stop[-1] == ' ' || stop[-1] == '\t'))
+		stop--;
+	*stop = '\0';
+	return line;
+}
