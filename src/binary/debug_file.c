@@ -35,6 +35,8 @@ struct hunt {
 	struct found_file *found;
 	/* The places tried, for the message. */
 	struct buffer trail;
+	/* Some file was there, but damaged or from another build. */
+	bool saw_unfit;
 };
 
 void found_file_close(struct found_file *file)
@@ -95,13 +97,17 @@ static const char *check_identity(const struct hunt *hunt, const struct elf_file
 	return matches ? NULL : "another build";
 }
 
-static const char *check_file(const struct hunt *hunt, int fd)
+static const char *check_file(struct hunt *hunt, int fd)
 {
 	CLEANUP(elf_file_closep) struct elf_file *file = NULL;
+	bool is_elf = !error_discard(elf_file_from_fd(fd, hunt->path, &file));
+	const char *objection = is_elf ? check_identity(hunt, file) : "not ELF, or damaged";
 
-	if (error_discard(elf_file_from_fd(fd, hunt->path, &file)))
-		return "not ELF, or damaged";
-	return check_identity(hunt, file) ?: check_content(file, hunt->need);
+	/* The section headers come last, so they are the first to go when a file is cut short. */
+	if (!objection && hunt->need != NEED_CODE && !file->sections.count)
+		objection = "no sections";
+	hunt->saw_unfit |= objection != NULL;
+	return objection ?: check_content(file, hunt->need);
 }
 
 static void accept_file(struct hunt *hunt, int fd, const char *path)
@@ -190,7 +196,7 @@ static void try_server(struct hunt *hunt, enum server_file kind)
 		return;
 	if (notes_demote(notes, debug_server_fetch(kind, hunt->id_text, path_last_part(hunt->path),
 						   notes, &file)))
-		note_place(hunt, "debuginfod", "failed");
+		note_place(hunt, "debuginfod", NULL);
 	else
 		consider(hunt, file.fd, "debuginfod", file.path);
 	free(file.path);
@@ -258,14 +264,14 @@ static void try_link(struct hunt *hunt)
 	try_link_below(hunt, "");
 }
 
-static struct sonde_error *hunt_end(struct hunt *hunt, const char *what)
+static struct sonde_error *hunt_end(struct hunt *hunt, enum sonde_error_code code, const char *what)
 {
 	CLEANUP(buffer_free) struct buffer trail = TAKE(hunt->trail);
 
 	if (hunt->found->path)
 		return NULL;
 	TRY(buffer_check(&trail));
-	return error_new(SONDE_ERROR_NOT_FOUND, "cannot find %s%s (%s%s)%s%s", what, hunt->path,
+	return error_new(code, "cannot find %s%s (%s%s)%s%s", what, hunt->path,
 			 hunt->id.size ? "build ID " : "no build ID", hunt->id_text,
 			 trail.bytes.count ? "; tried " : "", buffer_string(&trail));
 }
@@ -279,7 +285,7 @@ struct sonde_error *debug_file_find_binary(const struct file_search *search,
 	if (hunt.id.size) {
 		try_copies(&hunt);
 		try_server(&hunt, SERVER_BINARY);
-		return hunt_end(&hunt, "");
+		return hunt_end(&hunt, SONDE_ERROR_NOT_FOUND, "");
 	}
 
 	if (wanted->saved)
@@ -288,7 +294,7 @@ struct sonde_error *debug_file_find_binary(const struct file_search *search,
 	/* --symfs says that the files are another machine's, and nothing could show otherwise. */
 	if (!search->symfs && is_file_path(hunt.path))
 		try_path(&hunt, "%s", hunt.path);
-	return hunt_end(&hunt, "");
+	return hunt_end(&hunt, SONDE_ERROR_NOT_FOUND, "");
 }
 
 static void read_link(struct hunt *hunt, struct elf_file *binary)
@@ -325,11 +331,15 @@ struct sonde_error *debug_file_find(const struct file_search *search, int binary
 	read_link(&hunt, binary);
 	if (hunt.id.size) {
 		try_copies(&hunt);
+		/* Stripped and rebuilt binaries are common, but an unfit debug file is a surprise.
+		 */
+		hunt.saw_unfit = false;
 		try_debug_files_by_id(&hunt);
 	}
 	try_link(&hunt);
 	try_server(&hunt, SERVER_DEBUG_FILE);
-	return hunt_end(&hunt, content == DEBUG_DWARF ? "debug info for " : "symbols for ");
+	return hunt_end(&hunt, hunt.saw_unfit ? SONDE_ERROR_FORMAT : SONDE_ERROR_NOT_FOUND,
+			content == DEBUG_DWARF ? "debug info for " : "symbols for ");
 }
 
 /* A relative link starts where the file really is, which may be far from its .build-id link. */
@@ -354,7 +364,7 @@ struct sonde_error *debug_file_find_shared(const struct file_search *search,
 		try_beside(&hunt, debug->path);
 	try_debug_files_by_id(&hunt);
 	try_server(&hunt, SERVER_DEBUG_FILE);
-	TRY_WRAP(hunt_end(&hunt, "its dwz file "), "inlined functions of %s may be missing",
-		 debug->path);
+	TRY_WRAP(hunt_end(&hunt, SONDE_ERROR_NOT_FOUND, "its dwz file "),
+		 "inlined functions of %s may be missing", debug->path);
 	return NULL;
 }

@@ -52,7 +52,8 @@ enum debug_content {
 /*
  * Finds a file with @content for the ELF file @binary_fd, which was recorded at @path: the binary
  * itself, an unstripped twin, or a separate file by build ID or by .gnu_debuglink and its CRC. A
- * separate file has the binary's section addresses but not its code or its file offsets.
+ * separate file has the binary's section addresses but not its code or its file offsets. If all
+ * that was there is a damaged debug file or another build's, the error is SONDE_ERROR_FORMAT.
  */
 MUST_CHECK struct sonde_error *debug_file_find(const struct file_search *search, int binary_fd,
 					       const char *path, enum debug_content content,

@@ -170,6 +170,16 @@ def test_debuglink_passes_over_a_stale_namesake(flags):
     chain, (warning,) = at_marker(program)
     assert chain == []
     assert f"{debug} (another build)" in warning
+    assert at_marker(program, "functions") == ([], [warning])
+
+
+def test_debug_file_that_is_cut_short():
+    program = build()
+    debug = split_off_debug_info(program, link=True)
+    os.truncate(debug, debug.stat().st_size // 2)
+    chain, (warning,) = at_marker(program, "functions")
+    assert chain == []
+    assert f"{debug} (" in warning
 
 
 def test_symfs_passes_over_a_stripped_twin():
