@@ -81,7 +81,7 @@ static const char *check_content(const struct elf_file *file, enum need need)
 	if (need == NEED_SYMBOLS && !elf_file_section_of_type(file, SHT_SYMTAB))
 		return "stripped";
 	if (need == NEED_DWARF && !elf_file_section(file, ".debug_info"))
-		return "no debug info";
+		return "stripped";
 	return NULL;
 }
 
@@ -338,8 +338,9 @@ struct sonde_error *debug_file_find(const struct file_search *search, int binary
 	}
 	try_link(&hunt);
 	try_server(&hunt, SERVER_DEBUG_FILE);
+	/* Worded alike for either content, so that the two searches make one warning. */
 	return hunt_end(&hunt, hunt.saw_unfit ? SONDE_ERROR_FORMAT : SONDE_ERROR_NOT_FOUND,
-			content == DEBUG_DWARF ? "debug info for " : "symbols for ");
+			"debug info for ");
 }
 
 /* A relative link starts where the file really is, which may be far from its .build-id link. */
