@@ -1,5 +1,4 @@
 """Lines and inline chains, and the search for the debug info that they come from."""
-import http.server
 import json
 import os
 import random
@@ -7,20 +6,15 @@ import re
 import shutil
 import socket
 import sys
-import threading
 from pathlib import Path
 
 import pytest
 
+from support.debug_info import (
+    SOURCE, build, build_id, by_build_id, debuginfod_environment, line_of, serving_debuginfod,
+    split_off_debug_info,
+)
 from support.tools import PROGRAMS, ROOT, need, run
-
-SOURCE = PROGRAMS / "inline_chain.c"
-
-
-def line_of(comment, source=SOURCE):
-    lines = source.read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if f"/* in {comment} */" in line)
-
 
 CHAIN = [[name, str(SOURCE), line_of(name)] for name in ("inner", "middle", "outer")]
 
@@ -40,30 +34,6 @@ def address_of(binary, name="marker"):
 def at_marker(binary, *arguments, **options):
     (chain,), warnings = symbolize(binary, [address_of(binary)], *arguments, **options)
     return chain, warnings
-
-
-def build(*flags, output="program", compiler="gcc"):
-    """In the test's own folder, with an object file, whose name split DWARF takes."""
-    run(need(compiler), "-O2", "-g", *flags, "-c", SOURCE, "-o", f"{output}.o")
-    run(compiler, *flags, f"{output}.o", "-o", output)
-    return Path(output).absolute()
-
-
-def build_id(binary):
-    return re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[1]
-
-
-def by_build_id(root, binary, suffix):
-    path = Path(root, ".build-id", build_id(binary)[:2], build_id(binary)[2:] + suffix)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
-
-
-def split_off_debug_info(binary, link=False):
-    debug = Path(f"{binary}.debug")
-    run("objcopy", "--only-keep-debug", binary, debug)
-    run("objcopy", "--strip-debug", *([f"--add-gnu-debuglink={debug}"] if link else []), binary)
-    return debug
 
 
 def section_span(binary, name):
@@ -240,43 +210,23 @@ def test_random_damage_is_survived():
     assert warned
 
 
-@pytest.fixture
-def debuginfod(tmp_path):
-    """Serves the test's folder on loopback, and yields the environment that points there."""
-    server = http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
-    threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-    yield client_environment(server.server_port, tmp_path)
-    server.shutdown()
-    server.server_close()
-
-
-def client_environment(port, folder):
-    return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "no_proxy": "*",
-            "DEBUGINFOD_CACHE_PATH": str(folder / "downloads")}
-
-
-def serve(program, debug):
-    os.makedirs(f"buildid/{build_id(program)}")
-    debug.rename(f"buildid/{build_id(program)}/debuginfo")
-
-
-def test_debuginfod(debuginfod):
+def test_debuginfod():
     program = build()
-    serve(program, split_off_debug_info(program))
-    assert at_marker(program, **debuginfod) == (CHAIN, [])
+    with serving_debuginfod(program, debuginfo=split_off_debug_info(program)) as environment:
+        assert at_marker(program, **environment) == (CHAIN, [])
 
 
-def test_debuginfod_serving_another_build(debuginfod):
+def test_debuginfod_serving_another_build():
     program = build("-g0")
-    serve(program, build("-O1", output="other"))
-    chain, (warning,) = at_marker(program, **debuginfod)
+    with serving_debuginfod(program, debuginfo=build("-O1", output="other")) as environment:
+        chain, (warning,) = at_marker(program, **environment)
     assert chain == []
     assert "debuginfod (another build)" in warning
 
 
-def test_debuginfod_that_never_answers(tmp_path):
+def test_debuginfod_that_never_answers():
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        environment = client_environment(silent.getsockname()[1], tmp_path)
+        environment = debuginfod_environment(silent.getsockname()[1])
         _, (warning,) = at_marker(build("-g0"), "functions", DEBUGINFOD_TIMEOUT="1", **environment)
     assert "no answer from the debuginfod servers" in warning
 
