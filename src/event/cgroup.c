@@ -13,8 +13,7 @@ struct sonde_error *cgroup_find_root(const struct machine *machine, struct buffe
 		return NULL;
 
 	struct sonde_error *error = machine_find_mount(machine, "cgroup2", NULL, root);
-	return error ? error_advise(error, "mount it: sudo mount -t cgroup2 none /sys/fs/cgroup")
-		     : NULL;
+	return error ? error_advise(error, "sudo mount -t cgroup2 none /sys/fs/cgroup") : NULL;
 }
 
 struct sonde_error *cgroup_open(const char *root, const char *name, int *fd)

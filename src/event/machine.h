@@ -19,7 +19,10 @@ struct machine_identity {
 };
 
 struct machine {
-	/* Appends the content of the file at the absolute @path. */
+	/*
+	 * Appends the content of the file at the absolute @path. A longer one than @limit_bytes is
+	 * a LIMIT error, after some of its beginning has been appended.
+	 */
 	struct sonde_error *(*read)(const struct machine *machine, const char *path,
 				    size_t limit_bytes, struct buffer *content);
 	/* Appends the names in the folder at @path, in any order, without "." and "..". */

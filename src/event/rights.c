@@ -43,6 +43,7 @@ static void read_status(const struct machine *machine, struct rights *rights)
 	rights->can_monitor = is_admin || (held >> CAP_PERFMON & 1);
 	rights->can_load_bpf = is_admin || (rights->can_monitor && (held >> CAP_BPF & 1));
 	rights->can_lock_memory = held >> CAP_IPC_LOCK & 1;
+	rights->can_read_addresses = held >> CAP_SYSLOG & 1;
 	rights->has_seccomp_filter =
 		number_after(&status, "\nSeccomp:", 0, 10, 0) == SECCOMP_MODE_FILTER;
 }

@@ -21,6 +21,7 @@ struct rights {
 	bool can_monitor;
 	bool can_load_bpf;
 	bool can_lock_memory;
+	bool can_read_addresses;
 	bool has_seccomp_filter;
 
 	/* UINT64_MAX if unlimited or unknown. */

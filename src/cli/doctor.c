@@ -1,0 +1,56 @@
+/* sonde doctor */
+#include "output/doctor.h"
+#include "base/outfile.h"
+#include "cli/console.h"
+#include "cli/format.h"
+#include "cli/scope_flags.h"
+
+extern const struct command doctor_command;
+
+struct options {
+	const char *format;
+	const char *output;
+};
+
+enum {
+	FORMAT_TEXT,
+	FORMAT_JSON
+};
+static const char *const formats[] = { "text", "json", NULL };
+
+static const struct flag flags[] = {
+	{ 0, "format", "FORMAT", FLAG_STRING, offsetof(struct options, format), "text or json" },
+	{ 'o', "output", "FILE", FLAG_PATH, offsetof(struct options, output),
+	  "Write the findings to FILE" },
+	{ 0 },
+};
+
+static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
+{
+	CLEANUP(diagnosis_free) struct diagnosis diagnosis = { 0 };
+	CLEANUP(outfile_close) struct outfile file = { 0 };
+	struct machine machine = scope_flags_machine();
+	struct options options = { 0 };
+	int format;
+
+	TRY(command_parse(&doctor_command, argc, argv, &options, NULL));
+	TRY(format_choose(formats, options.format, options.output, &format));
+	TRY(outfile_open(&file, options.output));
+	TRY(doctor_examine(&machine, &diagnosis));
+	if (format == FORMAT_JSON)
+		doctor_write_json(file.stream, &diagnosis);
+	else
+		doctor_write_text(file.stream, &diagnosis, console_has_colour(file.stream));
+	return outfile_commit(&file);
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "Say what works on this machine, and how to fix what does not",
+	.description =
+		"Checks permissions, the PMU, limits, kernel symbols, BPF and branch tracing for\n"
+		"the user who runs it, and prints the command that closes each gap. It changes\n"
+		"nothing itself.\n",
+	.groups = (const struct flag_group[]){ { "Flags", flags }, { 0 } },
+	.run = run,
+};

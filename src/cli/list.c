@@ -1,0 +1,95 @@
+/* sonde list */
+#include "base/outfile.h"
+#include "cli/console.h"
+#include "cli/format.h"
+#include "cli/scope_flags.h"
+#include "output/catalog.h"
+
+extern const struct command list_command;
+
+struct options {
+	bool all;
+	const char *format;
+	const char *output;
+};
+
+enum {
+	FORMAT_TEXT,
+	FORMAT_JSON
+};
+static const char *const formats[] = { "text", "json", NULL };
+
+static const struct flag flags[] = {
+	{ 0, "all", NULL, FLAG_ON, offsetof(struct options, all),
+	  "Also show events that this machine or user cannot count" },
+	{ 0, "format", "FORMAT", FLAG_STRING, offsetof(struct options, format), "text or json" },
+	{ 'o', "output", "FILE", FLAG_PATH, offsetof(struct options, output),
+	  "Write the list to FILE" },
+	{ 0 },
+};
+
+static void keep_usable(struct catalog *catalog, struct notes *notes)
+{
+	size_t kept = 0, forbidden = 0;
+
+	vec_for_each (entry, &catalog->entries) {
+		forbidden += entry->status == CATALOG_NOT_PERMITTED;
+		if (entry->status < CATALOG_NOT_PERMITTED)
+			catalog->entries.items[kept++] = *entry;
+	}
+	if (forbidden)
+		notes_warn(
+			notes,
+			"left out for want of privileges: %zu; --all shows them, and `sonde doctor` "
+			"the remedy",
+			forbidden);
+	else if (!kept && catalog->entries.count)
+		notes_warn(notes,
+			   "this machine has none of the events that match; --all shows them");
+	catalog->entries.count = kept;
+}
+
+static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
+{
+	struct machine machine = scope_flags_machine();
+	CLEANUP(catalog_free) struct catalog catalog = { .pmus.machine = &machine };
+	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
+	CLEANUP(outfile_close) struct outfile file = { 0 };
+	struct options options = { 0 };
+	char **filters;
+	int format;
+
+	TRY(command_parse(&list_command, argc, argv, &options, &filters));
+	TRY(format_choose(formats, options.format, options.output, &format));
+	TRY(outfile_open(&file, options.output));
+	TRY(catalog_build(&catalog, filters, &notes));
+	if (!catalog.entries.count)
+		notes_warn(&notes, "no event matches");
+	if (!options.all)
+		keep_usable(&catalog, &notes);
+	if (format == FORMAT_JSON)
+		catalog_write_json(file.stream, &catalog);
+	else
+		catalog_write_text(file.stream, &catalog, console_columns(file.stream));
+	TRY(outfile_commit(&file));
+	console_print_warnings(&notes);
+	return NULL;
+}
+
+const struct command list_command = {
+	.name = "list",
+	.summary = "Show the events that this machine can count",
+	.operands = "[FILTER]...",
+	.description =
+		"Opens each event to see whether it works. A filter is part of a name, a wildcard\n"
+		"pattern, or a kind: hardware, cache, software, pmu, vendor or tracepoint.\n"
+		"\n"
+		"Besides these names, -e takes:\n"
+		"  r1a8                      a raw event, in hexadecimal\n"
+		"  cpu/event=0xa8,umask=1/   a PMU and its terms\n"
+		"  mem:0x404040/8:w          a breakpoint: address, length and access\n"
+		"  cycles:u                  modifiers, here for user space only\n"
+		"  {cycles,instructions}     a group, which is counted together\n",
+	.groups = (const struct flag_group[]){ { "Flags", flags }, { 0 } },
+	.run = run,
+};

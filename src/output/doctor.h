@@ -1,0 +1,7 @@
+/* The findings of `sonde doctor`. Write errors stay on the stream. */
+#pragma once
+
+#include "event/doctor.h"
+
+void doctor_write_text(FILE *stream, const struct diagnosis *diagnosis, bool colour);
+void doctor_write_json(FILE *stream, const struct diagnosis *diagnosis);
