@@ -88,8 +88,8 @@ MUST_CHECK struct sonde_error *binary_fork(struct binary *parent, uint32_t child
 
 /* Whether a user mapping of @path is memory of the kind that holds JIT code. */
 bool binary_path_is_anonymous(const char *path);
-/* Whether it is a runtime's announcement of its jitdump, and under what PID of its namespace. */
-bool binary_path_is_jitdump(const char *path, uint32_t *pid);
+/* Whether it is a runtime's announcement of its jitdump. */
+bool binary_path_is_jitdump(const char *path);
 
 /* From the first mapping that was seen of it. The path is binary_path(). */
 const struct binary_key *binary_get_key(const struct binary *binary);

@@ -62,15 +62,12 @@ bool binary_path_is_anonymous(const char *path)
 	return !path[0];
 }
 
-bool binary_path_is_jitdump(const char *path, uint32_t *pid)
+bool binary_path_is_jitdump(const char *path)
 {
 	const char *name = path_last_part(path);
-	char *end;
 
-	if (!text_starts_with(name, "jit-") || !isdigit((unsigned char)name[strlen("jit-")]))
-		return false;
-	*pid = strtoul(name + strlen("jit-"), &end, 10);
-	return text_starts_with(end, ".dump");
+	return text_starts_with(name, "jit-") && isdigit((unsigned char)name[strlen("jit-")]) &&
+	       strstr(name, ".dump");
 }
 
 /* "ext4.ko" or "ext4.ko.xz". Returns the length of "ext4", or 0 for any other file. */
@@ -221,10 +218,9 @@ struct sonde_error *binary_set_get(struct binary_set *set, const struct binary_k
 				   struct binary **binary)
 {
 	LOCK_SCOPE(&set->lock);
-	uint32_t own_pid;
 
 	TRY(find_or_add(set, key, binary));
-	if (!key->in_kernel && binary_path_is_jitdump(key->path, &own_pid))
+	if (!key->in_kernel && binary_path_is_jitdump(key->path))
 		TRY(announce_jitdump(set, key->pid, (*binary)->key.path));
 	return NULL;
 }

@@ -18,6 +18,10 @@ MUST_CHECK struct sonde_error *jit_watch_new(struct store *store, uint64_t recor
 MUST_CHECK struct sonde_error *jit_watch_add_mapping(struct jit_watch *watch, uint32_t pid,
 						     const char *path);
 
+/* A child that inherits JIT memory names what it adds there in a map of its own. */
+MUST_CHECK struct sonde_error *jit_watch_add_fork(struct jit_watch *watch, uint32_t parent_pid,
+						  uint32_t child_pid);
+
 /*
  * Call this once the workload has ended, since Java writes its map on exit. @remove deletes the
  * maps of ended processes once they are saved, for those that sonde itself asked for.
@@ -26,3 +30,6 @@ void jit_watch_finish(struct jit_watch *watch, bool remove);
 
 void jit_watch_free(struct jit_watch *watch);
 DEFINE_CLEANUP(struct jit_watch, jit_watch_free)
+
+/* Whether the running process @pid has a perf map or a jitdump. */
+bool jit_process_writes_names(uint32_t pid);
