@@ -82,6 +82,10 @@ struct arch_unwind {
 	/* Where return addresses carry a signature: the widths an address may have, ending in 0. */
 	const uint8_t *address_bits;
 
+	/* The vdso has code that saves registers and keeps no frame pointer, so its table is
+	 * needed. */
+	bool needs_vdso_table;
+
 	const struct arch_sigreturn *sigreturns;
 	size_t sigreturn_count;
 

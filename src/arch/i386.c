@@ -29,6 +29,8 @@ static const struct arch_unwind unwind = {
 	.sp = 4,
 	.fp = 5,
 	.link = ARCH_NO_REGISTER,
+	/* For __kernel_vsyscall. */
+	.needs_vdso_table = true,
 	.sigreturns = sigreturns,
 	.sigreturn_count = ARRAY_SIZE(sigreturns),
 	.decode_call = x86_decode_call,

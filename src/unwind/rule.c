@@ -359,7 +359,11 @@ struct sonde_error *rule_cache_add(struct rule_cache *cache, const struct arch *
 		site.file = binary_code_file(key.binary);
 	/* Generated code is not cached: its addresses are many, and all alike. */
 	if (!site.file) {
-		*rule = mapping->is_anonymous ? &generated_code_rule : &missing_file_rule;
+		bool is_vdso = key.binary && binary_get_kind(key.binary) == BINARY_VDSO;
+		bool keeps_records =
+			is_vdso ? !arch->unwind->needs_vdso_table : mapping->is_anonymous;
+
+		*rule = keeps_records ? &generated_code_rule : &missing_file_rule;
 		return NULL;
 	}
 

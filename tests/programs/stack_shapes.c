@@ -11,7 +11,7 @@
 #include <sys/time.h>
 #include <time.h>
 
-#define FUNCTION __attribute__((noinline, used))
+#define FUNCTION static __attribute__((noinline, used))
 /* After a call, keeps it from becoming a jump. */
 #define STAY() __asm__ volatile("" ::: "memory")
 
