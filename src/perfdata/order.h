@@ -16,13 +16,14 @@ DEFINE_MAP(described_map, uint64_t, uint64_t, hash_u64, equal_u64)
 
 /*
  * Gives each record the time by which it is ordered. Records that a recorder made up have none.
- * They count from the beginning, unless they describe a process a second time: then they take
- * effect where they stand in the file. A zeroed clock is ready.
+ * They count from the beginning, wherever they stand, until one describes a process a second time:
+ * from then on only the file's order can say what held when. A zeroed clock is ready.
  */
 struct order_clock {
 	uint64_t newest_ns;
-	/* The value of @newest_ns when each process was first described. */
+	/* For each process, @newest_ns as it was when the process was first described. */
 	struct described_map described;
+	bool follows_file;
 };
 
 MUST_CHECK struct sonde_error *order_clock_read(struct order_clock *clock, const struct meta *meta,
@@ -44,6 +45,9 @@ void order_finish(struct order *order);
 
 /*
  * Yields the next record that nothing can precede any more, and the time by which it was ordered,
- * or returns false. The record is valid until the next call on the queue.
+ * or returns false. The record is valid until the next pop.
  */
 bool order_pop(struct order *order, struct record *record, uint64_t *time_ns);
+
+/* How many records came after newer ones had been let go for lack of room. */
+uint64_t order_late_count(const struct order *order);

@@ -1,0 +1,59 @@
+/* Cutting bytes into records: bytes that are all there, or that arrive piece by piece. */
+#pragma once
+
+#include "perfdata/record.h"
+
+/* The most that may follow one AUXTRACE or TRACING_DATA record. */
+#define RECORD_MAX_PAYLOAD_BYTES (UINT64_C(1) << 30)
+
+enum framing {
+	FRAMING_WHOLE,
+	FRAMING_INCOMPLETE,
+	FRAMING_DAMAGED
+};
+
+enum framing framing_add_payload(struct cursor *data, struct record *record);
+
+/* Takes the next record off @data. Unless it is whole, @data stays as it was. */
+static inline enum framing framing_next(struct cursor *data, struct record *record)
+{
+	struct cursor header = *data;
+
+	record->type = cursor_u32(&header);
+	record->misc = cursor_u16(&header);
+	record->size_bytes = cursor_u16(&header);
+	record->swap = data->swap;
+	record->bytes = data->next;
+	record->offset = cursor_offset(data);
+	if (unlikely(header.failed || record->size_bytes > cursor_left(data)))
+		return FRAMING_INCOMPLETE;
+	if (unlikely(record->size_bytes < sizeof(struct perf_event_header)))
+		return FRAMING_DAMAGED;
+	if (unlikely(record->type == RECORD_AUXTRACE || record->type == RECORD_TRACING_DATA))
+		return framing_add_payload(data, record);
+	data->next += record->size_bytes;
+	return FRAMING_WHOLE;
+}
+
+/* The bytes of a stream that have arrived and are not yet taken. A zeroed window is ready. */
+struct window {
+	VEC(uint8_t) bytes;
+	size_t taken_bytes;
+	/* Of bytes.items[0], in the stream. */
+	uint64_t offset;
+	bool swap;
+};
+
+/* Yields free space at the end, after which the caller adds what it wrote to bytes.count. */
+MUST_CHECK struct sonde_error *window_make_room(struct window *window, void **room,
+						size_t *room_bytes);
+
+/* As framing_next(). The record is valid until room is made. */
+enum framing window_next(struct window *window, struct record *record);
+
+static inline size_t window_left(const struct window *window)
+{
+	return window->bytes.count - window->taken_bytes;
+}
+
+void window_free(struct window *window);
