@@ -98,12 +98,13 @@ enum {
 /* Decimal: CPU time that the workload spent in the kernel, and in user space. */
 #define FACT_SYSTEM_TIME "system_time_ns"
 #define FACT_USER_TIME "user_time_ns"
+/* Decimal: the numbers under which the store keeps what belongs to this recording and this boot. */
+#define FACT_RECORDING_ID "recording_id"
+#define FACT_BOOT_ID "boot_id"
 
 /*
- * Call chains that sonde unwound use PERF_CONTEXT_USER, which other readers pass over, in two more
- * places than the kernel does. Before a later address it says that this one is exact and not a
- * return address, as below a signal frame. As the last entry, after user frames, it says that the
- * walk did not reach the root. Such events have this sample_max_stack, so that no chain is taken
+ * A call chain that sonde unwound without reaching the root ends in a second PERF_CONTEXT_USER,
+ * which other readers pass over. Such events have this sample_max_stack, so that no chain is taken
  * for one that the kernel cut short.
  */
 enum {

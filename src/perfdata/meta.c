@@ -1,5 +1,7 @@
 #include "perfdata/meta.h"
 
+#include "base/parse.h"
+
 struct sonde_error *meta_add_event(struct meta *meta, const struct perf_event_attr *attr,
 				   const char *name)
 {
@@ -41,6 +43,14 @@ const char *meta_fact(const struct meta *meta, const char *key)
 		if (strcmp(meta->facts.items[i].key, key) == 0)
 			return meta->facts.items[i].value;
 	return NULL;
+}
+
+uint64_t meta_number(const struct meta *meta, const char *key)
+{
+	const char *text = meta_fact(meta, key);
+	uint64_t number;
+
+	return text && parse_u64(text, &number) ? number : 0;
 }
 
 bool meta_event_is_dummy(const struct meta_event *event)

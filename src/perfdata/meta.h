@@ -84,6 +84,9 @@ MUST_CHECK struct sonde_error *meta_add_fact(struct meta *meta, const char *key,
 /* The latest value for @key, or null. */
 const char *meta_fact(const struct meta *meta, const char *key);
 
+/* The same for a number. 0 if there is none. */
+uint64_t meta_number(const struct meta *meta, const char *key);
+
 /* Whether the event exists only to carry mappings and the like, and so has no place in a report. */
 bool meta_event_is_dummy(const struct meta_event *event);
 

@@ -18,8 +18,11 @@ struct recording {
 	struct binary_set *binaries;
 	struct replay *replay;
 	struct notes *notes;
+	struct store *store;
+
 	struct order *order;
 	uint64_t delivered;
+	bool exhausted;
 };
 
 MUST_CHECK struct sonde_error *recording_open(const struct recording_options *options,

@@ -7,36 +7,10 @@
 
 #include "base/notes.h"
 #include "perfdata/record.h"
+#include "replay/history.h"
+#include "replay/space.h"
 
-struct binary;
 struct binary_set;
-
-/* Lives as long as the replay. */
-struct mapping {
-	uint64_t start;
-	uint64_t end;
-	uint64_t file_offset;
-	/* As recorded, and the short name that perf gives it: "libc.so.6", "[kernel.kallsyms]". */
-	const char *path;
-	const char *dso;
-	bool in_kernel;
-	/* Null for memory that holds no code. */
-	struct binary *binary;
-};
-
-/* One version of an address space. Immutable, so its address identifies it. Null is empty. */
-struct space;
-
-const struct mapping *space_find(const struct space *space, uint64_t address);
-
-/* A place in the order of records: by time, and among equal times by position. */
-struct moment {
-	uint64_t time_ns;
-	uint64_t position;
-};
-
-/* After every record so far, for callers that look things up as they go. */
-#define MOMENT_LATEST ((struct moment){ UINT64_MAX, UINT64_MAX })
 
 /* A thread at one moment. */
 struct task {
@@ -71,5 +45,11 @@ MUST_CHECK struct sonde_error *replay_apply(struct replay *replay, const struct 
 
 struct task replay_task(const struct replay *replay, int32_t pid, int32_t tid,
 			struct moment moment);
+
+/* For samples from before a thread was named: the name that it was given first, or null. */
+const char *replay_first_comm(const struct replay *replay, int32_t tid);
+
+/* The kernel's own code, or null if the recording does not place it. */
+struct binary *replay_kernel(const struct replay *replay);
 
 struct losses replay_losses(const struct replay *replay);

@@ -1,0 +1,99 @@
+#include "analysis/quality.h"
+
+#include <inttypes.h>
+
+#include "perfdata/order.h"
+#include "perfdata/reader.h"
+
+static double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static bool samples_only_user_space(const struct meta *meta)
+{
+	bool any = false;
+
+	vec_for_each (event, &meta->events) {
+		if (meta_event_is_dummy(event))
+			continue;
+		if (!event->attr.exclude_kernel)
+			return false;
+		any = true;
+	}
+	return any;
+}
+
+static void warn_user_only(const struct meta *meta, struct notes *notes)
+{
+	uint64_t system_ns = meta_number(meta, FACT_SYSTEM_TIME);
+	uint64_t user_ns = meta_number(meta, FACT_USER_TIME);
+
+	if (!meta_fact(meta, FACT_SYSTEM_TIME)) {
+		notes_warn(notes, "only user space was sampled, so system time is not shown");
+		return;
+	}
+	notes_warn(
+		notes,
+		"only user space was sampled, so %.3f s of system time (%.1f%% of the CPU time) is not shown",
+		(double)system_ns / NS_PER_SECOND, percent(system_ns, system_ns + user_ns));
+}
+
+static void warn_of_losses(const struct quality *quality, const struct recording *recording)
+{
+	uint64_t throttles = replay_losses(recording->replay).throttles;
+	uint64_t late = order_late_count(recording->order);
+
+	if (quality->lost_samples)
+		notes_warn(
+			recording->notes,
+			"%" PRIu64
+			" samples (%.1f%%) were lost while recording, so shares may be skewed\n"
+			"record with larger rings (-m) or at a lower rate (-F)",
+			quality->lost_samples,
+			percent(quality->lost_samples, quality->lost_samples + quality->samples));
+	if (throttles)
+		notes_warn(recording->notes,
+			   "the kernel throttled sampling %" PRIu64
+			   " times, so totals are too low\n"
+			   "record at a lower rate (-F)",
+			   throttles);
+	if (late)
+		notes_warn(recording->notes,
+			   "%" PRIu64
+			   " records were too far out of order to sort, so some names may be wrong",
+			   late);
+}
+
+struct sonde_error *quality_assess(struct quality *quality, const struct recording *recording)
+{
+	struct notes *notes = recording->notes;
+
+	quality->lost_samples = replay_losses(recording->replay).lost_samples;
+	quality->partial_file = reader_is_partial(recording->reader);
+	quality->user_only = samples_only_user_space(recording->meta);
+
+	warn_of_losses(quality, recording);
+	if (quality->user_only)
+		warn_user_only(recording->meta, notes);
+	if (quality->unresolved_samples)
+		notes_warn(notes,
+			   "%" PRIu64 " samples (%.1f%%) are unresolved: their code has no symbol",
+			   quality->unresolved_samples,
+			   percent(quality->unresolved_samples, quality->samples));
+	if (quality->truncated_stacks)
+		notes_warn(
+			notes,
+			"%" PRIu64 " stacks (%.1f%%) are truncated, and sit under [truncated]\n"
+			"record with a larger stack copy (--call-graph dwarf,65528), or for deep "
+			"recursion raise kernel.perf_event_max_stack",
+			quality->truncated_stacks,
+			percent(quality->truncated_stacks, quality->samples));
+	quality->warnings.count = 0;
+	return notes_list(notes, &quality->warnings);
+}
+
+void quality_free(struct quality *quality)
+{
+	vec_free(&quality->warnings);
+}

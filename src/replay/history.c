@@ -1,0 +1,44 @@
+#include "replay/history.h"
+
+struct sonde_error *history_set(struct history *history, int32_t id, struct moment since,
+				const void *value)
+{
+	struct history_map_entry *entry;
+
+	TRY(history_map_insert(&history->changes, (uint32_t)id, &entry, NULL));
+	history_change_vec *changes = &entry->value;
+	if (changes->count && moment_precedes(since, vec_last(changes)->since))
+		since = vec_last(changes)->since;
+	return vec_push(changes, (struct history_change){ since, value });
+}
+
+const void *history_get(const struct history *history, int32_t id, struct moment moment)
+{
+	const history_change_vec *changes = history_map_find(&history->changes, (uint32_t)id);
+
+	if (!changes || !changes->count)
+		return NULL;
+	if (likely(!moment_precedes(moment, vec_last(changes)->since)))
+		return vec_last(changes)->value;
+
+	size_t past = PARTITION_POINT(i, changes->count,
+				      !moment_precedes(moment, changes->items[i].since));
+	return past ? changes->items[past - 1].value : NULL;
+}
+
+const void *history_first(const struct history *history, int32_t id)
+{
+	const history_change_vec *changes = history_map_find(&history->changes, (uint32_t)id);
+
+	for (size_t i = 0; changes && i < changes->count; i++)
+		if (changes->items[i].value)
+			return changes->items[i].value;
+	return NULL;
+}
+
+void history_free(struct history *history)
+{
+	map_for_each (entry, &history->changes)
+		vec_free(&entry->value);
+	history_map_free(&history->changes);
+}
