@@ -33,7 +33,7 @@ static void push(struct machine *machine, uint64_t value)
 static uint64_t peek(struct machine *machine, size_t from_top)
 {
 	require(machine, from_top < machine->depth);
-	return machine->code.failed ? 0 : machine->stack[machine->depth - 1 - from_top];
+	return from_top < machine->depth ? machine->stack[machine->depth - 1 - from_top] : 0;
 }
 
 static uint64_t pop(struct machine *machine)
