@@ -30,19 +30,18 @@ static const struct flag flags[] = {
 
 static void keep_usable(struct catalog *catalog, struct notes *notes)
 {
-	size_t kept = 0, forbidden = 0;
+	bool forbidden = false;
+	size_t kept = 0;
 
 	vec_for_each (entry, &catalog->entries) {
-		forbidden += entry->status == CATALOG_NOT_PERMITTED;
+		forbidden |= entry->status == CATALOG_NOT_PERMITTED;
 		if (entry->status < CATALOG_NOT_PERMITTED)
 			catalog->entries.items[kept++] = *entry;
 	}
 	if (forbidden)
-		notes_warn(
-			notes,
-			"left out for want of privileges: %zu; --all shows them, and `sonde doctor` "
-			"the remedy",
-			forbidden);
+		notes_warn(notes,
+			   "events that need more privileges are left out; --all shows them, and "
+			   "`sonde doctor` gives the remedy");
 	else if (!kept && catalog->entries.count)
 		notes_warn(notes,
 			   "this machine has none of the events that match; --all shows them");
