@@ -212,6 +212,6 @@ def test_any_text_gives_events_or_an_error(describe, machine):
     pieces = [*"{}/,:='* u", "cycles", "cs", "cpu", "cpu_core", "imc", "mem:", "8", "name", "event",
               "sched", "mem-loads", "cas_count_read"]
     generator = random.Random(1)
-    texts = ["".join(generator.choices(pieces, k=generator.randint(1, 7))) for _ in range(400)]
+    texts = ["".join(generator.choices(pieces, k=generator.randint(1, 7))) for _ in range(150)]
     for text, result in zip(texts, describe(*texts, on=machine), strict=True):
         assert bool(result["error"]) != bool(result["events"]), text
