@@ -26,3 +26,7 @@ endforeach()
 # Lets tests ask for the source of any address, and not only of those that samples happen to hit.
 add_executable(symbolize drivers/symbolize.c)
 target_link_libraries(symbolize PRIVATE sonde_static)
+
+# The same for symbols, in binaries of any architecture.
+add_executable(name_addresses drivers/name_addresses.c)
+target_link_libraries(name_addresses PRIVATE sonde_static)

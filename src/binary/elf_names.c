@@ -48,11 +48,13 @@ static struct sonde_error *harvest_table(struct binary *binary, struct elf_file 
 static struct sonde_error *open_symbol_file(struct binary *binary)
 {
 	CLEANUP(found_file_close) struct found_file found = { 0 };
+	CLEANUP(sonde_error_freep)
+	struct sonde_error *error = debug_file_find(binary_file_search(binary), binary->found.fd,
+						    binary->key.path, DEBUG_SYMBOLS, &found);
 
 	/* Most installed binaries are stripped, so having no such file is not worth a warning. */
-	if (error_discard(debug_file_find(binary_file_search(binary), binary->found.fd,
-					  binary->key.path, DEBUG_SYMBOLS, &found)))
-		return NULL;
+	if (error)
+		return sonde_error_code(error) == SONDE_ERROR_NOT_FOUND ? NULL : TAKE(error);
 	return elf_file_from_fd(found.fd, found.path, &binary->symbol_file);
 }
 
@@ -60,7 +62,7 @@ static struct sonde_error *harvest_full_table(struct binary *binary)
 {
 	if (elf_file_section_of_type(binary->code, SHT_SYMTAB))
 		return harvest_table(binary, binary->code, SHT_SYMTAB);
-	TRY(open_symbol_file(binary));
+	notes_demote(binary_get_options(binary)->notes, open_symbol_file(binary));
 	if (binary->symbol_file)
 		return harvest_table(binary, binary->symbol_file, SHT_SYMTAB);
 	TRY(elf_open_mini_debug_info(binary->code, &binary->mini_debug_info));

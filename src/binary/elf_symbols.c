@@ -2,6 +2,8 @@
 
 #include <lzma.h>
 
+#include "base/text.h"
+
 enum {
 	VERSION_HIDDEN = 0x8000,
 	MAX_MINI_DEBUG_INFO_BYTES = 256 << 20,
@@ -166,9 +168,9 @@ static enum symbol_standing standing_of(const struct elf_symbol *symbol)
 }
 
 /* Linkers name their own stubs each in their own way, or not at all; plt.c names them all alike. */
-static bool is_linker_stub(const struct elf_section *section)
+static bool is_linker_stub(const struct elf_symbol *entry, const struct elf_section *section)
 {
-	return section->name[0] && section->name[1] == 'p' && !strncmp(section->name, ".plt", 4);
+	return entry->binding == STB_LOCAL && text_starts_with(section->name, ".plt");
 }
 
 /* Gives a symbol with no size the rest of its section. False for one that names no code. */
@@ -178,7 +180,7 @@ static bool size_label(const struct elf_symbol *entry, const struct elf_section 
 	uint64_t into = symbol->start - section->address;
 
 	if (!(section->flags & SHF_EXECINSTR) || into >= section->size_bytes || !entry->name[0] ||
-	    !strncmp(entry->name, ".L", 2))
+	    text_starts_with(entry->name, ".L"))
 		return false;
 	symbol->size_bytes = MIN(section->size_bytes - into, UINT32_MAX);
 	return true;
@@ -210,7 +212,7 @@ static struct sonde_error *harvest_symbol(const struct elf_symbol *entry,
 		.standing = standing_of(entry),
 	};
 
-	if (!(section->flags & SHF_ALLOC) || is_linker_stub(section))
+	if (!(section->flags & SHF_ALLOC) || is_linker_stub(entry, section))
 		return NULL;
 	if (entry->type == STT_FUNC || entry->type == STT_GNU_IFUNC) {
 		locate_code(code, section, &symbol);

@@ -19,8 +19,8 @@ struct plt {
 	VEC(struct stub) stubs;
 	/* Indexes in @stubs. */
 	struct index_map by_slot, by_relocation;
-	/* One more than the index of the symbol that names each resolver, or 0. */
-	struct index_map by_resolver;
+	/* One more than the index of the symbol that names each resolver and ifunc stub, or 0. */
+	struct index_map ifunc_names;
 };
 
 /* Reads the stub at @code, whose address is set, and leaves @code after its last instruction. */
@@ -236,7 +236,8 @@ static struct sonde_error *name_stubs(struct plt *plt, const struct stub_format 
 				stub->target = elf_symbols_get(imports, relocation.symbol).name;
 			} else {
 				stub->resolver = resolver_of(plt->file, section, &relocation);
-				TRY(index_map_set(&plt->by_resolver, stub->resolver, 0));
+				TRY(index_map_set(&plt->ifunc_names, stub->resolver, 0));
+				TRY(index_map_set(&plt->ifunc_names, stub->address, 0));
 			}
 		}
 	}
@@ -255,17 +256,22 @@ static void name_ifunc_stubs(struct plt *plt, const struct symbol_table *table)
 {
 	const struct symbol *symbols = table->symbols.items;
 
-	for (size_t i = 0; i < table->symbols.count && plt->by_resolver.count; i++) {
-		uint32_t *best = index_map_find(&plt->by_resolver, symbols[i].start);
+	for (size_t i = 0; i < table->symbols.count && plt->ifunc_names.count; i++) {
+		uint32_t *best = index_map_find(&plt->ifunc_names, symbols[i].start);
 
 		if (best && (!*best || is_better_ifunc_name(&symbols[i], &symbols[*best - 1])))
 			*best = i + 1;
 	}
 	vec_for_each (stub, &plt->stubs) {
-		const uint32_t *best = index_map_find(&plt->by_resolver, stub->resolver);
+		if (!stub->resolver)
+			continue;
 
-		if (stub->resolver && best && *best)
-			stub->target = symbols[*best - 1].name;
+		/* Where a program exports an ifunc, the linker may move its name to the stub. */
+		uint32_t best = *index_map_find(&plt->ifunc_names, stub->address)
+					?: *index_map_find(&plt->ifunc_names, stub->resolver);
+
+		if (best)
+			stub->target = symbols[best - 1].name;
 	}
 }
 
@@ -287,7 +293,7 @@ static void plt_free(struct plt *plt)
 	vec_free(&plt->stubs);
 	index_map_free(&plt->by_slot);
 	index_map_free(&plt->by_relocation);
-	index_map_free(&plt->by_resolver);
+	index_map_free(&plt->ifunc_names);
 }
 
 static struct sonde_error *add_stubs(struct elf_file *file, const struct stub_format *format,

@@ -83,6 +83,7 @@ bool symbol_is_better_alias(const struct symbol *a, const struct symbol *b)
 	enum symbol_standing b_standing = standing_of(b, b_length);
 	int order = COMPARE(MAX(a_standing, STANDING_WEAK), MAX(b_standing, STANDING_WEAK));
 
+	order = order ?: COMPARE(b->flags & SYMBOL_PLT, a->flags & SYMBOL_PLT);
 	order = order ?: COMPARE(a->flags & SYMBOL_DATA, b->flags & SYMBOL_DATA);
 	order = order ?: COMPARE(strspn(a->name, "_"), strspn(b->name, "_"));
 	order = order ?: COMPARE(a_standing, b_standing);
