@@ -153,7 +153,8 @@ static const struct symbol *find_symbol(const struct site *site)
 /* Outermost functions that, on some architectures, no table marks as such. */
 static bool draft_root(const struct site *site, struct draft *draft)
 {
-	static const char *const names[] = { "_start", "_dl_start_user", "runtime.goexit" };
+	static const char *const names[] = { "_start", "_dl_start_user", "runtime.goexit",
+					     "runtime.mstart", "runtime.rt0_go" };
 	const struct symbol *symbol = find_symbol(site);
 	uint64_t entry = site->file->entry & ~(uint64_t)site->arch->unwind->mode_mask;
 	bool is_root = symbol ? symbol->start == entry && !site->key.is_exact

@@ -53,10 +53,10 @@ struct rule {
 /* An address in a file, and what kind of address it is. */
 struct rule_key {
 	struct binary *binary;
-	uint64_t offset;
-	bool is_exact;
+	uint64_t offset : 62;
+	uint64_t is_exact : 1;
 	/* The instruction set, as a return address tells it. */
-	uint8_t mode;
+	uint64_t mode : 1;
 };
 
 static inline uint64_t rule_key_hash(struct rule_key key)

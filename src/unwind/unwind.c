@@ -9,6 +9,9 @@
 enum {
 	KNOWN_MAPPINGS = 8,
 	LOOKUPS_PER_STEP = 64,
+	CACHE_LINE_BYTES = 64,
+	/* Most stacks are about this deep. */
+	PREFETCH_BYTES = 3072,
 	/* Frames that take no room on the stack: leaves, and those that signals interrupted. */
 	SPARE_FRAMES = 16,
 	/* A lazy PLT stub pushes two words before it reaches the dynamic linker. */
@@ -410,6 +413,15 @@ static size_t list_addresses(const struct walk *walk, uint64_t *addresses)
 	return frames->count;
 }
 
+/* Each load of a walk waits for the one before, and the copy is seldom in the cache. */
+static void prefetch_stack(const struct unwind_sample *sample)
+{
+	size_t size_bytes = MIN(sample->stack_bytes, PREFETCH_BYTES);
+
+	for (size_t offset = 0; offset < size_bytes; offset += CACHE_LINE_BYTES)
+		__builtin_prefetch((const uint8_t *)sample->stack + offset);
+}
+
 struct sonde_error *unwinder_walk(struct unwinder *unwinder, const struct unwind_sample *sample,
 				  struct unwind_chain *chain)
 {
@@ -436,6 +448,7 @@ struct sonde_error *unwinder_walk(struct unwinder *unwinder, const struct unwind
 		.unwind = arch->unwind,
 	};
 
+	prefetch_stack(sample);
 	*leaf = (struct frame){ .is_exact = true };
 	if (!frames_sampled_register(&walk.frames, arch->unwind->pc, &leaf->pc))
 		return NULL;
