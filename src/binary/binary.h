@@ -62,6 +62,8 @@ struct binary_key {
 	bool in_kernel;
 	/* Tells a file from its successor at the same path when there is no build ID. */
 	uint64_t inode, inode_generation;
+	/* When it was mapped, on the samples' clock. */
+	uint64_t time_ns;
 	/* These matter only for JIT code, the vdso (@start), the kernel and its modules. */
 	uint32_t pid;
 	uint64_t start, size_bytes, offset;

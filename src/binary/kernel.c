@@ -107,9 +107,10 @@ static bool is_running_build(const struct binary *kernel)
 
 static bool recorded_before_boot(const struct binary_options *options)
 {
-	return options->ended_realtime_ns &&
-	       options->ended_realtime_ns <
-		       clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
+	uint64_t recorded_ns = options->started_realtime_ns ?: options->ended_realtime_ns;
+
+	return recorded_ns &&
+	       recorded_ns < clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
 }
 
 static struct sonde_error *read_live_kallsyms(struct binary *kernel)
@@ -237,7 +238,7 @@ static struct sonde_error *load_module_file(struct binary *module)
 	return symbol_table_seal(table);
 }
 
-/* BPF programs and trampolines are announced one by one, each under its function's name. */
+/* Kernel code that is in no module, such as an entry trampoline, is mapped under its own name. */
 static struct sonde_error *name_whole_mapping(struct binary *binary)
 {
 	TRY(vec_push(&binary->symbols.table.symbols,

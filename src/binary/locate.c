@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "binary/internal.h"
 
@@ -55,13 +56,32 @@ static bool has_generation(int fd, uint64_t generation)
 	return !generation || ioctl(fd, FS_IOC_GETVERSION, answer) != 0 || answer[0] == generation;
 }
 
+static bool is_same_inode(const struct binary_key *key, int fd, const struct stat *status)
+{
+	return key->inode == status->st_ino && has_generation(fd, key->inode_generation);
+}
+
+/*
+ * Whether the file came to its path after the mapping was made, but before the recording ended.
+ * The samples' clock is close enough to CLOCK_MONOTONIC, and in another boot nothing fits.
+ */
+static bool came_during_recording(const struct binary *binary, const struct stat *status)
+{
+	uint64_t came_ns = clock_timespec_ns(status->st_ctim);
+	uint64_t mapped_ns =
+		clock_read_ns(CLOCK_REALTIME) - clock_monotonic_ns() + binary->key.time_ns;
+
+	return binary->key.time_ns && mapped_ns < came_ns &&
+	       came_ns <= binary_get_options(binary)->ended_realtime_ns;
+}
+
 /* With no build ID to go by: why the file at the recorded path is not the one that ran, or null. */
 static const char *check_by_hints(const struct binary *binary, int fd, const struct stat *status)
 {
 	const struct binary_options *options = binary_get_options(binary);
 	const struct binary_key *key = &binary->key;
-	bool same_inode = key->inode == status->st_ino && has_generation(fd, key->inode_generation);
-	uint64_t changed_ns = status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec;
+	bool same_inode = is_same_inode(key, fd, status);
+	uint64_t changed_ns = clock_timespec_ns(status->st_mtim);
 
 	if (!same_inode && recorded_elsewhere(options))
 		return "the recording is from another machine; pass that machine's files with --symfs";
@@ -105,11 +125,30 @@ static struct sonde_error *locate_unidentified(struct binary *binary)
 	return adopt_file(binary, &found);
 }
 
+/* Unless asked for --buildid-mmap, perf reads the IDs at the end, from what is then at each path.
+ */
+static bool has_successors_id(const struct binary *binary)
+{
+	const struct binary_options *options = binary_get_options(binary);
+	const struct elf_file *code = binary->code;
+
+	return binary->key.inode && !options->recording_id && !recorded_elsewhere(options) &&
+	       is_at_path(&code->status, binary->key.path) &&
+	       !is_same_inode(&binary->key, binary->found.fd, &code->status) &&
+	       came_during_recording(binary, &code->status);
+}
+
 struct sonde_error *locate_file(struct binary *binary)
 {
-	if (binary->key.build_id.size)
-		return locate_build(binary, binary->key.path, false);
-	return locate_unidentified(binary);
+	if (!binary->key.build_id.size)
+		return locate_unidentified(binary);
+	TRY(locate_build(binary, binary->key.path, false));
+	if (!has_successors_id(binary))
+		return NULL;
+	elf_file_close(TAKE(binary->code));
+	found_file_close(&binary->found);
+	return error_new(SONDE_ERROR_NOT_FOUND,
+			 "no names for %s: it was replaced during the recording", binary->key.path);
 }
 
 /* As a file, so that its debug info can be looked for like any other's. */

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <ctype.h>
+
 #include "base/buffer.h"
 
 /* Reads the rest of @fd and ends it with a terminator. More than 1 GiB is an error. */
@@ -25,13 +27,9 @@ static inline bool symbol_list_take_hex(char **text, uint64_t *value)
 	const char *first = next;
 	uint64_t number = 0;
 
-	for (;; next++) {
-		unsigned int digit = *next - '0', letter = (*next | 0x20) - 'a';
-
-		if (digit > 9 && letter > 5)
-			break;
-		number = number << 4 | (digit <= 9 ? digit : letter + 10);
-	}
+	/* A letter's value is 9 more than its low bits. A branch here would be mispredicted. */
+	for (; isxdigit((unsigned char)*next); next++)
+		number = number << 4 | ((*next & 0xf) + 9 * (*next >> 6));
 	if (next == first || next - first > 16 || (*next != ' ' && *next != '\t'))
 		return false;
 	while (*next == ' ' || *next == '\t')

@@ -142,6 +142,8 @@ struct sonde_error *symbol_table_seal(struct symbol_table *table)
 	if (count >= NO_SYMBOL)
 		return error_new(SONDE_ERROR_LIMIT, "more than 2^32 symbols");
 	TRY(sort_by_start(table));
+	TRY(vec_reserve(&table->piece_starts, 2 * count));
+	TRY(vec_reserve(&table->piece_symbols, 2 * count));
 
 	struct symbol *symbols = table->symbols.items;
 

@@ -63,11 +63,6 @@ struct jit_watch {
 	struct index_map index_of_pid;
 };
 
-static uint64_t timespec_ns(struct timespec time)
-{
-	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
-
 static bool read_proc_file(uint32_t pid, const char *name, struct buffer *content)
 {
 	char path[64];
@@ -132,7 +127,7 @@ static bool stat_map(const struct map_place *place, struct stat *status)
 	return fstatat(place->folder_fd, place->name, status, AT_SYMLINK_NOFOLLOW) == 0 &&
 	       S_ISREG(status->st_mode) &&
 	       (status->st_uid == place->owner || status->st_uid == geteuid() || !status->st_uid) &&
-	       timespec_ns(status->st_mtim) + CLOCK_SLACK_NS >= place->started_ns;
+	       clock_timespec_ns(status->st_mtim) + CLOCK_SLACK_NS >= place->started_ns;
 }
 
 bool jit_process_writes_names(uint32_t pid)
@@ -191,7 +186,7 @@ static void look_at_map(struct jit_watch *watch, struct watched *process)
 	process->looked_ns = clock_monotonic_ns();
 	if (!stat_map(&process->place, &status) ||
 	    (status.st_size == process->seen.st_size &&
-	     timespec_ns(status.st_mtim) == timespec_ns(process->seen.st_mtim)))
+	     clock_timespec_ns(status.st_mtim) == clock_timespec_ns(process->seen.st_mtim)))
 		return;
 	process->seen = status;
 	notes_demote(watch->notes, read_new_lines(process, since_ns));

@@ -99,6 +99,28 @@ TEST(another_machines_addresses_never_get_this_kernels_names)
 	assert_non_null(strstr(machine.notes.warnings.strings.items[0], "no names for the kernel"));
 }
 
-RUN_TESTS(cmocka_unit_test(a_module_is_named_only_where_it_was_loaded),
+/* Any ELF file can play the kernel, with any of its symbols as the one that was recorded. */
+TEST(vmlinux_is_found_by_its_build_id_and_shifted)
+{
+	CLEANUP(binary_set_freep) struct binary_set *set = NULL;
+	CLEANUP(elf_file_closep) struct elf_file *self = NULL;
+	struct binary_key key = { "[kernel.kallsyms]name_at", .in_kernel = true, .offset = TEXT };
+	struct binary *kernel;
+
+	assert_ok(directory_create("boot", 0700));
+	assert_int_equal(symlink("/proc/self/exe", "boot/vmlinux"), 0);
+	assert_ok(elf_file_open("boot/vmlinux", &self));
+	assert_ok(binary_set_new(&(struct binary_options){ "boot" }, &set));
+	key.build_id = self->build_id;
+	assert_ok(binary_set_get(set, &key, &kernel));
+	assert_string_equal(name_at(kernel, TEXT + (uintptr_t)machine_init - (uintptr_t)name_at),
+			    "machine_init");
+	key.build_id.bytes[0]++;
+	assert_ok(binary_set_get(set, &key, &kernel));
+	assert_string_equal(name_at(kernel, TEXT), "-");
+}
+
+RUN_TESTS(cmocka_unit_test(vmlinux_is_found_by_its_build_id_and_shifted),
+	  cmocka_unit_test(a_module_is_named_only_where_it_was_loaded),
 	  cmocka_unit_test(symbols_from_another_boot_are_shifted_but_say_nothing_of_modules),
 	  cmocka_unit_test(another_machines_addresses_never_get_this_kernels_names))
