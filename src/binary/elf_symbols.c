@@ -80,7 +80,7 @@ static struct sonde_error *open_by_section(struct elf_file *file, const struct e
 	TRY(elf_file_read_section(file, section, &symbols->entries));
 	TRY(elf_file_read_section(file, &file->sections.items[section->link], &symbols->names));
 	vec_for_each (other, &file->sections) {
-		if (other->link != section - file->sections.items)
+		if (other->link != (size_t)(section - file->sections.items))
 			continue;
 		if (other->type == SHT_GNU_versym)
 			TRY(elf_file_read_section(file, other, &symbols->versions));
