@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/filter.h"
 #include "analysis/quality.h"
 
 /* Functions are told apart by name and library. An inlined copy is the same function. */
@@ -114,22 +115,6 @@ enum profile_detail {
 	PROFILE_FUNCTIONS,
 	PROFILE_ADDRESSES,
 	PROFILE_LINES
-};
-
-/* Which samples count. An empty list lets all through. */
-struct profile_filter {
-	/* On the recording's clock, or with @relative_time since its first sample. An end of 0 is
-	 * none. */
-	uint64_t start_ns;
-	uint64_t end_ns;
-	bool relative_time;
-	int_vec pids;
-	int_vec tids;
-	int_vec cpus;
-	string_vec comms;
-	/* These two go by the leaf. */
-	string_vec dsos;
-	string_vec symbols;
 };
 
 struct profile_options {

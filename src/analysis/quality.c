@@ -58,6 +58,10 @@ static void warn_of_losses(const struct quality *quality, const struct recording
 			   " times, so totals are too low\n"
 			   "record at a lower rate (-F)",
 			   throttles);
+	if (quality->stray_samples)
+		notes_warn(recording->notes,
+			   "%" PRIu64 " samples belong to no recorded event, and are left out",
+			   quality->stray_samples);
 	if (late)
 		notes_warn(recording->notes,
 			   "%" PRIu64

@@ -10,6 +10,8 @@ struct quality {
 	uint64_t truncated_stacks;
 	/* Samples whose own address has no symbol. */
 	uint64_t unresolved_samples;
+	/* Samples of an event that the recording does not describe. They are left out. */
+	uint64_t stray_samples;
 	bool partial_file;
 	/* No event was allowed to sample the kernel. */
 	bool user_only;

@@ -20,6 +20,8 @@ struct replay {
 	/* From tids to names, and from pids to address spaces. */
 	struct history comms;
 	struct history spaces;
+	/* The pids that have had JIT code, so that other forks need not look for any. */
+	struct index_map jit_users;
 
 	/* The meta's table of build IDs by path, as far as it has been seen. */
 	struct build_id_map build_ids;
@@ -59,6 +61,7 @@ void replay_free(struct replay *replay)
 		return;
 	history_free(&replay->comms);
 	history_free(&replay->spaces);
+	index_map_free(&replay->jit_users);
 	build_id_map_free(&replay->build_ids);
 	intern_table_free(&replay->strings);
 	arena_free(&replay->arena);
@@ -132,6 +135,11 @@ static uint64_t end_of(uint64_t start, uint64_t size_bytes)
 	return size_bytes > UINT64_MAX - start ? UINT64_MAX : start + size_bytes;
 }
 
+static bool is_jit(const struct mapping *mapping)
+{
+	return mapping->binary && binary_get_kind(mapping->binary) == BINARY_JIT;
+}
+
 static bool is_guest(const struct record *record)
 {
 	unsigned int mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -156,8 +164,10 @@ static struct sonde_error *apply_mmap(struct replay *replay, const struct record
 		TRY(find_binary(replay, &mmap, &mapping.binary));
 		mapping.dso = binary_name(mapping.binary);
 	}
-	if (mapping.binary && binary_get_kind(mapping.binary) == BINARY_JIT)
+	if (is_jit(&mapping)) {
 		mapping.file_offset = mapping.start;
+		TRY(index_map_set(&replay->jit_users, mmap.pid, true));
+	}
 	if (mmap.in_kernel && names_kernel_image(mmap.path)) {
 		replay->kernel = mapping.binary;
 		/* A recorder that may not see kernel addresses gives no range at all. */
@@ -198,6 +208,20 @@ static struct sonde_error *apply_comm(struct replay *replay, const struct record
 	return set_comm(replay, comm.tid, comm.name, moment);
 }
 
+/* A child goes on to generate code of its own in the memory that it inherits. */
+static struct sonde_error *fork_jit_code(struct replay *replay, const struct space *inherited,
+					 int32_t pid, struct moment moment)
+{
+	for (struct mapping mapping = { 0 }; space_next(inherited, mapping.end, &mapping);) {
+		if (!is_jit(&mapping))
+			continue;
+		TRY(binary_fork(mapping.binary, pid, moment.time_ns, &mapping.binary));
+		mapping.dso = binary_name(mapping.binary);
+		TRY(add_mapping(replay, pid, &mapping, moment));
+	}
+	return index_map_set(&replay->jit_users, pid, true);
+}
+
 static struct sonde_error *apply_fork(struct replay *replay, const struct record *record,
 				      struct moment moment)
 {
@@ -210,10 +234,15 @@ static struct sonde_error *apply_fork(struct replay *replay, const struct record
 		return NULL;
 
 	/* That flag marks a process which ran already, and whose own mappings follow. */
-	bool inherits = !(record->misc & PERF_RECORD_MISC_FORK_EXEC);
-	return history_set(&replay->spaces, fork.pid, moment,
-			   inherits ? history_get(&replay->spaces, fork.parent_pid, MOMENT_LATEST)
-				    : NULL);
+	if (record->misc & PERF_RECORD_MISC_FORK_EXEC)
+		return history_set(&replay->spaces, fork.pid, moment, NULL);
+
+	const struct space *inherited =
+		history_get(&replay->spaces, fork.parent_pid, MOMENT_LATEST);
+	TRY(history_set(&replay->spaces, fork.pid, moment, inherited));
+	if (!index_map_find(&replay->jit_users, fork.parent_pid))
+		return NULL;
+	return fork_jit_code(replay, inherited, fork.pid, moment);
 }
 
 static struct sonde_error *apply_lost(struct replay *replay, const struct record *record)

@@ -39,6 +39,22 @@ const struct mapping *space_find(const struct space *space, uint64_t address)
 	return range ? range->mapping : NULL;
 }
 
+bool space_next(const struct space *space, uint64_t address, struct mapping *visible)
+{
+	const struct range *next = NULL;
+
+	for (; space; space = space->child[address >= space->range.end])
+		if (address < space->range.end)
+			next = &space->range;
+	if (!next)
+		return false;
+	*visible = *next->mapping;
+	visible->file_offset += next->start - visible->start;
+	visible->start = next->start;
+	visible->end = next->end;
+	return true;
+}
+
 bool space_holds(const struct space *space, const struct mapping *mapping)
 {
 	const struct range *range = find_range(space, mapping->start);

@@ -29,6 +29,9 @@ struct space;
 
 const struct mapping *space_find(const struct space *space, uint64_t address);
 
+/* Yields the first mapping that ends after @address, cut down to its visible part, if any does. */
+bool space_next(const struct space *space, uint64_t address, struct mapping *visible);
+
 /* Whether one mapping with the same name and placement already covers all of @mapping. */
 bool space_holds(const struct space *space, const struct mapping *mapping);
 

@@ -66,11 +66,25 @@ static struct words take_context(struct words *rest)
 	return frames;
 }
 
+static size_t depth_limit(const struct perf_event_attr *attr)
+{
+	return attr->sample_max_stack ? attr->sample_max_stack : PERF_MAX_STACK_DEPTH;
+}
+
+/* A test that costs nothing and passes nearly every whole chain. */
+static bool may_be_truncated(const struct sample *sample, const struct perf_event_attr *attr)
+{
+	const struct words *chain = &sample->call_chain;
+
+	return chain->count >= depth_limit(attr) ||
+	       (attr->sample_max_stack == UNWOUND_MAX_STACK && chain->count &&
+		words_at(chain, chain->count - 1) == PERF_CONTEXT_USER);
+}
+
 /* Adds the kernel's frames to @stack, and finds the user's. Guests' frames have no names here. */
 static struct sonde_error *split_chain(struct stack *stack, const struct sample *sample,
 				       const struct perf_event_attr *attr, struct chain *chain)
 {
-	size_t limit = attr->sample_max_stack ? attr->sample_max_stack : PERF_MAX_STACK_DEPTH;
 	uint64_t context = sample->cpu_mode == PERF_RECORD_MISC_KERNEL ? PERF_CONTEXT_KERNEL
 								       : PERF_CONTEXT_USER;
 	struct words rest = sample->call_chain;
@@ -91,7 +105,7 @@ static struct sonde_error *split_chain(struct stack *stack, const struct sample 
 		rest.bytes += sizeof(uint64_t);
 		rest.count--;
 	}
-	chain->truncated |= depth == limit;
+	chain->truncated |= depth == depth_limit(attr);
 	return NULL;
 }
 
@@ -168,9 +182,8 @@ static struct sonde_error *add_branch_calls(struct stack *stack, const struct sa
 }
 
 static struct sonde_error *add_callers(struct stack_walker *walker, const struct sample *sample,
-				       const struct task *task)
+				       const struct perf_event_attr *attr, const struct task *task)
 {
-	const struct perf_event_attr *attr = &walker->meta->events.items[sample->origin.event].attr;
 	struct chain chain = { 0 };
 
 	TRY(split_chain(&walker->stack, sample, attr, &chain));
@@ -186,6 +199,7 @@ static struct sonde_error *add_callers(struct stack_walker *walker, const struct
 struct sonde_error *stack_walk(struct stack_walker *walker, const struct sample *sample,
 			       const struct task *task, bool leaf_only, const struct stack **result)
 {
+	const struct perf_event_attr *attr = &walker->meta->events.items[sample->origin.event].attr;
 	struct stack *stack = &walker->stack;
 	struct stack_address leaf = { sample->ip, sample->cpu_mode == PERF_RECORD_MISC_KERNEL };
 	bool on_host = leaf.in_kernel || sample->cpu_mode == PERF_RECORD_MISC_USER;
@@ -196,8 +210,10 @@ struct sonde_error *stack_walk(struct stack_walker *walker, const struct sample 
 	/* Looked up in the host's address spaces, a guest's address would get a wrong name. */
 	if (!on_host)
 		leaf.address = 0;
-	if (!leaf_only)
-		TRY(add_callers(walker, sample, task));
+	if (!leaf_only || may_be_truncated(sample, attr))
+		TRY(add_callers(walker, sample, attr, task));
+	if (leaf_only)
+		stack->addresses.count = MIN(stack->addresses.count, 1U);
 
 	/* A precise event's address is better than the chain's first, which the interrupt gave. */
 	const struct stack_address *first = stack->addresses.items;

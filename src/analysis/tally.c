@@ -1,0 +1,325 @@
+#include "analysis/tally.h"
+
+#include "analysis/profile_keys.h"
+
+enum {
+	SITE_CACHE_SLOTS = 1 << 15
+};
+
+static uint64_t hash_site(struct site site)
+{
+	return hash_combine(hash_u64((uintptr_t)site.symbol ^ (uintptr_t)site.dso << 16),
+			    site.address);
+}
+
+static bool equal_site(struct site a, struct site b)
+{
+	return a.address == b.address && a.symbol == b.symbol && a.binary == b.binary &&
+	       a.dso == b.dso && a.in_kernel == b.in_kernel;
+}
+
+DEFINE_MAP(site_map, struct site, uint32_t, hash_site, equal_site)
+DEFINE_MAP(total_map, struct quad, uint64_t, hash_quad, equal_quad)
+
+struct cached_site {
+	const struct space *space;
+	uint64_t address;
+	/* TRUNCATED_SITE in an empty slot. */
+	uint32_t site;
+};
+
+/* A frame of the stack before this one. */
+struct step {
+	uint64_t address;
+	uint32_t node;
+};
+
+struct tally {
+	const struct recording *recording;
+	const struct profile_options *options;
+	struct stack_walker *walker;
+	struct tally_tables tables;
+
+	struct site_map site_index;
+	struct index_map node_index;
+	struct task_map task_index;
+	struct quad_map entry_index;
+	struct quad_map branch_index;
+	/* The last running total of each counter. */
+	struct total_map totals;
+
+	/*
+	 * The last stack, from its root. A thread's next stack mostly starts the same way, and that
+	 * part needs no look-up.
+	 */
+	VEC(struct step) path;
+	struct task path_task;
+	uint32_t path_root;
+
+	struct cached_site site_cache[SITE_CACHE_SLOTS];
+};
+
+struct sonde_error *tally_new(const struct recording *recording,
+			      const struct profile_options *options, struct tally **result)
+{
+	CLEANUP(tally_freep) struct tally *tally = calloc(1, sizeof(*tally));
+
+	if (!tally)
+		return error_no_memory();
+	tally->recording = recording;
+	tally->options = options;
+	TRY(stack_walker_new(recording->meta, recording->notes, &tally->walker));
+	TRY(vec_resize(&tally->tables.sites, 1));
+	TRY(vec_resize(&tally->tables.nodes, 1));
+	*result = TAKE(tally);
+	return NULL;
+}
+
+void tally_free(struct tally *tally)
+{
+	if (!tally)
+		return;
+	stack_walker_free(tally->walker);
+	vec_free(&tally->tables.sites);
+	vec_free(&tally->tables.nodes);
+	vec_free(&tally->tables.tasks);
+	vec_free(&tally->tables.entries);
+	vec_free(&tally->tables.samples);
+	vec_free(&tally->tables.branches);
+	site_map_free(&tally->site_index);
+	index_map_free(&tally->node_index);
+	task_map_free(&tally->task_index);
+	quad_map_free(&tally->entry_index);
+	quad_map_free(&tally->branch_index);
+	total_map_free(&tally->totals);
+	vec_free(&tally->path);
+	free(tally);
+}
+
+/* Whether two addresses in this site's function may come to have different frames. */
+static bool address_matters(const struct profile_options *options, const struct site *site)
+{
+	if (!site->symbol)
+		return !site->is_function;
+	return options->detail >= PROFILE_ADDRESSES || options->keep_branches ||
+	       (options->inline_frames && binary_debug_file(site->binary));
+}
+
+static struct sonde_error *locate_site(struct tally *tally, const struct task *task,
+				       const struct stack_address *address, uint64_t time_ns,
+				       uint32_t *index, bool *lasting)
+{
+	struct site site = site_locate(task, address, time_ns);
+
+	if (!address_matters(tally->options, &site))
+		site.address = 0;
+	*lasting = !site.binary || !binary_changes_over_time(site.binary);
+	TRY_INDEX(site_map, &tally->site_index, site, &tally->tables.sites, index, site);
+	return NULL;
+}
+
+/* @lasting says whether the address has this site at any time. */
+static inline struct sonde_error *find_site(struct tally *tally, const struct task *task,
+					    const struct stack_address *address, uint64_t time_ns,
+					    uint32_t *site, bool *lasting)
+{
+	const struct space *space = address->in_kernel ? task->kernel_space : task->user_space;
+	uint64_t code = stack_code_address(address);
+	struct cached_site *slot =
+		&tally->site_cache[hash_combine((uintptr_t)space, code) % SITE_CACHE_SLOTS];
+
+	if (likely(slot->address == code && slot->space == space && slot->site)) {
+		*site = slot->site;
+		*lasting = true;
+		return NULL;
+	}
+	TRY(locate_site(tally, task, address, time_ns, site, lasting));
+	if (*lasting)
+		*slot = (struct cached_site){ space, code, *site };
+	return NULL;
+}
+
+static inline struct sonde_error *descend(struct tally *tally, uint32_t *node, uint32_t site)
+{
+	struct profile_node child = { *node, site };
+
+	TRY_INDEX(index_map, &tally->node_index, pair_key(*node, site), &tally->tables.nodes, node,
+		  child);
+	return NULL;
+}
+
+static struct sonde_error *find_node(struct tally *tally, const struct task *task,
+				     const struct stack *stack, uint64_t time_ns, uint32_t *node)
+{
+	const struct stack_address *root = vec_last(&stack->addresses);
+	size_t depth = stack->addresses.count, shared = 0;
+
+	*node = 0;
+	if (stack->truncated && !tally->options->leaf_only)
+		TRY(descend(tally, node, TRUNCATED_SITE));
+	if (*node != tally->path_root || task->user_space != tally->path_task.user_space ||
+	    task->kernel_space != tally->path_task.kernel_space)
+		tally->path.count = 0;
+	tally->path_root = *node;
+	tally->path_task = *task;
+
+	size_t comparable = MIN(depth, tally->path.count);
+	while (shared < comparable &&
+	       tally->path.items[shared].address == stack_code_address(root - shared))
+		*node = tally->path.items[shared++].node;
+	tally->path.count = shared;
+
+	for (size_t level = shared; level < depth; level++) {
+		uint32_t site;
+		bool lasting;
+
+		TRY(find_site(tally, task, root - level, time_ns, &site, &lasting));
+		TRY(descend(tally, node, site));
+		if (lasting && tally->path.count == level)
+			TRY(vec_push(&tally->path,
+				     (struct step){ stack_code_address(root - level), *node }));
+	}
+	return NULL;
+}
+
+static struct sonde_error *count(struct tally *tally, const struct profile_entry *key,
+				 uint64_t time_ns, uint64_t period)
+{
+	uint32_t index;
+
+	TRY_INDEX(quad_map, &tally->entry_index, entry_key(key), &tally->tables.entries, &index,
+		  (struct tally_entry){ *key, time_ns, time_ns });
+
+	struct tally_entry *entry = &tally->tables.entries.items[index];
+	entry->counted.weight.samples++;
+	entry->counted.weight.period += period;
+	entry->first_time_ns = MIN(entry->first_time_ns, time_ns);
+	entry->last_time_ns = MAX(entry->last_time_ns, time_ns);
+	if (!tally->options->keep_samples)
+		return NULL;
+	return vec_push(&tally->tables.samples, (struct profile_sample){ time_ns, period, index });
+}
+
+/* A sample that reads a group stands for each member, with what that has counted since the last. */
+static struct sonde_error *count_totals(struct tally *tally, const struct sample *sample,
+					struct profile_entry key, bool wanted)
+{
+	const struct meta *meta = tally->recording->meta;
+	const struct perf_event_attr *attr = &meta->events.items[sample->origin.event].attr;
+
+	for (size_t i = 0; i < sample_counter_count(sample, attr->read_format); i++) {
+		struct sample_counter counter = sample_counter(sample, attr->read_format, i);
+		const uint32_t *event = index_map_find(&meta->event_of_id, counter.id);
+		struct quad owner = { counter.id, attr->inherit ? sample->origin.tid : 0 };
+		struct total_map_entry *total;
+
+		TRY(total_map_insert(&tally->totals, owner, &total, NULL));
+		/* A total that fell belongs to a new thread with an old id. */
+		uint64_t period = counter.value - (counter.value < total->value ? 0 : total->value);
+		total->value = counter.value;
+		key.event = event ? *event : sample->origin.event;
+		if (period && wanted)
+			TRY(count(tally, &key, sample->origin.time_ns, period));
+	}
+	return NULL;
+}
+
+static struct sonde_error *find_branch_site(struct tally *tally, const struct task *task,
+					    uint64_t ip, uint64_t time_ns, uint32_t *site)
+{
+	/* Branches do not say which side they are on. */
+	struct stack_address address = { ip, !space_find(task->user_space, ip) &&
+						     space_find(task->kernel_space, ip) };
+	bool lasting;
+
+	return find_site(tally, task, &address, time_ns, site, &lasting);
+}
+
+static struct sonde_error *count_branch(struct tally *tally, const struct profile_branch *key,
+					bool mispredicted)
+{
+	uint32_t index;
+
+	TRY_INDEX(quad_map, &tally->branch_index, branch_key(key), &tally->tables.branches, &index,
+		  *key);
+	tally->tables.branches.items[index].count++;
+	tally->tables.branches.items[index].mispredicted += mispredicted;
+	return NULL;
+}
+
+static struct sonde_error *count_branches(struct tally *tally, const struct sample *sample,
+					  const struct task *task,
+					  const struct profile_entry *entry)
+{
+	struct profile_branch run = { entry->event, entry->task, .is_run = true };
+	uint64_t run_end = 0;
+
+	for (size_t i = 0; i < sample_branch_count(sample); i++) {
+		struct sample_branch branch = sample_branch(sample, i);
+		struct profile_branch taken = { entry->event, entry->task };
+
+		TRY(find_branch_site(tally, task, branch.from, sample->origin.time_ns,
+				     &taken.from));
+		TRY(find_branch_site(tally, task, branch.to, sample->origin.time_ns, &taken.to));
+		TRY(count_branch(tally, &taken, branch.mispredicted));
+		run.from = taken.to;
+		if (branch.to && branch.to <= run_end)
+			TRY(count_branch(tally, &run, false));
+		run.to = taken.from;
+		run_end = branch.from;
+	}
+	return NULL;
+}
+
+static void assess(struct tally *tally, const struct stack *stack, uint32_t leaf_node)
+{
+	struct tally_tables *tables = &tally->tables;
+
+	tables->quality.samples++;
+	tables->quality.truncated_stacks += stack->truncated;
+	tables->quality.unresolved_samples +=
+		!site_is_resolved(&tables->sites.items[tables->nodes.items[leaf_node].frame]);
+}
+
+struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,
+			      struct moment moment, uint64_t first_sample_ns)
+{
+	const struct profile_options *options = tally->options;
+	const struct stack *stack;
+	const struct origin *origin = &sample->origin;
+
+	if (unlikely(origin->event == NO_EVENT)) {
+		tally->tables.quality.stray_samples++;
+		return NULL;
+	}
+
+	struct task task = replay_task(tally->recording->replay, origin->pid, origin->tid, moment);
+	struct profile_task named = { task.pid, task.tid, task.comm };
+	struct profile_entry key = { origin->event,
+				     .cpu = options->keep_cpus ? origin->cpu : NO_CPU };
+
+	TRY(stack_walk(tally->walker, sample, &task, options->leaf_only, &stack));
+	TRY(find_node(tally, &task, stack, origin->time_ns, &key.node));
+	TRY_INDEX(task_map, &tally->task_index, named, &tally->tables.tasks, &key.task, named);
+	assess(tally, stack, key.node);
+
+	bool wanted = filter_accepts_origin(&options->filter, origin, first_sample_ns);
+	if (wanted && options->keep_branches)
+		TRY(count_branches(tally, sample, &task, &key));
+	if (sample->counters.count)
+		return count_totals(tally, sample, key, wanted);
+	return wanted ? count(tally, &key, origin->time_ns, sample->period) : NULL;
+}
+
+const struct tally_tables *tally_tables(const struct tally *tally)
+{
+	return &tally->tables;
+}
+
+struct tally_mark tally_mark(const struct tally *tally)
+{
+	const struct tally_tables *tables = &tally->tables;
+
+	return (struct tally_mark){ tables->entries.count, tables->samples.count,
+				    tables->branches.count };
+}

@@ -1,0 +1,33 @@
+#include "replay/site.h"
+
+#include <inttypes.h>
+
+struct site site_locate(const struct task *task, const struct stack_address *address,
+			uint64_t time_ns)
+{
+	const struct space *space = address->in_kernel ? task->kernel_space : task->user_space;
+	uint64_t ip = stack_code_address(address);
+	const struct mapping *mapping = ip ? space_find(space, ip) : NULL;
+	struct site site = { .in_kernel = address->in_kernel };
+
+	if (!mapping)
+		return site;
+	site.dso = mapping->dso;
+	site.binary = mapping->binary;
+	site.is_function = mapping->is_function;
+	site.address = ip - mapping->start + mapping->file_offset;
+	if (site.binary &&
+	    binary_address(site.binary, ip, mapping->start, mapping->file_offset, &site.address))
+		site.symbol = binary_find_symbol(site.binary, site.address, time_ns);
+	return site;
+}
+
+void site_append_name(const struct site *site, struct buffer *name)
+{
+	if (site->symbol)
+		symbol_demangle(site->symbol, DEMANGLE_NAME, name);
+	else if (site->dso && !site->is_function)
+		buffer_printf(name, "%s+0x%" PRIx64, site->dso, site->address);
+	else
+		buffer_append_string(name, site_dso(site));
+}

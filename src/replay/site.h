@@ -1,0 +1,36 @@
+/* From an address in a task to a place in a binary, and its name. */
+#pragma once
+
+#include "binary/binary.h"
+#include "replay/stack.h"
+
+#define UNKNOWN_NAME "[unknown]"
+
+struct site {
+	/* Each is null where it is not known. */
+	const char *dso;
+	struct binary *binary;
+	const struct symbol *symbol;
+	/* The binary's own address or, without its file, the offset in that. */
+	uint64_t address;
+	bool in_kernel;
+	/* The mapping is one function, and @dso is its name. */
+	bool is_function;
+};
+
+/* @time_ns picks among the pieces of JIT code that one address has held. */
+struct site site_locate(const struct task *task, const struct stack_address *address,
+			uint64_t time_ns);
+
+static inline bool site_is_resolved(const struct site *site)
+{
+	return site->is_function || (site->symbol && !(site->symbol->flags & SYMBOL_UNNAMED));
+}
+
+static inline const char *site_dso(const struct site *site)
+{
+	return site->dso ? site->dso : UNKNOWN_NAME;
+}
+
+/* Appends the demangled name, or else "LIBRARY+0xOFFSET", or else UNKNOWN_NAME. */
+void site_append_name(const struct site *site, struct buffer *name);

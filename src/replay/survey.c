@@ -1,0 +1,137 @@
+#include "replay/survey.h"
+
+#include "base/parallel.h"
+#include "binary/binary.h"
+#include "perfdata/reader.h"
+
+/* Small enough to share out evenly, and to keep little of the file in memory. */
+enum {
+	STRETCH_BYTES = 2 << 20
+};
+
+struct change {
+	struct moment moment;
+	struct record record;
+};
+
+struct surveyor {
+	struct recording *recording;
+	struct survey *survey;
+	struct order_clock clock;
+	VEC(struct change) changes;
+	struct arena copies;
+
+	bool may_preload;
+	bool preloading;
+	pthread_t preloader;
+};
+
+static void surveyor_free(struct surveyor *surveyor)
+{
+	if (surveyor->preloading)
+		pthread_join(surveyor->preloader, NULL);
+	order_clock_free(&surveyor->clock);
+	vec_free(&surveyor->changes);
+	arena_free(&surveyor->copies);
+}
+
+static void *load_symbols(void *binary)
+{
+	binary_load_symbols(binary);
+	return NULL;
+}
+
+/* The kernel takes as long to list its symbols as this whole pass takes, so the two overlap. */
+static void preload_kernel(struct surveyor *surveyor, const struct record *sample)
+{
+	struct binary *kernel = replay_kernel(surveyor->recording->replay);
+
+	if (!kernel || (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL)
+		return;
+	surveyor->may_preload = false;
+	surveyor->preloading =
+		pthread_create(&surveyor->preloader, NULL, load_symbols, kernel) == 0;
+	if (!surveyor->preloading)
+		binary_load_symbols(kernel);
+}
+
+static struct sonde_error *extend_stretches(struct surveyor *surveyor, const struct record *record,
+					    uint64_t position)
+{
+	struct survey *survey = surveyor->survey;
+	struct cursor *last =
+		survey->stretches.count ? &vec_last(&survey->stretches)->records : NULL;
+
+	if (likely(last && last->end == record->bytes && cursor_left(last) < STRETCH_BYTES)) {
+		last->end += record->size_bytes;
+		return NULL;
+	}
+	if (!reader_is_in_place(surveyor->recording->reader))
+		return NULL;
+
+	struct stretch stretch = { cursor_over(record->bytes, record->size_bytes), position,
+				   surveyor->clock.newest_ns };
+	stretch.records.file_offset = record->offset;
+	stretch.records.swap = record->swap;
+	return vec_push(&survey->stretches, stretch);
+}
+
+static struct sonde_error *take_record(struct surveyor *surveyor, const struct record *record,
+				       uint64_t position)
+{
+	struct change change = { { .position = position }, *record };
+	struct survey *survey = surveyor->survey;
+
+	TRY(extend_stretches(surveyor, record, position));
+	TRY(order_clock_read(&surveyor->clock, surveyor->recording->meta, record,
+			     &change.moment.time_ns));
+	if (likely(record->type == PERF_RECORD_SAMPLE)) {
+		survey->first_sample_ns = MIN(survey->first_sample_ns, change.moment.time_ns);
+		if (unlikely(surveyor->may_preload))
+			preload_kernel(surveyor, record);
+		return NULL;
+	}
+	if (!replay_wants(record->type))
+		return NULL;
+	/* Nothing can come before a record with no time. */
+	if (!change.moment.time_ns)
+		return replay_apply(surveyor->recording->replay, record, change.moment);
+
+	change.record.bytes = arena_copy(&surveyor->copies, record->bytes, record->size_bytes);
+	return change.record.bytes ? vec_push(&surveyor->changes, change) : error_no_memory();
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+
+	return moment_precedes(b->moment, a->moment) - moment_precedes(a->moment, b->moment);
+}
+
+struct sonde_error *survey_recording(struct recording *recording, struct survey *survey)
+{
+	CLEANUP(surveyor_free)
+	struct surveyor surveyor = { recording, survey, .may_preload = true };
+	const char *name = reader_name(recording->reader);
+	struct record record;
+
+	survey->first_sample_ns = UINT64_MAX;
+	reader_rewind(recording->reader);
+	for (uint64_t position = 0;; position++) {
+		TRY(reader_next(recording->reader, &record));
+		if (!record.bytes)
+			break;
+		TRY_WRAP(take_record(&surveyor, &record, position), "%s", name);
+	}
+
+	vec_sort(&surveyor.changes, compare_changes);
+	vec_for_each (change, &surveyor.changes)
+		TRY_WRAP(replay_apply(recording->replay, &change->record, change->moment), "%s",
+			 name);
+	return NULL;
+}
+
+void survey_free(struct survey *survey)
+{
+	vec_free(&survey->stretches);
+}
