@@ -1,0 +1,27 @@
+/* The flags of every command that reads a recording, and opening what they name. */
+#pragma once
+
+#include "cli/command.h"
+#include "replay/recording.h"
+
+/* A zeroed one has the defaults. */
+struct input_options {
+	const char *path;
+	const char *symfs;
+	unsigned int jobs;
+};
+
+/* -i, --symfs and --jobs, which fill a struct input_options. */
+extern const struct flag input_flags[];
+
+/* The same without -i, for a command whose recordings are operands. */
+#define INPUT_FLAGS_WITHOUT_PATH (input_flags + 1)
+
+const char *input_path(const struct input_options *input);
+
+MUST_CHECK struct sonde_error *input_open(const struct input_options *input, struct notes *notes,
+					  struct recording **recording);
+
+/* Refuses an output path, which may be null, that would replace the recording. */
+MUST_CHECK struct sonde_error *input_check_output(const struct input_options *input,
+						  const char *output_path);

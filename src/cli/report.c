@@ -1,0 +1,336 @@
+/* sonde report: where a recording's samples fell, in any of several formats. */
+#include "output/report.h"
+#include "base/outfile.h"
+#include "base/parse.h"
+#include "cli/console.h"
+#include "cli/event_choice.h"
+#include "cli/filter_flags.h"
+#include "cli/format.h"
+#include "cli/input_flags.h"
+
+#define DEFAULT_GRAPH_PERCENT 0.5
+/* On a terminal, thousands of rows of nearly nothing would scroll the answer away. */
+#define TERMINAL_MIN_PERCENT 0.25
+#define NO_LIMIT_GIVEN (-1.0)
+
+struct report_format {
+	const char *name;
+	report_writer *write;
+	/* It has rows, so sort keys and the like apply. Otherwise it has whole stacks. */
+	bool has_rows;
+	bool has_graphs;
+	bool one_event;
+	bool shows_warnings;
+};
+
+static const struct report_format formats[] = {
+	{ "text", report_write_text, .has_rows = true, .has_graphs = true, .shows_warnings = true },
+	{ "json", report_write_json, .has_rows = true, .has_graphs = true, .shows_warnings = true },
+	{ "csv", report_write_csv, .has_rows = true },
+	{ "folded", report_write_folded, .one_event = true },
+	{ "svg", report_write_svg, .one_event = true, .shows_warnings = true },
+};
+
+enum children_choice {
+	CHILDREN_WITH_GRAPH,
+	CHILDREN_YES,
+	CHILDREN_NO
+};
+
+struct options {
+	struct input_options input;
+	struct filter_options filter;
+	struct report report;
+	enum children_choice children;
+	bool inline_frames;
+	const char *event;
+	const char *format;
+	const char *output;
+};
+
+static void options_free(struct options *options)
+{
+	filter_options_free(&options->filter);
+	vec_free(&options->report.events);
+}
+
+static struct sonde_error *parse_sort(const char *value, void *field)
+{
+	return sort_keys_parse(value, field);
+}
+
+static struct sonde_error *choose_children(const char *value UNUSED, void *field)
+{
+	*(enum children_choice *)field = CHILDREN_YES;
+	return NULL;
+}
+
+static struct sonde_error *choose_no_children(const char *value UNUSED, void *field)
+{
+	*(enum children_choice *)field = CHILDREN_NO;
+	return NULL;
+}
+
+static struct sonde_error *parse_percent(const char *value, void *field)
+{
+	CLEANUP(freep) char *number = strndup(value, strcspn(value, "%"));
+	const char *sign = strchr(value, '%');
+	double *percent = field;
+
+	if (!number)
+		return error_no_memory();
+	if ((sign && sign[1]) || !parse_double(number, percent) || *percent < 0 || *percent > 100)
+		return error_new(SONDE_ERROR_USAGE, "'%s' is not a percentage from 0 to 100",
+				 value);
+	return NULL;
+}
+
+/* perf's "graph,0.5,caller", with any of the parts left out. */
+static struct sonde_error *parse_graph(const char *value, void *field)
+{
+	static const char *const words[] = { "none", "caller", "callee", "graph", NULL };
+	CLEANUP(freep) char *parts = strdup(value);
+	struct graph_options *graph = field;
+	char *rest = parts;
+
+	if (!parts)
+		return error_no_memory();
+	graph->order = GRAPH_CALLER;
+	for (const char *part; (part = strtok_r(rest, ", ", &rest));) {
+		int index;
+
+		if (strchr("0123456789.", *part)) {
+			TRY(parse_percent(part, &graph->min_percent));
+			continue;
+		}
+		TRY(choice_parse(part, words, &index));
+		if (index <= GRAPH_CALLEE)
+			graph->order = index;
+	}
+	return NULL;
+}
+
+#define FIELD(name) offsetof(struct options, name)
+
+static const char *const weights[] = { "period", "samples", NULL };
+
+static const struct flag view_flags[] = {
+	{ 's', "sort", "KEYS", FLAG_CUSTOM, FIELD(report.rows.keys),
+	  "what tells rows apart: comm, pid, tid, cpu, dso, sym, srcfile, srcline "
+	  "(default: comm,dso,sym)",
+	  .parse = parse_sort },
+	{ 0, "children", NULL, FLAG_CUSTOM, FIELD(children),
+	  "also count what each row calls, and sort by that (default with -g)",
+	  .parse = choose_children },
+	{ 0, "no-children", NULL, FLAG_CUSTOM, FIELD(children), "count only each row's own samples",
+	  .parse = choose_no_children },
+	{ 'g', "call-graph", "ORDER[,MIN]", FLAG_CUSTOM, FIELD(report.graph),
+	  "a tree under each row: caller (downwards), callee (upwards) or none, without branches "
+	  "below MIN percent (default: 0.5)",
+	  .parse = parse_graph },
+	{ 0, "inline", NULL, FLAG_ON, FIELD(inline_frames),
+	  "show inlined functions as frames of their own (default)" },
+	{ 0, "no-inline", NULL, FLAG_OFF, FIELD(inline_frames),
+	  "count them with the function that they are in" },
+	{ 'b', "branch-stack", NULL, FLAG_ON, FIELD(report.rows.branches),
+	  "count taken branches; dso, sym and srcline also come with _from and _to" },
+	{ 0, "no-branch-stack", NULL, FLAG_OFF, FIELD(report.rows.branches),
+	  "count samples (default)" },
+	{ 'e', "event", "NAME", FLAG_STRING, FIELD(event), "show only this event" },
+	{ 0, "weight", "KIND", FLAG_CHOICE, FIELD(report.rows.weight),
+	  "what shares and stacks are weighed by (default: period)", weights },
+	{ 0, "percent-limit", "MIN", FLAG_CUSTOM, FIELD(report.min_percent),
+	  "leave out smaller rows (default: 0.25 for text on a terminal, otherwise 0)",
+	  .parse = parse_percent },
+	{ 0 },
+};
+
+static const struct flag output_flags[] = {
+	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format),
+	  "text, json, csv, folded or svg (default: by the extension of -o, else text)" },
+	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
+	{ 0, "width", "COLUMNS", FLAG_UINT, FIELD(report.columns),
+	  "shorten names to fit text into this width (default: the terminal's)" },
+	{ 0, "full-source-path", NULL, FLAG_ON, FIELD(report.rows.full_paths),
+	  "give source files with their folders" },
+	{ 0 },
+};
+
+static struct sonde_error *choose_format(const struct options *options,
+					 const struct report_format **format)
+{
+	const char *names[ARRAY_SIZE(formats) + 1] = { 0 };
+	int index;
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		names[i] = formats[i].name;
+	TRY(format_choose(names, options->format, options->output, &index));
+	*format = &formats[index];
+	return NULL;
+}
+
+static struct sonde_error *check_branch_view(const struct report *report,
+					     const struct report_format *format)
+{
+	const struct row_options *rows = &report->rows;
+
+	for (size_t i = 0; i < rows->keys.count; i++)
+		if (rows->keys.items[i]->end != END_NONE && !rows->branches)
+			return error_new(SONDE_ERROR_USAGE, "--sort %s needs -b",
+					 rows->keys.items[i]->name);
+	if (!rows->branches)
+		return NULL;
+	if (!format->has_rows)
+		return error_new(SONDE_ERROR_USAGE, "-b makes a table, which %s cannot hold",
+				 format->name);
+	if (rows->children || report->graph.order != GRAPH_NONE)
+		return error_new(SONDE_ERROR_USAGE, "-b cannot be combined with --children or -g");
+	if (sort_keys_have(&rows->keys, FIELD_CPU))
+		return error_new(SONDE_ERROR_USAGE, "-b cannot sort by cpu; choose CPUs with -C");
+	return NULL;
+}
+
+/* Settles the defaults that depend on other flags. */
+static struct sonde_error *settle_view(struct options *options, const struct report_format *format)
+{
+	struct report *report = &options->report;
+	struct row_options *rows = &report->rows;
+	bool has_graph = report->graph.order != GRAPH_NONE;
+
+	rows->children = options->children == CHILDREN_YES ||
+			 (options->children == CHILDREN_WITH_GRAPH && has_graph);
+	TRY(check_branch_view(report, format));
+	if (!format->has_rows && rows->keys.count)
+		console_notice("%s has whole stacks, so --sort does not apply", format->name);
+	if (format->has_rows && !format->has_graphs && has_graph)
+		console_notice("%s has no room for the trees of -g; json has", format->name);
+	if (rows->keys.count)
+		return NULL;
+	return sort_keys_parse(rows->branches ? "comm,dso_from,sym_from,sym_to" : "comm,dso,sym",
+			       &rows->keys);
+}
+
+static struct profile_options profile_needs(const struct options *options,
+					    const struct report_format *format)
+{
+	struct profile_options needs = {
+		.jobs = options->input.jobs,
+		.leaf_only = format->has_rows && options->report.graph.order == GRAPH_NONE,
+		.inline_frames = options->inline_frames,
+		.filter = options->filter.filter,
+	};
+
+	if (format->has_rows)
+		row_options_require(&options->report.rows, &needs);
+	return needs;
+}
+
+/* Says why a view has less in it than the user will expect. */
+static struct sonde_error *check_content(const struct options *options,
+					 const struct profile_options *needs)
+{
+	const struct report *report = &options->report;
+	bool has_stacks = false, has_branches = false, has_samples = false;
+
+	vec_for_each (index, &report->events) {
+		const struct profile_event *event = &report->profile->events.items[*index];
+
+		has_stacks |= event->has_stacks;
+		has_branches |= event->has_branches;
+		has_samples |= event->total.samples > 0;
+	}
+	if (report->rows.branches && !has_branches)
+		return error_new(SONDE_ERROR_UNSUPPORTED,
+				 "%s has no branch stacks\nrecord them with 'sonde record -b'",
+				 report->path);
+	if (!has_samples && options->filter.active && report->profile->quality.samples)
+		console_notice("no sample passes the filters");
+	if (has_samples && !has_stacks && !needs->leaf_only)
+		console_notice("%s has no stacks, so no callers are shown; record them with -g",
+			       report->path);
+	return NULL;
+}
+
+static struct sonde_error *write_report(struct options *options, const struct report_format *format,
+					struct outfile *file)
+{
+	struct report *report = &options->report;
+	bool is_text = format->write == report_write_text;
+	bool on_terminal = isatty(fileno(file->stream));
+
+	report->columns = report->columns ?: console_columns(file->stream);
+	report->colour = console_has_colour(file->stream);
+	report->warnings_last = on_terminal;
+	if (report->min_percent == NO_LIMIT_GIVEN)
+		report->min_percent = is_text && on_terminal ? TERMINAL_MIN_PERCENT : 0;
+
+	bool warnings_in_view = format->shows_warnings && file->stream == stdout;
+	TRY(format->write(file->stream, report));
+	TRY(outfile_commit(file));
+	if (!warnings_in_view)
+		vec_for_each (warning, &report->profile->quality.warnings)
+			console_warning(*warning);
+	return NULL;
+}
+
+static struct sonde_error *make_report(struct options *options, const struct report_format *format)
+{
+	struct profile_options needs = profile_needs(options, format);
+	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
+	CLEANUP(recording_closep) struct recording *recording = NULL;
+	CLEANUP(profile_free) struct profile profile = { 0 };
+	CLEANUP(outfile_close) struct outfile file = { 0 };
+	struct report *report = &options->report;
+
+	TRY(input_check_output(&options->input, options->output));
+	TRY(input_open(&options->input, &notes, &recording));
+	TRY(outfile_open(&file, options->output));
+	TRY(profile_build(recording, &needs, &profile));
+	notes_progress(&notes, NULL, 0, 0);
+
+	report->profile = &profile;
+	report->path = input_path(&options->input);
+	TRY(event_choose(&profile, options->event, format->one_event, &report->events));
+	TRY(check_content(options, &needs));
+	return write_report(options, format, &file);
+}
+
+extern const struct command report_command;
+
+static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
+{
+	CLEANUP(options_free)
+	struct options options = {
+		.report.graph.min_percent = DEFAULT_GRAPH_PERCENT,
+		.report.min_percent = NO_LIMIT_GIVEN,
+		.inline_frames = true,
+	};
+	const struct report_format *format;
+
+	TRY(command_parse(&report_command, argc, argv, &options, NULL));
+	TRY(choose_format(&options, &format));
+	TRY(settle_view(&options, format));
+	return make_report(&options, format);
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "show where a recording's time went",
+	.description = "Reads a recording made by sonde or by perf. Every format says how far the\n"
+		       "result can be trusted; csv and folded do so on standard error.\n"
+		       "\n"
+		       "  sonde report                          the functions with most samples\n"
+		       "  sonde report -g caller                what each function calls\n"
+		       "  sonde report --no-children -g callee  who calls the busiest functions\n"
+		       "  sonde report --sort srcline           the lines with most samples\n"
+		       "  sonde report -o flame.svg             a flame graph\n",
+	.groups =
+		(const struct flag_group[]){
+			{ "Input", input_flags, FIELD(input) },
+			{ "View", view_flags, 0 },
+			{ "Filters", filter_flags, FIELD(filter) },
+			{ "Output", output_flags, 0 },
+			{ 0 },
+		},
+	.run = run,
+};
