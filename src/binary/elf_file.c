@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <zlib.h>
+#include <libdeflate.h>
 #include <zstd.h>
 
 #include "base/parallel.h"
@@ -273,14 +273,17 @@ const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t
 
 static bool inflate_exactly(uint32_t method, struct cursor packed, void *bytes, size_t size_bytes)
 {
-	uLongf got_bytes = size_bytes;
-
 	if (method == COMPRESSED_BY_ZSTD)
 		return ZSTD_decompress(bytes, size_bytes, packed.next, cursor_left(&packed)) ==
 		       size_bytes;
-	return method == ELFCOMPRESS_ZLIB &&
-	       uncompress(bytes, &got_bytes, packed.next, cursor_left(&packed)) == Z_OK &&
-	       got_bytes == size_bytes;
+
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool inflated = inflater && method == ELFCOMPRESS_ZLIB &&
+			libdeflate_zlib_decompress(inflater, packed.next, cursor_left(&packed),
+						   bytes, size_bytes, NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(inflater);
+	return inflated;
 }
 
 static struct sonde_error *inflate_section(const struct elf_file *file, struct elf_section *section,

@@ -1,6 +1,7 @@
 /* Names for the addresses of an ELF file: from its best symbol table, or else its unwind ranges. */
 #include <inttypes.h>
 
+#include "binary/go_symbols.h"
 #include "binary/internal.h"
 #include "binary/plt.h"
 
@@ -68,7 +69,7 @@ static struct sonde_error *harvest_full_table(struct binary *binary)
 	TRY(elf_open_mini_debug_info(binary->code, &binary->mini_debug_info));
 	if (binary->mini_debug_info)
 		return harvest_table(binary, binary->mini_debug_info, SHT_SYMTAB);
-	return NULL;
+	return go_add_symbols(binary->code, &binary->symbols.table);
 }
 
 static bool was_cut(const struct elf_file *file)

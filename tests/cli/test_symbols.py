@@ -215,3 +215,13 @@ def test_ocaml():
     run(need("ocamlopt"), "pot.ml", "-o", "pot")
     assert [re.sub(r"_\d+$", "", name) for name in names_of_functions("pot", "stir")] == [
         "Pot.stir"]
+
+
+def test_go_with_or_without_its_symbol_table():
+    Path("pot.go").write_text("package main\ntype Pot struct{}\n//go:noinline\n"
+                              "func (p *Pot) Stir() {}\nfunc main() { new(Pot).Stir() }\n")
+    run(need("go"), "build", "-ldflags=-w", "pot.go")
+    run("strip", "pot", "-o", "bare")
+    wanted = ["main.(*Pot).Stir", "main.main", "runtime.mallocgc"]
+    addresses = [symbols_of("pot")[name][1] for name in wanted]
+    assert names_at("pot", addresses) == names_at("bare", addresses) == wanted
