@@ -109,8 +109,9 @@ def test_file_mode_through_a_pipe(sonde):
 def test_what_perf_itself_writes(sonde, flags):
     loop = "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done"
     events = [] if "-e" in flags else ["-e", "cpu-clock"]
-    run(need("perf"), "record", "-q", "--no-bpf-event", *events, *flags, "sh", "-c", loop)
-    script = run("perf", "script", "-F", "period,event").stdout
+    run(need("perf"), "record", "-q", "--no-bpf-event", "-o", "perf.data", *events, *flags,
+        "sh", "-c", loop)
+    script = run("perf", "script", "-i", "perf.data", "-F", "period,event").stdout
     periods = [int(period) for period in re.findall(r"(\d+) +cpu-clock", script)]
     event = sonde.json(*REPORT)["events"][0]
     assert periods and (event["samples"], event["period"]) == (len(periods), sum(periods))
