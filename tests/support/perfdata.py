@@ -78,7 +78,8 @@ class Recording:
         """`tail` holds the fields that follow the call chain."""
         identity = self.pack("Q", event + 1)
         self.record(9, self._chosen(
-            (IDENTIFIER, identity), (IP, self.pack("Q", ip)), (TID, self.pack("ii", pid, tid or pid)),
+            (IDENTIFIER, identity), (IP, self.pack("Q", ip)),
+            (TID, self.pack("ii", pid, tid or pid)),
             (TIME, self.pack("Q", time)), (ADDR, self.pack("Q", address)), (ID, identity),
             (STREAM_ID, identity), (CPU, self.pack("II", cpu, 0)), (PERIOD, self.pack("Q", period)),
             (READ, read), (CALLCHAIN, self.pack(f"Q{len(chain)}Q", len(chain), *chain)),
