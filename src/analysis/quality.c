@@ -10,6 +10,21 @@ static double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
+struct share {
+	char text[80];
+};
+
+/* "3 of 1000 samples (0.3%)" */
+static struct share share_of(uint64_t part, uint64_t whole, const char *things)
+{
+	double size = percent(part, whole);
+	struct share share;
+
+	snprintf(share.text, sizeof(share.text), "%" PRIu64 " of %" PRIu64 " %s (%s%.1f%%)", part,
+		 whole, things, size < 0.1 ? "under " : "", MAX(size, 0.1));
+	return share;
+}
+
 static bool samples_only_user_space(const struct meta *meta)
 {
 	bool any = false;
@@ -45,13 +60,12 @@ static void warn_of_losses(const struct quality *quality, const struct recording
 	uint64_t late = order_late_count(recording->order);
 
 	if (quality->lost_samples)
-		notes_warn(
-			recording->notes,
-			"%" PRIu64
-			" samples (%.1f%%) were lost while recording, so shares may be skewed\n"
-			"record with larger rings (-m) or at a lower rate (-F)",
-			quality->lost_samples,
-			percent(quality->lost_samples, quality->lost_samples + quality->samples));
+		notes_warn(recording->notes,
+			   "%s were lost while recording, so shares may be skewed\n"
+			   "record with larger rings (-m) or at a lower rate (-F)",
+			   share_of(quality->lost_samples, quality->lost_samples + quality->samples,
+				    "samples")
+				   .text);
 	if (throttles)
 		notes_warn(recording->notes,
 			   "the kernel throttled sampling %" PRIu64
@@ -81,18 +95,15 @@ struct sonde_error *quality_assess(struct quality *quality, const struct recordi
 	if (quality->user_only)
 		warn_user_only(recording->meta, notes);
 	if (quality->unresolved_samples)
-		notes_warn(notes,
-			   "%" PRIu64 " samples (%.1f%%) are unresolved: their code has no symbol",
-			   quality->unresolved_samples,
-			   percent(quality->unresolved_samples, quality->samples));
+		notes_warn(notes, "%s are unresolved: their code has no symbol",
+			   share_of(quality->unresolved_samples, quality->samples, "samples").text);
 	if (quality->truncated_stacks)
 		notes_warn(
 			notes,
-			"%" PRIu64 " stacks (%.1f%%) are truncated, and sit under [truncated]\n"
+			"%s are truncated, and sit under [truncated]\n"
 			"record with a larger stack copy (--call-graph dwarf,65528), or for deep "
 			"recursion raise kernel.perf_event_max_stack",
-			quality->truncated_stacks,
-			percent(quality->truncated_stacks, quality->samples));
+			share_of(quality->truncated_stacks, quality->samples, "stacks").text);
 	quality->warnings.count = 0;
 	return notes_list(notes, &quality->warnings);
 }

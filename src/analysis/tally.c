@@ -2,8 +2,9 @@
 
 #include "analysis/profile_keys.h"
 
+/* Old versions of address spaces pile up in the cache, so it starts afresh at this size. */
 enum {
-	SITE_CACHE_SLOTS = 1 << 15
+	SITE_CACHE_LIMIT = 3 << 17
 };
 
 static uint64_t hash_site(struct site site)
@@ -21,16 +22,10 @@ static bool equal_site(struct site a, struct site b)
 DEFINE_MAP(site_map, struct site, uint32_t, hash_site, equal_site)
 DEFINE_MAP(total_map, struct quad, uint64_t, hash_quad, equal_quad)
 
-struct cached_site {
-	const struct space *space;
-	uint64_t address;
-	/* TRUNCATED_SITE in an empty slot. */
-	uint32_t site;
-};
-
 /* A frame of the stack before this one. */
 struct step {
 	uint64_t address;
+	uint32_t site;
 	uint32_t node;
 };
 
@@ -40,7 +35,11 @@ struct tally {
 	struct stack_walker *walker;
 	struct tally_tables tables;
 
+	/* From an address space and an address to a site. */
+	struct quad_map site_cache;
 	struct site_map site_index;
+	/* By site. Apart from the sites, because every sample reads it. */
+	VEC(bool) resolved;
 	struct index_map node_index;
 	struct task_map task_index;
 	struct quad_map entry_index;
@@ -55,8 +54,6 @@ struct tally {
 	VEC(struct step) path;
 	struct task path_task;
 	uint32_t path_root;
-
-	struct cached_site site_cache[SITE_CACHE_SLOTS];
 };
 
 struct sonde_error *tally_new(const struct recording *recording,
@@ -70,6 +67,7 @@ struct sonde_error *tally_new(const struct recording *recording,
 	tally->options = options;
 	TRY(stack_walker_new(recording->meta, recording->notes, &tally->walker));
 	TRY(vec_resize(&tally->tables.sites, 1));
+	TRY(vec_resize(&tally->resolved, 1));
 	TRY(vec_resize(&tally->tables.nodes, 1));
 	*result = TAKE(tally);
 	return NULL;
@@ -86,6 +84,8 @@ void tally_free(struct tally *tally)
 	vec_free(&tally->tables.entries);
 	vec_free(&tally->tables.samples);
 	vec_free(&tally->tables.branches);
+	quad_map_free(&tally->site_cache);
+	vec_free(&tally->resolved);
 	site_map_free(&tally->site_index);
 	index_map_free(&tally->node_index);
 	task_map_free(&tally->task_index);
@@ -115,7 +115,8 @@ static struct sonde_error *locate_site(struct tally *tally, const struct task *t
 		site.address = 0;
 	*lasting = !site.binary || !binary_changes_over_time(site.binary);
 	TRY_INDEX(site_map, &tally->site_index, site, &tally->tables.sites, index, site);
-	return NULL;
+	return *index == tally->resolved.count ? vec_push(&tally->resolved, site_is_resolved(&site))
+					       : NULL;
 }
 
 /* @lasting says whether the address has this site at any time. */
@@ -124,19 +125,18 @@ static inline struct sonde_error *find_site(struct tally *tally, const struct ta
 					    uint32_t *site, bool *lasting)
 {
 	const struct space *space = address->in_kernel ? task->kernel_space : task->user_space;
-	uint64_t code = stack_code_address(address);
-	struct cached_site *slot =
-		&tally->site_cache[hash_combine((uintptr_t)space, code) % SITE_CACHE_SLOTS];
+	struct quad key = { (uintptr_t)space + address->in_kernel, stack_code_address(address) };
+	const uint32_t *cached = quad_map_find(&tally->site_cache, key);
 
-	if (likely(slot->address == code && slot->space == space && slot->site)) {
-		*site = slot->site;
+	if (likely(cached)) {
+		*site = *cached;
 		*lasting = true;
 		return NULL;
 	}
 	TRY(locate_site(tally, task, address, time_ns, site, lasting));
-	if (*lasting)
-		*slot = (struct cached_site){ space, code, *site };
-	return NULL;
+	if (tally->site_cache.count == SITE_CACHE_LIMIT)
+		quad_map_free(&tally->site_cache);
+	return *lasting ? quad_map_set(&tally->site_cache, key, *site) : NULL;
 }
 
 static inline struct sonde_error *descend(struct tally *tally, uint32_t *node, uint32_t site)
@@ -148,37 +148,47 @@ static inline struct sonde_error *descend(struct tally *tally, uint32_t *node, u
 	return NULL;
 }
 
-static struct sonde_error *find_node(struct tally *tally, const struct task *task,
-				     const struct stack *stack, uint64_t time_ns, uint32_t *node)
+/* How many of the stack's outermost frames are on the path already. */
+static size_t follow_path(struct tally *tally, const struct task *task, const struct stack *stack,
+			  uint32_t root_node)
 {
 	const struct stack_address *root = vec_last(&stack->addresses);
-	size_t depth = stack->addresses.count, shared = 0;
+	size_t limit = MIN(stack->addresses.count, tally->path.count), shared = 0;
 
-	*node = 0;
-	if (stack->truncated && !tally->options->leaf_only)
-		TRY(descend(tally, node, TRUNCATED_SITE));
-	if (*node != tally->path_root || task->user_space != tally->path_task.user_space ||
+	if (root_node != tally->path_root || task->user_space != tally->path_task.user_space ||
 	    task->kernel_space != tally->path_task.kernel_space)
-		tally->path.count = 0;
-	tally->path_root = *node;
+		limit = 0;
+	tally->path_root = root_node;
 	tally->path_task = *task;
-
-	size_t comparable = MIN(depth, tally->path.count);
-	while (shared < comparable &&
+	while (shared < limit &&
 	       tally->path.items[shared].address == stack_code_address(root - shared))
-		*node = tally->path.items[shared++].node;
+		shared++;
 	tally->path.count = shared;
+	return shared;
+}
 
-	for (size_t level = shared; level < depth; level++) {
-		uint32_t site;
+static struct sonde_error *find_leaf(struct tally *tally, const struct task *task,
+				     const struct stack *stack, uint64_t time_ns, struct step *leaf)
+{
+	const struct stack_address *root = vec_last(&stack->addresses);
+	struct step step = { 0 };
+
+	if (stack->truncated && !tally->options->leaf_only)
+		TRY(descend(tally, &step.node, TRUNCATED_SITE));
+
+	size_t level = follow_path(tally, task, stack, step.node);
+	if (level)
+		step = *vec_last(&tally->path);
+	for (; level < stack->addresses.count; level++) {
 		bool lasting;
 
-		TRY(find_site(tally, task, root - level, time_ns, &site, &lasting));
-		TRY(descend(tally, node, site));
+		step.address = stack_code_address(root - level);
+		TRY(find_site(tally, task, root - level, time_ns, &step.site, &lasting));
+		TRY(descend(tally, &step.node, step.site));
 		if (lasting && tally->path.count == level)
-			TRY(vec_push(&tally->path,
-				     (struct step){ stack_code_address(root - level), *node }));
+			TRY(vec_push(&tally->path, step));
 	}
+	*leaf = step;
 	return NULL;
 }
 
@@ -271,25 +281,17 @@ static struct sonde_error *count_branches(struct tally *tally, const struct samp
 	return NULL;
 }
 
-static void assess(struct tally *tally, const struct stack *stack, uint32_t leaf_node)
-{
-	struct tally_tables *tables = &tally->tables;
-
-	tables->quality.samples++;
-	tables->quality.truncated_stacks += stack->truncated;
-	tables->quality.unresolved_samples +=
-		!site_is_resolved(&tables->sites.items[tables->nodes.items[leaf_node].frame]);
-}
-
 struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,
 			      struct moment moment, uint64_t first_sample_ns)
 {
 	const struct profile_options *options = tally->options;
+	struct quality *quality = &tally->tables.quality;
 	const struct stack *stack;
+	struct step leaf;
 	const struct origin *origin = &sample->origin;
 
 	if (unlikely(origin->event == NO_EVENT)) {
-		tally->tables.quality.stray_samples++;
+		quality->stray_samples++;
 		return NULL;
 	}
 
@@ -299,9 +301,12 @@ struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,
 				     .cpu = options->keep_cpus ? origin->cpu : NO_CPU };
 
 	TRY(stack_walk(tally->walker, sample, &task, options->leaf_only, &stack));
-	TRY(find_node(tally, &task, stack, origin->time_ns, &key.node));
+	TRY(find_leaf(tally, &task, stack, origin->time_ns, &leaf));
+	key.node = leaf.node;
 	TRY_INDEX(task_map, &tally->task_index, named, &tally->tables.tasks, &key.task, named);
-	assess(tally, stack, key.node);
+	quality->samples++;
+	quality->truncated_stacks += stack->truncated;
+	quality->unresolved_samples += !tally->resolved.items[leaf.site];
 
 	bool wanted = filter_accepts_origin(&options->filter, origin, first_sample_ns);
 	if (wanted && options->keep_branches)

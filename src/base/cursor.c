@@ -65,10 +65,8 @@ struct cursor cursor_at(const struct cursor *whole, uint64_t offset)
 	return rest;
 }
 
-struct sonde_error *cursor_check(const struct cursor *cursor, const char *what)
+struct sonde_error *cursor_error(const char *what, uint64_t offset)
 {
-	if (!cursor->failed)
-		return NULL;
 	return error_new(SONDE_ERROR_FORMAT, "%s is cut short or damaged at offset %" PRIu64, what,
-			 cursor_offset(cursor));
+			 offset);
 }

@@ -101,5 +101,11 @@ struct cursor cursor_split(struct cursor *cursor, uint64_t size_bytes);
 /* A cursor from @offset after the start of @whole to its end, failed if that is out of range. */
 struct cursor cursor_at(const struct cursor *whole, uint64_t offset);
 
+MAKES_ERROR struct sonde_error *cursor_error(const char *what, uint64_t offset);
+
 /* If the cursor has failed: "@what is cut short or damaged at offset N". */
-MUST_CHECK struct sonde_error *cursor_check(const struct cursor *cursor, const char *what);
+MUST_CHECK static inline struct sonde_error *cursor_check(const struct cursor *cursor,
+							  const char *what)
+{
+	return unlikely(cursor->failed) ? cursor_error(what, cursor_offset(cursor)) : NULL;
+}

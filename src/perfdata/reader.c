@@ -14,8 +14,7 @@
 #include "perfdata/inflater.h"
 
 enum {
-	RELEASE_STEP_BYTES = 8 << 20,
-	PREFETCH_BYTES = 2048
+	RELEASE_STEP_BYTES = 8 << 20
 };
 
 /* One file's records. Only a folder has more than one. */
@@ -282,8 +281,6 @@ static void next_from_files(struct reader *reader, struct record *record)
 		reader->unread = reader->parts.items[reader->next_part++].records;
 		reader->released = reader->unread.next;
 	}
-	/* Each header's place depends on the one before, so the CPU cannot run ahead by itself. */
-	__builtin_prefetch(reader->unread.next + PREFETCH_BYTES);
 	if (unlikely(reader->unread.next - reader->released > RELEASE_STEP_BYTES))
 		release_read_pages(reader);
 }

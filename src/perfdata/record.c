@@ -31,11 +31,8 @@ static inline struct words read_words(struct cursor *body, uint64_t count, size_
  * The layout of a record depends on its event, and the event on an id inside the record. Recorders
  * break that circle by putting the id at the same place for all events.
  */
-static uint32_t find_event(const struct meta *meta, const struct record *record)
+static uint32_t find_event_by_id(const struct meta *meta, const struct record *record)
 {
-	if (meta->events.count <= 1)
-		return meta->events.count ? 0 : NO_EVENT;
-
 	uint64_t fields = meta->events.items[0].attr.sample_type;
 	bool is_sample = record->type == PERF_RECORD_SAMPLE;
 	struct cursor body = record_body(record);
@@ -54,6 +51,13 @@ static uint32_t find_event(const struct meta *meta, const struct record *record)
 		return *event;
 	/* Records that the recorder made up have no real id, and follow the first event. */
 	return is_sample && id ? NO_EVENT : 0;
+}
+
+static inline uint32_t find_event(const struct meta *meta, const struct record *record)
+{
+	if (meta->events.count > 1)
+		return find_event_by_id(meta, record);
+	return meta->events.count ? 0 : NO_EVENT;
 }
 
 static inline void read_task(struct cursor *body, uint64_t fields, struct origin *origin)
@@ -86,7 +90,7 @@ static inline void read_sample_head(struct cursor *body, uint64_t fields, struct
 	read_place(body, fields, origin);
 }
 
-static void read_trailer(struct cursor *body, uint64_t fields, struct origin *origin)
+static inline void read_trailer(struct cursor *body, uint64_t fields, struct origin *origin)
 {
 	size_t trailer_bytes = count_bits(fields & TRAILER_FIELDS) * sizeof(uint64_t);
 
@@ -116,7 +120,7 @@ struct sonde_error *record_decode_origin(const struct meta *meta, const struct r
 		read_sample_head(&body, attr->sample_type, origin, &ip, &address);
 	else if (attr->sample_id_all)
 		read_trailer(&body, attr->sample_type, origin);
-	return unlikely(body.failed) ? cursor_check(&body, "a record") : NULL;
+	return cursor_check(&body, "a record");
 }
 
 static size_t time_words(uint64_t read_format)
@@ -130,7 +134,7 @@ static size_t words_per_counter(uint64_t read_format)
 	return 1 + count_bits(read_format & (PERF_FORMAT_ID | FORMAT_LOST));
 }
 
-static struct words read_counters(struct cursor *body, uint64_t read_format)
+static inline struct words read_counters(struct cursor *body, uint64_t read_format)
 {
 	if (!(read_format & PERF_FORMAT_GROUP))
 		return read_words(body, 1,
@@ -201,11 +205,15 @@ static void read_user_stack(struct cursor *body, struct sample *sample)
 	sample->user_stack_bytes = filled_bytes;
 }
 
-/* The fields after the call chain, which most recordings lack. */
-static void read_sample_tail(struct cursor *body, const struct perf_event_attr *attr,
-			     struct sample *sample)
+/*
+ * The fields after the call chain, which most recordings lack. The cursor goes in and out by value,
+ * so that the common path can keep its own in registers.
+ */
+static struct cursor read_sample_tail(struct cursor rest, const struct perf_event_attr *attr,
+				      struct sample *sample)
 {
 	uint64_t fields = attr->sample_type;
+	struct cursor *body = &rest;
 
 	if (fields & PERF_SAMPLE_RAW)
 		sample->raw = cursor_split(body, cursor_u32(body));
@@ -230,6 +238,7 @@ static void read_sample_tail(struct cursor *body, const struct perf_event_attr *
 	sample->code_page_bytes = word_if(body, fields & PERF_SAMPLE_CODE_PAGE_SIZE);
 	if (fields & PERF_SAMPLE_AUX)
 		sample->aux = cursor_split(body, cursor_u64(body));
+	return rest;
 }
 
 struct sonde_error *record_decode_sample(const struct meta *meta, const struct record *record,
@@ -254,8 +263,8 @@ struct sonde_error *record_decode_sample(const struct meta *meta, const struct r
 	if (fields & PERF_SAMPLE_CALLCHAIN)
 		sample->call_chain = read_words(&body, cursor_u64(&body), 1);
 	if ((fields & ~(uint64_t)PERF_SAMPLE_IDENTIFIER) >= PERF_SAMPLE_RAW)
-		read_sample_tail(&body, attr, sample);
-	return unlikely(body.failed) ? cursor_check(&body, "a sample") : NULL;
+		body = read_sample_tail(body, attr, sample);
+	return cursor_check(&body, "a sample");
 }
 
 static void read_file_identity(struct cursor *body, uint16_t misc, struct mmap_record *mmap)

@@ -91,7 +91,7 @@ static struct sonde_error *index_build_ids(struct replay *replay)
 }
 
 static struct sonde_error *find_binary(struct replay *replay, const struct mmap_record *mmap,
-				       struct binary **binary)
+				       uint64_t time_ns, struct binary **binary)
 {
 	struct binary_key key = {
 		.path = mmap->path,
@@ -99,6 +99,7 @@ static struct sonde_error *find_binary(struct replay *replay, const struct mmap_
 		.in_kernel = mmap->in_kernel,
 		.inode = mmap->inode,
 		.inode_generation = mmap->inode_generation,
+		.time_ns = time_ns,
 		.pid = mmap->pid,
 		.start = mmap->start,
 		.size_bytes = mmap->size_bytes,
@@ -161,7 +162,7 @@ static struct sonde_error *apply_mmap(struct replay *replay, const struct record
 	TRY(intern_string(&replay->strings, mmap.path, &mapping.path));
 	mapping.dso = path_last_part(mapping.path);
 	if (mmap.executable && replay->binaries) {
-		TRY(find_binary(replay, &mmap, &mapping.binary));
+		TRY(find_binary(replay, &mmap, moment.time_ns, &mapping.binary));
 		mapping.dso = binary_name(mapping.binary);
 	}
 	if (is_jit(&mapping)) {

@@ -44,11 +44,12 @@ static struct sonde_error *add_frames(struct stack *stack, const struct words *f
 	TRY(vec_reserve(&stack->addresses, frames->count));
 
 	struct stack_address *next = stack->addresses.items + stack->addresses.count;
+	/* A copy that the stores below cannot alias. */
+	const struct words words = *frames;
 	size_t added = 0;
 
 	/* A frame-pointer walk ends in a null return address, and nothing after one is real. */
-	for (uint64_t address; added < frames->count && (address = words_at(frames, added));
-	     added++)
+	for (uint64_t address; added < words.count && (address = words_at(&words, added)); added++)
 		next[added] = (struct stack_address){ address, in_kernel, added > 0 };
 	stack->addresses.count += added;
 	return NULL;
