@@ -113,7 +113,8 @@ static struct sonde_error *find_site(struct sample_stream *stream, const struct 
 {
 	const struct space *space = address->in_kernel ? task->kernel_space : task->user_space;
 	const struct mapping *mapping = space_find(space, stack_code_address(address));
-	bool changes = mapping && mapping->binary && binary_changes_over_time(mapping->binary);
+	bool changes = mapping && mapping->binary &&
+		       binary_changes_over_time(mapping->binary, stack_code_address(address));
 	const void *owner = changes ? site_locate(task, address, time_ns).symbol : NULL;
 	struct quad key = { (uintptr_t)(owner ?: mapping) + address->is_return, address->address };
 	struct known_map_entry *entry;

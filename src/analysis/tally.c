@@ -113,7 +113,8 @@ static struct sonde_error *locate_site(struct tally *tally, const struct task *t
 
 	if (!address_matters(tally->options, &site))
 		site.address = 0;
-	*lasting = !site.binary || !binary_changes_over_time(site.binary);
+	*lasting =
+		!site.binary || !binary_changes_over_time(site.binary, stack_code_address(address));
 	TRY_INDEX(site_map, &tally->site_index, site, &tally->tables.sites, index, site);
 	return *index == tally->resolved.count ? vec_push(&tally->resolved, site_is_resolved(&site))
 					       : NULL;

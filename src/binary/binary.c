@@ -163,7 +163,7 @@ const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address,
 	return symbol_table_find(&binary->symbols.table, address);
 }
 
-bool binary_changes_over_time(struct binary *binary)
+bool binary_changes_over_time(struct binary *binary, uint64_t ip)
 {
 	if (binary->kind != BINARY_JIT || binary_get_options(binary)->live)
 		return false;
@@ -171,7 +171,7 @@ bool binary_changes_over_time(struct binary *binary)
 
 	LOCK_SCOPE(&binary->lock);
 
-	return binary->jit.table.overlaps && binary->jit.table.has_times;
+	return jit_table_changes_at(&binary->jit.table, ip);
 }
 
 struct sonde_error *binary_list_functions(struct binary *binary, const char *name,

@@ -132,8 +132,8 @@ bool binary_address(struct binary *binary, uint64_t ip, uint64_t map_start, uint
  */
 const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address, uint64_t time_ns);
 
-/* Whether some address held different code at different times. Loads only JIT code's symbols. */
-bool binary_changes_over_time(struct binary *binary);
+/* Whether @ip was in different code at different times. Loads only JIT code's symbols. */
+bool binary_changes_over_time(struct binary *binary, uint64_t ip);
 
 /*
  * Appends, in order of address, the functions called @name: mangled or not, with or without

@@ -24,7 +24,6 @@ static struct sonde_error *add_code(struct jit_table *table, uint64_t start, uin
 	*code = (struct jit_code){
 		{ start, copy, size_bytes, SYMBOL_JIT }, time_ns, table->codes.count, instructions
 	};
-	table->has_times |= time_ns != 0;
 	return vec_push(&table->codes, code);
 }
 
@@ -143,7 +142,6 @@ struct sonde_error *jit_table_seal(struct jit_table *table)
 	for (size_t i = 0; i < table->codes.count; i++) {
 		const struct symbol *symbol = &table->codes.items[i]->symbol;
 
-		table->overlaps |= symbol->start < reach;
 		reach = MAX(reach, symbol->start + symbol->size_bytes);
 		table->reaches.items[i] = reach;
 	}
@@ -206,6 +204,14 @@ const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t ad
 	}
 	*ambiguous = search.ambiguous;
 	return search.best;
+}
+
+bool jit_table_changes_at(const struct jit_table *table, uint64_t address)
+{
+	bool ambiguous;
+
+	return jit_table_find(table, address, 0, &ambiguous) !=
+	       jit_table_find(table, address, UINT64_MAX, &ambiguous);
 }
 
 void jit_table_free(struct jit_table *table)

@@ -29,8 +29,6 @@ struct jit_table {
 	VEC(struct jit_code *) codes;
 	/* For each of @codes, the highest end up to there. */
 	u64_vec reaches;
-	bool overlaps;
-	bool has_times;
 	struct arena arena;
 };
 
@@ -48,5 +46,8 @@ MUST_CHECK struct sonde_error *jit_table_seal(struct jit_table *table);
 /* Sets @ambiguous if the times cannot tell the result from other code at the same address. */
 const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t address,
 				      uint64_t time_ns, bool *ambiguous);
+
+/* Whether what is found at @address depends on the time. */
+bool jit_table_changes_at(const struct jit_table *table, uint64_t address);
 
 void jit_table_free(struct jit_table *table);

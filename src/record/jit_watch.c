@@ -23,6 +23,7 @@ enum {
 	MAX_PROC_FILE_BYTES = 64 << 20,
 	OVERLAP_BYTES = 64,
 	START_TIME_FIELD = 22,
+	REMEMBERED_FORKS = 256,
 };
 
 /* Where a process writes its map: in its own /tmp, under the PID that it knows itself by. */
@@ -49,6 +50,10 @@ struct watched {
 	uint64_t looked_ns;
 };
 
+struct fork {
+	uint32_t parent_pid, child_pid;
+};
+
 struct jit_watch {
 	struct store *store;
 	uint64_t recording_id;
@@ -61,6 +66,10 @@ struct jit_watch {
 	bool running;
 	VEC(struct watched) processes;
 	struct index_map index_of_pid;
+	/* Each CPU has its own ring, so a fork may be heard of before the mapping that it copies.
+	 */
+	struct fork early_forks[REMEMBERED_FORKS];
+	size_t early_fork_count;
 };
 
 static bool read_proc_file(uint32_t pid, const char *name, struct buffer *content)
@@ -285,6 +294,9 @@ struct sonde_error *jit_watch_add_mapping(struct jit_watch *watch, uint32_t pid,
 	TRY(watch_process(watch, pid, &process));
 	if (is_dump && process->dump_fd < 0)
 		process->dump_fd = open_in_process(pid, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+	for (size_t i = 0; i < MIN(watch->early_fork_count, REMEMBERED_FORKS); i++)
+		if (watch->early_forks[i].child_pid && watch->early_forks[i].parent_pid == pid)
+			TRY(watch_process(watch, TAKE(watch->early_forks[i]).child_pid, &process));
 	return NULL;
 }
 
@@ -294,9 +306,11 @@ struct sonde_error *jit_watch_add_fork(struct jit_watch *watch, uint32_t parent_
 	LOCK_SCOPE(&watch->lock);
 	struct watched *child;
 
-	if (!index_map_find(&watch->index_of_pid, parent_pid))
-		return NULL;
-	return watch_process(watch, child_pid, &child);
+	if (index_map_find(&watch->index_of_pid, parent_pid))
+		return watch_process(watch, child_pid, &child);
+	watch->early_forks[watch->early_fork_count++ % REMEMBERED_FORKS] =
+		(struct fork){ parent_pid, child_pid };
+	return NULL;
 }
 
 static void stop_looking(struct jit_watch *watch)

@@ -105,6 +105,7 @@ TEST(a_perf_map_is_read_however_it_was_saved)
 	assert_jit(&table, 0x1010, 5, "-", false);
 	assert_jit(&table, 0x2a00, 5, "second", false);
 	assert_jit(&table, 0x3000, 5, "new", true);
+	assert_false(jit_table_changes_at(&table, 0x3000));
 }
 
 TEST(times_choose_among_codes_at_one_address)
@@ -121,6 +122,7 @@ TEST(times_choose_among_codes_at_one_address)
 	assert_jit(&table, 0x1040, 0x20, "narrow", false);
 	assert_jit(&table, 0x1050, 0x20, "wide", false);
 	assert_jit(&table, 0x1040, 0x30, "again", false);
+	assert_true(jit_table_changes_at(&table, 0x1040));
 }
 
 RUN_TESTS(cmocka_unit_test(names_are_shown_as_their_languages_show_them),
