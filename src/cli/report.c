@@ -138,7 +138,7 @@ static const struct flag view_flags[] = {
 	  "count samples (default)" },
 	{ 'e', "event", "NAME", FLAG_STRING, FIELD(event), "show only this event" },
 	{ 0, "weight", "KIND", FLAG_CHOICE, FIELD(report.rows.weight),
-	  "what shares and stacks are weighed by (default: period)", weights },
+	  "what shares and stacks are weighed by, the first by default", weights },
 	{ 0, "percent-limit", "MIN", FLAG_CUSTOM, FIELD(report.min_percent),
 	  "leave out smaller rows (default: 0.25 for text on a terminal, otherwise 0)",
 	  .parse = parse_percent },
@@ -226,11 +226,11 @@ static struct profile_options profile_needs(const struct options *options,
 }
 
 /* Says why a view has less in it than the user will expect. */
-static struct sonde_error *check_content(const struct options *options,
+static struct sonde_error *check_content(const struct options *options, const struct meta *meta,
 					 const struct profile_options *needs)
 {
 	const struct report *report = &options->report;
-	bool has_stacks = false, has_branches = false, has_samples = false;
+	bool has_stacks = false, has_branches = false, has_samples = false, has_cpus = false;
 
 	vec_for_each (index, &report->events) {
 		const struct profile_event *event = &report->profile->events.items[*index];
@@ -238,11 +238,15 @@ static struct sonde_error *check_content(const struct options *options,
 		has_stacks |= event->has_stacks;
 		has_branches |= event->has_branches;
 		has_samples |= event->total.samples > 0;
+		has_cpus |= meta->events.items[*index].attr.sample_type & PERF_SAMPLE_CPU;
 	}
 	if (report->rows.branches && !has_branches)
 		return error_new(SONDE_ERROR_UNSUPPORTED,
 				 "%s has no branch stacks\nrecord them with 'sonde record -b'",
 				 report->path);
+	if (!has_cpus && (needs->keep_cpus || needs->filter.cpus.count))
+		console_notice("the samples do not say which CPU they were taken on; "
+			       "record with --sample-cpu");
 	if (!has_samples && options->filter.active && report->profile->quality.samples)
 		console_notice("no sample passes the filters");
 	if (has_samples && !has_stacks && !needs->leaf_only)
@@ -291,7 +295,7 @@ static struct sonde_error *make_report(struct options *options, const struct rep
 	report->profile = &profile;
 	report->path = input_path(&options->input);
 	TRY(event_choose(&profile, options->event, format->one_event, &report->events));
-	TRY(check_content(options, &needs));
+	TRY(check_content(options, recording->meta, &needs));
 	return write_report(options, format, &file);
 }
 
@@ -323,7 +327,7 @@ const struct command report_command = {
 		       "  sonde report -g caller                what each function calls\n"
 		       "  sonde report --no-children -g callee  who calls the busiest functions\n"
 		       "  sonde report --sort srcline           the lines with most samples\n"
-		       "  sonde report -o flame.svg             a flame graph\n",
+		       "  sonde report -o flame.svg             a flame graph",
 	.groups =
 		(const struct flag_group[]){
 			{ "Input", input_flags, FIELD(input) },

@@ -142,7 +142,7 @@ const struct command script_command = {
 		       "\n"
 		       "  sonde script >profile.linux-perf.txt\n"
 		       "  sonde script -G -F time,tid,sym\n"
-		       "  sonde script -F +pid,+srcline --time +1,+1.01\n",
+		       "  sonde script -F +pid,+srcline --time +1,+1.01",
 	.groups =
 		(const struct flag_group[]){
 			{ "Input", input_flags, FIELD(input) },

@@ -74,16 +74,20 @@ static void empty_brackets(const char *name, size_t kept_depth, struct buffer *s
 	buffer_append_string(shown, unwritten);
 }
 
-/* The longest ending of @name that starts at a "::" outside brackets and fits, or null. */
+/* The first "::" outside brackets from which @name fits, or else the last; null if it has none. */
 static const char *inner_scopes(const char *name, size_t columns)
 {
 	size_t depth = 0, length = strlen(name);
+	const char *last = NULL;
 
-	for (const char *next = name; *next; next = step(next, &depth))
-		if (!depth && text_starts_with(next, "::") && length - (next - name) <= columns &&
-		    text_width(next) <= columns)
+	for (const char *next = name; *next; next = step(next, &depth)) {
+		if (depth || !text_starts_with(next, "::"))
+			continue;
+		if (length - (next - name) <= columns && text_width(next) <= columns)
 			return next;
-	return NULL;
+		last = next;
+	}
+	return last;
 }
 
 static const char *ending_that_fits(const char *text, size_t columns)
@@ -102,15 +106,18 @@ static const char *ending_that_fits(const char *text, size_t columns)
 	return ending;
 }
 
-/* Replaces the bytes from @start to @end by an ellipsis, of at most @columns. */
-static void elide(struct buffer *shown, size_t start, size_t end, size_t columns)
+/* Appends @text, if need be with an ellipsis in place of all but its last @tail_columns. */
+static void append_cut(struct buffer *shown, const char *text, size_t columns, size_t tail_columns)
 {
-	CLEANUP(buffer_free) struct buffer whole = TAKE(*shown);
+	size_t dots = MIN(columns, (size_t)ELLIPSIS_COLUMNS);
 
-	shown->failed = whole.failed;
-	buffer_append(shown, buffer_string(&whole), start);
-	buffer_append(shown, ELLIPSIS, MIN(columns, (size_t)ELLIPSIS_COLUMNS));
-	buffer_append_string(shown, buffer_string(&whole) + end);
+	if (text_width(text) <= columns) {
+		buffer_append_string(shown, text);
+		return;
+	}
+	buffer_append(shown, text, text_prefix_fitting(text, columns - dots - tail_columns));
+	buffer_append(shown, ELLIPSIS, dots);
+	buffer_append_string(shown, ending_that_fits(text, tail_columns));
 }
 
 const char *fit_name(const char *name, size_t columns, struct buffer *scratch)
@@ -123,15 +130,17 @@ const char *fit_name(const char *name, size_t columns, struct buffer *scratch)
 			return buffer_string(scratch);
 	}
 
-	const char *bare = buffer_string(scratch);
+	CLEANUP(buffer_free) struct buffer bare = TAKE(*scratch);
 	size_t room = columns - MIN(columns, (size_t)ELLIPSIS_COLUMNS);
-	const char *scopes = inner_scopes(bare, room);
+	const char *scopes = inner_scopes(buffer_string(&bare), room);
 
-	if (scopes)
-		elide(scratch, 0, scopes - bare, columns);
+	scratch->failed = bare.failed;
+	if (!scopes)
+		append_cut(scratch, buffer_string(&bare), columns, room / 2);
+	else if (text_width(scopes) > room)
+		append_cut(scratch, scopes + strlen("::"), columns, 0);
 	else
-		elide(scratch, text_prefix_fitting(bare, room - room / 2),
-		      ending_that_fits(bare, room / 2) - bare, columns);
+		buffer_printf(scratch, ELLIPSIS "%s", scopes);
 	return buffer_string(scratch);
 }
 

@@ -5,13 +5,14 @@
 
 /*
  * Returns @name if it fits in @columns, and otherwise a shorter form that lives in @scratch. What
- * goes first is the content of brackets, innermost first; then the outer scopes; then the middle:
+ * goes first is the content of brackets, innermost first; then the outer scopes; then the end:
  *
  *	std::vector<std::pair<...>>::push_back
  *	std::vector<...>::push_back
  *	...::push_back
- *	std:...ack
+ *	push_...
  *
+ * A name with no scopes loses its middle, because it may end in a file and a line.
  * Write the result with text_write(). If memory runs out, it is empty and @scratch says so.
  */
 const char *fit_name(const char *name, size_t columns, struct buffer *scratch);

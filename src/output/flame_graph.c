@@ -13,12 +13,14 @@ enum {
 	BASELINE = 12,
 	TITLE_HEIGHT = 32,
 	LABEL_INSET = 3,
+	/* A taller picture may not be in view all at once. */
+	SCREEN_HEIGHT = 600,
 };
 
 /* Of the usual monospace fonts at 12 pixels, rounded up. */
 #define CHARACTER_WIDTH 7.25
 #define PAGE_COLUMNS ((size_t)(GRAPH_WIDTH / CHARACTER_WIDTH))
-#define SHORTEST_LABEL 3
+#define SHORTEST_LABEL 5
 /* A tenth of a pixel, which a zoom still brings into view. */
 #define NARROWEST_PERCENT 0.01
 
@@ -47,6 +49,8 @@ static const char script[] =
 	"  const room = Math.floor((width - 2 * INSET) / CHARACTER), letters = [...name];\n"
 	"  if (letters.length <= room) return name;\n"
 	"  if (room < 3) return '';\n"
+	"  const barer = name.replace(/(?<=\\w)<[^<>]*>/g, '').replace(/^\\w+::/, '');\n"
+	"  if (barer !== name) return fit(barer, width);\n"
 	"  const head = room >> 1, tail = room - head - 1;\n"
 	"  return [...letters.slice(0, head), '\\u2026', ...letters.slice(-tail)].join('');\n"
 	"}\n"
@@ -89,6 +93,8 @@ static const char script[] =
 	"byId('reset').onclick = () => zoom(root);\n"
 	"byId('search').onclick = ask;\n"
 	"byId('search').classList.remove('hidden');\n"
+	"/* The top of a deep graph is nearly empty. */\n"
+	"addEventListener('load', () => scrollTo(0, root.y));\n"
 	"addEventListener('keydown', event => {\n"
 	"  if (event.key === 'Escape') { zoom(root); search(''); }\n"
 	"  if (event.key !== '/' && !(event.key === 'f' && (event.ctrlKey || event.metaKey)))\n"
@@ -206,6 +212,15 @@ static void write_heading(struct drawing *drawing)
 			   y += LINE_HEIGHT, *line);
 }
 
+static void write_footer(const struct drawing *drawing, size_t y)
+{
+	write_line(drawing, "id=\"details\"", MARGIN, y, "");
+	write_line(drawing, "id=\"matches\"", MARGIN, y + LINE_HEIGHT, "");
+	if (drawing->warning_lines.count && y > SCREEN_HEIGHT)
+		write_line(drawing, "class=\"warning\" text-anchor=\"end\"", PAGE_WIDTH - MARGIN,
+			   y + LINE_HEIGHT, "There are warnings at the top.");
+}
+
 static struct sonde_error *write_box(struct drawing *drawing, const struct box *box, size_t y)
 {
 	const struct flame_graph *graph = drawing->graph;
@@ -261,8 +276,7 @@ struct sonde_error *flame_graph_write(FILE *stream, const struct flame_graph *gr
 	vec_for_each (box, &drawing.boxes)
 		TRY(write_box(&drawing, box, root_y - (size_t)box->depth * LINE_HEIGHT));
 	fputs("</g>\n", stream);
-	write_line(&drawing, "id=\"details\"", MARGIN, footer_y, "");
-	write_line(&drawing, "id=\"matches\"", MARGIN, footer_y + LINE_HEIGHT, "");
+	write_footer(&drawing, footer_y);
 	fprintf(stream,
 		"<script><![CDATA[\nconst MARGIN = %d, WIDTH = %d, INSET = %d, CHARACTER = %g;\n"
 		"%s]]></script>\n</svg>\n",

@@ -198,7 +198,9 @@ static size_t natural_width(const struct table *table, const struct sort_key *ke
 
 		widest = MAX(widest, width);
 	}
-	return MIN(widest, table->report->columns ?: (size_t)WIDEST_PADDING);
+
+	size_t limit = MAX(table->report->columns, (size_t)WIDEST_PADDING);
+	return MIN(widest, limit);
 }
 
 /* Takes a column from the widest key, where functions get three times the room of the rest. */

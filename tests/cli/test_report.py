@@ -185,6 +185,11 @@ def test_several_events(sonde, cc, tmp_path):
     assert second["name"] in sonde("report", "-e", "cycles", status=2).stderr
 
 
+def test_a_recording_without_cpus_says_so(sonde, corpus):
+    result = sonde("report", "-i", corpus / "perf-data/perf.data.singleprocess-3.8", "-s", "cpu")
+    assert "which CPU" in result.stderr
+
+
 def test_hostile_names_stay_text(sonde, cc, tmp_path):
     record_faults(cc, tmp_path, rename=HOSTILE_SYMBOL, thread_name=HOSTILE_COMM)
     output = {

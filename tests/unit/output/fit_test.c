@@ -17,7 +17,8 @@ TEST(the_last_part_is_kept_longest)
 	assert_fits(name, 45, "std::vector<std::pair<...> >::push_back");
 	assert_fits(name, 38, "std::vector<...>::push_back");
 	assert_fits(name, 26, "...::push_back");
-	assert_fits(name, 10, "std:...ack");
+	assert_fits(name, 10, "push_back");
+	assert_fits(name, 8, "push_...");
 }
 
 TEST(operators_are_not_brackets)
