@@ -49,6 +49,12 @@ struct profile_weight {
 	uint64_t period;
 };
 
+static inline void weight_add(struct profile_weight *sum, struct profile_weight weight)
+{
+	sum->samples += weight.samples;
+	sum->period += weight.period;
+}
+
 /* All the samples with one event, task, CPU and stack. */
 struct profile_entry {
 	uint32_t event;

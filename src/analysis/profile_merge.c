@@ -5,7 +5,6 @@
 #include "analysis/profile_keys.h"
 #include "replay/inlining.h"
 
-#define TRUNCATED_NAME "[truncated]"
 #define FILTERED_OUT UINT32_MAX
 
 static uint64_t hash_frame(struct profile_frame frame)
@@ -212,12 +211,6 @@ static bool accepts_site(const struct merger *merger, struct frame_run run)
 	return false;
 }
 
-static void add_weight(struct profile_weight *sum, struct profile_weight weight)
-{
-	sum->samples += weight.samples;
-	sum->period += weight.period;
-}
-
 static struct sonde_error *merge_entry(struct merger *merger, struct translation *translation,
 				       size_t index)
 {
@@ -242,8 +235,8 @@ static struct sonde_error *merge_entry(struct merger *merger, struct translation
 	TRY(translate_node(merger, translation, entry.node, &entry.node));
 	TRY_INDEX(quad_map, &merger->entry_index, entry_key(&entry), &profile->entries, merged,
 		  entry);
-	add_weight(&profile->entries.items[*merged].weight, weight);
-	add_weight(&profile->events.items[entry.event].total, weight);
+	weight_add(&profile->entries.items[*merged].weight, weight);
+	weight_add(&profile->events.items[entry.event].total, weight);
 	return NULL;
 }
 

@@ -55,7 +55,7 @@ struct sonde_error *sample_stream_new(struct recording *recording,
 				      const struct profile_options *options,
 				      struct sample_stream **result)
 {
-	static const struct named_frame truncated = { "[truncated]" };
+	static const struct named_frame truncated = { TRUNCATED_NAME };
 	CLEANUP(sample_stream_freep) struct sample_stream *stream = malloc(sizeof(*stream));
 
 	if (!stream)

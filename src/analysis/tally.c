@@ -1,6 +1,7 @@
 #include "analysis/tally.h"
 
 #include "analysis/profile_keys.h"
+#include "replay/totals.h"
 
 /* Old versions of address spaces pile up in the cache, so it starts afresh at this size. */
 enum {
@@ -20,7 +21,6 @@ static bool equal_site(struct site a, struct site b)
 }
 
 DEFINE_MAP(site_map, struct site, uint32_t, hash_site, equal_site)
-DEFINE_MAP(total_map, struct quad, uint64_t, hash_quad, equal_quad)
 
 /* A frame of the stack before this one. */
 struct step {
@@ -44,8 +44,7 @@ struct tally {
 	struct task_map task_index;
 	struct quad_map entry_index;
 	struct quad_map branch_index;
-	/* The last running total of each counter. */
-	struct total_map totals;
+	struct totals totals;
 
 	/*
 	 * The last stack, from its root. A thread's next stack mostly starts the same way, and that
@@ -91,7 +90,7 @@ void tally_free(struct tally *tally)
 	task_map_free(&tally->task_index);
 	quad_map_free(&tally->entry_index);
 	quad_map_free(&tally->branch_index);
-	total_map_free(&tally->totals);
+	totals_free(&tally->totals);
 	vec_free(&tally->path);
 	free(tally);
 }
@@ -211,26 +210,18 @@ static struct sonde_error *count(struct tally *tally, const struct profile_entry
 	return vec_push(&tally->tables.samples, (struct profile_sample){ time_ns, period, index });
 }
 
-/* A sample that reads a group stands for each member, with what that has counted since the last. */
 static struct sonde_error *count_totals(struct tally *tally, const struct sample *sample,
 					struct profile_entry key, bool wanted)
 {
 	const struct meta *meta = tally->recording->meta;
-	const struct perf_event_attr *attr = &meta->events.items[sample->origin.event].attr;
 
-	for (size_t i = 0; i < sample_counter_count(sample, attr->read_format); i++) {
-		struct sample_counter counter = sample_counter(sample, attr->read_format, i);
-		const uint32_t *event = index_map_find(&meta->event_of_id, counter.id);
-		struct quad owner = { counter.id, attr->inherit ? sample->origin.tid : 0 };
-		struct total_map_entry *total;
+	for (size_t i = 0; i < totals_in_sample(meta, sample); i++) {
+		struct increase increase;
 
-		TRY(total_map_insert(&tally->totals, owner, &total, NULL));
-		/* A total that fell belongs to a new thread with an old id. */
-		uint64_t period = counter.value - (counter.value < total->value ? 0 : total->value);
-		total->value = counter.value;
-		key.event = event ? *event : sample->origin.event;
-		if (period && wanted)
-			TRY(count(tally, &key, sample->origin.time_ns, period));
+		TRY(totals_advance(&tally->totals, meta, sample, i, &increase));
+		key.event = increase.event;
+		if (increase.period && wanted)
+			TRY(count(tally, &key, sample->origin.time_ns, increase.period));
 	}
 	return NULL;
 }

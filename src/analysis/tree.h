@@ -18,12 +18,6 @@ static inline uint64_t weight_of(struct profile_weight weight, enum weight_kind 
 	return kind == WEIGHT_SAMPLES ? weight.samples : weight.period;
 }
 
-static inline void weight_add(struct profile_weight *sum, struct profile_weight weight)
-{
-	sum->samples += weight.samples;
-	sum->period += weight.period;
-}
-
 static inline double weight_percent(struct profile_weight part, struct profile_weight whole,
 				    enum weight_kind kind)
 {

@@ -245,8 +245,7 @@ static struct sonde_error *check_content(const struct options *options, const st
 				 "%s has no branch stacks\nrecord them with 'sonde record -b'",
 				 report->path);
 	if (!has_cpus && (needs->keep_cpus || needs->filter.cpus.count))
-		console_notice("the samples do not say which CPU they were taken on; "
-			       "record with --sample-cpu");
+		console_notice("the samples do not say which CPU they were taken on");
 	if (!has_samples && options->filter.active && report->profile->quality.samples)
 		console_notice("no sample passes the filters");
 	if (has_samples && !has_stacks && !needs->leaf_only)

@@ -5,6 +5,8 @@
 #include "replay/stack.h"
 
 #define UNKNOWN_NAME "[unknown]"
+/* Stands for the callers that a stack lacks. */
+#define TRUNCATED_NAME "[truncated]"
 
 struct site {
 	/* Each is null where it is not known. */
