@@ -247,17 +247,31 @@ static struct sonde_error *name_whole_mapping(struct binary *binary)
 	return symbol_table_seal(&binary->symbols.table);
 }
 
+static struct sonde_error *find_in_kallsyms(struct binary *module, struct binary *kernel)
+{
+	struct symbol_table *table = &module->symbols.table;
+
+	binary_load_once(kernel, &kernel->symbols_once, load_module_list);
+	TRY(kallsyms_get_module(&kernel->kallsyms, module->name, module->key.start, table));
+	if (table->symbols.count || !binary_get_options(module)->recording_id)
+		return NULL;
+
+	/* The saved list may be from before this module was loaded. */
+	struct binary running = { kernel->set, kernel->key, .reference = kernel->reference };
+
+	error_discard(read_live_kallsyms(&running));
+	module->kallsyms = running.kallsyms;
+	return kallsyms_get_module(&module->kallsyms, module->name, module->key.start, table);
+}
+
 struct sonde_error *kernel_load_module(struct binary *module)
 {
 	struct binary *kernel = binary_get_kernel(module);
 
 	if (module->name[0] != '[')
 		return name_whole_mapping(module);
-	if (kernel) {
-		binary_load_once(kernel, &kernel->symbols_once, load_module_list);
-		TRY(kallsyms_get_module(&kernel->kallsyms, module->name, module->key.start,
-					&module->symbols.table));
-	}
+	if (kernel)
+		TRY(find_in_kallsyms(module, kernel));
 	if (module->symbols.table.symbols.count)
 		return NULL;
 	if (module->key.build_id.size)
