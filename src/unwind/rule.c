@@ -111,6 +111,26 @@ static bool draft_sigreturn(const struct site *site, struct draft *draft)
 	return false;
 }
 
+/*
+ * A return address lies in its own frame. The table of glibc's lazy-binding code on arm64 puts it
+ * above, having forgotten what the PLT pushed, and the next step would then read the wrong slots.
+ */
+static void enclose_return_address(const struct arch *arch, struct row *row)
+{
+	const struct location *slot = &row->registers[row->return_register];
+
+	if (row->is_signal_frame || slot->kind != LOCATION_AT_CFA || slot->offset < 0 ||
+	    row->cfa.kind != LOCATION_IS_REGISTER || row->cfa.source != arch->unwind->sp)
+		return;
+
+	uint32_t missing_bytes = (uint32_t)slot->offset + arch->word_bytes;
+
+	row->cfa.offset += missing_bytes;
+	for (size_t number = 0; number < ARCH_MAX_REGISTERS; number++)
+		if (row->registers[number].kind == LOCATION_AT_CFA)
+			row->registers[number].offset -= missing_bytes;
+}
+
 static bool draft_from_dwarf(const struct site *site, enum frame_table table, struct draft *draft)
 {
 	struct frame_entry entry;
@@ -125,6 +145,8 @@ static bool draft_from_dwarf(const struct site *site, enum frame_table table, st
 		draft->rule->kind = RULE_UNKNOWN;
 	} else if (row->registers[row->return_register].kind == LOCATION_UNDEFINED) {
 		draft->rule->kind = RULE_ROOT;
+	} else {
+		enclose_return_address(site->arch, row);
 	}
 	return true;
 }
