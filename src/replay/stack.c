@@ -110,10 +110,8 @@ static struct sonde_error *split_chain(struct stack *stack, const struct sample 
 	return NULL;
 }
 
-static bool find_mapping(void *context, uint64_t address, struct unwind_mapping *found)
+bool stack_describe_mapping(const struct mapping *mapping, struct unwind_mapping *found)
 {
-	const struct mapping *mapping = space_find(context, address);
-
 	if (!mapping || !mapping->binary)
 		return false;
 
@@ -126,6 +124,11 @@ static bool find_mapping(void *context, uint64_t address, struct unwind_mapping 
 		.is_anonymous = kind == BINARY_JIT || kind == BINARY_VDSO,
 	};
 	return true;
+}
+
+static bool find_mapping(void *context, uint64_t address, struct unwind_mapping *found)
+{
+	return stack_describe_mapping(space_find(context, address), found);
 }
 
 static struct sonde_error *unwind_copy(struct stack_walker *walker, const struct sample *sample,

@@ -26,6 +26,11 @@ struct stack {
 	bool truncated;
 };
 
+struct unwind_mapping;
+
+/* Puts @mapping in the unwinder's terms, unless it is null or holds no code. */
+bool stack_describe_mapping(const struct mapping *mapping, struct unwind_mapping *found);
+
 /* One for each thread of sonde. It caches unwind rules. */
 struct stack_walker;
 

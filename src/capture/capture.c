@@ -1,0 +1,310 @@
+#include "capture/capture.h"
+
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "capture/describe.h"
+#include "capture/running.h"
+#include "capture/sampler.h"
+
+enum {
+	/* A program that lives this long has its files opened before it, or its container, ends. */
+	POLL_MS = 20
+};
+
+enum phase {
+	PHASE_SAMPLING,
+	/* The last samples are on their way to the disk while the command takes its time to end. */
+	PHASE_STOPPED,
+};
+
+struct capture {
+	struct capture_options options;
+	struct sampler sampler;
+	struct meta meta;
+	struct files *files;
+
+	enum phase phase;
+	atomic_bool stop_requested;
+	uint64_t deadline_ns;
+	/* Records made up at the start, until the first round takes them. */
+	struct buffer opening;
+	bool last_round_had_records;
+	uint64_t reported_lost;
+	struct child_result result;
+	uint64_t scratch[RING_MAX_RECORD_BYTES / 8];
+};
+
+struct sonde_error *capture_open(const struct capture_options *options, struct capture **result)
+{
+	CLEANUP(capture_closep) struct capture *capture = calloc(1, sizeof(*capture));
+
+	if (!capture)
+		return error_no_memory();
+	capture->options = *options;
+	TRY(files_new(&capture->files));
+	TRY(sampler_open(&capture->sampler, &(struct sampler_options){
+						    .events = options->events,
+						    .scope = options->scope,
+						    .machine = options->machine,
+						    .workload_pid = workload_pid(options->workload),
+						    .ring_bytes = options->ring_bytes,
+						    .notes = options->notes,
+					    }));
+	TRY(sampler_describe(&capture->sampler, &capture->meta));
+	TRY(describe_machine(options->machine, &capture->meta));
+	*result = TAKE(capture);
+	return NULL;
+}
+
+void capture_close(struct capture *capture)
+{
+	if (!capture)
+		return;
+	sampler_close(&capture->sampler);
+	meta_free(&capture->meta);
+	files_free(capture->files);
+	buffer_free(&capture->opening);
+	free(capture);
+}
+
+static struct builder builder_for(const struct capture *capture, struct buffer *out)
+{
+	const struct meta_event *event = &capture->meta.events.items[0];
+
+	return (struct builder){ out, &event->attr, event->ids.count ? event->ids.items[0] : 0 };
+}
+
+static struct sonde_error *describe_attached(const struct capture *capture,
+					     const struct builder *builder, bool with_data)
+{
+	CLEANUP(index_map_free) struct index_map described = { 0 };
+	struct index_map_entry *entry;
+	bool added;
+
+	vec_for_each (place, &capture->sampler.sampled.places.list) {
+		TRY(index_map_insert(&described, place->pid, &entry, &added));
+		if (added)
+			TRY(running_describe_process(builder, place->pid, with_data,
+						     capture->options.notes));
+	}
+	return NULL;
+}
+
+static struct sonde_error *describe_running(struct capture *capture)
+{
+	const struct capture_options *options = &capture->options;
+	struct builder builder = builder_for(capture, &capture->opening);
+	bool with_kernel = false, with_data = false;
+	pid_t pid = workload_pid(options->workload);
+
+	vec_for_each (event, &capture->meta.events) {
+		with_kernel |= !event->attr.exclude_kernel;
+		with_data |= event->attr.mmap_data;
+	}
+	if (with_kernel)
+		TRY(running_describe_kernel(&builder, options->notes));
+	if (scope_is_attached(options->scope))
+		return describe_attached(capture, &builder, with_data);
+	if (scope_is_system_wide(options->scope))
+		return running_describe_all(&builder, with_data, options->notes);
+	return running_describe_thread(&builder, pid, pid);
+}
+
+struct sonde_error *capture_start(struct capture *capture)
+{
+	uint64_t duration_ns = capture->options.duration_ns;
+
+	/* In this order, a mapping made meanwhile is reported twice rather than never. */
+	TRY(sampler_enable(&capture->sampler));
+	uint64_t started_ns = clock_monotonic_ns();
+	TRY(describe_running(capture));
+	TRY(workload_release(capture->options.workload));
+	if (!duration_ns || __builtin_add_overflow(started_ns, duration_ns, &capture->deadline_ns))
+		capture->deadline_ns = NO_DEADLINE;
+	return NULL;
+}
+
+/* Before Linux 5.12, or when the file's first page is not in memory, the kernel gives no ID. */
+static struct sonde_error *take_mapping(struct capture *capture, const struct record *record,
+					struct buffer *out)
+{
+	struct mmap_record mapping;
+	struct build_id id;
+
+	TRY(record_decode_mmap(record, &mapping));
+	TRY(files_hold(capture->files, &mapping, &id));
+	if (capture->options.on_mapping && mapping.executable && !mapping.in_kernel)
+		TRY(capture->options.on_mapping(capture->options.context, &mapping));
+	buffer_append(out, record->bytes, record->size_bytes);
+	if (id.size && !mapping.build_id.size && !out->failed)
+		build_set_build_id(out->bytes.items + out->bytes.count - record->size_bytes, &id);
+	return NULL;
+}
+
+/* A copy lies between two words: the space that it takes, and how much of that is filled. */
+static struct sonde_error *take_trimmed_sample(const struct capture *capture,
+					       const struct record *record, struct buffer *out)
+{
+	struct sample sample;
+	uint64_t space_bytes;
+
+	TRY(record_decode_sample(&capture->meta, record, &sample));
+	if (!sample.user_stack) {
+		buffer_append(out, record->bytes, record->size_bytes);
+		return NULL;
+	}
+	const uint8_t *body = record->bytes + sizeof(struct perf_event_header);
+	const uint8_t *space_field = sample.user_stack - sizeof(space_bytes);
+	memcpy(&space_bytes, space_field, sizeof(space_bytes));
+	const uint8_t *rest = sample.user_stack + space_bytes;
+	size_t kept_bytes = ALIGN_UP(MAX(sample.user_stack_bytes, 1), sizeof(uint64_t));
+	size_t begin = build_begin(out, record->type, record->misc);
+
+	buffer_append(out, body, space_field - body);
+	build_u64(out, kept_bytes);
+	buffer_append(out, sample.user_stack, kept_bytes);
+	buffer_append(out, rest, record->bytes + record->size_bytes - rest);
+	build_end(out, begin);
+	return NULL;
+}
+
+static struct sonde_error *announce_fork(const struct capture *capture, const struct record *record)
+{
+	struct task_record fork;
+
+	TRY(record_decode_task(record, &fork));
+	if (fork.pid == fork.parent_pid)
+		return NULL;
+	return capture->options.on_fork(capture->options.context, fork.parent_pid, fork.pid);
+}
+
+static struct sonde_error *take_record(struct capture *capture,
+				       const struct perf_event_header *header, struct buffer *out)
+{
+	struct record record = record_from_header(header);
+	uint64_t lost;
+
+	if (record.type == PERF_RECORD_SAMPLE && capture->options.trim_stacks)
+		return take_trimmed_sample(capture, &record, out);
+	if (record.type == PERF_RECORD_MMAP2)
+		return take_mapping(capture, &record, out);
+	if (record.type == PERF_RECORD_FORK && capture->options.on_fork)
+		TRY(announce_fork(capture, &record));
+	if (record.type == PERF_RECORD_LOST) {
+		TRY(record_decode_lost(&record, &lost));
+		capture->reported_lost += lost;
+	}
+	buffer_append(out, record.bytes, record.size_bytes);
+	return NULL;
+}
+
+static struct sonde_error *take_opening(struct capture *capture, struct buffer *out)
+{
+	CLEANUP(buffer_free) struct buffer opening = TAKE(capture->opening);
+
+	for (size_t offset = 0; offset < opening.bytes.count;) {
+		const struct perf_event_header *header = (void *)(opening.bytes.items + offset);
+
+		TRY(take_record(capture, header, out));
+		offset += header->size;
+	}
+	return NULL;
+}
+
+static struct sonde_error *drain_rings(struct capture *capture, struct buffer *out)
+{
+	vec_for_each (cpu, &capture->sampler.rings) {
+		const struct perf_event_header *header;
+
+		if (!cpu->fds.count)
+			continue;
+		ring_begin(&cpu->ring);
+		while ((header = ring_next(&cpu->ring, capture->scratch)))
+			TRY(take_record(capture, header, out));
+	}
+	return NULL;
+}
+
+/* The kernel reports a loss with the next record that fits, and at the end there is none. */
+static void report_last_loss(const struct capture *capture, struct buffer *out)
+{
+	uint64_t lost = sampler_lost_records(&capture->sampler);
+	struct builder builder = builder_for(capture, out);
+
+	builder.time_ns =
+		capture->meta.clock.wall_ns ? clock_read_ns(capture->meta.clock.clock_id) : 0;
+	if (lost > capture->reported_lost)
+		build_lost(&builder, lost - capture->reported_lost);
+}
+
+static struct sonde_error *sample_round(struct capture *capture, struct buffer *out)
+{
+	struct workload *workload = capture->options.workload;
+	uint64_t now_ns = clock_monotonic_ns();
+	uint64_t left_ns = capture->deadline_ns - MIN(now_ns, capture->deadline_ns);
+	bool over;
+
+	if (capture->opening.bytes.count)
+		TRY(take_opening(capture, out));
+	else
+		TRY(sampler_wait(&capture->sampler, workload_fd(workload),
+				 MIN(left_ns / NS_PER_MS + 1, POLL_MS)));
+	TRY(workload_check(workload, &over));
+	if (!over && !capture->stop_requested && clock_monotonic_ns() < capture->deadline_ns)
+		return drain_rings(capture, out);
+
+	capture->phase = PHASE_STOPPED;
+	TRY(sampler_disable(&capture->sampler));
+	TRY(drain_rings(capture, out));
+	report_last_loss(capture, out);
+	return NULL;
+}
+
+static struct sonde_error *closing_round(struct capture *capture, struct buffer *out)
+{
+	const struct scope *scope = capture->options.scope;
+
+	TRY(workload_finish(capture->options.workload, &capture->result));
+	if (!scope_is_attached(scope) && !scope_is_system_wide(scope)) {
+		build_number_fact(out, FACT_USER_TIME, capture->result.user_ns);
+		build_number_fact(out, FACT_SYSTEM_TIME, capture->result.system_ns);
+	}
+	return NULL;
+}
+
+struct sonde_error *capture_next(struct capture *capture, struct buffer *records, bool *ended)
+{
+	size_t begin = records->bytes.count;
+
+	*ended = capture->phase == PHASE_STOPPED;
+	TRY(*ended ? closing_round(capture, records) : sample_round(capture, records));
+	bool has_records = records->bytes.count > begin;
+	/* A round's records can be put in order only once the next has ended, even if that is
+	 * empty. */
+	if (has_records || capture->last_round_had_records)
+		build_round_end(records);
+	capture->last_round_had_records = has_records;
+	return buffer_check(records);
+}
+
+void capture_stop(struct capture *capture)
+{
+	capture->stop_requested = true;
+}
+
+const struct meta *capture_meta(const struct capture *capture)
+{
+	return &capture->meta;
+}
+
+struct sonde_error *capture_fetch(struct capture *capture, const struct file_request *request,
+				  int *fd)
+{
+	return files_fetch(capture->files, request, fd);
+}
+
+const struct child_result *capture_result(const struct capture *capture)
+{
+	return &capture->result;
+}

@@ -1,0 +1,97 @@
+#include "capture/describe.h"
+
+#include <inttypes.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/image.h"
+#include "capture/tracing_data.h"
+
+#define PMU_FOLDER "/sys/bus/event_source/devices"
+
+static struct sonde_error *describe_names(struct meta *meta)
+{
+	struct utsname names;
+
+	uname(&names);
+	meta->hostname = arena_strdup(&meta->arena, names.nodename);
+	meta->os_release = arena_strdup(&meta->arena, names.release);
+	meta->arch = arena_strdup(&meta->arena, names.machine);
+	meta->recorder_version = "sonde " SONDE_VERSION;
+	return meta->hostname && meta->os_release && meta->arch ? NULL : error_no_memory();
+}
+
+/* Reads no further than the first CPU's name, since the whole file is slow on a large machine. */
+static void describe_cpus(struct meta *meta)
+{
+	CLEANUP(fclosep) FILE *cpuinfo = fopen("/proc/cpuinfo", "re");
+	char line[256], name[sizeof(line)];
+
+	meta->cpus_available = sysconf(_SC_NPROCESSORS_CONF);
+	meta->cpus_online = sysconf(_SC_NPROCESSORS_ONLN);
+	meta->memory_kb = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 1024;
+	while (cpuinfo && !meta->cpu_description && fgets(line, sizeof(line), cpuinfo) &&
+	       line[0] != '\n')
+		if (sscanf(line, "model name : %255[^\n]", name) == 1)
+			meta->cpu_description = arena_strdup(&meta->arena, name);
+}
+
+static struct sonde_error *describe_pmus(const struct machine *machine, struct meta *meta)
+{
+	CLEANUP(vec_free) string_vec names = { 0 };
+	int64_t type;
+
+	TRY(machine_allow_absent(machine_list(machine, &meta->arena, &names, PMU_FOLDER)));
+	vec_for_each (name, &names)
+		if (!error_discard(
+			    machine_read_integer(machine, &type, PMU_FOLDER "/%s/type", *name)))
+			TRY(vec_push(&meta->pmus, (struct meta_pmu){ *name, type }));
+	return NULL;
+}
+
+static struct sonde_error *describe_vdso(struct meta *meta)
+{
+	CLEANUP(closep) int fd = -1;
+
+	if (error_discard(image_open_vdso(&fd)))
+		return NULL;
+	struct build_id id = image_build_id(fd);
+	return id.size ? meta_add_binary(meta, "[vdso]", &id, false) : NULL;
+}
+
+/* The first 48 bits of the kernel's random ID, which is enough to tell two boots apart. */
+static struct sonde_error *describe_boot(struct meta *meta)
+{
+	CLEANUP(buffer_free) struct buffer id = { 0 };
+	char number[24], *rest;
+
+	if (error_discard(file_read_attribute(&id, "/proc/sys/kernel/random/boot_id")))
+		return NULL;
+	uint64_t high = strtoull(buffer_string(&id), &rest, 16);
+	uint64_t low = *rest == '-' ? strtoull(rest + 1, NULL, 16) : 0;
+
+	snprintf(number, sizeof(number), "%" PRIu64, high << 16 | low);
+	return meta_add_fact(meta, FACT_BOOT_ID, number);
+}
+
+static void describe_clock(struct meta *meta)
+{
+	const struct perf_event_attr *attr = &meta->events.items[0].attr;
+
+	if (attr->use_clockid)
+		meta->clock = (struct meta_clock){ attr->clockid, clock_read_ns(attr->clockid),
+						   clock_read_ns(CLOCK_REALTIME) };
+}
+
+struct sonde_error *describe_machine(const struct machine *machine, struct meta *meta)
+{
+	describe_cpus(meta);
+	describe_clock(meta);
+	TRY(describe_names(meta));
+	TRY(describe_pmus(machine, meta));
+	TRY(describe_vdso(meta));
+	TRY(describe_boot(meta));
+	return tracing_data_collect(machine, meta);
+}

@@ -1,0 +1,60 @@
+/* Sampling events that are open, and one ring for each CPU into which all of them write. */
+#pragma once
+
+#include <poll.h>
+
+#include "capture/ring.h"
+#include "event/open.h"
+#include "perfdata/meta.h"
+
+/* Some events at some places. */
+struct opened_events {
+	struct event_list *list;
+	struct places places;
+	struct event_fds fds;
+};
+
+struct cpu_ring {
+	struct ring ring;
+	/* The first is mapped. Any of them can be polled, for as long as its thread lives. */
+	int_vec fds;
+	size_t polled;
+};
+
+struct sampler {
+	struct opened_events sampled;
+	/* Mappings and tasks, if the sampled events do not see all that matter. Else empty. */
+	struct opened_events tracking;
+	struct event_list tracking_list;
+	/* Indexed by CPU. Those that are not in use have no descriptors. */
+	VEC(struct cpu_ring) rings;
+	VEC(struct pollfd) polls;
+};
+
+struct sampler_options {
+	/* From sampling_configure(). Opening may change them. */
+	struct event_list *events;
+	const struct scope *scope;
+	const struct machine *machine;
+	pid_t workload_pid;
+	/* Of each ring. With 0, it suits the events and shrinks to what may be locked. */
+	uint64_t ring_bytes;
+	struct notes *notes;
+};
+
+/* @sampler starts zeroed, and is closed after a failure too. */
+MUST_CHECK struct sonde_error *sampler_open(struct sampler *sampler,
+					    const struct sampler_options *options);
+void sampler_close(struct sampler *sampler);
+
+/* Adds the events, with their ids, to @meta. */
+MUST_CHECK struct sonde_error *sampler_describe(const struct sampler *sampler, struct meta *meta);
+
+MUST_CHECK struct sonde_error *sampler_enable(const struct sampler *sampler);
+MUST_CHECK struct sonde_error *sampler_disable(const struct sampler *sampler);
+
+/* Returns when a ring is filling up, @other_fd is readable or the time is over. */
+MUST_CHECK struct sonde_error *sampler_wait(struct sampler *sampler, int other_fd, int timeout_ms);
+
+/* How many records have not fitted in the rings, or 0 if the kernel keeps no count (before 6.0). */
+uint64_t sampler_lost_records(const struct sampler *sampler);

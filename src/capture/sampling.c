@@ -1,0 +1,191 @@
+#include "capture/sampling.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "arch/arch.h"
+
+enum {
+	DEFAULT_HZ = 4000,
+	/* A sample with a copy of the stack costs the workload several times as much. */
+	DEFAULT_COPYING_HZ = 999,
+	/* The kernel copies only what the stack holds, so a generous limit costs just ring space.
+	 */
+	AUTO_STACK_BYTES = 32 << 10,
+	DWARF_STACK_BYTES = 16 << 10,
+};
+
+/* What is the same for every event. */
+struct plan {
+	const struct sampling_options *options;
+	enum call_graph call_graph;
+	uint64_t registers;
+	uint64_t frequency_hz;
+	uint64_t fields;
+	bool inherit;
+	bool starts_on_exec;
+};
+
+static bool copies_stacks(enum call_graph method)
+{
+	return method == CALL_GRAPH_AUTO || method == CALL_GRAPH_DWARF;
+}
+
+static struct sonde_error *plan_call_graph(struct plan *plan, const struct machine *machine,
+					   struct notes *notes)
+{
+	struct machine_identity identity;
+
+	plan->call_graph = plan->options->call_graph.method;
+	if (!copies_stacks(plan->call_graph))
+		return NULL;
+	TRY(machine->identify(machine, &identity));
+	plan->registers = arch_sample_registers(arch_from_name(identity.architecture));
+	if (plan->registers)
+		return NULL;
+	notes_warn(notes, "stacks cannot be unwound on %s, so they come from frame pointers alone",
+		   identity.architecture);
+	plan->call_graph = CALL_GRAPH_FP;
+	return NULL;
+}
+
+static void plan_frequency(struct plan *plan, const struct machine *machine, struct notes *notes)
+{
+	uint64_t limit_hz =
+		machine_kernel_setting(machine, "perf_event_max_sample_rate", INT64_MAX);
+	uint64_t asked_hz = plan->options->frequency_hz;
+	uint64_t default_hz = copies_stacks(plan->call_graph) ? DEFAULT_COPYING_HZ : DEFAULT_HZ;
+
+	plan->frequency_hz = MIN(asked_hz ? asked_hz : default_hz, limit_hz);
+	if (asked_hz > limit_hz && asked_hz != SAMPLING_HIGHEST_HZ)
+		notes_warn(notes,
+			   "sampling at %" PRIu64 " Hz and not %" PRIu64
+			   ", the most that kernel.perf_event_max_sample_rate allows",
+			   limit_hz, asked_hz);
+}
+
+static void set_rate(struct perf_event_attr *attr, const struct plan *plan)
+{
+	if (attr->sample_period)
+		return;
+	if (plan->options->period) {
+		attr->sample_period = plan->options->period;
+	} else if (attr->type == PERF_TYPE_TRACEPOINT && !plan->options->frequency_hz) {
+		attr->sample_period = 1;
+	} else {
+		attr->freq = 1;
+		attr->sample_freq = plan->frequency_hz;
+	}
+}
+
+static void set_call_graph(struct perf_event_attr *attr, const struct plan *plan)
+{
+	const struct call_graph_choice *choice = &plan->options->call_graph;
+
+	if (plan->call_graph == CALL_GRAPH_NONE)
+		return;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_max_stack = choice->depth;
+	/* Unwinding on the way keeps the kernel's chain, to fall back on. */
+	attr->exclude_callchain_user =
+		plan->call_graph == CALL_GRAPH_DWARF || plan->call_graph == CALL_GRAPH_LBR;
+	if (plan->call_graph == CALL_GRAPH_LBR) {
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+					   PERF_SAMPLE_BRANCH_NO_CYCLES |
+					   PERF_SAMPLE_BRANCH_NO_FLAGS;
+	}
+	if (copies_stacks(plan->call_graph)) {
+		uint32_t default_bytes =
+			plan->call_graph == CALL_GRAPH_AUTO ? AUTO_STACK_BYTES : DWARF_STACK_BYTES;
+
+		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_regs_user = plan->registers;
+		attr->sample_stack_user = choice->stack_bytes ? choice->stack_bytes : default_bytes;
+	}
+}
+
+/* With :S, the leader's samples carry the whole group's counts, and the members take none. */
+static void set_group_reading(struct event *event, bool is_leader)
+{
+	event->attr.sample_type |= PERF_SAMPLE_READ;
+	event->attr.read_format = PERF_FORMAT_ID | PERF_FORMAT_GROUP;
+	/* Only recent kernels can read inherited counts into a sample. */
+	event->attr.inherit = 0;
+	if (!is_leader) {
+		event->attr.freq = 0;
+		event->attr.sample_period = 0;
+	}
+}
+
+static void configure_event(struct event *event, const struct plan *plan)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	set_rate(attr, plan);
+	set_call_graph(attr, plan);
+	attr->sample_type |= plan->fields;
+	/* Asked for the period, the kernel samples every software event whatever the fixed period.
+	 */
+	if (attr->freq || attr->sample_period == 1)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
+	if (plan->options->branch_filter) {
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attr->branch_sample_type = plan->options->branch_filter;
+	}
+	attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
+	attr->sample_id_all = 1;
+	attr->inherit = plan->inherit;
+	attr->disabled = 1;
+	attr->enable_on_exec = plan->starts_on_exec;
+	/* The clock of jitdump files and of most programs' own logs. */
+	attr->use_clockid = 1;
+	attr->clockid = CLOCK_MONOTONIC;
+}
+
+static void set_tracking(struct perf_event_attr *attr, const struct sampling_options *options)
+{
+	attr->mmap = attr->mmap2 = attr->build_id = 1;
+	attr->comm = attr->comm_exec = attr->task = 1;
+	attr->mmap_data = options->data_mappings;
+	attr->context_switch = options->switch_records;
+}
+
+struct sonde_error *sampling_configure(struct event_list *events,
+				       const struct sampling_options *options,
+				       const struct scope *scope, const struct machine *machine,
+				       struct notes *notes)
+{
+	struct plan plan = {
+		.options = options,
+		.fields = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
+			  options->extra_fields,
+		.inherit =
+			!options->no_inherit && !scope->tids.count && !scope_is_system_wide(scope),
+		.starts_on_exec = !scope_is_attached(scope) && !scope_is_system_wide(scope),
+	};
+
+	if (options->frequency_hz && options->period)
+		return error_new(SONDE_ERROR_USAGE,
+				 "-F and -c both set the rate; give one of them");
+	if (options->branch_filter && options->call_graph.method == CALL_GRAPH_LBR)
+		return error_new(SONDE_ERROR_USAGE, "the CPU has one branch stack, so -b and -j "
+						    "cannot go with --call-graph lbr");
+	TRY(plan_call_graph(&plan, machine, notes));
+	plan_frequency(&plan, machine, notes);
+
+	for (size_t i = 0; i < events->events.count; i++) {
+		struct event *event = &events->events.items[i];
+
+		configure_event(event, &plan);
+		if (!events->events.items[event->leader].sample_read)
+			continue;
+		set_group_reading(event, event->leader == i);
+		if (plan.inherit)
+			notes_warn(notes, "with :S, new threads and children are not followed");
+	}
+	set_tracking(&events->events.items[0].attr, options);
+	return NULL;
+}

@@ -1,0 +1,47 @@
+/* sonde record: samples a command, running tasks or the system into a perf.data file. */
+#include "cli/console.h"
+#include "cli/record_flags.h"
+#include "cli/scope_flags.h"
+
+static struct sonde_error *run_record(int argc, char **argv, int *status);
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "Sample where a program spends its time",
+	.operands = "[-- COMMAND...]",
+	.runs_workload = true,
+	.description =
+		"Samples COMMAND with its threads and children, or what -p, -t, -a, -C or -G\n"
+		"name, until it ends or Ctrl-C is pressed. Stacks are unwound on the way, so\n"
+		"programs need no frame pointers. 'sonde report' shows the result.\n"
+		"\n"
+		"  sonde record -- make -j8\n"
+		"  sonde record -p 1234 --duration 10\n"
+		"  sonde record -a -e page-faults -c 100 -z -o faults.data",
+	.groups =
+		(const struct flag_group[]){
+			{ "What to measure", scope_flags, offsetof(struct record_flags, scope) },
+			{ "Sampling", record_sampling_flags, 0 },
+			{ "Output", record_output_flags, 0 },
+			{ 0 },
+		},
+	.run = run_record,
+};
+
+static struct sonde_error *run_record(int argc, char **argv, int *status)
+{
+	CLEANUP(record_flags_free) struct record_flags flags = { 0 };
+	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_AT_ONCE);
+	CLEANUP(event_list_free) struct event_list events = { 0 };
+	struct machine machine = scope_flags_machine();
+	char **command;
+
+	TRY(command_parse(&record_command, argc, argv, &flags, &command));
+	if (!command[0] && !scope_is_attached(&flags.scope) && !scope_is_system_wide(&flags.scope))
+		return error_new(SONDE_ERROR_USAGE,
+				 "there is nothing to record\n"
+				 "give a command after --, or one of -p, -t, -a, -C and -G");
+	TRY(record_flags_events(&flags, &machine, &notes, &events));
+	return record_run(&(struct record_run){ &flags, &machine, &events, command, &notes },
+			  status);
+}

@@ -1,0 +1,208 @@
+#include "cli/record_flags.h"
+
+#include <strings.h>
+
+#include "base/parse.h"
+#include "event/parse.h"
+
+enum {
+	MAX_COMPRESSION_LEVEL = 22,
+	MAX_RING_BYTES = 1 << 30,
+};
+
+static struct sonde_error *parse_frequency(const char *value, void *field)
+{
+	uint64_t *frequency_hz = field;
+
+	if (strcasecmp(value, "max") == 0)
+		*frequency_hz = SAMPLING_HIGHEST_HZ;
+	else if (!parse_u64(value, frequency_hz) || !*frequency_hz)
+		return error_new(SONDE_ERROR_USAGE, "'%s' is not a number above 0, or max", value);
+	return NULL;
+}
+
+static struct sonde_error *parse_period(const char *value, void *field)
+{
+	uint64_t *period = field;
+
+	if (!parse_u64(value, period) || !*period || *period > INT64_MAX)
+		return error_new(SONDE_ERROR_USAGE, "'%s' is not a number from 1 to 2^63 - 1",
+				 value);
+	return NULL;
+}
+
+static struct sonde_error *parse_call_graph_limit(const char *text,
+						  struct call_graph_choice *choice)
+{
+	uint64_t number;
+
+	if (choice->method == CALL_GRAPH_FP) {
+		if (!parse_u64(text, &number) || !number || number >= UINT16_MAX)
+			return error_new(SONDE_ERROR_USAGE, "'%s' is not a depth from 1 to %d",
+					 text, UINT16_MAX - 1);
+		choice->depth = number;
+		return NULL;
+	}
+	if (choice->method != CALL_GRAPH_AUTO && choice->method != CALL_GRAPH_DWARF)
+		return error_new(SONDE_ERROR_USAGE, "only auto, dwarf and fp take a limit");
+	if (!parse_size(text, &number) || !number || number > SAMPLING_MAX_STACK_BYTES)
+		return error_new(SONDE_ERROR_USAGE, "'%s' is not a size from 1 to %d bytes", text,
+				 SAMPLING_MAX_STACK_BYTES);
+	choice->stack_bytes = ALIGN_UP(number, sizeof(uint64_t));
+	return NULL;
+}
+
+static struct sonde_error *parse_call_graph(const char *value, void *field)
+{
+	static const char *const methods[] = {
+		[CALL_GRAPH_AUTO] = "auto",   [CALL_GRAPH_FP] = "fp",
+		[CALL_GRAPH_DWARF] = "dwarf", [CALL_GRAPH_LBR] = "lbr",
+		[CALL_GRAPH_NONE] = "none",   NULL
+	};
+	size_t length = strcspn(value, ",");
+	CLEANUP(freep) char *name = strndup(value, length);
+	struct call_graph_choice *choice = field;
+	int method;
+
+	if (!name)
+		return error_no_memory();
+	TRY(choice_parse(name, methods, &method));
+	*choice = (struct call_graph_choice){ .method = method };
+	return value[length] ? parse_call_graph_limit(value + length + 1, choice) : NULL;
+}
+
+/* Stacks are the default, so this only takes back an earlier "none". */
+static struct sonde_error *enable_call_graph(const char *value UNUSED, void *field)
+{
+	struct call_graph_choice *choice = field;
+
+	if (choice->method == CALL_GRAPH_NONE)
+		choice->method = CALL_GRAPH_AUTO;
+	return NULL;
+}
+
+static struct sonde_error *parse_branch_filter(const char *value, void *field)
+{
+	/* In the order of the kernel's bits. */
+	static const char *const kinds[] = { "u",         "k",       "hv",       "any",
+					     "any_call",  "any_ret", "ind_call", "abort_tx",
+					     "in_tx",     "no_tx",   "cond",     "stack",
+					     "ind_jmp",   "call",    "no_flags", "no_cycles",
+					     "save_type", NULL };
+	CLEANUP(freep) char *copy = strdup(value ? value : "any");
+	uint64_t *filter = field;
+	int bit;
+
+	if (!copy)
+		return error_no_memory();
+	for (char *rest = copy; rest;) {
+		TRY(choice_parse(strsep(&rest, ","), kinds, &bit));
+		*filter |= UINT64_C(1) << bit;
+	}
+	if (!(*filter & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL))
+		*filter |= PERF_SAMPLE_BRANCH_ANY;
+	return NULL;
+}
+
+/* A bare number counts pages, as in perf. */
+static struct sonde_error *parse_ring_size(const char *value, void *field)
+{
+	uint64_t page_bytes = sysconf(_SC_PAGESIZE), *ring_bytes = field, asked;
+	bool in_pages = parse_u64(value, &asked);
+
+	if (!(in_pages || parse_size(value, &asked)) || !asked ||
+	    asked > MAX_RING_BYTES / (in_pages ? page_bytes : 1))
+		return error_new(SONDE_ERROR_USAGE,
+				 "'%s' is not a number of pages or a size, of at most 1 GiB",
+				 value);
+	if (in_pages)
+		asked *= page_bytes;
+	for (*ring_bytes = page_bytes; *ring_bytes < asked;)
+		*ring_bytes *= 2;
+	return NULL;
+}
+
+static struct sonde_error *parse_compression(const char *value, void *field)
+{
+	uint64_t level = 1;
+
+	if (value && (!parse_u64(value, &level) || level > MAX_COMPRESSION_LEVEL))
+		return error_new(SONDE_ERROR_USAGE, "'%s' is not a level from 0 to %d", value,
+				 MAX_COMPRESSION_LEVEL);
+	*(unsigned int *)field = level;
+	return NULL;
+}
+
+#define FIELD(member) offsetof(struct record_flags, member)
+
+const struct flag record_sampling_flags[] = {
+	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(events),
+	  "What to sample (default: cycles, or cpu-clock where there is no PMU)" },
+	{ 'F', "freq", "HZ", FLAG_CUSTOM, FIELD(sampling.frequency_hz),
+	  "Samples per second, or max (default: 999 with stack copies, else 4000)",
+	  .parse = parse_frequency },
+	{ 'c', "count", "N", FLAG_CUSTOM, FIELD(sampling.period), "Take a sample every N events",
+	  .parse = parse_period },
+	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(sampling.call_graph),
+	  "Record stacks, as is the default", .parse = enable_call_graph },
+	{ 0, "call-graph", "METHOD", FLAG_CUSTOM, FIELD(sampling.call_graph),
+	  "auto[,BYTES] (default), fp[,DEPTH], dwarf[,BYTES], lbr or none",
+	  .parse = parse_call_graph },
+	{ 'b', "branch-any", NULL, FLAG_CUSTOM, FIELD(sampling.branch_filter),
+	  "Record the CPU's latest branches with each sample", .parse = parse_branch_filter },
+	{ 'j', "branch-filter", "KINDS", FLAG_CUSTOM, FIELD(sampling.branch_filter),
+	  "Like -b, for some kinds only, such as any_call,u", .parse = parse_branch_filter },
+	{ 'd', "data", NULL, FLAG_ON, FIELD(data_addresses),
+	  "Record the data's address with each sample" },
+	{ 'W', "weight", NULL, FLAG_ON, FIELD(weights),
+	  "Record each sample's cost, where the event has one" },
+	{ 0, "switch-events", NULL, FLAG_ON, FIELD(sampling.switch_records),
+	  "Record context switches" },
+	{ 'i', "no-inherit", NULL, FLAG_ON, FIELD(sampling.no_inherit),
+	  "Do not follow new threads and children" },
+	{ 'm', "mmap-pages", "SIZE", FLAG_CUSTOM, FIELD(ring_bytes),
+	  "Each CPU's ring buffer, in pages or with a unit", .parse = parse_ring_size },
+	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(duration_ns),
+	  "Stop after this long, and end the command" },
+	{ 0, "no-runtime-support", NULL, FLAG_ON, FIELD(no_runtime_support),
+	  "Do not ask Node.js, Java or Python to name their functions" },
+	{ 0 },
+};
+
+const struct flag record_output_flags[] = {
+	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output),
+	  "Where to write (default: perf.data); - is standard output" },
+	{ 'z', NULL, NULL, FLAG_CUSTOM, FIELD(compression_level), "Compress with zstd",
+	  .parse = parse_compression },
+	{ 0, "compression-level", "N", FLAG_CUSTOM, FIELD(compression_level),
+	  "Like -z, at a level from 1 to 22", .parse = parse_compression },
+	{ 'q', "quiet", NULL, FLAG_ON, FIELD(quiet), "Print only warnings and errors" },
+	{ 0 },
+};
+
+void record_flags_free(struct record_flags *flags)
+{
+	scope_free(&flags->scope);
+	vec_free(&flags->events);
+}
+
+struct sonde_error *record_flags_events(const struct record_flags *flags,
+					const struct machine *machine, struct notes *notes,
+					struct event_list *events)
+{
+	struct sampling_options sampling = flags->sampling;
+
+	if (flags->data_addresses) {
+		sampling.extra_fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+		sampling.data_mappings = true;
+	}
+	if (flags->weights)
+		sampling.extra_fields |= PERF_SAMPLE_WEIGHT;
+
+	TRY(scope_check(&flags->scope));
+	vec_for_each (text, &flags->events)
+		TRY(event_list_parse(events, machine, *text));
+	if (!events->events.count)
+		TRY(event_list_add_default(events, machine, notes));
+	return sampling_configure(events, &sampling, &flags->scope, machine, notes);
+}

@@ -1,0 +1,44 @@
+/* The flags of every command that records, and the run that they describe. */
+#pragma once
+
+#include "capture/sampling.h"
+#include "cli/command.h"
+
+/* Zeroed, these are the defaults. */
+struct record_flags {
+	struct scope scope;
+	string_vec events;
+	struct sampling_options sampling;
+	bool data_addresses;
+	bool weights;
+	uint64_t ring_bytes;
+	uint64_t duration_ns;
+	bool no_runtime_support;
+
+	const char *output;
+	unsigned int compression_level;
+	bool quiet;
+};
+
+/* Both fill a struct record_flags, whose scope is for scope_flags. */
+extern const struct flag record_sampling_flags[];
+extern const struct flag record_output_flags[];
+
+void record_flags_free(struct record_flags *flags);
+
+/* The events of -e, or else the default one, with finished attributes that a caller may amend. */
+MUST_CHECK struct sonde_error *record_flags_events(const struct record_flags *flags,
+						   const struct machine *machine,
+						   struct notes *notes, struct event_list *events);
+
+struct record_run {
+	const struct record_flags *flags;
+	const struct machine *machine;
+	struct event_list *events;
+	/* The operands, of which there may be none. Ends with null. */
+	char **command;
+	struct notes *notes;
+};
+
+/* Records on this machine, prints the closing summary, and yields the command's exit status. */
+MUST_CHECK struct sonde_error *record_run(const struct record_run *run, int *status);

@@ -1,0 +1,153 @@
+#include "perfdata/build.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+
+size_t build_begin(struct buffer *out, uint32_t type, uint16_t misc)
+{
+	struct perf_event_header header = { .type = type, .misc = misc };
+	size_t begin = out->bytes.count;
+
+	buffer_append(out, &header, sizeof(header));
+	return begin;
+}
+
+void build_end(struct buffer *out, size_t begin)
+{
+	static const uint64_t zeros;
+
+	buffer_append(out, &zeros, -(out->bytes.count - begin) % sizeof(zeros));
+	uint16_t size = out->bytes.count - begin;
+	if (!out->failed)
+		memcpy(out->bytes.items + begin + offsetof(struct perf_event_header, size), &size,
+		       sizeof(size));
+}
+
+static void build_string(struct buffer *out, const char *string)
+{
+	buffer_append(out, string, strlen(string) + 1);
+}
+
+/* Ends a record with the fields that sample_id_all puts behind each one. */
+static void end_with_origin(const struct builder *builder, size_t begin, int32_t pid, int32_t tid)
+{
+	uint64_t fields = builder->attr->sample_id_all ? builder->attr->sample_type : 0;
+	struct buffer *out = builder->out;
+
+	buffer_align(out, sizeof(uint64_t));
+	if (fields & PERF_SAMPLE_TID) {
+		build_u32(out, pid);
+		build_u32(out, tid);
+	}
+	if (fields & PERF_SAMPLE_TIME)
+		build_u64(out, builder->time_ns);
+	if (fields & PERF_SAMPLE_ID)
+		build_u64(out, builder->id);
+	if (fields & PERF_SAMPLE_STREAM_ID)
+		build_u64(out, builder->id);
+	if (fields & PERF_SAMPLE_CPU)
+		build_u64(out, 0);
+	if (fields & PERF_SAMPLE_IDENTIFIER)
+		build_u64(out, builder->id);
+	build_end(out, begin);
+}
+
+void build_comm(const struct builder *builder, const struct comm_record *comm)
+{
+	struct buffer *out = builder->out;
+	size_t begin =
+		build_begin(out, PERF_RECORD_COMM, comm->exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
+
+	build_u32(out, comm->pid);
+	build_u32(out, comm->tid);
+	build_string(out, comm->name);
+	end_with_origin(builder, begin, comm->pid, comm->tid);
+}
+
+void build_fork(const struct builder *builder, const struct task_record *task)
+{
+	struct buffer *out = builder->out;
+	size_t begin = build_begin(out, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC);
+
+	build_u32(out, task->pid);
+	build_u32(out, task->parent_pid);
+	build_u32(out, task->tid);
+	build_u32(out, task->parent_tid);
+	build_u64(out, task->time_ns);
+	end_with_origin(builder, begin, task->pid, task->tid);
+}
+
+void build_mmap(const struct builder *builder, const struct mmap_record *mmap)
+{
+	struct buffer *out = builder->out;
+	uint16_t misc = (mmap->in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER) |
+			(mmap->executable ? 0 : PERF_RECORD_MISC_MMAP_DATA) |
+			(mmap->build_id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0);
+	size_t begin = build_begin(out, PERF_RECORD_MMAP2, misc);
+
+	build_u32(out, mmap->pid);
+	build_u32(out, mmap->tid);
+	build_u64(out, mmap->start);
+	build_u64(out, mmap->size_bytes);
+	build_u64(out, mmap->file_offset);
+	if (mmap->build_id.size) {
+		buffer_append(out, (uint8_t[4]){ mmap->build_id.size }, 4);
+		buffer_append(out, mmap->build_id.bytes, sizeof(mmap->build_id.bytes));
+	} else {
+		build_u32(out, mmap->device_major);
+		build_u32(out, mmap->device_minor);
+		build_u64(out, mmap->inode);
+		build_u64(out, mmap->inode_generation);
+	}
+	build_u32(out, PROT_READ | (mmap->executable ? PROT_EXEC : 0));
+	build_u32(out, MAP_PRIVATE);
+	build_string(out, mmap->path);
+	end_with_origin(builder, begin, mmap->pid, mmap->tid);
+}
+
+void build_set_build_id(void *mmap2_record, const struct build_id *id)
+{
+	struct {
+		struct perf_event_header header;
+		uint32_t pid, tid;
+		uint64_t start, size_bytes, file_offset;
+		uint8_t id_size, reserved[3], id[BUILD_ID_MAX_BYTES];
+	} *record = mmap2_record;
+
+	record->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+	record->id_size = id->size;
+	memset(record->reserved, 0, sizeof(record->reserved));
+	memcpy(record->id, id->bytes, sizeof(record->id));
+}
+
+void build_lost(const struct builder *builder, uint64_t count)
+{
+	size_t begin = build_begin(builder->out, PERF_RECORD_LOST, 0);
+
+	build_u64(builder->out, builder->id);
+	build_u64(builder->out, count);
+	end_with_origin(builder, begin, NO_PID, NO_PID);
+}
+
+void build_round_end(struct buffer *out)
+{
+	build_end(out, build_begin(out, RECORD_FINISHED_ROUND, 0));
+}
+
+void build_fact(struct buffer *out, const char *key, const char *value)
+{
+	size_t begin = build_begin(out, RECORD_EVENT_TYPE, 0);
+
+	build_u64(out, FACT_MAGIC);
+	build_string(out, key);
+	build_string(out, value);
+	build_end(out, begin);
+}
+
+void build_number_fact(struct buffer *out, const char *key, uint64_t value)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "%" PRIu64, value);
+	build_fact(out, key, text);
+}

@@ -1,0 +1,47 @@
+/* Making records: those that the kernel would have written, and the recorder's own. */
+#pragma once
+
+#include "base/buffer.h"
+#include "perfdata/record.h"
+
+/* Starts a record in @out, and returns its offset for build_end(). */
+size_t build_begin(struct buffer *out, uint32_t type, uint16_t misc);
+
+/* Pads the record to whole words and states its size, which must fit in 16 bits. */
+void build_end(struct buffer *out, size_t begin);
+
+static inline void build_u32(struct buffer *out, uint32_t value)
+{
+	buffer_append(out, &value, sizeof(value));
+}
+
+static inline void build_u64(struct buffer *out, uint64_t value)
+{
+	buffer_append(out, &value, sizeof(value));
+}
+
+/* Where records in the kernel's style go, and the event that they pass for coming from. */
+struct builder {
+	/* Holds whole records only. */
+	struct buffer *out;
+	const struct perf_event_attr *attr;
+	uint64_t id;
+	/* 0 for what was so before the recording began. */
+	uint64_t time_ns;
+};
+
+void build_comm(const struct builder *builder, const struct comm_record *comm);
+
+/* For a thread that was already there, so it does not hand on its parent's mappings. */
+void build_fork(const struct builder *builder, const struct task_record *task);
+
+void build_mmap(const struct builder *builder, const struct mmap_record *mmap);
+
+/* Puts @id in place of the device and inode in an aligned PERF_RECORD_MMAP2. */
+void build_set_build_id(void *mmap2_record, const struct build_id *id);
+
+void build_lost(const struct builder *builder, uint64_t count);
+
+void build_round_end(struct buffer *out);
+void build_fact(struct buffer *out, const char *key, const char *value);
+void build_number_fact(struct buffer *out, const char *key, uint64_t value);

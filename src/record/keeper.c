@@ -1,0 +1,136 @@
+#include "record/keeper.h"
+
+#include "base/file.h"
+#include "binary/store.h"
+
+enum {
+	MAX_KERNEL_SYMBOLS_BYTES = 256 << 20,
+	READ_BYTES = 1 << 20
+};
+
+struct kept_binary {
+	/* The path is null if the binary was never noted. */
+	struct mmap_record mapping;
+	bool used;
+};
+
+struct sonde_error *keeper_note(struct keeper *keeper, const struct binary *binary,
+				const struct mmap_record *mapping)
+{
+	size_t index = binary_index(binary);
+
+	if (index >= keeper->binaries.count)
+		TRY(vec_resize(&keeper->binaries, index + 1));
+	struct kept_binary *kept = &keeper->binaries.items[index];
+	const char *path = kept->mapping.path;
+
+	if (!path || strcmp(path, mapping->path) != 0)
+		path = arena_strdup(&keeper->arena, mapping->path);
+	if (!path)
+		return error_no_memory();
+	/* The latest process to map it is the likeliest to be still there. */
+	kept->mapping = *mapping;
+	kept->mapping.path = path;
+	if (binary_get_kind(binary) == BINARY_KERNEL)
+		keeper->kernel = binary;
+	return NULL;
+}
+
+static struct sonde_error *save_file(const struct keeper *keeper, const struct binary *binary,
+				     const struct file_request *request)
+{
+	const struct keeper_options *options = &keeper->options;
+	const struct build_id *id = binary_build_id(binary);
+	struct store_key key =
+		id->size ? store_key_binary(id)
+			 : store_key_unidentified(options->recording_id, binary_path(binary),
+						  request->mapping.inode,
+						  request->mapping.inode_generation);
+	CLEANUP(closep) int fd = -1;
+
+	/* A local file is offered even then, since the store may have only a stripped build. */
+	if (!options->store || (!options->source->is_local && store_has(options->store, &key)))
+		return NULL;
+	TRY_WRAP(options->source->fetch(options->source, request, &fd), "cannot save %s",
+		 binary_path(binary));
+	return store_put_file(options->store, &key, binary_path(binary), fd);
+}
+
+static struct sonde_error *keep(struct keeper *keeper, const struct binary *binary,
+				const struct mmap_record *mapping)
+{
+	const struct build_id *id = binary_build_id(binary);
+	enum binary_kind kind = binary_get_kind(binary);
+
+	/* The source's header lists the vdso already. */
+	if (id->size && kind != BINARY_VDSO)
+		TRY(meta_add_binary(keeper->options.meta, binary_path(binary), id,
+				    mapping->in_kernel));
+	keeper->wants_kernel_symbols |= mapping->in_kernel;
+	if (kind == BINARY_ELF)
+		return save_file(keeper, binary, &(struct file_request){ FILE_MAPPED, *mapping });
+	if (kind == BINARY_VDSO && id->size)
+		return save_file(keeper, binary, &(struct file_request){ FILE_VDSO });
+	return NULL;
+}
+
+void keeper_use(struct keeper *keeper, const struct binary *binary)
+{
+	if (!binary || binary_index(binary) >= keeper->binaries.count)
+		return;
+	struct kept_binary *kept = &keeper->binaries.items[binary_index(binary)];
+
+	if (kept->used || !kept->mapping.path)
+		return;
+	kept->used = true;
+	notes_demote(keeper->options.notes, keep(keeper, binary, &kept->mapping));
+}
+
+static struct sonde_error *read_kernel_symbols(struct record_source *source, struct buffer *text)
+{
+	CLEANUP(closep) int fd = -1;
+	size_t got = READ_BYTES;
+
+	TRY(source->fetch(source, &(struct file_request){ FILE_KERNEL_SYMBOLS }, &fd));
+	while (got == READ_BYTES) {
+		if (text->bytes.count >= MAX_KERNEL_SYMBOLS_BYTES)
+			return error_new(SONDE_ERROR_LIMIT, "they take more than %d MiB",
+					 MAX_KERNEL_SYMBOLS_BYTES >> 20);
+		TRY(vec_reserve(&text->bytes, READ_BYTES));
+		TRY(fd_read_fully(fd, text->bytes.items + text->bytes.count, READ_BYTES, &got,
+				  "/proc/kallsyms"));
+		text->bytes.count += got;
+	}
+	return NULL;
+}
+
+static struct sonde_error *save_kernel_symbols(const struct keeper *keeper)
+{
+	const struct keeper_options *options = &keeper->options;
+	const struct mmap_record *kernel =
+		&keeper->binaries.items[binary_index(keeper->kernel)].mapping;
+	struct store_key key =
+		store_key_kernel_symbols(&kernel->build_id, kernel->file_offset, options->boot_id);
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	if (store_has(options->store, &key))
+		return NULL;
+	TRY_WRAP(read_kernel_symbols(options->source, &text), "cannot save the kernel's symbols");
+	return store_put_bytes(options->store, &key, "/proc/kallsyms", text.bytes.items,
+			       text.bytes.count);
+}
+
+void keeper_save_kernel_symbols(struct keeper *keeper)
+{
+	if (!keeper->wants_kernel_symbols || keeper->tried_kernel_symbols || !keeper->kernel ||
+	    !keeper->options.store)
+		return;
+	keeper->tried_kernel_symbols = true;
+	notes_demote(keeper->options.notes, save_kernel_symbols(keeper));
+}
+
+void keeper_free(struct keeper *keeper)
+{
+	vec_free(&keeper->binaries);
+	arena_free(&keeper->arena);
+}

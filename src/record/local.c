@@ -1,0 +1,109 @@
+#include "record/local.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "record/jit_watch.h"
+
+static struct local_source *local_of(struct record_source *source)
+{
+	return container_of(source, struct local_source, source);
+}
+
+static struct sonde_error *local_start(struct record_source *source)
+{
+	return capture_start(local_of(source)->capture);
+}
+
+static struct sonde_error *local_next(struct record_source *source, struct buffer *records,
+				      bool *ended)
+{
+	struct local_source *local = local_of(source);
+
+	TRY(capture_next(local->capture, records, ended));
+	if (*ended && local->jit_watch)
+		jit_watch_finish(local->jit_watch, local->removes_jit_maps);
+	return NULL;
+}
+
+static void local_stop(struct record_source *source)
+{
+	capture_stop(local_of(source)->capture);
+}
+
+static struct sonde_error *local_fetch(struct record_source *source,
+				       const struct file_request *request, int *fd)
+{
+	return capture_fetch(local_of(source)->capture, request, fd);
+}
+
+static struct sonde_error *watch_mapping(void *jit_watch, const struct mmap_record *mapping)
+{
+	return jit_watch_add_mapping(jit_watch, mapping->pid, mapping->path);
+}
+
+static struct sonde_error *watch_fork(void *jit_watch, uint32_t parent_pid, uint32_t child_pid)
+{
+	return jit_watch_add_fork(jit_watch, parent_pid, child_pid);
+}
+
+static struct sonde_error *spawn(struct local_source *local, const struct local_options *options)
+{
+	struct child_command command = {
+		.argv = local->launch.notice ? local->launch.argv : options->command,
+		.environment = local->launch.notice ? local->launch.environment : NULL,
+	};
+	CLEANUP(closep) int diverted = -1;
+
+	if (options->divert_output) {
+		diverted = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		if (diverted < 0)
+			return error_os(errno, "cannot redirect the command's output");
+		command.stdout_fd = diverted;
+	}
+	return workload_spawn(local->workload, &command);
+}
+
+struct sonde_error *local_source_open(struct local_source *local,
+				      const struct local_options *options)
+{
+	struct capture_options capture = options->capture;
+
+	if (options->command && options->runtime_support && !scope_is_attached(capture.scope))
+		TRY(runtime_prepare_launch(options->command, environ, &local->launch));
+	/* Across the system, some maps are others' to keep. */
+	local->removes_jit_maps = local->launch.notice && !scope_is_system_wide(capture.scope);
+	TRY(workload_new(&local->workload));
+	TRY(workload_attach(local->workload, capture.scope));
+	if (options->command)
+		TRY(spawn(local, options));
+	if (options->store) {
+		TRY(jit_watch_new(options->store, options->recording_id, capture.notes,
+				  &local->jit_watch));
+		capture.on_mapping = watch_mapping;
+		capture.on_fork = watch_fork;
+		capture.context = local->jit_watch;
+	}
+	capture.workload = local->workload;
+	TRY(capture_open(&capture, &local->capture));
+	vec_for_each (pid, &capture.scope->pids)
+		runtime_check_attached(*pid, capture.notes);
+
+	local->source = (struct record_source){
+		.meta = capture_meta(local->capture),
+		.is_local = true,
+		.start = local_start,
+		.next = local_next,
+		.stop = local_stop,
+		.fetch = local_fetch,
+	};
+	return NULL;
+}
+
+void local_source_close(struct local_source *local)
+{
+	capture_closep(&local->capture);
+	jit_watch_freep(&local->jit_watch);
+	workload_freep(&local->workload);
+	runtime_launch_free(&local->launch);
+}

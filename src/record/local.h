@@ -1,0 +1,37 @@
+/* This machine as a source of records: the workload, the capture, and the names of JIT code. */
+#pragma once
+
+#include "binary/store.h"
+#include "capture/capture.h"
+#include "record/runtimes.h"
+#include "record/source.h"
+
+struct local_options {
+	/* Its workload and its hook for mappings are the source's to fill in. */
+	struct capture_options capture;
+	/* Null, or what to run. */
+	char *const *command;
+	/* Send the command's standard output to standard error, because the recording has it. */
+	bool divert_output;
+	/* Have Node.js, Java and Python name their functions. */
+	bool runtime_support;
+	/* Where those names are saved. May be null. */
+	struct store *store;
+	uint64_t recording_id;
+};
+
+/* A zeroed one can be closed. */
+struct local_source {
+	struct record_source source;
+	/* Its notice, if it has one, is for the user. */
+	struct runtime_launch launch;
+	struct workload *workload;
+	struct capture *capture;
+	struct jit_watch *jit_watch;
+	bool removes_jit_maps;
+};
+
+/* Creates the command's process and opens the events. Call it before any thread is started. */
+MUST_CHECK struct sonde_error *local_source_open(struct local_source *local,
+						 const struct local_options *options);
+void local_source_close(struct local_source *local);

@@ -1,0 +1,175 @@
+#include "record/recorder.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/random.h>
+
+#include "base/parallel.h"
+#include "record/destination.h"
+#include "record/pipeline.h"
+
+enum {
+	/* Past this, reading waits. The rings then overflow, which the kernel counts. */
+	MAX_BACKLOG_BYTES = 256 << 20
+};
+
+enum stream_state {
+	STREAM_OPEN,
+	STREAM_COMPLETE,
+	STREAM_BROKEN,
+};
+
+struct recorder {
+	struct record_source *source;
+	const struct recorder_options *options;
+	struct writer_options output;
+	struct recorder_summary *summary;
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	/* The rest is under @lock. */
+	struct buffer backlog;
+	/* The source was read since the backlog was last taken, even if it had nothing. */
+	bool has_news;
+	enum stream_state state;
+	/* Once this is set, nothing more is taken. */
+	struct sonde_error *write_error;
+};
+
+struct sonde_error *recorder_new_id(uint64_t *id)
+{
+	if (getrandom(id, sizeof(*id), 0) < 0)
+		return error_os(errno, "cannot get a random number");
+	/* 0 stands for a recording that has none. */
+	*id |= 1;
+	return NULL;
+}
+
+static void swap_buffers(struct buffer *a, struct buffer *b)
+{
+	struct buffer first = *a;
+
+	*a = *b;
+	*b = first;
+}
+
+/* Empties @records into the backlog, without copying as long as the writer keeps up. */
+static struct sonde_error *hand_over(struct recorder *recorder, struct buffer *records,
+				     enum stream_state state)
+{
+	struct buffer *backlog = &recorder->backlog;
+	struct sonde_error *error = NULL;
+
+	LOCK_SCOPE(&recorder->lock);
+	while (backlog->bytes.count >= MAX_BACKLOG_BYTES && !recorder->write_error)
+		pthread_cond_wait(&recorder->changed, &recorder->lock);
+	if (!backlog->bytes.count)
+		swap_buffers(backlog, records);
+	else if (!recorder->write_error)
+		error = vec_append(&backlog->bytes, records->bytes.items, records->bytes.count);
+	buffer_clear(records);
+	recorder->state = error ? STREAM_BROKEN : state;
+	recorder->has_news = true;
+	pthread_cond_signal(&recorder->changed);
+	return error;
+}
+
+static enum stream_state take_over(struct recorder *recorder, struct buffer *records)
+{
+	LOCK_SCOPE(&recorder->lock);
+	while (!recorder->has_news)
+		pthread_cond_wait(&recorder->changed, &recorder->lock);
+	buffer_clear(records);
+	swap_buffers(&recorder->backlog, records);
+	recorder->has_news = false;
+	pthread_cond_signal(&recorder->changed);
+	return recorder->state;
+}
+
+static struct sonde_error *write_stream(struct recorder *recorder)
+{
+	CLEANUP(pipeline_freep) struct pipeline *pipeline = NULL;
+	CLEANUP(buffer_free) struct buffer records = { 0 };
+	enum stream_state state = STREAM_OPEN;
+
+	TRY(pipeline_new(recorder->source, recorder->options, &recorder->output, recorder->summary,
+			 &pipeline));
+	while (state == STREAM_OPEN) {
+		state = take_over(recorder, &records);
+		TRY(pipeline_feed(pipeline, records.bytes.items, records.bytes.count));
+	}
+	return pipeline_finish(pipeline, state == STREAM_COMPLETE);
+}
+
+static void *run_writer(void *context)
+{
+	struct recorder *recorder = context;
+	sigset_t signals;
+
+	/* A closed pipe and a limit on file size are then errors like a full disk. */
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGPIPE);
+	sigaddset(&signals, SIGXFSZ);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+
+	struct sonde_error *error = write_stream(recorder);
+	if (!error)
+		return NULL;
+	recorder->source->stop(recorder->source);
+	LOCK_SCOPE(&recorder->lock);
+	recorder->write_error = error;
+	pthread_cond_signal(&recorder->changed);
+	return NULL;
+}
+
+static struct sonde_error *read_stream(struct recorder *recorder)
+{
+	CLEANUP(buffer_free) struct buffer records = { 0 };
+
+	for (bool ended = false; !ended;) {
+		struct sonde_error *error =
+			recorder->source->next(recorder->source, &records, &ended);
+
+		if (error) {
+			buffer_clear(&records);
+			return error_first(error, hand_over(recorder, &records, STREAM_BROKEN));
+		}
+		TRY(hand_over(recorder, &records, ended ? STREAM_COMPLETE : STREAM_OPEN));
+	}
+	return NULL;
+}
+
+struct sonde_error *recorder_run(struct record_source *source,
+				 const struct recorder_options *options,
+				 struct recorder_summary *summary)
+{
+	CLEANUP(destination_close) struct destination destination = { .fd = -1 };
+	pthread_t writer;
+
+	*summary = (struct recorder_summary){ 0 };
+	TRY(destination_open(&destination, options->path));
+	TRY(source->start(source));
+	TRY(destination_install(&destination));
+
+	struct recorder recorder = {
+		.source = source,
+		.options = options,
+		.output = { destination.fd, destination.name, destination.is_stream,
+			    options->compression_level },
+		.summary = summary,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+	};
+	int errnum = pthread_create(&writer, NULL, run_writer, &recorder);
+	if (errnum)
+		return error_os(errnum, "cannot start a thread");
+	struct sonde_error *error = read_stream(&recorder);
+	pthread_join(writer, NULL);
+	buffer_free(&recorder.backlog);
+
+	error = error_first(error, recorder.write_error);
+	if (error && !destination.is_stream)
+		return error_advise(error, "the recording was stopped; what reached %s can be read",
+				    destination.name);
+	return error;
+}

@@ -1,0 +1,44 @@
+/*
+ * From a source of records to a perf.data file. The calling thread does nothing but read the
+ * source, so that rings are drained in time; another unwinds, saves binaries and writes.
+ */
+#pragma once
+
+#include "binary/store.h"
+#include "record/source.h"
+#include "replay/replay.h"
+
+struct recorder_options {
+	/* "-" is standard output. A file that is there already is kept as PATH.old. */
+	const char *path;
+	/* zstd's, or 0. */
+	int compression_level;
+	/* Write call chains in place of stack copies. */
+	bool flatten_stacks;
+	/* Where binaries are saved. May be null. */
+	struct store *store;
+	/* From recorder_new_id(). */
+	uint64_t recording_id;
+	/* sonde's own, for the header. */
+	string_vec command_line;
+	struct notes *notes;
+};
+
+struct recorder_summary {
+	uint64_t samples;
+	struct losses losses;
+	/* Stacks that were deeper than their copy. */
+	uint64_t stacks_beyond_copy;
+	uint64_t size_bytes;
+};
+
+/* The number under which the store keeps what belongs to one recording alone. */
+MUST_CHECK struct sonde_error *recorder_new_id(uint64_t *id);
+
+/*
+ * Starts @source and records until it ends. No file is touched unless it starts. After a later
+ * failure of either side, what was written stays, as a partial file.
+ */
+MUST_CHECK struct sonde_error *recorder_run(struct record_source *source,
+					    const struct recorder_options *options,
+					    struct recorder_summary *summary);

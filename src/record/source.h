@@ -1,0 +1,24 @@
+/* Where a recorder's records come from: this machine, or a device at the end of a connection. */
+#pragma once
+
+#include "base/buffer.h"
+#include "capture/files.h"
+
+/* An implementation embeds this. The recorder trusts nothing that comes out of it. */
+struct record_source {
+	/* The events, with their ids, and the machine. It does not change. */
+	const struct meta *meta;
+	/* The records' paths and addresses are this machine's. */
+	bool is_local;
+
+	/* Returns when sampling has begun and the command runs. */
+	struct sonde_error *(*start)(struct record_source *source);
+	/* Appends whole records in the host's byte order, in rounds, as capture_next() does. */
+	struct sonde_error *(*next)(struct record_source *source, struct buffer *records,
+				    bool *ended);
+
+	/* These two are called on another thread, during next() and after the stream has ended. */
+	void (*stop)(struct record_source *source);
+	struct sonde_error *(*fetch)(struct record_source *source,
+				     const struct file_request *request, int *fd);
+};
