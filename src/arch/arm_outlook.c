@@ -90,6 +90,9 @@ static struct effect decode_arm(uint32_t word)
 		return transfer(word >> 20 & 1, word & 0xffff);
 	if ((word & 0x0fff0fff) == 0x052d0004 || (word & 0x0fff0fff) == 0x049d0004)
 		return transfer(word >> 20 & 1, 1 << target);
+	/* strd and ldrd that push and pop a pair */
+	if ((word & 0x0fff1fff) == 0x016d00f8 || (word & 0x0fff1fff) == 0x00cd00d8)
+		return transfer(word >> 23 & 1, 3 << target);
 	if (decode_vector_transfer(word, &effect))
 		return effect;
 	if ((word & 0x0fe00000) == 0x02800000 || (word & 0x0fe00000) == 0x02400000)
@@ -180,6 +183,9 @@ static struct effect decode_long_thumb(uint32_t first, uint32_t second)
 		return transfer(first & 0x10, second);
 	if ((word & 0xffff0fff) == 0xf84d0d04 || (word & 0xffff0fff) == 0xf85d0b04)
 		return transfer(first & 0x10, 1 << (second >> 12));
+	/* strd and ldrd that push and pop a pair */
+	if ((word & 0xffff00ff) == 0xe96d0002 || (word & 0xffff00ff) == 0xe8fd0002)
+		return transfer(first & 0x10, 1 << (second >> 12) | 1 << target);
 	if (first >> 12 == 0xe && decode_vector_transfer(word, &effect))
 		return effect;
 	/* addw and subw */

@@ -306,8 +306,8 @@ static bool leave_without_table(struct walk *walk, const struct frame *frame, st
 	    !is_direct_caller(walk, frame, &direct, has_record ? caller : NULL))
 		return has_record;
 	*caller = direct;
-	if (walk->unwind->link != ARCH_NO_REGISTER && caller->rule->has_record)
-		caller->has_sp = false;
+	/* A link register does not tell how much the function has pushed. */
+	caller->has_sp &= walk->unwind->link == ARCH_NO_REGISTER;
 	return true;
 }
 

@@ -39,8 +39,9 @@ FUNCTION void spin(void)
 
 FUNCTION unsigned long leaf(unsigned long value)
 {
-	STAY();
-	return value * 3;
+	sink += value;
+	sink ^= value;
+	return sink * 3;
 }
 
 /* Little but a prologue and an epilogue. */
