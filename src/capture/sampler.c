@@ -10,6 +10,7 @@ enum {
 	PLAIN_RING_BYTES = 512 << 10,
 	BUSY_RING_BYTES = 2 << 20,
 	COPYING_RING_BYTES = 8 << 20,
+	BURST_RING_BYTES = 32 << 20,
 	ALL_RINGS_BYTES = 128 << 20,
 	/* It is fixed before the rings' size is known, so it has to suit a plain one too. */
 	WAKE_UP_BYTES = PLAIN_RING_BYTES / 2,
@@ -84,10 +85,12 @@ static size_t wanted_ring_bytes(const struct sampler_options *options)
 	if (options->ring_bytes)
 		return options->ring_bytes;
 	vec_for_each (event, &options->events->events) {
+		/* A fixed period sets no bound on the rate, as a frequency does. */
 		if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
-			return COPYING_RING_BYTES;
+			wanted = MAX(wanted,
+				     event->attr.freq ? COPYING_RING_BYTES : BURST_RING_BYTES);
 		if (event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW))
-			wanted = BUSY_RING_BYTES;
+			wanted = MAX(wanted, BUSY_RING_BYTES);
 	}
 	return wanted;
 }

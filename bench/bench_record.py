@@ -1,0 +1,65 @@
+"""What recording costs: start-up, the workload's slow-down, and the size of whole stacks."""
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from harness import ROOT, SCRATCH, SONDE, Command, Unavailable, compare, verdict
+
+LOAD = ROOT / "../shared/bench/load.py"
+PYTHON = "/usr/bin/python3.11"
+
+# It times itself, which leaves out each recorder's start-up.
+FIXED_WORK = """
+import time
+start = time.perf_counter()
+sum(i * i for i in range(10_000_000))
+print(time.perf_counter() - start)
+"""
+
+
+def output_of(command: Command, folder: str) -> str:
+    environment = os.environ | {"SONDE_CACHE": f"{folder}/store"}
+    return subprocess.run(command, cwd=folder, env=environment, check=True, text=True,
+                          capture_output=True).stdout
+
+
+def slow_down(folder: str) -> None:
+    def seconds(*recorder: str | Path) -> float:
+        command: Command = [*recorder, sys.executable, "-c", FIXED_WORK]
+        return min(float(output_of(command, folder)) for _ in range(3))
+
+    alone = seconds()
+    for method in ("fp", "auto"):
+        flags = ("record", "-F", "4000", "--call-graph")
+        ours = seconds(SONDE, *flags, method, "--") / alone
+        theirs = seconds("perf", *flags, method.replace("auto", "dwarf"), "-N", "--") / alone
+        print(f"Workload's time at 4 kHz, --call-graph {method}")
+        verdict("sonde", f"{ours:.3f}x", f"perf's {theirs:.3f}x", ours <= theirs)
+
+
+def whole_stacks(folder: str) -> None:
+    if not LOAD.exists():
+        raise Unavailable(f"{LOAD} is missing")
+    output_of([SONDE, "record", "-F", "2000", "--", PYTHON, LOAD, "5"], folder)
+    folded = output_of([SONDE, "report", "--format", "folded", "--weight", "samples"], folder)
+    stacks = [line.rsplit(" ", 1) for line in folded.splitlines()]
+    samples = sum(int(count) for _, count in stacks)
+    whole = sum(int(count) for stack, count in stacks if stack.split(";")[1] == "_start") / samples
+    size = (Path(folder) / "perf.data").stat().st_size / samples
+    report = json.loads(output_of([SONDE, "report", "--format", "json"], folder))
+    lost = report["quality"]["lost_samples"]
+    print("Default recording of load.py at 2 kHz")
+    verdict("size", f"{size:.0f} bytes a sample", "340", size <= 340)
+    verdict("stacks", f"{whole:.2%} reach _start", "99.5%", whole >= 0.995)
+    verdict("lost", f"{lost} samples", "0", lost == 0)
+
+
+def main() -> None:
+    compare("record -- true", ["record", "--", "true"],
+            {"perf": (["perf", "record", "--", "true"], 8)})
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
+        slow_down(folder)
+        whole_stacks(folder)
