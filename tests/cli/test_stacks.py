@@ -106,3 +106,17 @@ def test_go(sonde, tmp_path):
     assert path in [stack[1:] for stack in in_main]
     for stack in in_main:
         assert stack[0].startswith("runtime.goexit") and stack[1:] == path[:len(stack) - 1]
+
+
+@pytest.mark.parametrize("mode", ["auto", "dwarf,16384"])
+def test_sondes_own_recordings(sonde_release, cc, mode):
+    program = cc("stack_shapes.c", *NO_FRAME_POINTERS, *BUILDS["bfd"])
+    sonde_release("record", *SAMPLING, "--call-graph", mode, "--", program, 25, *ALL_SHAPES)
+    check_shapes(folded(sonde_release, "perf.data"), ALL_SHAPES)
+
+
+def test_the_kernels_chain_goes_on_where_the_copy_ends(sonde_release, cc):
+    program = cc("stack_shapes.c", *NO_FRAME_POINTERS, "-O0", "-fno-omit-frame-pointer")
+    sonde_release("record", *SAMPLING, "--", program, 25, "huge")
+    spinning = [stack for stack in folded(sonde_release, "perf.data") if "spin" in stack]
+    assert {own_frames(stack) for stack in spinning} == {PATHS["huge"]}
