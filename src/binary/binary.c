@@ -32,11 +32,6 @@ void binary_release(struct binary *binary)
 	arena_free(&binary->arena);
 }
 
-const struct binary_key *binary_get_key(const struct binary *binary)
-{
-	return &binary->key;
-}
-
 enum binary_kind binary_get_kind(const struct binary *binary)
 {
 	return binary->kind;
@@ -64,10 +59,6 @@ const struct build_id *binary_build_id(const struct binary *binary)
 
 static struct sonde_error *load_code(struct binary *binary)
 {
-	const struct binary_options *options = binary_get_options(binary);
-
-	if (options->before_open)
-		options->before_open(options->context, &binary->key);
 	switch (binary->kind) {
 	case BINARY_ELF:
 		return locate_file(binary);

@@ -37,11 +37,6 @@ struct binary_options {
 	uint64_t boot_id;
 	/* Never ask debuginfod: for work that must not wait. */
 	bool offline;
-
-	/* Called once for each binary before its files are looked for: a last chance to save them.
-	 */
-	void (*before_open)(void *context, const struct binary_key *key);
-	void *context;
 };
 
 enum binary_kind {
@@ -93,8 +88,6 @@ bool binary_path_is_anonymous(const char *path);
 /* Whether it is a runtime's announcement of its jitdump. */
 bool binary_path_is_jitdump(const char *path);
 
-/* From the first mapping that was seen of it. The path is binary_path(). */
-const struct binary_key *binary_get_key(const struct binary *binary);
 const struct binary_options *binary_get_options(const struct binary *binary);
 enum binary_kind binary_get_kind(const struct binary *binary);
 /* Dense, in the order of first sight, for tables that others keep beside the set. */
