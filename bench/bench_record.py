@@ -33,7 +33,7 @@ def slow_down(folder: str) -> None:
 
     alone = seconds()
     for method in ("fp", "auto"):
-        flags = ("record", "-F", "4000", "--call-graph")
+        flags = ("record", "-o", "perf.data", "-F", "4000", "--call-graph")
         ours = seconds(SONDE, *flags, method, "--") / alone
         theirs = seconds("perf", *flags, method.replace("auto", "dwarf"), "-N", "--") / alone
         print(f"Workload's time at 4 kHz, --call-graph {method}")

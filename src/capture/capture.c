@@ -31,6 +31,9 @@ struct capture {
 	struct buffer opening;
 	bool last_round_had_records;
 	uint64_t reported_lost;
+	/* What the processes of -p had used before, if that is known. */
+	bool has_time_before;
+	struct cpu_time time_before;
 	struct child_result result;
 	uint64_t scratch[RING_MAX_RECORD_BYTES / 8];
 };
@@ -111,6 +114,15 @@ static struct sonde_error *describe_running(struct capture *capture)
 	return running_describe_thread(&builder, pid, pid);
 }
 
+/* False unless processes are all that is measured, and each of them is still there. */
+static bool read_attached_time(const struct scope *scope, struct cpu_time *total)
+{
+	vec_for_each (pid, &scope->pids)
+		if (!running_add_cpu_time(*pid, total))
+			return false;
+	return scope->pids.count && !scope->tids.count;
+}
+
 struct sonde_error *capture_start(struct capture *capture)
 {
 	uint64_t duration_ns = capture->options.duration_ns;
@@ -118,6 +130,8 @@ struct sonde_error *capture_start(struct capture *capture)
 	/* In this order, a mapping made meanwhile is reported twice rather than never. */
 	TRY(sampler_enable(&capture->sampler));
 	uint64_t started_ns = clock_monotonic_ns();
+	capture->has_time_before =
+		read_attached_time(capture->options.scope, &capture->time_before);
 	TRY(describe_running(capture));
 	TRY(workload_release(capture->options.workload));
 	if (!duration_ns || __builtin_add_overflow(started_ns, duration_ns, &capture->deadline_ns))
@@ -238,6 +252,22 @@ static void report_last_loss(const struct capture *capture, struct buffer *out)
 		build_lost(&builder, lost - capture->reported_lost);
 }
 
+static void report_cpu_time(struct buffer *out, uint64_t user_ns, uint64_t system_ns)
+{
+	build_number_fact(out, FACT_USER_TIME, user_ns);
+	build_number_fact(out, FACT_SYSTEM_TIME, system_ns);
+}
+
+static void report_attached_time(const struct capture *capture, struct buffer *out)
+{
+	const struct cpu_time *before = &capture->time_before;
+	struct cpu_time now = { 0 };
+
+	if (capture->has_time_before && read_attached_time(capture->options.scope, &now))
+		report_cpu_time(out, now.user_ns - before->user_ns,
+				now.system_ns - before->system_ns);
+}
+
 static struct sonde_error *sample_round(struct capture *capture, struct buffer *out)
 {
 	struct workload *workload = capture->options.workload;
@@ -258,6 +288,7 @@ static struct sonde_error *sample_round(struct capture *capture, struct buffer *
 	TRY(sampler_disable(&capture->sampler));
 	TRY(drain_rings(capture, out));
 	report_last_loss(capture, out);
+	report_attached_time(capture, out);
 	return NULL;
 }
 
@@ -266,10 +297,8 @@ static struct sonde_error *closing_round(struct capture *capture, struct buffer 
 	const struct scope *scope = capture->options.scope;
 
 	TRY(workload_finish(capture->options.workload, &capture->result));
-	if (!scope_is_attached(scope) && !scope_is_system_wide(scope)) {
-		build_number_fact(out, FACT_USER_TIME, capture->result.user_ns);
-		build_number_fact(out, FACT_SYSTEM_TIME, capture->result.system_ns);
-	}
+	if (!scope_is_attached(scope) && !scope_is_system_wide(scope))
+		report_cpu_time(out, capture->result.user_ns, capture->result.system_ns);
 	return NULL;
 }
 

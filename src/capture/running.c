@@ -206,3 +206,23 @@ struct sonde_error *running_describe_kernel(const struct builder *builder, struc
 	TRY(buffer_check(&modules));
 	return buffer_check(builder->out);
 }
+
+bool running_add_cpu_time(int32_t pid, struct cpu_time *total)
+{
+	CLEANUP(buffer_free) struct buffer stat = { 0 };
+	uint64_t tick_ns = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
+	uint64_t user, system, children_user, children_system;
+
+	if (error_discard(file_read_attribute(&stat, "/proc/%d/stat", pid)))
+		return false;
+	/* Fields 14 to 17, of which the name is the second. */
+	const char *name_end = strrchr(buffer_string(&stat), ')');
+	if (!name_end || sscanf(name_end,
+				") %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu64 " %" SCNu64
+				" %" SCNu64 " %" SCNu64,
+				&user, &system, &children_user, &children_system) != 4)
+		return false;
+	total->user_ns += (user + children_user) * tick_ns;
+	total->system_ns += (system + children_system) * tick_ns;
+	return true;
+}

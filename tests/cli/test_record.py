@@ -171,3 +171,15 @@ def test_attaching_covers_200_threads_or_names_the_limit(sonde, on_cue):
 def test_bad_usage_runs_nothing(sonde, flags):
     sonde("record", *flags.split(), "--", "touch", "ran", status=2)
     assert not os.listdir()
+
+
+def test_unseen_system_time_of_an_attached_process_is_reported(sonde, on_cue):
+    with Popen([on_cue, "1", "50000"], stdin=PIPE, stdout=PIPE) as program:
+        recorder = sonde.start("record", "-e", "page-faults:u", "-c", "1000", "-p", program.pid)
+        assert program.stdout.readline() == b"ready\n"
+        wait_until(lambda: os.path.exists("perf.data"))
+        cue(program)
+        recorder.terminate()
+        recorder.wait()
+    warnings = sonde.json("report")["quality"]["warnings"]
+    assert any("s of system time" in warning for warning in warnings)

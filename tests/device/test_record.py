@@ -1,0 +1,67 @@
+"""sonde record with a PMU, across the system, on tracepoints and without privileges."""
+import pytest
+
+from support.faults import read_folded
+
+pytestmark = pytest.mark.device
+
+FAULTS = "-e page-faults:u -c 1 --call-graph auto,2048"
+FOLDED = "sonde report --format folded --weight samples"
+AS_NOBODY = """
+chmod 777 . ..
+mkdir -p /etc; echo 'tester:x:1234:1234::/:/bin/sh' >> /etc/passwd
+echo %d > /proc/sys/kernel/perf_event_paranoid
+su tester -c "ulimit -l 0; SONDE_CACHE=$PWD/store $(which sonde) record %s"
+"""
+
+SNIPPETS = {
+    "cycles": f"sonde record -c 20011 -- ./known_faults; {FOLDED}; perf evlist >&2",
+    "all": f"sonde record -a {FAULTS} -- ./known_faults; {FOLDED}",
+    "cpu": f"sonde record -C 1 {FAULTS} -- sh -c "
+           f"'taskset 1 ./known_faults; taskset 2 ./known_faults'; {FOLDED}",
+    "cgroup": "echo +cpu > /sys/fs/cgroup/cgroup.subtree_control; mkdir /sys/fs/cgroup/job\n"
+              f"sonde record -G job {FAULTS} -- sh -c "
+              "'./known_faults; echo $$ > /sys/fs/cgroup/job/cgroup.procs; ./known_faults'\n"
+              f"{FOLDED}",
+    "container": "mkdir box; cp known_faults box/app; (sleep 1; printf x) |\n"
+                 f"sonde record {FAULTS} -- unshare -m -p -f sh -c "
+                 "'mount -t tmpfs none box; cp fault_on_cue box/app; box/app 1 600' >/dev/null\n"
+                 f"{FOLDED}",
+    "tracepoint": "events='-e sched:sched_process_exec,sched:sched_process_exit'\n"
+                  "sonde record $events -- ./known_faults; perf script\n"
+                  "sonde record $events -o - -- ./known_faults | perf script -i -",
+    "paranoid 2": AS_NOBODY % (2, "-e page-faults -c 1 --call-graph fp -- ./known_faults") + FOLDED,
+    "paranoid 3": AS_NOBODY % (3, "-- echo ran"),
+}
+
+
+@pytest.fixture(scope="module")
+def outcomes(device):
+    sources = ("known_faults.c", "fault_on_cue.c")
+    return device.run(SNIPPETS, put=[device.cc(source, "-O0", "-pthread") for source in sources])
+
+
+@pytest.mark.parametrize("name", ["all", "cpu", "cgroup", "container", "paranoid 2"])
+def test_each_scope_sees_one_run(outcomes, name):
+    stacks = read_folded(outcomes[name].check().stdout)
+    assert sum(count for stack, count in stacks.items() if stack[-1] == "touch") == 600
+
+
+def test_cycles_are_the_default_and_kernel_stacks_join_user_stacks(outcomes):
+    outcome = outcomes["cycles"].check()
+    assert "cycles" in outcome.stderr.splitlines()
+    assert any({"main", "touch", "handle_mm_fault"} <= set(stack)
+               for stack in read_folded(outcome.stdout))
+
+
+def test_perf_reads_tracepoints_from_a_file_and_a_pipe(outcomes):
+    assert outcomes["tracepoint"].check().stdout.count("filename=./known_faults") == 2
+
+
+def test_user_only_sampling_is_reported(outcomes):
+    assert "user space" in outcomes["paranoid 2"].check().stderr
+
+
+def test_a_refusal_comes_before_the_command(outcomes):
+    outcome = outcomes["paranoid 3"].check(1)
+    assert "perf_event_paranoid" in outcome.stderr and not outcome.stdout
