@@ -15,7 +15,7 @@ PYTHON = "/usr/bin/python3.11"
 FIXED_WORK = """
 import time
 start = time.perf_counter()
-sum(i * i for i in range(10_000_000))
+sum(i * i for i in range(6_000_000))
 print(time.perf_counter() - start)
 """
 
@@ -27,15 +27,18 @@ def output_of(command: Command, folder: str) -> str:
 
 
 def slow_down(folder: str) -> None:
-    def seconds(*recorder: str | Path) -> float:
-        command: Command = [*recorder, sys.executable, "-c", FIXED_WORK]
-        return min(float(output_of(command, folder)) for _ in range(3))
+    def seconds(recorder: Command) -> float:
+        return float(output_of([*recorder, sys.executable, "-c", FIXED_WORK], folder))
 
-    alone = seconds()
-    for method in ("fp", "auto"):
-        flags = ("record", "-o", "perf.data", "-F", "4000", "--call-graph")
-        ours = seconds(SONDE, *flags, method, "--") / alone
-        theirs = seconds("perf", *flags, method.replace("auto", "dwarf"), "-N", "--") / alone
+    flags = ("record", "-o", "perf.data", "-F", "4000", "--call-graph")
+    for method, perf_method in (("fp", "fp"), ("auto", "dwarf")):
+        recorders: list[Command] = [
+            [], [SONDE, *flags, method, "--"], ["perf", *flags, perf_method, "-N", "-B", "--"],
+        ]
+        # In turns, so that a busy moment does not fall on one recorder alone.
+        rounds = [[seconds(recorder) for recorder in recorders] for _ in range(5)]
+        alone, with_sonde, with_perf = (min(column) for column in zip(*rounds))
+        ours, theirs = with_sonde / alone, with_perf / alone
         print(f"Workload's time at 4 kHz, --call-graph {method}")
         verdict("sonde", f"{ours:.3f}x", f"perf's {theirs:.3f}x", ours <= theirs)
 

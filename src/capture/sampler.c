@@ -12,8 +12,8 @@ enum {
 	COPYING_RING_BYTES = 8 << 20,
 	BURST_RING_BYTES = 32 << 20,
 	ALL_RINGS_BYTES = 128 << 20,
-	/* It is fixed before the rings' size is known, so it has to suit a plain one too. */
-	WAKE_UP_BYTES = PLAIN_RING_BYTES / 2,
+	/* Each wake-up costs the workload an interrupt, so the reader waits for a good batch. */
+	WAKE_UP_BYTES = 1 << 20,
 	ATTACH_ATTEMPTS = 8
 };
 
@@ -191,9 +191,11 @@ static int try_mapping_rings(struct sampler *sampler, size_t ring_bytes)
 	return 0;
 }
 
-static struct sonde_error *map_rings(struct sampler *sampler, const struct sampler_options *options)
+/* Tries @size_bytes and then ever smaller rings, and yields the size that was granted. */
+static struct sonde_error *map_rings(struct sampler *sampler, const struct sampler_options *options,
+				     size_t *size_bytes)
 {
-	size_t ring_bytes = wanted_ring_bytes(options);
+	size_t ring_bytes = *size_bytes;
 	size_t least_bytes = options->ring_bytes ? ring_bytes : 2 * RING_MAX_RECORD_BYTES;
 	int errnum;
 
@@ -207,6 +209,7 @@ static struct sonde_error *map_rings(struct sampler *sampler, const struct sampl
 						    errnum);
 		ring_bytes /= 2;
 	}
+	*size_bytes = ring_bytes;
 
 	vec_for_each (cpu, &sampler->rings)
 		for (size_t i = 1; i < cpu->fds.count; i++)
@@ -215,23 +218,21 @@ static struct sonde_error *map_rings(struct sampler *sampler, const struct sampl
 	return NULL;
 }
 
-struct sonde_error *sampler_open(struct sampler *sampler, const struct sampler_options *options)
+static struct sonde_error *
+open_with_rings(struct sampler *sampler, const struct sampler_options *options, size_t *ring_bytes)
 {
-	sampler->sampled.list = options->events;
-	if (needs_tracking_event(options))
-		TRY(split_off_tracking(sampler));
 	bool identify = options->events->events.count > 1 || sampler->tracking.list;
-	prepare_for_rings(options->events, identify, wanted_ring_bytes(options));
-	prepare_for_rings(&sampler->tracking_list, identify, wanted_ring_bytes(options));
 
+	prepare_for_rings(options->events, identify, *ring_bytes);
+	prepare_for_rings(&sampler->tracking_list, identify, *ring_bytes);
 	TRY(open_all(sampler, options));
 	TRY(assign_to_rings(sampler, &sampler->sampled));
 	TRY(assign_to_rings(sampler, &sampler->tracking));
 	TRY(vec_resize(&sampler->polls, sampler->rings.count + 1));
-	return map_rings(sampler, options);
+	return map_rings(sampler, options, ring_bytes);
 }
 
-void sampler_close(struct sampler *sampler)
+static void close_with_rings(struct sampler *sampler)
 {
 	unmap_rings(sampler);
 	vec_for_each (cpu, &sampler->rings)
@@ -240,6 +241,27 @@ void sampler_close(struct sampler *sampler)
 	vec_free(&sampler->polls);
 	opened_events_close(&sampler->sampled);
 	opened_events_close(&sampler->tracking);
+}
+
+struct sonde_error *sampler_open(struct sampler *sampler, const struct sampler_options *options)
+{
+	size_t ring_bytes = wanted_ring_bytes(options);
+
+	sampler->sampled.list = options->events;
+	if (needs_tracking_event(options))
+		TRY(split_off_tracking(sampler));
+	TRY(open_with_rings(sampler, options, &ring_bytes));
+	if (options->events->events.items[0].attr.wakeup_watermark <= ring_bytes / 2)
+		return NULL;
+
+	/* The rings had to shrink so far that they would overflow before the reader is woken. */
+	close_with_rings(sampler);
+	return open_with_rings(sampler, options, &ring_bytes);
+}
+
+void sampler_close(struct sampler *sampler)
+{
+	close_with_rings(sampler);
 	event_list_free(&sampler->tracking_list);
 }
 
