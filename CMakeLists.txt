@@ -34,6 +34,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
+add_subdirectory(examples)
 if(SONDE_TESTS)
   add_subdirectory(tests)
 endif()

@@ -1,12 +1,14 @@
 /* The list of commands. Each is defined in the file of its name. */
 #include "cli/command.h"
 
+extern const struct command stat_command;
 extern const struct command record_command;
 extern const struct command report_command, script_command;
 extern const struct command list_command, doctor_command;
 extern const struct command store_list_command, store_clear_command;
 
 const struct command *const commands[] = {
-	&record_command, &report_command,     &script_command,      &list_command,
-	&doctor_command, &store_list_command, &store_clear_command, NULL,
+	&stat_command,       &record_command,      &report_command,
+	&script_command,     &list_command,        &doctor_command,
+	&store_list_command, &store_clear_command, NULL,
 };

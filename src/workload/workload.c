@@ -193,27 +193,39 @@ struct sonde_error *workload_check(struct workload *workload, bool *over)
 	return NULL;
 }
 
-static struct sonde_error *await_news(const struct workload *workload, uint64_t deadline_ns)
+/* @input is another descriptor to wait for, or has an fd of -1. */
+static struct sonde_error *await_news(const struct workload *workload, struct pollfd *input,
+				      uint64_t deadline_ns)
 {
-	struct pollfd news = { .fd = workload->epoll_fd, .events = POLLIN };
+	struct pollfd fds[] = { { .fd = workload->epoll_fd, .events = POLLIN }, *input };
 	uint64_t now_ns = clock_monotonic_ns();
 	uint64_t left_ns = deadline_ns > now_ns ? deadline_ns - now_ns : 0;
 	struct timespec left = { .tv_sec = MIN(left_ns / NS_PER_SECOND, INT32_MAX),
 				 .tv_nsec = left_ns % NS_PER_SECOND };
 
-	if (ppoll(&news, 1, deadline_ns == NO_DEADLINE ? NULL : &left, NULL) < 0 && errno != EINTR)
+	if (ppoll(fds, ARRAY_SIZE(fds), deadline_ns == NO_DEADLINE ? NULL : &left, NULL) < 0 &&
+	    errno != EINTR)
 		return error_os(errno, "cannot wait for the workload");
+	*input = fds[1];
 	return NULL;
+}
+
+struct sonde_error *workload_wait_or_input(struct workload *workload, int fd, uint64_t deadline_ns,
+					   bool *over)
+{
+	struct pollfd input = { .fd = fd, .events = POLLIN };
+
+	for (;;) {
+		TRY(workload_check(workload, over));
+		if (*over || input.revents || clock_monotonic_ns() >= deadline_ns)
+			return NULL;
+		TRY(await_news(workload, &input, deadline_ns));
+	}
 }
 
 struct sonde_error *workload_wait(struct workload *workload, uint64_t deadline_ns, bool *over)
 {
-	for (;;) {
-		TRY(workload_check(workload, over));
-		if (*over || clock_monotonic_ns() >= deadline_ns)
-			return NULL;
-		TRY(await_news(workload, deadline_ns));
-	}
+	return workload_wait_or_input(workload, -1, deadline_ns, over);
 }
 
 /* Waits until the command ends, the deadline passes or the user asks once more for a stop. */
@@ -224,7 +236,7 @@ static struct sonde_error *await_command(struct workload *workload, uint64_t dea
 
 	while (child_is_alive(&workload->child) && workload->stop_requests == requests &&
 	       clock_monotonic_ns() < deadline_ns) {
-		TRY(await_news(workload, deadline_ns));
+		TRY(await_news(workload, &(struct pollfd){ .fd = -1 }, deadline_ns));
 		TRY(workload_check(workload, &over));
 	}
 	return NULL;

@@ -52,6 +52,10 @@ MUST_CHECK struct sonde_error *workload_check(struct workload *workload, bool *o
 MUST_CHECK struct sonde_error *workload_wait(struct workload *workload, uint64_t deadline_ns,
 					     bool *over);
 
+/* Also returns when @fd, unless that is -1, can be read. */
+MUST_CHECK struct sonde_error *workload_wait_or_input(struct workload *workload, int fd,
+						      uint64_t deadline_ns, bool *over);
+
 /* The signal that asked for a stop, or 0. */
 int workload_stop_signal(const struct workload *workload);
 

@@ -1,0 +1,3 @@
+# Linked as a user's program would be, so that it can reach only the public API.
+add_executable(count_region count_region.c)
+target_link_libraries(count_region PRIVATE sonde_shared)

@@ -1,0 +1,127 @@
+/* sonde stat: counts events. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/outfile.h"
+#include "cli/console.h"
+#include "cli/scope_flags.h"
+#include "cli/stat_flags.h"
+#include "count/local_source.h"
+
+extern const struct command stat_command;
+
+struct printer {
+	const struct stat_format *format;
+	struct stat_output output;
+	struct outfile file;
+	struct buffer subject;
+};
+
+static void printer_free(struct printer *printer)
+{
+	outfile_close(&printer->file);
+	buffer_free(&printer->subject);
+}
+
+/* A stream of its own has a buffer, so that a table is one write and stays in one piece. */
+static struct sonde_error *open_standard_error(struct outfile *file)
+{
+	file->path = strdup("standard error");
+	if (!file->path)
+		return error_no_memory();
+	file->stream = fdopen(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0), "w");
+	return file->stream ? NULL : error_os(errno, "cannot write standard error");
+}
+
+static struct sonde_error *printer_open(struct printer *printer, const struct stat_flags *flags)
+{
+	TRY(stat_flags_format(flags, &printer->format));
+	stat_flags_describe(flags, &printer->subject);
+	TRY(buffer_check(&printer->subject));
+	TRY(flags->output_path ? outfile_open(&printer->file, flags->output_path)
+			       : open_standard_error(&printer->file));
+	printer->output = (struct stat_output){ .stream = printer->file.stream,
+						.subject = buffer_string(&printer->subject),
+						.split = flags->measure.split,
+						.repeated = flags->measure.runs != 1,
+						.separator = flags->separator,
+						.notes = flags->measure.request.notes };
+	return NULL;
+}
+
+/* Puts the file in place while it is still being written, so that it can be followed. */
+static struct sonde_error *printer_publish(struct printer *printer)
+{
+	struct outfile *file = &printer->file;
+
+	TRY(outfile_commit(file));
+	if (!file->stream)
+		file->stream = fopen(file->path, "ae");
+	printer->output.stream = file->stream;
+	return file->stream ? NULL : error_os(errno, "cannot write %s", file->path);
+}
+
+static struct sonde_error *print_interval(void *context, const struct count_table *interval,
+					  uint64_t time_ns)
+{
+	struct printer *printer = context;
+
+	if (!printer->output.intervals)
+		TRY(printer_publish(printer));
+	printer->format->write_interval(&printer->output, interval, time_ns);
+	printer->output.intervals++;
+	return outfile_commit(&printer->file);
+}
+
+static struct sonde_error *count_and_print(struct count_source *source, struct stat_flags *flags,
+					   int *status)
+{
+	CLEANUP(printer_free) struct printer printer = { 0 };
+	CLEANUP(count_summary_free) struct count_summary summary = { 0 };
+
+	TRY(printer_open(&printer, flags));
+	flags->measure.on_interval = print_interval;
+	flags->measure.context = &printer;
+	TRY(measure(source, &flags->measure, &summary));
+	TRY(printer.format->write_summary(&printer.output, &summary));
+	TRY(outfile_commit(&printer.file));
+
+	/* JSON carries the warnings, and would be spoilt by a copy in the same stream. */
+	if (flags->output_path || printer.format != &stat_json_format)
+		console_print_warnings(flags->measure.request.notes);
+	*status = summary.exit_status;
+	return NULL;
+}
+
+static struct sonde_error *run_stat(int argc, char **argv, int *status)
+{
+	CLEANUP(stat_flags_free) struct stat_flags flags = { 0 };
+	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
+	CLEANUP(event_list_free) struct event_list events = { 0 };
+	struct machine machine = scope_flags_machine();
+	CLEANUP(count_source_freep) struct count_source *source = NULL;
+
+	TRY(stat_flags_parse(&stat_command, argc, argv, &flags));
+	TRY(stat_flags_events(&flags, &machine, &events));
+	flags.measure.request.events = &events;
+	flags.measure.request.notes = &notes;
+	TRY(local_source_new(&machine, &source));
+	return count_and_print(source, &flags, status);
+}
+
+const struct command stat_command = {
+	.name = "stat",
+	.summary = "Count events in a command, a process, a cgroup or the whole system",
+	.operands = "[-- COMMAND...]",
+	.runs_workload = true,
+	.description =
+		"Counts COMMAND and its children. With -p, -t, -a, -C or -G it counts those instead,\n"
+		"until COMMAND ends, the tasks exit or Ctrl-C is pressed. Events that have to share\n"
+		"a hardware counter are scaled, and show how much of the time they ran.\n"
+		"\n"
+		"  sonde stat -- make\n"
+		"  sonde stat -r 10 -e cycles,instructions -o before.json -- ./app\n"
+		"  sonde stat -a -A -I 1000\n",
+	.groups = stat_flag_groups,
+	.run = run_stat,
+};

@@ -1,0 +1,183 @@
+#include "count/measure.h"
+
+#include "count/ledger.h"
+#include "count/passes.h"
+
+struct measurement {
+	struct count_source *source;
+	const struct measure_options *options;
+	struct count_summary *summary;
+	struct passes passes;
+	/* The caller's, with the events of the current pass. */
+	struct count_request request;
+	size_t failures;
+	bool interrupted;
+};
+
+static void measurement_free(struct measurement *measurement)
+{
+	passes_free(&measurement->passes);
+}
+
+/* Intervals keep to a grid, so they do not drift. One that was missed is joined to the next. */
+static uint64_t next_reading_ns(const struct measure_options *options, uint64_t now_ns)
+{
+	uint64_t end_ns = options->timeout_ns ? options->timeout_ns : UINT64_MAX;
+
+	if (!options->interval_ns)
+		return end_ns;
+	return MIN(end_ns, (now_ns / options->interval_ns + 1) * options->interval_ns);
+}
+
+static struct sonde_error *count_until_over(struct measurement *measurement, struct ledger *ledger)
+{
+	const struct measure_options *options = measurement->options;
+	struct count_source *source = measurement->source;
+	struct count_snapshot snapshot = { 0 };
+	bool over = false;
+
+	for (uint64_t intervals = 1; !over; intervals++) {
+		uint64_t until_ns = next_reading_ns(options, snapshot.elapsed_ns);
+
+		TRY(source->wait(source, until_ns, &over));
+		if (!over && until_ns == options->timeout_ns && options->request.command)
+			notes_warn(options->request.notes,
+				   "the command was stopped by the timeout");
+		over = over || until_ns == options->timeout_ns ||
+		       intervals == options->interval_limit;
+		TRY(source->read(source, over, &snapshot));
+		TRY(ledger_update(ledger, snapshot.readings, snapshot.elapsed_ns));
+		if (options->interval_ns)
+			TRY(options->on_interval(options->context, &ledger->interval,
+						 snapshot.elapsed_ns));
+	}
+	return NULL;
+}
+
+static void note_outcome(struct measurement *measurement, const struct count_outcome *outcome)
+{
+	struct count_summary *summary = measurement->summary;
+
+	summary->executions += measurement->request.command != NULL;
+	measurement->interrupted = outcome->interrupted;
+	if (!summary->exit_status)
+		summary->exit_status = outcome->command.exit_status;
+	if (outcome->interrupted)
+		return;
+	measurement->failures += outcome->command.exit_status != 0;
+	if (outcome->command.signal)
+		notes_warn(measurement->request.notes, "the command was ended by signal %d (%s)",
+			   outcome->command.signal, strsignal(outcome->command.signal));
+}
+
+static struct sonde_error *execute(struct measurement *measurement, struct count_table *result,
+				   struct child_result *command)
+{
+	CLEANUP(ledger_free) struct ledger ledger = { 0 };
+	struct count_source *source = measurement->source;
+	const struct count_layout *layout;
+	struct count_outcome outcome = { 0 };
+
+	TRY(source->start(source, &measurement->request, &layout));
+	TRY(ledger_init(&ledger, layout, measurement->options->split));
+	TRY(count_until_over(measurement, &ledger));
+	TRY(source->finish(source, &outcome));
+	note_outcome(measurement, &outcome);
+	*result = TAKE(ledger.total);
+	*command = outcome.command;
+	return NULL;
+}
+
+static struct sonde_error *copy_rows(struct count_table *to, const struct count_table *from)
+{
+	vec_for_each (original, &from->rows) {
+		struct count_row *row;
+
+		TRY(count_table_row(to, &original->key, &original->label, &row));
+		row->count = original->count;
+	}
+	return NULL;
+}
+
+/* The run's times are those of its first pass, which is the one that has the clock events. */
+static struct sonde_error *run_exactly(struct measurement *measurement, struct count_table *run,
+				       struct child_result *command)
+{
+	struct passes *passes = &measurement->passes;
+
+	passes_restart(passes);
+	while (!passes_are_done(passes) && !measurement->interrupted) {
+		CLEANUP(count_table_free) struct count_table pass = { 0 };
+		struct child_result pass_command;
+
+		TRY(passes_take_fitting(passes, measurement->source, &measurement->request));
+		TRY(execute(measurement, &pass, &pass_command));
+		/* A pass that was cut short cannot stand beside whole ones. */
+		if (measurement->interrupted ? run->rows.count : !passes_accept(passes, &pass))
+			continue;
+		if (!run->rows.count) {
+			run->elapsed_ns = pass.elapsed_ns;
+			*command = pass_command;
+		}
+		TRY(copy_rows(run, &pass));
+	}
+	return NULL;
+}
+
+static struct sonde_error *add_run(struct measurement *measurement)
+{
+	CLEANUP(count_table_free) struct count_table run = { 0 };
+	struct count_summary *summary = measurement->summary;
+	struct notes *notes = measurement->request.notes;
+	struct child_result command = { 0 };
+
+	if (measurement->options->exact) {
+		TRY(run_exactly(measurement, &run, &command));
+	} else {
+		TRY(passes_take_all(&measurement->passes));
+		TRY(execute(measurement, &run, &command));
+	}
+
+	if (measurement->interrupted && summary->elapsed_ns.count) {
+		notes_warn(notes, "run %zu was interrupted, and is left out",
+			   summary->elapsed_ns.count + 1);
+		return NULL;
+	}
+	if (measurement->interrupted && measurement->options->exact)
+		notes_warn(notes, "interrupted: events that had not had their turn are missing");
+	return count_summary_add_run(summary, &run, &command);
+}
+
+static void warn_of_inexact_rows(const struct count_table *table, struct notes *notes)
+{
+	vec_for_each (row, &table->rows)
+		if (row->count.running_ns < row->count.enabled_ns)
+			notes_warn(notes, "%s is not exact: even alone it did not run all the time",
+				   row->label.event);
+}
+
+struct sonde_error *measure(struct count_source *source, const struct measure_options *options,
+			    struct count_summary *summary)
+{
+	CLEANUP(measurement_free)
+	struct measurement measurement = { .source = source,
+					   .options = options,
+					   .summary = summary,
+					   .request = options->request };
+	struct notes *notes = options->request.notes;
+
+	measurement.request.events = &measurement.passes.events;
+	TRY(passes_init(&measurement.passes, options->request.events));
+	do
+		TRY(add_run(&measurement));
+	while (!measurement.interrupted && summary->elapsed_ns.count != options->runs);
+
+	TRY(count_summary_finish(summary));
+	count_summary_warn(summary, notes);
+	if (options->exact && !measurement.interrupted)
+		warn_of_inexact_rows(&summary->table, notes);
+	if (measurement.failures && summary->executions > 1)
+		notes_warn(notes, "the command failed %zu of %zu times, and those are counted too",
+			   measurement.failures, summary->executions);
+	return NULL;
+}

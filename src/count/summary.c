@@ -1,0 +1,156 @@
+#include "count/summary.h"
+
+#include <math.h>
+
+#include "count/scale.h"
+
+/* An estimate rests on little if it saw less than this share of the time, or this few turns. */
+#define THIN_SHARE 0.25
+#define THIN_RUNNING_NS (10 * NS_PER_MS)
+/* Time left out of a count is mentioned from this share on. */
+#define NOTABLE_GAP_SHARE 0.001
+
+void count_summary_free(struct count_summary *summary)
+{
+	count_table_free(&summary->table);
+	vec_free(&summary->elapsed_ns);
+}
+
+struct sonde_error *count_summary_add_run(struct count_summary *summary,
+					  const struct count_table *run,
+					  const struct child_result *command)
+{
+	TRY(vec_push(&summary->elapsed_ns, run->elapsed_ns));
+	summary->user_ns += command->user_ns;
+	summary->system_ns += command->system_ns;
+	vec_for_each (from, &run->rows) {
+		struct count_row *row;
+
+		TRY(count_table_row(&summary->table, &from->key, &from->label, &row));
+		TRY(vec_resize(&row->runs, summary->elapsed_ns.count));
+		*vec_last(&row->runs) = from->count;
+	}
+	return NULL;
+}
+
+static uint64_t rounded_mean(uint64_t sum, size_t count)
+{
+	return count ? sum / count + (sum % count >= (count + 1) / 2) : 0;
+}
+
+/* The times are those of every run, so that the running share shows runs that got no turn. */
+static struct sonde_count mean_of_runs(const struct count_row *row)
+{
+	struct sonde_count sum = { 0 };
+	size_t counted = 0;
+
+	vec_for_each (run, &row->runs) {
+		count_add(&sum, *run);
+		counted += run->running_ns != 0;
+	}
+	return (struct sonde_count){
+		.value = rounded_mean(sum.value, counted),
+		.raw = rounded_mean(sum.raw, counted),
+		.enabled_ns = rounded_mean(sum.enabled_ns, row->runs.count),
+		.running_ns = rounded_mean(sum.running_ns, row->runs.count),
+		.unestimated_ns = rounded_mean(sum.unestimated_ns, row->runs.count),
+	};
+}
+
+struct sonde_error *count_summary_finish(struct count_summary *summary)
+{
+	vec_for_each (row, &summary->table.rows) {
+		/* A thread may be missing from later runs. */
+		TRY(vec_resize(&row->runs, summary->elapsed_ns.count));
+		row->count = mean_of_runs(row);
+	}
+	summary->table.elapsed_ns = (uint64_t)(spread_of_elapsed(summary).mean + 0.5);
+	return NULL;
+}
+
+static void warn_of_event(const char *event, const struct sonde_count *count, struct notes *notes)
+{
+	double share = count_running_share(count);
+
+	if (count->running_ns == count->enabled_ns)
+		return;
+	if (!count->running_ns)
+		notes_warn(
+			notes,
+			"%s never ran: its group is too large, the counters were taken, or it is "
+			"for another core type",
+			event);
+	else if ((double)count->unestimated_ns >= NOTABLE_GAP_SHARE * (double)count->enabled_ns)
+		notes_warn(
+			notes,
+			"%s leaves out %.1f%% of the time, in which it had no counter and nothing "
+			"to estimate from",
+			event, 100.0 * (double)count->unestimated_ns / (double)count->enabled_ns);
+	else if (share < THIN_SHARE || count->running_ns < THIN_RUNNING_NS)
+		notes_warn(notes,
+			   "%s is an estimate from only %.1f ms, %.1f%% of the time; count fewer "
+			   "events or use --exact",
+			   event, (double)count->running_ns / NS_PER_MS, 100 * share);
+}
+
+void count_summary_warn(const struct count_summary *summary, struct notes *notes)
+{
+	size_t request_count = 0;
+
+	vec_for_each (row, &summary->table.rows)
+		request_count = MAX(request_count, row->key.request + 1);
+
+	/* One warning for an event, however many rows it is split into. */
+	for (size_t request = 0; request < request_count; request++) {
+		struct sonde_count sum = { 0 };
+		const char *event = NULL;
+
+		vec_for_each (row, &summary->table.rows) {
+			if (row->key.request == request) {
+				count_add(&sum, row->count);
+				event = row->label.event;
+			}
+		}
+		warn_of_event(event, &sum, notes);
+	}
+}
+
+/* Welford's update, which stays accurate when the spread is tiny beside the mean. */
+static void spread_add(struct spread *spread, uint64_t value)
+{
+	double offset = (double)value - spread->mean;
+
+	spread->mean += offset / (double)++spread->count;
+	spread->squared_deviations += offset * ((double)value - spread->mean);
+}
+
+struct spread spread_of_row(const struct count_row *row)
+{
+	struct spread spread = { 0 };
+
+	vec_for_each (run, &row->runs)
+		if (run->running_ns)
+			spread_add(&spread, run->value);
+	return spread;
+}
+
+struct spread spread_of_elapsed(const struct count_summary *summary)
+{
+	struct spread spread = { 0 };
+
+	vec_for_each (elapsed_ns, &summary->elapsed_ns)
+		spread_add(&spread, *elapsed_ns);
+	return spread;
+}
+
+double spread_deviation(struct spread spread)
+{
+	return spread.count > 1 ? sqrt(spread.squared_deviations / (double)(spread.count - 1)) : 0;
+}
+
+double spread_error_percent(struct spread spread)
+{
+	if (spread.mean <= 0)
+		return 0;
+	return 100 * spread_deviation(spread) / sqrt((double)spread.count) / spread.mean;
+}
