@@ -14,6 +14,11 @@ struct slice {
 	size_t length;
 };
 
+static inline struct slice slice_of(const char *string)
+{
+	return (struct slice){ string, strlen(string) };
+}
+
 static inline uint64_t hash_slice(struct slice slice)
 {
 	return hash_bytes(slice.bytes, slice.length);

@@ -1,0 +1,24 @@
+/* From branches or sampled stacks to each thread's nested calls. */
+#pragma once
+
+#include "analysis/timeline.h"
+#include "base/notes.h"
+#include "branch/branch.h"
+
+struct reconstruction;
+
+/* Fills @timeline, which must outlive it, as must @notes. */
+MUST_CHECK struct sonde_error *reconstruction_new(struct timeline *timeline, struct notes *notes,
+						  struct reconstruction **reconstruction);
+void reconstruction_free(struct reconstruction *reconstruction);
+DEFINE_CLEANUP(struct reconstruction, reconstruction_free)
+
+/* What a source sends its records to. */
+const struct branch_sink *reconstruction_sink(struct reconstruction *reconstruction);
+
+/*
+ * Ends every frame, and finds files and lines on up to @jobs threads, for which the source's
+ * binaries must still be open. The timeline is then ready for timeline_finish().
+ */
+MUST_CHECK struct sonde_error *reconstruction_finish(struct reconstruction *reconstruction,
+						     unsigned int jobs);
