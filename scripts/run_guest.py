@@ -1,5 +1,6 @@
 """The command line of ./dev guest."""
 import argparse
+import dataclasses
 import signal
 import subprocess
 import sys
@@ -9,9 +10,9 @@ from guest import GuestError, bare, cross, equipped
 from guest.architectures import ARCHITECTURES
 
 USAGE = """
-  ./dev guest run  [--arch A] [--kernel V] [--put FILE]... -- COMMAND...
+  ./dev guest run  [--arch A] [--kernel V] [--cpu MODEL] [--put FILE]... -- COMMAND...
   ./dev guest cc   [--arch A] ARGS...
-  ./dev guest with [--arch A] [--kernel V] [--put FILE]... -- COMMAND..."""
+  ./dev guest with [--arch A] [--kernel V] [--cpu MODEL] [--put FILE]... -- COMMAND..."""
 
 
 def existing_path(text: str) -> Path:
@@ -33,6 +34,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     for call in (run, beside):
         call.add_argument("--kernel", default="6.1", metavar="V",
                           help="a series such as 6.12, or a release such as 6.12.100")
+        call.add_argument("--cpu", metavar="MODEL", help="as for QEMU's -cpu")
         call.add_argument("--put", action="append", default=[], type=existing_path, metavar="FILE",
                           help="a file or folder to copy to /work on the device")
         call.add_argument("command", nargs="+", metavar="COMMAND")
@@ -51,6 +53,7 @@ def main() -> int:
     try:
         if options.call == "cc":
             return cross.compile_program(arch, compiler_arguments)
+        arch = dataclasses.replace(arch, cpu=options.cpu or arch.cpu)
         call = equipped.run if options.call == "run" else bare.run_beside
         return call(arch, options.kernel, options.put, options.command)
     except (GuestError, OSError, subprocess.SubprocessError) as error:

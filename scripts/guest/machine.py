@@ -67,7 +67,8 @@ class Machine:
     def emulator_command(self, skip_idle_time: bool) -> list[str]:
         folder = str(self.folder).replace(",", ",,")
         command = [
-            *self.arch.emulator.split(), "-accel", "tcg", "-smp", "2", "-m", "1024",
+            *self.arch.emulator.split(), "-accel", "tcg", "-m", "1024",
+            "-cpu", self.arch.cpu, "-smp", str(self.arch.cpu_count),
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
             "-kernel", str(self.kernel.image), "-initrd", f"{self.folder}/root.cpio",
             "-append", f"console={self.arch.console} {KERNEL_ARGUMENTS}",

@@ -51,7 +51,8 @@ class Device:
             timeout=TIMEOUT_SECONDS)
         return output
 
-    def run(self, snippets, put=(), fetch=(), arch="arm64", kernel="6.1", limit_seconds=60):
+    def run(self, snippets, put=(), fetch=(), arch="arm64", kernel="6.1", limit_seconds=60,
+            cpu=None):
         """Runs {name: shell text} in order in one boot, and returns {name: Outcome}.
 
         Each snippet runs under `sh -e` in a directory of its own, which has the files of `put`.
@@ -64,7 +65,7 @@ class Device:
             (folder / f".snippets/{index}").write_text(text)
         files = (*put, folder / ".snippets", Path(__file__).with_name("run-snippets"))
         with open(folder / "outcomes.tar", "wb") as archive:
-            run(*GUEST, "run", "--arch", arch, "--kernel", kernel,
+            run(*GUEST, "run", "--arch", arch, "--kernel", kernel, *(["--cpu", cpu] if cpu else []),
                 *(f"--put={path}" for path in files),
                 "--", "./run-snippets", len(snippets), limit_seconds, *fetch,
                 stdout=archive, timeout=TIMEOUT_SECONDS)
