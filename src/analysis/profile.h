@@ -129,6 +129,8 @@ struct profile_options {
 	enum profile_detail detail;
 	/* Ignore callers, which is much faster. */
 	bool leaf_only;
+	/* Even so, unwind copies of the stack, to learn how many are truncated. */
+	bool count_truncated;
 	bool inline_frames;
 	bool keep_cpus;
 	bool keep_samples;

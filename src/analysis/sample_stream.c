@@ -134,7 +134,8 @@ static struct sonde_error *add_stack(struct sample_stream *stream, const struct 
 {
 	const struct stack *stack;
 
-	TRY(stack_walk(stream->walker, sample, task, stream->options->leaf_only, &stack));
+	TRY(stack_walk(stream->walker, sample, task,
+		       stream->options->leaf_only ? STACK_LEAF : STACK_WHOLE, &stack));
 
 	size_t count = stack->addresses.count;
 	const struct named_site **sites =

@@ -273,6 +273,13 @@ static struct sonde_error *count_branches(struct tally *tally, const struct samp
 	return NULL;
 }
 
+static enum stack_extent extent_needed(const struct profile_options *options)
+{
+	if (!options->leaf_only)
+		return STACK_WHOLE;
+	return options->count_truncated ? STACK_LEAF_AND_TRUNCATION : STACK_LEAF;
+}
+
 struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,
 			      struct moment moment, uint64_t first_sample_ns)
 {
@@ -292,7 +299,7 @@ struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,
 	struct profile_entry key = { origin->event,
 				     .cpu = options->keep_cpus ? origin->cpu : NO_CPU };
 
-	TRY(stack_walk(tally->walker, sample, &task, options->leaf_only, &stack));
+	TRY(stack_walk(tally->walker, sample, &task, extent_needed(options), &stack));
 	TRY(find_leaf(tally, &task, stack, origin->time_ns, &leaf));
 	key.node = leaf.node;
 	TRY_INDEX(task_map, &tally->task_index, named, &tally->tables.tasks, &key.task, named);

@@ -216,6 +216,7 @@ static struct profile_options profile_needs(const struct options *options,
 	struct profile_options needs = {
 		.jobs = options->input.jobs,
 		.leaf_only = format->has_rows && options->report.graph.order == GRAPH_NONE,
+		.count_truncated = true,
 		.inline_frames = options->inline_frames,
 		.filter = options->filter.filter,
 	};

@@ -201,7 +201,8 @@ static struct sonde_error *add_callers(struct stack_walker *walker, const struct
 }
 
 struct sonde_error *stack_walk(struct stack_walker *walker, const struct sample *sample,
-			       const struct task *task, bool leaf_only, const struct stack **result)
+			       const struct task *task, enum stack_extent extent,
+			       const struct stack **result)
 {
 	const struct perf_event_attr *attr = &walker->meta->events.items[sample->origin.event].attr;
 	struct stack *stack = &walker->stack;
@@ -214,9 +215,10 @@ struct sonde_error *stack_walk(struct stack_walker *walker, const struct sample 
 	/* Looked up in the host's address spaces, a guest's address would get a wrong name. */
 	if (!on_host)
 		leaf.address = 0;
-	if (!leaf_only || may_be_truncated(sample, attr))
+	if (extent == STACK_WHOLE || may_be_truncated(sample, attr) ||
+	    (extent == STACK_LEAF_AND_TRUNCATION && sample->user_registers.abi))
 		TRY(add_callers(walker, sample, attr, task));
-	if (leaf_only)
+	if (extent != STACK_WHOLE)
 		stack->addresses.count = MIN(stack->addresses.count, 1U);
 
 	/* A precise event's address is better than the chain's first, which the interrupt gave. */

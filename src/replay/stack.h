@@ -39,7 +39,14 @@ MUST_CHECK struct sonde_error *stack_walker_new(const struct meta *meta, struct 
 void stack_walker_free(struct stack_walker *walker);
 DEFINE_CLEANUP(struct stack_walker, stack_walker_free)
 
-/* The stack is valid until the walker's next use. With @leaf_only, callers are not looked for. */
+enum stack_extent {
+	STACK_WHOLE,
+	/* Copies of the stack are not unwound, so it is not known whether they are truncated. */
+	STACK_LEAF,
+	STACK_LEAF_AND_TRUNCATION,
+};
+
+/* The stack is valid until the walker's next use. */
 MUST_CHECK struct sonde_error *stack_walk(struct stack_walker *walker, const struct sample *sample,
-					  const struct task *task, bool leaf_only,
+					  const struct task *task, enum stack_extent extent,
 					  const struct stack **stack);

@@ -93,8 +93,9 @@ def test_what_lies_beyond_the_copy_is_marked(sonde, cc, shape, known):
     for stack in spinning:
         assert stack[0] == TRUNCATED
         assert set(stack[1:stack.index("spin")]) == {known}
-    quality = sonde.json("report", "-g", "caller")["quality"]
-    assert quality["truncated_stacks"] == weight_of(stacks, lambda stack: stack[0] == TRUNCATED)
+    for view in ("caller", "none"):
+        quality = sonde.json("report", "-g", view)["quality"]
+        assert quality["truncated_stacks"] == weight_of(stacks, lambda stack: stack[0] == TRUNCATED)
 
 
 def test_go(sonde, tmp_path):
