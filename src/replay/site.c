@@ -19,6 +19,9 @@ struct site site_locate(const struct task *task, const struct stack_address *add
 	if (site.binary &&
 	    binary_address(site.binary, ip, mapping->start, mapping->file_offset, &site.address))
 		site.symbol = binary_find_symbol(site.binary, site.address, time_ns);
+	/* A module's addresses change with each load, and its offsets do not. */
+	if (!site.symbol && site.binary && binary_get_kind(site.binary) == BINARY_MODULE)
+		site.address = ip - mapping->start;
 	return site;
 }
 
