@@ -13,6 +13,15 @@ enum {
 	ATTRIBUTE_LIMIT_BYTES = 1 << 20
 };
 
+struct sonde_error *file_open_input(const char *path, int *fd, const char **name)
+{
+	bool is_stdin = strcmp(path, "-") == 0;
+
+	*name = is_stdin ? "standard input" : path;
+	*fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+	return *fd < 0 ? error_os(errno, "cannot open %s", *name) : NULL;
+}
+
 struct sonde_error *fd_read_fully(int fd, void *bytes, size_t size_bytes, size_t *read_bytes,
 				  const char *name)
 {

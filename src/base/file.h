@@ -17,6 +17,9 @@ MUST_CHECK PRINTF_LIKE(2, 3) struct sonde_error *file_read_attribute(struct buff
 MUST_CHECK PRINTF_LIKE(2, 3) struct sonde_error *file_read_integer(int64_t *value,
 								   const char *path_format, ...);
 
+/* Opens @path for reading, where "-" is standard input. Yields its name for messages. */
+MUST_CHECK struct sonde_error *file_open_input(const char *path, int *fd, const char **name);
+
 /* Reads until @size_bytes have come or the input ends. @name is for messages. */
 MUST_CHECK struct sonde_error *fd_read_fully(int fd, void *bytes, size_t size_bytes,
 					     size_t *read_bytes, const char *name);

@@ -57,7 +57,7 @@ const struct build_id *binary_build_id(const struct binary *binary)
 	return &binary->key.build_id;
 }
 
-static struct sonde_error *load_code(struct binary *binary)
+static struct sonde_error *find_code(struct binary *binary)
 {
 	switch (binary->kind) {
 	case BINARY_ELF:
@@ -73,6 +73,16 @@ static struct sonde_error *load_code(struct binary *binary)
 	case BINARY_OTHER:
 		break;
 	}
+	return NULL;
+}
+
+static struct sonde_error *load_code(struct binary *binary)
+{
+	struct store_key key = locate_store_key(binary);
+
+	TRY(find_code(binary));
+	if (binary->found.path)
+		file_set_add(binary_get_options(binary)->files_used, &key, binary->found.fd);
 	return NULL;
 }
 

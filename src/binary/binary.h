@@ -9,6 +9,7 @@
 
 #include "base/notes.h"
 #include "binary/elf_file.h"
+#include "binary/file_set.h"
 #include "binary/source.h"
 #include "binary/symbol.h"
 
@@ -37,6 +38,8 @@ struct binary_options {
 	uint64_t boot_id;
 	/* Never ask debuginfod: for work that must not wait. */
 	bool offline;
+	/* Collects every file that names come from, under the key at which it would be found. */
+	struct file_set *files_used;
 };
 
 enum binary_kind {
@@ -68,6 +71,9 @@ MUST_CHECK struct sonde_error *binary_set_new(const struct binary_options *optio
 					      struct binary_set **set);
 void binary_set_free(struct binary_set *set);
 DEFINE_CLEANUP(struct binary_set, binary_set_free)
+
+/* Loads the symbols of every binary, sampled or not. Nothing may be added meanwhile. */
+void binary_set_load_all(struct binary_set *set);
 
 /*
  * The one binary for @key. Does no I/O. Pass every executable mapping: that of a "jit-PID.dump"

@@ -30,7 +30,8 @@ struct sonde_error *binary_set_new(const struct binary_options *options, struct 
 		return error_no_memory();
 	**set = (struct binary_set){
 		.options = *options,
-		.search = { options->symfs, options->store, options->notes, options->offline },
+		.search = { options->symfs, options->store, options->notes, options->offline,
+			    options->files_used },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	return NULL;
@@ -47,6 +48,14 @@ void binary_set_free(struct binary_set *set)
 	buffer_free(&set->identity);
 	arena_free(&set->arena);
 	free(set);
+}
+
+void binary_set_load_all(struct binary_set *set)
+{
+	vec_for_each (binary, &set->binaries) {
+		binary_load_symbols(*binary);
+		binary_debug_file(*binary);
+	}
 }
 
 bool binary_path_is_anonymous(const char *path)

@@ -251,6 +251,22 @@ static void try_link_below(struct hunt *hunt, const char *root)
 		try_path(hunt, "%s" SYSTEM_DEBUG "%.*s%s", root, folder_length, path, hunt->link);
 }
 
+/* Without a build ID, a debug file is known by the name and the checksum in the link to it. */
+static struct store_key debug_file_key(const struct hunt *hunt)
+{
+	return hunt->id.size || !hunt->link
+		       ? store_key_debug_file(&hunt->id)
+		       : store_key_unidentified(0, hunt->link, hunt->link_crc, 0);
+}
+
+static void collect_debug_file(const struct hunt *hunt)
+{
+	struct store_key key = debug_file_key(hunt);
+
+	if (hunt->found->path)
+		file_set_add(hunt->search->files_used, &key, hunt->found->fd);
+}
+
 static void try_link(struct hunt *hunt)
 {
 	const char *symfs = hunt->search->symfs;
@@ -262,6 +278,8 @@ static void try_link(struct hunt *hunt)
 		try_path(hunt, "%s/%s", symfs, hunt->link);
 	}
 	try_link_below(hunt, "");
+	if (!hunt->id.size)
+		try_store(hunt, debug_file_key(hunt));
 }
 
 static struct sonde_error *hunt_end(struct hunt *hunt, enum sonde_error_code code, const char *what)
@@ -327,6 +345,7 @@ struct sonde_error *debug_file_find(const struct file_search *search, int binary
 		if (fd < 0)
 			return error_os(errno, "cannot read %s", path);
 		accept_file(&hunt, fd, path);
+		return hunt_end(&hunt, SONDE_ERROR_NOT_FOUND, "");
 	}
 	read_link(&hunt, binary);
 	if (hunt.id.size) {
@@ -338,6 +357,7 @@ struct sonde_error *debug_file_find(const struct file_search *search, int binary
 	}
 	try_link(&hunt);
 	try_server(&hunt, SERVER_DEBUG_FILE);
+	collect_debug_file(&hunt);
 	/* Worded alike for either content, so that the two searches make one warning. */
 	return hunt_end(&hunt, hunt.saw_unfit ? SONDE_ERROR_FORMAT : SONDE_ERROR_NOT_FOUND,
 			"debug info for ");
@@ -365,6 +385,7 @@ struct sonde_error *debug_file_find_shared(const struct file_search *search,
 		try_beside(&hunt, debug->path);
 	try_debug_files_by_id(&hunt);
 	try_server(&hunt, SERVER_DEBUG_FILE);
+	collect_debug_file(&hunt);
 	TRY_WRAP(hunt_end(&hunt, SONDE_ERROR_NOT_FOUND, "its dwz file "),
 		 "inlined functions of %s may be missing", debug->path);
 	return NULL;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "binary/store.h"
+#include "binary/file_set.h"
 
 /* Where to look, besides the usual places. Every field may be null. */
 struct file_search {
@@ -17,6 +17,8 @@ struct file_search {
 	struct notes *notes;
 	/* Never ask debuginfod: for work that must not wait. */
 	bool offline;
+	/* Collects the debug files that are found. */
+	struct file_set *files_used;
 };
 
 struct found_file {

@@ -90,6 +90,8 @@ MUST_CHECK struct sonde_error *locate_file(struct binary *binary);
 MUST_CHECK struct sonde_error *locate_vdso(struct binary *binary);
 /* Sets the code file to a copy of the recorded build, of which @path is the likeliest place. */
 MUST_CHECK struct sonde_error *locate_build(struct binary *binary, const char *path, bool offline);
+/* The key under which a copy of the code file is looked for. */
+struct store_key locate_store_key(const struct binary *binary);
 /* Whether the recording says that it was made under this machine's name and kernel release. */
 bool recorded_on_this_machine(const struct binary_options *options);
 /* Whether it gives some other machine's name. */

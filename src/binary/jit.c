@@ -47,17 +47,16 @@ static void warn_if_doubtful(const struct binary_options *options, int fd, const
 static int open_names(const struct binary *binary, struct store_key saved, const char *path)
 {
 	const struct binary_options *options = binary_get_options(binary);
-	int fd = options->recording_id ? store_get(options->store, &saved) : -1;
+	int fd = store_get(options->store, &saved);
 
 	if (fd < 0 && options->symfs)
 		fd = open_trusted(options->symfs, "", path);
 	if (fd < 0 && options->symfs)
 		fd = open_trusted(options->symfs, "/", path_last_part(path));
-	if (fd >= 0)
-		return fd;
-	fd = open_trusted("", "", path);
-	if (fd >= 0)
+	if (fd < 0 && (fd = open_trusted("", "", path)) >= 0)
 		warn_if_doubtful(options, fd, path);
+	if (fd >= 0)
+		file_set_add(options->files_used, &saved, fd);
 	return fd;
 }
 

@@ -40,20 +40,42 @@ static void drop_kallsyms(struct binary *kernel)
 	kernel->kallsyms_slide = 0;
 }
 
-/* Takes @fd. */
+static struct store_key kallsyms_key(const struct binary *kernel)
+{
+	return store_key_kernel_symbols(&kernel->key.build_id, kernel->key.offset,
+					binary_get_options(kernel)->boot_id);
+}
+
+static void collect_kallsyms(const struct binary *kernel, int fd)
+{
+	struct store_key key = kallsyms_key(kernel);
+
+	file_set_add(binary_get_options(kernel)->files_used, &key, fd);
+}
+
 static struct sonde_error *read_kallsyms(struct binary *kernel, int fd, const char *name)
 {
 	struct sonde_error *error = kallsyms_read(&kernel->kallsyms, fd, name)
 					    ?: find_slide(kernel, &kernel->kallsyms.core, name,
 							  &kernel->kallsyms_slide);
 
-	close(fd);
 	if (error)
 		drop_kallsyms(kernel);
 	/* A list from another boot says nothing of where the modules were in the recorded one. */
 	if (kernel->kallsyms_slide)
 		kernel->kallsyms.modules.count = 0;
 	return error;
+}
+
+/* Takes @fd, which is -1 if there is no file. */
+static bool try_kallsyms(struct binary *kernel, int fd, const char *name)
+{
+	bool fits = fd >= 0 && !error_discard(read_kallsyms(kernel, fd, name));
+
+	if (fits)
+		collect_kallsyms(kernel, fd);
+	closep(&fd);
+	return fits;
 }
 
 PRINTF_LIKE(2, 3) static bool try_saved_kallsyms(struct binary *kernel, const char *format, ...)
@@ -65,19 +87,15 @@ PRINTF_LIKE(2, 3) static bool try_saved_kallsyms(struct binary *kernel, const ch
 	vsnprintf(path, sizeof(path), format, arguments);
 	va_end(arguments);
 
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-	return fd >= 0 && !error_discard(read_kallsyms(kernel, fd, path));
+	return try_kallsyms(kernel, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
 }
 
 static bool try_stored_kallsyms(struct binary *kernel)
 {
-	const struct binary_options *options = binary_get_options(kernel);
-	struct store_key key = store_key_kernel_symbols(&kernel->key.build_id, kernel->key.offset,
-							options->boot_id);
-	int fd = store_get(options->store, &key);
+	struct store_key key = kallsyms_key(kernel);
 
-	return fd >= 0 && !error_discard(read_kallsyms(kernel, fd, "the saved kallsyms"));
+	return try_kallsyms(kernel, store_get(binary_get_options(kernel)->store, &key),
+			    "the saved kallsyms");
 }
 
 static bool try_perf_cache(struct binary *kernel)
@@ -118,7 +136,7 @@ static struct sonde_error *read_live_kallsyms(struct binary *kernel)
 	if (!is_running_build(kernel))
 		return error_new(SONDE_ERROR_NOT_FOUND, "it is not the one that is running here");
 
-	int fd = open(LIVE_KALLSYMS, O_RDONLY | O_CLOEXEC);
+	CLEANUP(closep) int fd = open(LIVE_KALLSYMS, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
 		return error_os(errno, "cannot open " LIVE_KALLSYMS);
@@ -130,6 +148,7 @@ static struct sonde_error *read_live_kallsyms(struct binary *kernel)
 	/* With no KASLR the kernel itself never moves, but its modules do. */
 	if (recorded_before_boot(binary_get_options(kernel)))
 		kernel->kallsyms.modules.count = 0;
+	collect_kallsyms(kernel, fd);
 	return NULL;
 }
 

@@ -100,13 +100,26 @@ static bool is_at_path(const struct stat *status, const char *path)
 	       there.st_ino == status->st_ino;
 }
 
+struct store_key locate_store_key(const struct binary *binary)
+{
+	const struct binary_key *key = &binary->key;
+
+	if (key->build_id.size)
+		return store_key_binary(&key->build_id);
+
+	/* The vdso has no inode, and 32-bit processes have one of their own. */
+	uint64_t inode = binary->kind == BINARY_VDSO ? key->start > UINT32_MAX : key->inode;
+
+	return store_key_unidentified(binary_get_options(binary)->recording_id, key->path, inode,
+				      key->inode_generation);
+}
+
 static struct sonde_error *locate_unidentified(struct binary *binary)
 {
 	const struct binary_options *options = binary_get_options(binary);
 	const struct binary_key *key = &binary->key;
-	struct store_key saved = store_key_unidentified(options->recording_id, key->path,
-							key->inode, key->inode_generation);
-	struct wanted_binary wanted = { key->path, .saved = options->recording_id ? &saved : NULL };
+	struct store_key saved = locate_store_key(binary);
+	struct wanted_binary wanted = { key->path, .saved = &saved };
 	CLEANUP(found_file_close) struct found_file found = { 0 };
 	struct stat status;
 
@@ -188,9 +201,6 @@ struct sonde_error *locate_vdso(struct binary *binary)
 	if (!error_discard(copy_own_vdso(&copy) ?: elf_file_from_fd(copy.fd, copy.path, &own)) &&
 	    is_recorded_vdso(binary, own))
 		return adopt_file(binary, &copy);
-	if (binary->key.build_id.size)
-		return locate_build(binary, binary->key.path, false);
-	return error_new(SONDE_ERROR_NOT_FOUND,
-			 "no names for %s: it is not this process's, and has no build ID",
-			 binary->key.path);
+	return binary->key.build_id.size ? locate_build(binary, binary->key.path, false)
+					 : locate_unidentified(binary);
 }

@@ -20,6 +20,7 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "binary/elf_file.h"
+#include "binary/file_set.h"
 
 #define LAYOUT "v1"
 #define DRAFTS "tmp"
@@ -39,6 +40,7 @@ struct store {
 	char directory[DIRECTORY_LIMIT_BYTES];
 	uint64_t cap_bytes;
 	atomic_bool has_grown;
+	struct file_set *borrowed;
 };
 
 struct path {
@@ -118,6 +120,11 @@ struct sonde_error *store_open(const char *directory, uint64_t cap_bytes, struct
 				 "SONDE_CACHE_SIZE is '%s', which is not a size such as 500M", cap);
 	*store = TAKE(opened);
 	return NULL;
+}
+
+void store_borrow(struct store *store, struct file_set *files)
+{
+	store->borrowed = files;
 }
 
 const char *store_directory(const struct store *store)
@@ -286,7 +293,10 @@ int store_get(struct store *store, const struct store_key *key)
 	if (!store)
 		return -1;
 
-	int fd = open(entry_path(store, key, "").text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = store->borrowed ? file_set_open(store->borrowed, key) : -1;
+	if (fd >= 0)
+		return fd;
+	fd = open(entry_path(store, key, "").text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	/* A store that is read-only is still worth reading. */
 	if (fd >= 0)
 		futimens(fd, NULL);

@@ -76,6 +76,12 @@ MUST_CHECK struct sonde_error *store_open(const char *directory, uint64_t cap_by
 void store_close(struct store *store);
 DEFINE_CLEANUP(struct store, store_close)
 
+struct file_set;
+
+/* From now on store_get() looks in @files first. They must outlive the store, and stay out of it.
+ */
+void store_borrow(struct store *store, struct file_set *files);
+
 const char *store_directory(const struct store *store);
 uint64_t store_cap_bytes(const struct store *store);
 

@@ -1,13 +1,14 @@
 #include "cli/input_flags.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #define FIELD(name) offsetof(struct input_options, name)
 
 const struct flag input_flags[] = {
 	{ 'i', "input", "FILE", FLAG_PATH, FIELD(path),
-	  "the recording, or - for standard input (default: perf.data)" },
+	  "the recording or pack, or - for standard input (default: perf.data)" },
 	{ 0, "symfs", "DIR", FLAG_PATH, FIELD(symfs), "look for binaries below this folder first" },
 	{ 'j', "jobs", "N", FLAG_UINT, FIELD(jobs), "threads to use (default: one for each CPU)" },
 	{ 0 },
@@ -27,6 +28,15 @@ static struct sonde_error *check_folder(const char *path)
 	return S_ISDIR(status.st_mode) ? NULL : error_os(ENOTDIR, "%s", path);
 }
 
+/* Each binary stays open, and a recording of a whole machine has more than the usual 1,024. */
+static void allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
 struct sonde_error *input_open(const struct input_options *input, struct notes *notes,
 			       struct recording **recording)
 {
@@ -34,8 +44,10 @@ struct sonde_error *input_open(const struct input_options *input, struct notes *
 		.path = input_path(input),
 		.symfs = input->symfs,
 		.notes = notes,
+		.files_used = input->files_used,
 	};
 
+	allow_many_files();
 	if (input->symfs)
 		TRY_WRAP(check_folder(input->symfs), "--symfs");
 

@@ -9,6 +9,8 @@ struct input_options {
 	const char *path;
 	const char *symfs;
 	unsigned int jobs;
+	/* As in struct recording_options. No flag sets it. */
+	struct file_set *files_used;
 };
 
 /* -i, --symfs and --jobs, which fill a struct input_options. */

@@ -207,13 +207,10 @@ struct sonde_error *reader_open_fd(int fd, const char *name, struct notes *notes
 
 struct sonde_error *reader_open(const char *path, struct notes *notes, struct reader **reader)
 {
-	bool is_stdin = strcmp(path, "-") == 0;
-	const char *name = is_stdin ? "standard input" : path;
-	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-			  : open(path, O_RDONLY | O_CLOEXEC);
+	const char *name;
+	int fd;
 
-	if (fd < 0)
-		return error_os(errno, "cannot open %s", name);
+	TRY(file_open_input(path, &fd, &name));
 	return reader_open_fd(fd, name, notes, reader);
 }
 
@@ -397,6 +394,14 @@ const char *reader_name(const struct reader *reader)
 uint64_t reader_modified_ns(const struct reader *reader)
 {
 	return reader->modified_ns;
+}
+
+int reader_file(const struct reader *reader)
+{
+	struct stat status;
+
+	return fstat(reader->stream_fd, &status) == 0 && S_ISREG(status.st_mode) ? reader->stream_fd
+										 : -1;
 }
 
 bool reader_is_partial(const struct reader *reader)

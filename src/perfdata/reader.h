@@ -29,6 +29,9 @@ uint64_t reader_modified_ns(const struct reader *reader);
 /* The record is valid until the next call. At the end, record->bytes is null. */
 MUST_CHECK struct sonde_error *reader_next(struct reader *reader, struct record *record);
 
+/* The descriptor of a recording that is one regular file, or else -1. It stays the reader's. */
+int reader_file(const struct reader *reader);
+
 bool reader_is_partial(const struct reader *reader);
 
 /* Whether the input is a file, which can be read again. */

@@ -2,8 +2,10 @@
 
 #include <time.h>
 
+#include "base/file.h"
 #include "binary/binary.h"
 #include "binary/store.h"
+#include "pack/pack.h"
 #include "perfdata/order.h"
 #include "perfdata/reader.h"
 
@@ -36,15 +38,19 @@ static struct sonde_error *read_description(struct recording *recording)
 	return NULL;
 }
 
-static struct sonde_error *open_binaries(struct recording *recording, const char *symfs)
+static struct sonde_error *open_binaries(struct recording *recording,
+					 const struct recording_options *wanted)
 {
 	const struct meta *meta = recording->meta;
 	const struct perf_event_attr *attr = &meta->events.items[0].attr;
 
 	notes_demote(recording->notes, store_open(NULL, 0, &recording->store));
+	if (recording->store)
+		store_borrow(recording->store, &recording->unpacked);
 
 	struct binary_options options = {
-		.symfs = symfs,
+		.symfs = wanted->symfs,
+		.files_used = wanted->files_used,
 		.store = recording->store,
 		.notes = recording->notes,
 		.hostname = meta->hostname,
@@ -58,6 +64,21 @@ static struct sonde_error *open_binaries(struct recording *recording, const char
 	return binary_set_new(&options, &recording->binaries);
 }
 
+static struct sonde_error *open_reader(struct recording *recording, const char *path)
+{
+	CLEANUP(closep) int fd = -1;
+	const char *name;
+
+	TRY(file_open_input(path, &fd, &name));
+	if (pack_recognise(fd)) {
+		CLEANUP(closep) int pack_fd = take_fd(&fd);
+
+		TRY_WRAP(pack_read(pack_fd, recording->notes, &fd, &recording->unpacked), "%s",
+			 name);
+	}
+	return reader_open_fd(take_fd(&fd), name, recording->notes, &recording->reader);
+}
+
 struct sonde_error *recording_open(const struct recording_options *options,
 				   struct recording **result)
 {
@@ -66,11 +87,11 @@ struct sonde_error *recording_open(const struct recording_options *options,
 	if (!recording)
 		return error_no_memory();
 	recording->notes = options->notes;
-	TRY(reader_open(options->path, options->notes, &recording->reader));
+	TRY(open_reader(recording, options->path));
 	recording->meta = reader_meta(recording->reader);
 	TRY(order_new(recording->meta, &recording->order));
 	TRY(read_description(recording));
-	TRY(open_binaries(recording, options->symfs));
+	TRY(open_binaries(recording, options));
 	TRY(replay_new(recording->meta, recording->binaries, &recording->replay));
 	*result = TAKE(recording);
 	return NULL;
@@ -85,6 +106,7 @@ void recording_close(struct recording *recording)
 		binary_set_free(recording->binaries);
 	if (recording->store)
 		store_close(recording->store);
+	file_set_free(&recording->unpacked);
 	order_free(recording->order);
 	reader_close(recording->reader);
 	free(recording);

@@ -1,14 +1,17 @@
 /* An open recording: its reader, its binaries and its replay, tied together. */
 #pragma once
 
+#include "binary/file_set.h"
 #include "replay/replay.h"
 
 struct recording_options {
-	/* "-" is standard input. */
+	/* A recording or a pack. "-" is standard input. */
 	const char *path;
 	/* A folder to search for binaries first. May be null. */
 	const char *symfs;
 	struct notes *notes;
+	/* Optional: collects the files that names come from. */
+	struct file_set *files_used;
 };
 
 struct recording {
@@ -20,6 +23,7 @@ struct recording {
 	struct notes *notes;
 	struct store *store;
 
+	struct file_set unpacked;
 	struct order *order;
 	uint64_t delivered;
 	bool exhausted;
