@@ -30,3 +30,7 @@ target_link_libraries(symbolize PRIVATE sonde_static)
 # The same for symbols, in binaries of any architecture.
 add_executable(name_addresses drivers/name_addresses.c)
 target_link_libraries(name_addresses PRIVATE sonde_static)
+
+# Puts any readings, such as those of a hybrid CPU, through the scaling of `sonde stat`.
+add_executable(scripted_stat drivers/scripted_stat.c)
+target_link_libraries(scripted_stat PRIVATE sonde_static)

@@ -13,8 +13,7 @@ enum {
 	BURST_RING_BYTES = 32 << 20,
 	ALL_RINGS_BYTES = 128 << 20,
 	/* Each wake-up costs the workload an interrupt, so the reader waits for a good batch. */
-	WAKE_UP_BYTES = 1 << 20,
-	ATTACH_ATTEMPTS = 8
+	WAKE_UP_BYTES = 1 << 20
 };
 
 static void opened_events_close(struct opened_events *opened)
@@ -106,32 +105,6 @@ static void prepare_for_rings(struct event_list *list, bool identify, size_t rin
 	}
 }
 
-static bool has_thread(const struct places *places, pid_t tid)
-{
-	vec_for_each (place, &places->list)
-		if (place->tid == tid)
-			return true;
-	return false;
-}
-
-static bool has_new_threads(const struct places *before, const struct sampler_options *options)
-{
-	CLEANUP(places_free) struct places now = { 0 };
-
-	if (!options->scope->pids.count ||
-	    error_discard(
-		    scope_expand(options->scope, options->machine, 0, THREAD_ON_ANY_CPU, &now)))
-		return false;
-	vec_for_each (place, &now.list)
-		if (!has_thread(before, place->tid))
-			return true;
-	return false;
-}
-
-/*
- * A thread that starts meanwhile may or may not have inherited the events, so it can neither be
- * left out nor be added. Starting over settles the question.
- */
 static struct sonde_error *open_all(struct sampler *sampler, const struct sampler_options *options)
 {
 	const struct scope everything = { .all_cpus = true };
@@ -142,7 +115,8 @@ static struct sonde_error *open_all(struct sampler *sampler, const struct sample
 		TRY(open_events(&sampler->sampled, options->scope, options));
 		if (sampler->tracking.list)
 			TRY(open_events(&sampler->tracking, tracked, options));
-		if (!has_new_threads(&sampler->sampled.places, options))
+		if (!places_lack_threads(&sampler->sampled.places, options->scope,
+					 options->machine))
 			return NULL;
 		if (attempt == ATTACH_ATTEMPTS)
 			break;

@@ -64,6 +64,8 @@ const struct flag scope_flags[] = {
 	  "Everything on these CPUs, such as 0,2-3", .parse = parse_cpus },
 	{ 'G', "cgroup", "CGROUPS", FLAG_CUSTOM, 0, "These cgroups, as paths below the cgroup root",
 	  .parse = parse_cgroups },
+	{ 0, "for-each-cgroup", "CGROUPS", FLAG_CUSTOM, 0, "The same as -G",
+	  .parse = parse_cgroups },
 	{ 0 },
 };
 

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "count/scale.h"
 #include "event/open.h"
 
@@ -61,6 +62,9 @@ static void prepare_events(const struct counter_set_options *options)
 		/* A period would bring interrupts, and throttling that loses counts. */
 		attr->freq = false;
 		attr->sample_period = 0;
+		if (attr->exclude_kernel && event_happens_in_kernel(event))
+			notes_warn(options->notes, "%s leaves out the kernel, so it may read 0",
+				   event->name);
 	}
 }
 
@@ -89,6 +93,25 @@ static struct sonde_error *open_bank(const struct counter_set_options *options, 
 			       fds);
 }
 
+static struct sonde_error *open_bank_on_all_threads(const struct counter_set_options *options,
+						    struct bank *bank, struct places *places)
+{
+	for (int attempt = 1;; attempt++) {
+		TRY(open_bank(options, bank, places, &bank->fds));
+		if (!options->inherit ||
+		    !places_lack_threads(places, &bank->scope, options->machine))
+			return NULL;
+		if (attempt == ATTACH_ATTEMPTS)
+			break;
+		event_fds_close(&bank->fds);
+		places_free(places);
+	}
+	notes_warn(
+		options->notes,
+		"threads kept starting while sonde attached, and some of those may not be counted");
+	return NULL;
+}
+
 static struct sonde_error *add_bank(struct counter_set *set, const char **cgroup)
 {
 	CLEANUP(places_free) struct places places = { 0 };
@@ -97,12 +120,29 @@ static struct sonde_error *add_bank(struct counter_set *set, const char **cgroup
 						 .first_place = set->places.count }));
 	struct bank *bank = vec_last(&set->banks);
 	bank->scope.cgroups = (string_vec){ .items = cgroup, .count = cgroup != NULL };
-	TRY(open_bank(&set->options, bank, &places, &bank->fds));
+	TRY(open_bank_on_all_threads(&set->options, bank, &places));
 	/* Opening it again must give the same places, even if more CPUs are online by then. */
 	bank->scope.cpus = places.cpus;
 	vec_for_each (place, &places.list)
 		place->cgroup_fd = -1;
 	return vec_append(&set->places, places.list.items, places.list.count);
+}
+
+static bool is_within(const char *path, const char *folder)
+{
+	return text_starts_with(path, folder) && strchr("/", path[strlen(folder)]);
+}
+
+static void warn_of_nested_cgroups(const struct counter_set *set)
+{
+	vec_for_each (outer, &set->banks)
+		vec_for_each (inner, &set->banks)
+			if (inner != outer && is_within(inner->cgroup_path, outer->cgroup_path))
+				notes_warn(
+					set->options.notes,
+					"cgroup %s includes %s, so their counts must not be added",
+					outer->scope.cgroups.items[0],
+					inner->scope.cgroups.items[0]);
 }
 
 static bool has_core_types(const struct event_list *list)
@@ -124,6 +164,7 @@ struct sonde_error *counter_set_open(const struct counter_set_options *options,
 	prepare_events(options);
 	vec_for_each (cgroup, &options->scope->cgroups)
 		TRY(add_bank(made, cgroup));
+	warn_of_nested_cgroups(made);
 	if (!made->banks.count)
 		TRY(add_bank(made, NULL));
 
@@ -234,6 +275,45 @@ struct sonde_error *counter_set_read(struct counter_set *set, const struct sonde
 	vec_for_each (bank, &set->banks)
 		TRY(read_bank(set, bank));
 	*readings = set->totals.items;
+	return NULL;
+}
+
+/* A CPU that goes offline loses its counters for good, and their clocks stop with them. */
+static bool clock_has_stopped(const struct counter_set *set, size_t place_index)
+{
+	struct sonde_reading before, after;
+	bool evicted;
+
+	for (size_t i = 0; i < set->options.events->events.count; i++) {
+		int fd = counter_set_fd(set, i, place_index);
+
+		if (fd >= 0 && !error_discard(counter_read(fd, &before, &evicted)) &&
+		    !error_discard(counter_read(fd, &after, &evicted)) && !evicted)
+			return after.enabled_ns == before.enabled_ns;
+	}
+	return false;
+}
+
+struct sonde_error *counter_set_check_cpus(const struct counter_set *set)
+{
+	const struct scope *scope = set->options.scope;
+	struct cpu_set online = { 0 };
+
+	if (!scope_is_system_wide(scope))
+		return NULL;
+	TRY(cpu_set_online(set->options.machine, &online));
+	/* A cgroup's clock also stops whenever the cgroup is not running. */
+	vec_for_each (place, &set->places)
+		if (!cpu_set_has(&online, place->cpu) ||
+		    (!place->cgroup && clock_has_stopped(set, place - set->places.items)))
+			notes_warn(set->options.notes,
+				   "CPU %d went offline, and is counted only until then",
+				   place->cpu);
+	cpu_set_for_each (cpu, &online)
+		if (!cpu_set_count(&scope->cpus) &&
+		    !cpu_set_has(&set->banks.items[0].scope.cpus, cpu))
+			notes_warn(set->options.notes, "CPU %d came online, and is not counted",
+				   cpu);
 	return NULL;
 }
 

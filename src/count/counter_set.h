@@ -40,6 +40,9 @@ MUST_CHECK struct sonde_error *counter_set_disable(struct counter_set *set);
 MUST_CHECK struct sonde_error *counter_set_read(struct counter_set *set,
 						const struct sonde_reading **readings);
 
+/* While the set is enabled: warns of CPUs that have come or gone since it was opened. */
+MUST_CHECK struct sonde_error *counter_set_check_cpus(const struct counter_set *set);
+
 /* Reads one of the set's descriptors. @reading is left alone if the kernel has evicted the event.
  */
 MUST_CHECK struct sonde_error *counter_read(int fd, struct sonde_reading *reading, bool *evicted);

@@ -71,6 +71,12 @@ static struct count_label label_of(const struct event *event)
 	};
 }
 
+/* A zero that only means that the user may not look. A uprobe shows itself by counting. */
+static bool is_hidden(const struct event *event, const struct sonde_count *count)
+{
+	return event->forced_user_only && event_happens_in_kernel(event) && !count->raw;
+}
+
 static struct sonde_error *credit(struct ledger *ledger, const struct event *event,
 				  size_t place_index, struct sonde_count count)
 {
@@ -81,6 +87,10 @@ static struct sonde_error *credit(struct ledger *ledger, const struct event *eve
 
 	if (!event_runs_on(event, key.cpu))
 		return NULL;
+	if (is_hidden(event, &count)) {
+		label.supported = false;
+		count = (struct sonde_count){ 0 };
+	}
 	if ((ledger->split & SPLIT_THREAD) && layout->thread_names)
 		label.thread_name = layout->thread_names[place_index];
 	TRY(count_table_row(&ledger->interval, &key, &label, &row));

@@ -15,6 +15,8 @@ struct local_source {
 	struct count_source source;
 	const struct machine *machine;
 	struct workload *workload;
+	/* The tasks of -p and -t are watched from the first run on. */
+	bool watches_tasks;
 
 	/* The rest belongs to the current run. */
 	struct notes *notes;
@@ -88,7 +90,9 @@ static struct sonde_error *local_start(struct count_source *source,
 	if (request->command)
 		TRY(workload_spawn(local->workload,
 				   &(struct child_command){ .argv = request->command }));
-	TRY(workload_attach(local->workload, request->scope));
+	if (!local->watches_tasks)
+		TRY(workload_attach(local->workload, request->scope));
+	local->watches_tasks = true;
 
 	struct counter_set_options options = { .events = request->events,
 					       .scope = request->scope,
@@ -128,8 +132,10 @@ static struct sonde_error *local_read(struct count_source *source, bool last,
 {
 	struct local_source *local = local_of(source);
 
-	if (last)
+	if (last) {
+		notes_demote(local->notes, counter_set_check_cpus(local->counters));
 		TRY(counter_set_disable(local->counters));
+	}
 	snapshot->elapsed_ns = clock_monotonic_ns() - local->start_ns;
 	return counter_set_read(local->counters, &snapshot->readings);
 }

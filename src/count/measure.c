@@ -148,6 +148,27 @@ static struct sonde_error *add_run(struct measurement *measurement)
 	return count_summary_add_run(summary, &run, &command);
 }
 
+/* The runs that are done are not lost to one that cannot be. */
+static struct sonde_error *add_runs(struct measurement *measurement)
+{
+	struct count_summary *summary = measurement->summary;
+
+	TRY(add_run(measurement));
+	while (!measurement->interrupted &&
+	       summary->elapsed_ns.count != measurement->options->runs) {
+		struct sonde_error *error = add_run(measurement);
+
+		if (error) {
+			notes_demote(measurement->request.notes,
+				     error_wrap(error, "stopped at run %zu",
+						summary->elapsed_ns.count + 1));
+			summary->exit_status = summary->exit_status ?: EXIT_FAILURE;
+			break;
+		}
+	}
+	return NULL;
+}
+
 static void warn_of_inexact_rows(const struct count_table *table, struct notes *notes)
 {
 	vec_for_each (row, &table->rows)
@@ -164,13 +185,13 @@ struct sonde_error *measure(struct count_source *source, const struct measure_op
 					   .options = options,
 					   .summary = summary,
 					   .request = options->request };
+	const struct scope *scope = options->request.scope;
 	struct notes *notes = options->request.notes;
 
 	measurement.request.events = &measurement.passes.events;
 	TRY(passes_init(&measurement.passes, options->request.events));
-	do
-		TRY(add_run(&measurement));
-	while (!measurement.interrupted && summary->elapsed_ns.count != options->runs);
+	summary->measures_command = !scope_is_attached(scope) && !scope_is_system_wide(scope);
+	TRY(add_runs(&measurement));
 
 	TRY(count_summary_finish(summary));
 	count_summary_warn(summary, notes);

@@ -81,8 +81,6 @@ static void map_pages(struct self_counters *counters)
 	counters->has_pages = marker;
 	if (madvise(marker, getpagesize(), MADV_WIPEONFORK) < 0)
 		return;
-	*counters->has_pages = true;
-
 	for (size_t i = 0; i < counters->list.count; i++) {
 		struct self_counter *counter = &counters->list.items[i];
 
@@ -90,6 +88,7 @@ static void map_pages(struct self_counters *counters)
 			continue;
 		void *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, counter->fd, 0);
 		counter->page = page == MAP_FAILED ? NULL : page;
+		*counters->has_pages |= counter->page != NULL;
 	}
 }
 

@@ -10,7 +10,8 @@ struct count_summary {
 	struct count_table table;
 	/* One for each run. */
 	u64_vec elapsed_ns;
-	/* The command's, summed over the runs. */
+	/* The command's, summed over the runs. They matter only if it is what was measured. */
+	bool measures_command;
 	uint64_t user_ns;
 	uint64_t system_ns;
 	/* How often the command was started, which is more than once a run for exact counts. */

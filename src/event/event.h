@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/text.h"
 #include "event/cpu_set.h"
 
 struct event {
@@ -83,4 +84,16 @@ static inline void event_list_free(struct event_list *list)
 static inline bool event_runs_on(const struct event *event, int cpu)
 {
 	return cpu < 0 || cpu_set_has(&event->cpus, cpu) || cpu_set_next(&event->cpus, -1) < 0;
+}
+
+/* Whether leaving the kernel out hides @event. System calls are reported as of user space. */
+static inline bool event_happens_in_kernel(const struct event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	if (attr->type == PERF_TYPE_SOFTWARE)
+		return attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		       attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+		       attr->config == PERF_COUNT_SW_CGROUP_SWITCHES;
+	return attr->type == PERF_TYPE_TRACEPOINT && !text_starts_with(event->name, "syscalls:");
 }

@@ -25,22 +25,13 @@ static int attempt_at(const struct perf_event_attr *attr, void *context)
 	return event_syscall(*attr, destination->place, destination->group_fd);
 }
 
-static bool happens_in_kernel(const struct perf_event_attr *attr)
-{
-	if (attr->type == PERF_TYPE_SOFTWARE)
-		return attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-		       attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
-		       attr->config == PERF_COUNT_SW_CGROUP_SWITCHES;
-	return attr->type == PERF_TYPE_TRACEPOINT;
-}
-
 static void become_user_only(struct event *event, struct notes *notes)
 {
 	struct machine machine = machine_local(NULL);
 
-	if (happens_in_kernel(&event->attr))
-		notes_warn(notes, "%s misses what happens in the kernel, so it may read 0",
-			   event->user_only_name);
+	if (event_happens_in_kernel(event))
+		notes_warn(notes, "%s happens in the kernel, and cannot be seen from user space",
+			   event->name);
 	event->name = event->user_only_name;
 	event->forced_user_only = true;
 	if (!notes)

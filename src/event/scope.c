@@ -148,3 +148,25 @@ struct sonde_error *scope_expand(const struct scope *scope, const struct machine
 	pid_t pid = system_wide ? -1 : workload_pid;
 	return add_place(places, (struct place){ .pid = pid, .tid = pid, .cgroup_fd = -1 });
 }
+
+static bool has_thread(const struct places *places, pid_t tid)
+{
+	vec_for_each (place, &places->list)
+		if (place->tid == tid)
+			return true;
+	return false;
+}
+
+bool places_lack_threads(const struct places *places, const struct scope *scope,
+			 const struct machine *machine)
+{
+	CLEANUP(places_free) struct places now = { 0 };
+
+	if (!scope->pids.count ||
+	    error_discard(scope_expand(scope, machine, 0, THREAD_ON_ANY_CPU, &now)))
+		return false;
+	vec_for_each (place, &now.list)
+		if (!has_thread(places, place->tid))
+			return true;
+	return false;
+}

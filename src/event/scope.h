@@ -72,3 +72,15 @@ MUST_CHECK struct sonde_error *scope_expand(const struct scope *scope,
 					    enum thread_places spread, struct places *places);
 
 void places_free(struct places *places);
+
+/*
+ * Whether a process of @scope has started a thread since it gave @places. If events were being
+ * opened meanwhile, that thread may or may not have inherited them, so it can neither be left out
+ * nor be added. Starting over, up to ATTACH_ATTEMPTS times, settles the question.
+ */
+bool places_lack_threads(const struct places *places, const struct scope *scope,
+			 const struct machine *machine);
+
+enum {
+	ATTACH_ATTEMPTS = 8
+};

@@ -102,8 +102,10 @@ static void write_interval(struct stat_output *output, const struct count_table 
 
 static void write_command(struct json *json, const struct count_summary *summary)
 {
-	json_u64(json, "user_ns", summary->user_ns / summary->elapsed_ns.count);
-	json_u64(json, "system_ns", summary->system_ns / summary->elapsed_ns.count);
+	if (summary->measures_command) {
+		json_u64(json, "user_ns", summary->user_ns / summary->elapsed_ns.count);
+		json_u64(json, "system_ns", summary->system_ns / summary->elapsed_ns.count);
+	}
 	json_u64(json, "executions", summary->executions);
 	json_i64(json, "exit_status", summary->exit_status);
 }

@@ -168,7 +168,7 @@ static struct sonde_error *write_summary(struct stat_output *output,
 	write_seconds(stream, elapsed.mean, "elapsed");
 	if (elapsed.count > 1)
 		fprintf(stream, "  ( +- %5.2f%% )", spread_error_percent(elapsed));
-	if (summary->executions) {
+	if (summary->measures_command) {
 		write_seconds(stream, (double)summary->user_ns / (double)elapsed.count, "user");
 		write_seconds(stream, (double)summary->system_ns / (double)elapsed.count, "sys");
 	}
