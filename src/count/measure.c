@@ -172,7 +172,7 @@ static struct sonde_error *add_runs(struct measurement *measurement)
 static void warn_of_inexact_rows(const struct count_table *table, struct notes *notes)
 {
 	vec_for_each (row, &table->rows)
-		if (row->count.running_ns < row->count.enabled_ns)
+		if (count_row_was_multiplexed(row))
 			notes_warn(notes, "%s is not exact: even alone it did not run all the time",
 				   row->label.event);
 }

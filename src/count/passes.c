@@ -105,7 +105,7 @@ struct sonde_error *passes_take_fitting(struct passes *passes, struct count_sour
 static bool was_multiplexed(const struct count_table *result)
 {
 	vec_for_each (row, &result->rows)
-		if (row->count.running_ns < row->count.enabled_ns)
+		if (count_row_was_multiplexed(row))
 			return true;
 	return false;
 }

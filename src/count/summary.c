@@ -72,13 +72,10 @@ static void warn_of_event(const char *event, const struct sonde_count *count, st
 {
 	double share = count_running_share(count);
 
-	if (count->running_ns == count->enabled_ns)
-		return;
 	if (!count->running_ns)
 		notes_warn(
 			notes,
-			"%s never ran: its group is too large, the counters were taken, or it is "
-			"for another core type",
+			"%s never ran: the run ended before its turn (try --exact), the counters were taken, or it is for another core type",
 			event);
 	else if ((double)count->unestimated_ns >= NOTABLE_GAP_SHARE * (double)count->enabled_ns)
 		notes_warn(
@@ -104,14 +101,17 @@ void count_summary_warn(const struct count_summary *summary, struct notes *notes
 	for (size_t request = 0; request < request_count; request++) {
 		struct sonde_count sum = { 0 };
 		const char *event = NULL;
+		bool multiplexed = false;
 
 		vec_for_each (row, &summary->table.rows) {
 			if (row->key.request == request) {
 				count_add(&sum, row->count);
 				event = row->label.event;
+				multiplexed |= count_row_was_multiplexed(row);
 			}
 		}
-		warn_of_event(event, &sum, notes);
+		if (multiplexed)
+			warn_of_event(event, &sum, notes);
 	}
 }
 

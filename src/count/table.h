@@ -69,6 +69,14 @@ void count_table_clear(struct count_table *table);
 /* Orders keys by cgroup, thread and CPU alone. */
 int count_key_compare_places(const struct count_key *a, const struct count_key *b);
 
+/* A cgroup's clock starts a moment before its hardware counters do, even if they all fit. */
+static inline bool count_row_was_multiplexed(const struct count_row *row)
+{
+	uint64_t slack_ns = row->key.cgroup ? row->count.enabled_ns / 100 : 0;
+
+	return row->count.running_ns < row->count.enabled_ns - slack_ns;
+}
+
 static inline enum sonde_count_status count_row_status(const struct count_row *row)
 {
 	if (!row->label.supported)

@@ -9,7 +9,6 @@ struct refusal {
 	const struct machine *machine;
 	const struct event *event;
 	const struct place *place;
-	struct rights rights;
 	int errnum;
 };
 
@@ -42,32 +41,38 @@ static struct sonde_error *explain_seccomp(void)
 			 "or run sonde outside it");
 }
 
+static bool is_filtered(const struct machine *machine)
+{
+	struct rights rights = rights_read(machine);
+
+	return rights.has_paranoid && rights.has_seccomp_filter;
+}
+
 static struct sonde_error *explain_permission(const struct refusal *refusal)
 {
-	const struct rights *rights = &refusal->rights;
+	struct rights rights = rights_read(refusal->machine);
 	const char *what;
 	enum paranoid_level level = level_needed(refusal, &what);
 
 	/* The paranoid setting answers EACCES. */
-	if (refusal->errnum == EPERM && rights->has_seccomp_filter)
+	if (refusal->errnum == EPERM && rights.has_seccomp_filter)
 		return explain_seccomp();
-	if (!rights_allow(rights, level))
+	if (!rights_allow(&rights, level))
 		return error_new(SONDE_ERROR_PERMISSION,
 				 "kernel.perf_event_paranoid is %" PRId64
 				 ", which keeps %s to privileged users\n"
 				 "run as root, or allow it with: %s",
-				 rights->paranoid, what, rights_paranoid_command(rights, level));
-	if (refusal->place->tid > 0 && !rights->can_monitor)
+				 rights.paranoid, what, rights_paranoid_command(&rights, level));
+	if (refusal->place->tid > 0 && !rights.can_monitor)
 		return error_new(SONDE_ERROR_PERMISSION,
 				 "process %d belongs to another user, or has changed its "
 				 "privileges\nrun as its user or as root",
 				 refusal->place->pid);
 	return error_advise(
 		error_os(refusal->errnum, "perf_event_open"), "%s",
-		rights->can_monitor
-			? "a security module (SELinux, AppArmor or lockdown) may forbid "
-			  "it; `dmesg` says which"
-			: "run as root");
+		rights.can_monitor ? "a security module (SELinux, AppArmor or lockdown) may forbid "
+				     "it; `dmesg` says which"
+				   : "run as root");
 }
 
 /* Whether the event is accepted outside any group or cgroup, which shows them to be the cause. */
@@ -155,7 +160,7 @@ static struct sonde_error *explain(const struct refusal *refusal, bool in_group)
 	case EOPNOTSUPP:
 		return explain_invalid(refusal, in_group);
 	case ENOSYS:
-		if (refusal->rights.has_paranoid && refusal->rights.has_seccomp_filter)
+		if (is_filtered(refusal->machine))
 			return explain_seccomp();
 		return error_new(SONDE_ERROR_OS, "this kernel or emulator has no perf events\n"
 						 "use a kernel built with CONFIG_PERF_EVENTS");
@@ -191,7 +196,7 @@ static struct sonde_error *explain(const struct refusal *refusal, bool in_group)
 struct sonde_error *refusal_explain(const struct machine *machine, const struct event *event,
 				    const struct place *place, bool in_group, int errnum)
 {
-	struct refusal refusal = { machine, event, place, rights_read(machine), errnum };
+	struct refusal refusal = { machine, event, place, errnum };
 
 	return error_wrap(explain(&refusal, in_group), "cannot open %s", event->name);
 }

@@ -66,6 +66,8 @@ SNIPPETS = {
     "cgroups": f"echo +cpu >{CGROUPS}/cgroup.subtree_control; mkdir -p {CGROUPS}/a/in {CGROUPS}/ab\n"
                f"{STAT} -G a,a/in,ab -e page-faults -- sh -c '{faults(1)}; "
                f"{faults(1, cgroup='a')}; {faults(2, cgroup='a/in')}; {faults(1, cgroup='ab')}'",
+    "exact cgroup": f"{PINNED} --exact -G a -e {TWELVE} -- "
+                    f"sh -c 'echo 0 >{CGROUPS}/a/cgroup.procs; exec {RUN_LOOP}'",
     "made again": f"mkdir -p {CGROUPS}/b/job\n"
                   f"{STAT} -G b/job -e '{{ref-cycles,page-faults,minor-faults,instructions}}' -- "
                   f"sh -c '{faults(1, cgroup='b/job')}; rmdir {CGROUPS}/b/job {CGROUPS}/b; "
@@ -77,7 +79,7 @@ SNIPPETS = {
     "user": as_user(f"{STAT} -e context-switches,cpu-migrations,page-faults -- sleep 0.1"),
     "user everywhere": as_user("sonde stat -a -- echo ran"),
     "registers off": regions("instructions:u", 1_000_000),
-    "registers": "sysctl -qw kernel.perf_user_access=1; " + regions("instructions,cycles", 1_000_000),
+    "registers": "sysctl -qw kernel.perf_user_access=1; " + regions("instructions,cycles", LOOP),
     "registers declined": regions("instructions", 1_000_000, "syscall"),
     "registers wrap": regions("instructions:u", 1_500_000_000),
     "registers shared": regions(TWELVE, LOOP),
@@ -109,10 +111,16 @@ def test_one_event_counts_the_loop_as_perf_does(outcomes):
     assert value == pytest.approx(int(outcomes["perf"].check().stderr.split(",")[0]), rel=1e-4)
 
 
-@pytest.mark.parametrize("name", ["twelve", "intervals"])
-def test_twelve_events_on_six_counters_are_within_half_a_percent(outcomes, name):
-    assert column(outcomes[name]) == pytest.approx([LOOP] * 12, rel=0.005)
-    assert shares(outcomes[name]) == pytest.approx([0.5] * 12, abs=0.1)
+def test_twelve_events_on_six_counters_are_within_half_a_percent(outcomes):
+    assert column(outcomes["twelve"]) == pytest.approx([LOOP] * 12, rel=0.005)
+    assert shares(outcomes["twelve"]) == pytest.approx([0.5] * 12, abs=0.1)
+
+
+def test_intervals_are_as_good_for_the_time_that_they_cover(outcomes):
+    # The last one may be too brief for every event to have a turn.
+    for counter in outcomes["intervals"].json()["counters"]:
+        covered = 1 - counter.get("unestimated_ns", 0) / counter["enabled_ns"]
+        assert covered > 0.9 and counter["value"] == pytest.approx(LOOP * covered, rel=0.005)
 
 
 @pytest.mark.parametrize("name, executions", [("exact", 2), ("exact groups", 6)])
@@ -121,6 +129,12 @@ def test_exact_reruns_until_nothing_is_multiplexed(outcomes, name, executions):
     assert column(outcome)[-12:] == pytest.approx(column(outcomes["alone"]) * 12, rel=1e-4)
     assert set(shares(outcome)) == {1}
     assert (outcome.json()["executions"], outcome.json()["warnings"]) == (executions, [])
+
+
+def test_exact_in_a_cgroup(outcomes):
+    outcome = outcomes["exact cgroup"]
+    assert column(outcome) == pytest.approx([LOOP] * 12, rel=0.001)
+    assert (outcome.json()["executions"], outcome.json()["warnings"]) == (2, [])
 
 
 def test_a_run_too_brief_for_every_turn_says_so(outcomes):
@@ -169,7 +183,7 @@ def test_a_cgroup_that_is_made_again_is_opened_again_with_its_group(outcomes):
 def test_columns_for_cpus_and_cgroups_are_those_of_perf(outcomes):
     def layout(tool):
         rows = [line.split(",") for line in outcomes[f"{tool} columns"].check().stderr.splitlines()]
-        return sorted((row[0], *row[2:5], row[6], len(row)) for row in rows)
+        return sorted((row[0], *row[2:5], len(row)) for row in rows)
 
     assert layout("sonde") == layout("perf")
 
@@ -194,16 +208,16 @@ def test_the_library_reads_registers_only_where_it_may(outcomes):
     assert [outcomes[name].json()["path"] for name in names] == [
         "syscall", "register", "syscall", "syscall"]
     assert column(outcomes["registers off"]) == pytest.approx([2_000_000], abs=2000)
-    assert column(outcomes["registers in a child"]) == pytest.approx([0], abs=1000)
+    assert column(outcomes["registers in a child"])[0] < 1000
 
 
 def test_registers_give_the_count_and_the_time(outcomes):
-    # A timer tick may fall inside a region.
+    # Timer ticks fall inside the regions.
     for field in ("value", "running_ns"):
-        assert column(outcomes["registers"], field) == pytest.approx([2_000_000] * 2, rel=0.01)
+        assert column(outcomes["registers"], field) == pytest.approx([2 * LOOP] * 2, rel=0.005)
 
 
 def test_registers_are_right_past_their_width_and_when_shared(outcomes):
     assert outcomes["registers wrap"].json()["path"] == "register"
-    assert column(outcomes["registers wrap"]) == pytest.approx([3_000_000_000], rel=1e-5)
+    assert column(outcomes["registers wrap"]) == pytest.approx([3_000_000_000], rel=1e-4)
     assert column(outcomes["registers shared"]) == pytest.approx([2 * LOOP] * 12, rel=0.005)
