@@ -115,9 +115,9 @@ const struct command stat_command = {
 	.operands = "[-- COMMAND...]",
 	.runs_workload = true,
 	.description =
-		"Counts COMMAND and its children. With -p, -t, -a, -C or -G it counts those instead,\n"
-		"until COMMAND ends, the tasks exit or Ctrl-C is pressed. Events that have to share\n"
-		"a hardware counter are scaled, and show how much of the time they ran.\n"
+		"Counts COMMAND and its children. With -p, -t, -a, -C or -G it counts those\n"
+		"instead, until COMMAND ends, the tasks exit or Ctrl-C is pressed. Events that\n"
+		"share a hardware counter are scaled, and show how much of the time they ran.\n"
 		"\n"
 		"  sonde stat -- make\n"
 		"  sonde stat -r 10 -e cycles,instructions -o before.json -- ./app\n"

@@ -74,7 +74,7 @@ def test_children_count_unless_left_out(sonde, work):
 def test_text_goes_to_standard_error_and_the_status_is_the_commands(sonde):
     result = sonde("stat", "--", "sh", "-c", "echo mine; exit 7", status=7)
     assert result.stdout == "mine\n"
-    assert re.search(r"^ +[\d.]+ msec task-clock\S* +# +[\d.]+ +CPUs utilized$", result.stderr, re.M)
+    assert re.search(r"\n +[\d.]+ msec task-clock\S* +# +[\d.]+ +CPUs utilized\n", result.stderr)
     assert "seconds elapsed" in result.stderr
 
 
@@ -130,7 +130,8 @@ def test_exact_needs_one_run_for_software_events(sonde):
 
 
 def test_intervals_add_up_and_idle_ones_are_not_zeros(sonde, work):
-    result = stat(sonde, "-I", "20", *FAULTS, "--", "sh", "-c", '"$@"; sleep 0.5; "$@"', "sh", *work)
+    script = '"$@"; sleep 0.5; "$@"'
+    result = stat(sonde, "-I", "20", *FAULTS, "--", "sh", "-c", script, "sh", *work)
     parts = [values(interval)[0] for interval in result["intervals"]]
     assert None in parts and sum(filter(None, parts)) == values(result)[0] > 4000
     assert sum(interval["elapsed_ns"] for interval in result["intervals"]) == result["elapsed_ns"]

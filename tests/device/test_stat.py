@@ -63,7 +63,8 @@ SNIPPETS = {
     "one cpu": f"{STAT} -C 1 -e page-faults -- {ON_EACH_CPU}",
     "core types": f"{TWO_CORE_TYPES} {STAT} -a --per-core-type -e instructions:u -- "
                   f"taskset 2 {RUN_LOOP}",
-    "cgroups": f"echo +cpu >{CGROUPS}/cgroup.subtree_control; mkdir -p {CGROUPS}/a/in {CGROUPS}/ab\n"
+    "cgroups": f"echo +cpu >{CGROUPS}/cgroup.subtree_control\n"
+               f"mkdir -p {CGROUPS}/a/in {CGROUPS}/ab\n"
                f"{STAT} -G a,a/in,ab -e page-faults -- sh -c '{faults(1)}; "
                f"{faults(1, cgroup='a')}; {faults(2, cgroup='a/in')}; {faults(1, cgroup='ab')}'",
     "exact cgroup": f"{PINNED} --exact -G a -e {TWELVE} -- "
