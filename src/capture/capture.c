@@ -30,7 +30,6 @@ struct capture {
 	/* Records made up at the start, until the first round takes them. */
 	struct buffer opening;
 	bool last_round_had_records;
-	uint64_t reported_lost;
 	/* What the processes of -p had used before, if that is known. */
 	bool has_time_before;
 	struct cpu_time time_before;
@@ -197,7 +196,6 @@ static struct sonde_error *take_record(struct capture *capture,
 				       const struct perf_event_header *header, struct buffer *out)
 {
 	struct record record = record_from_header(header);
-	uint64_t lost;
 
 	if (record.type == PERF_RECORD_SAMPLE && capture->options.trim_stacks)
 		return take_trimmed_sample(capture, &record, out);
@@ -205,10 +203,6 @@ static struct sonde_error *take_record(struct capture *capture,
 		return take_mapping(capture, &record, out);
 	if (record.type == PERF_RECORD_FORK && capture->options.on_fork)
 		TRY(announce_fork(capture, &record));
-	if (record.type == PERF_RECORD_LOST) {
-		TRY(record_decode_lost(&record, &lost));
-		capture->reported_lost += lost;
-	}
 	buffer_append(out, record.bytes, record.size_bytes);
 	return NULL;
 }
@@ -226,6 +220,16 @@ static struct sonde_error *take_opening(struct capture *capture, struct buffer *
 	return NULL;
 }
 
+static struct sonde_error *count_loss(struct cpu_ring *cpu, const struct perf_event_header *header)
+{
+	struct record record = record_from_header(header);
+	uint64_t lost;
+
+	TRY(record_decode_lost(&record, &lost));
+	cpu->reported_lost += lost;
+	return NULL;
+}
+
 static struct sonde_error *drain_rings(struct capture *capture, struct buffer *out)
 {
 	vec_for_each (cpu, &capture->sampler.rings) {
@@ -234,8 +238,11 @@ static struct sonde_error *drain_rings(struct capture *capture, struct buffer *o
 		if (!cpu->fds.count)
 			continue;
 		ring_begin(&cpu->ring);
-		while ((header = ring_next(&cpu->ring, capture->scratch)))
+		while ((header = ring_next(&cpu->ring, capture->scratch))) {
+			if (header->type == PERF_RECORD_LOST)
+				TRY(count_loss(cpu, header));
 			TRY(take_record(capture, header, out));
+		}
 	}
 	return NULL;
 }
@@ -243,13 +250,17 @@ static struct sonde_error *drain_rings(struct capture *capture, struct buffer *o
 /* The kernel reports a loss with the next record that fits, and at the end there is none. */
 static void report_last_loss(const struct capture *capture, struct buffer *out)
 {
-	uint64_t lost = sampler_lost_records(&capture->sampler);
 	struct builder builder = builder_for(capture, out);
 
 	builder.time_ns =
 		capture->meta.clock.wall_ns ? clock_read_ns(capture->meta.clock.clock_id) : 0;
-	if (lost > capture->reported_lost)
-		build_lost(&builder, lost - capture->reported_lost);
+	for (; builder.cpu < capture->sampler.rings.count; builder.cpu++) {
+		uint64_t lost = sampler_lost_records(&capture->sampler, builder.cpu);
+		uint64_t reported = capture->sampler.rings.items[builder.cpu].reported_lost;
+
+		if (lost > reported)
+			build_lost(&builder, lost - reported);
+	}
 }
 
 static void report_cpu_time(struct buffer *out, uint64_t user_ns, uint64_t system_ns)

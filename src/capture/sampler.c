@@ -322,7 +322,7 @@ struct sonde_error *sampler_wait(struct sampler *sampler, int other_fd, int time
 	return NULL;
 }
 
-static uint64_t lost_by(const struct opened_events *opened)
+static uint64_t lost_by(const struct opened_events *opened, int cpu)
 {
 	uint64_t total = 0;
 
@@ -334,14 +334,15 @@ static uint64_t lost_by(const struct opened_events *opened)
 			uint64_t value, id, lost;
 		} reading;
 
-		if (fd >= 0 && event->attr.read_format == (PERF_FORMAT_ID | PERF_FORMAT_LOST) &&
+		if (fd >= 0 && opened->places.list.items[i % opened->fds.place_count].cpu == cpu &&
+		    event->attr.read_format == (PERF_FORMAT_ID | PERF_FORMAT_LOST) &&
 		    read(fd, &reading, sizeof(reading)) == sizeof(reading))
 			total += reading.lost;
 	}
 	return total;
 }
 
-uint64_t sampler_lost_records(const struct sampler *sampler)
+uint64_t sampler_lost_records(const struct sampler *sampler, int cpu)
 {
-	return lost_by(&sampler->sampled) + lost_by(&sampler->tracking);
+	return lost_by(&sampler->sampled, cpu) + lost_by(&sampler->tracking, cpu);
 }

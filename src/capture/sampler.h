@@ -19,6 +19,8 @@ struct cpu_ring {
 	/* The first is mapped. Any of them can be polled, for as long as its thread lives. */
 	int_vec fds;
 	size_t polled;
+	/* What the losses that were read from the ring add up to. */
+	uint64_t reported_lost;
 };
 
 struct sampler {
@@ -56,5 +58,5 @@ MUST_CHECK struct sonde_error *sampler_disable(const struct sampler *sampler);
 /* Returns when a ring is filling up, @other_fd is readable or the time is over. */
 MUST_CHECK struct sonde_error *sampler_wait(struct sampler *sampler, int other_fd, int timeout_ms);
 
-/* How many records have not fitted in the rings, or 0 if the kernel keeps no count (before 6.0). */
-uint64_t sampler_lost_records(const struct sampler *sampler);
+/* How many records have not fitted in a ring, or 0 if the kernel keeps no count (before 6.0). */
+uint64_t sampler_lost_records(const struct sampler *sampler, int cpu);

@@ -45,8 +45,10 @@ static void end_with_origin(const struct builder *builder, size_t begin, int32_t
 		build_u64(out, builder->id);
 	if (fields & PERF_SAMPLE_STREAM_ID)
 		build_u64(out, builder->id);
-	if (fields & PERF_SAMPLE_CPU)
-		build_u64(out, 0);
+	if (fields & PERF_SAMPLE_CPU) {
+		build_u32(out, builder->cpu);
+		build_u32(out, 0);
+	}
 	if (fields & PERF_SAMPLE_IDENTIFIER)
 		build_u64(out, builder->id);
 	build_end(out, begin);

@@ -28,6 +28,7 @@ struct builder {
 	uint64_t id;
 	/* 0 for what was so before the recording began. */
 	uint64_t time_ns;
+	uint32_t cpu;
 };
 
 void build_comm(const struct builder *builder, const struct comm_record *comm);
