@@ -29,6 +29,8 @@ DEFINE_MAP(known_map, struct quad, struct known_site *, hash_quad, equal_quad)
 struct sample_stream {
 	struct recording *recording;
 	const struct profile_options *options;
+	record_observer *observer;
+	void *observer_context;
 	struct stack_walker *walker;
 	struct totals totals;
 	struct quality counted;
@@ -85,6 +87,12 @@ void sample_stream_free(struct sample_stream *stream)
 	vec_free(&stream->samples);
 	arena_free(&stream->batch_arena);
 	free(stream);
+}
+
+void sample_stream_observe(struct sample_stream *stream, record_observer *observer, void *context)
+{
+	stream->observer = observer;
+	stream->observer_context = context;
 }
 
 static struct sonde_error *add_site(struct sample_stream *stream, const struct site *site,
@@ -154,7 +162,6 @@ static struct sonde_error *add_stack(struct sample_stream *stream, const struct 
 		sites[count++] = &stream->truncated;
 	named->sites = sites;
 	named->site_count = count;
-	stream->counted.samples++;
 	stream->counted.truncated_stacks += stack->truncated;
 	stream->batch_frames += count + SAMPLE_COST_FRAMES;
 	return NULL;
@@ -192,15 +199,16 @@ static struct sonde_error *name_thread(struct sample_stream *stream, const struc
 	return intern_string(&stream->names, number, comm);
 }
 
-static struct sonde_error *add_sample(struct sample_stream *stream, const struct sample *sample)
+static struct sonde_error *add_sample(struct sample_stream *stream, const struct sample *sample,
+				      uint64_t tag)
 {
 	const struct meta *meta = stream->recording->meta;
 	const struct profile_filter *filter = &stream->options->filter;
 	const struct origin *origin = &sample->origin;
 	struct task task =
 		replay_task(stream->recording->replay, origin->pid, origin->tid, MOMENT_LATEST);
-	struct named_sample named = { *origin, NULL, sample->period, sample->address,
-				      sample->weight };
+	struct named_sample named = { *origin,         NULL,           sample->period,
+				      sample->address, sample->weight, .tag = tag };
 
 	stream->first_sample_ns = MIN(stream->first_sample_ns, origin->time_ns);
 	TRY(name_thread(stream, &task, &named.comm));
@@ -228,17 +236,27 @@ static struct sonde_error *read_record(struct sample_stream *stream)
 	struct recording *recording = stream->recording;
 	struct record record;
 	struct sample sample;
+	struct sighting sighting = { &record, .wants_names = !stream->observer };
 
 	TRY(recording_next(recording, &record));
 	stream->ended = !record.bytes;
-	if (stream->ended || record.type != PERF_RECORD_SAMPLE)
+	if (stream->ended)
 		return NULL;
-	TRY_WRAP(record_decode_sample(recording->meta, &record, &sample), "%s",
-		 reader_name(recording->reader));
-	if (sample.origin.event != NO_EVENT)
-		return add_sample(stream, &sample);
-	stream->counted.stray_samples++;
-	return NULL;
+	if (record.type == PERF_RECORD_SAMPLE) {
+		TRY_WRAP(record_decode_sample(recording->meta, &record, &sample), "%s",
+			 reader_name(recording->reader));
+		if (sample.origin.event == NO_EVENT) {
+			stream->counted.stray_samples++;
+			return NULL;
+		}
+		stream->counted.samples++;
+		sighting.sample = &sample;
+	}
+	if (stream->observer)
+		TRY_WRAP(stream->observer(stream->observer_context, &sighting), "%s",
+			 reader_name(recording->reader));
+	return sighting.sample && sighting.wants_names ? add_sample(stream, &sample, sighting.tag)
+						       : NULL;
 }
 
 /* Adds a frame of the function whose name is in stream->name. */

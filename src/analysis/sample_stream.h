@@ -40,6 +40,8 @@ struct named_sample {
 	/* Only with keep_branches. Newest first. */
 	const struct sample_branch *branches;
 	size_t branch_count;
+	/* What the observer gave it. */
+	uint64_t tag;
 };
 
 struct sample_stream;
@@ -50,6 +52,21 @@ MUST_CHECK struct sonde_error *sample_stream_new(struct recording *recording,
 						 struct sample_stream **stream);
 void sample_stream_free(struct sample_stream *stream);
 DEFINE_CLEANUP(struct sample_stream, sample_stream_free)
+
+/* A record at the moment when it is the latest that the recording's replay has seen. */
+struct sighting {
+	const struct record *record;
+	/* Null for other records. */
+	const struct sample *sample;
+	/* For the observer to set. A sample whose names are not wanted is only counted. */
+	bool wants_names;
+	uint64_t tag;
+};
+
+typedef struct sonde_error *record_observer(void *context, struct sighting *sighting);
+
+/* For analyses that need more than names. @observer runs well ahead of sample_stream_next(). */
+void sample_stream_observe(struct sample_stream *stream, record_observer *observer, void *context);
 
 /* Yields null at the end. */
 MUST_CHECK struct sonde_error *sample_stream_next(struct sample_stream *stream,

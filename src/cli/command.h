@@ -27,6 +27,8 @@ enum flag_kind {
 	FLAG_CUSTOM,   /* whatever @parse makes of it */
 };
 
+typedef struct sonde_error *flag_parser(const char *value, void *field);
+
 struct flag {
 	/* Either may be absent. */
 	char letter;
@@ -39,7 +41,7 @@ struct flag {
 	const char *help;
 	/* Ends with null. An empty string stands for an index that cannot be chosen. */
 	const char *const *choices;
-	struct sonde_error *(*parse)(const char *value, void *field);
+	flag_parser *parse;
 };
 
 /* Flags under one heading. Commands share a group by embedding the struct that it fills. */

@@ -63,7 +63,7 @@ static struct sonde_error *add_ids(struct filter_options *options, int_vec *ids,
 }
 
 #define DEFINE_LIST_PARSER(list, add)                                           \
-	static struct sonde_error *parse_##list(const char *value, void *field) \
+	struct sonde_error *filter_parse_##list(const char *value, void *field) \
 	{                                                                       \
 		struct filter_options *options = field;                         \
 		return add(options, &options->filter.list, value);              \
@@ -75,7 +75,7 @@ DEFINE_LIST_PARSER(comms, add_names)
 DEFINE_LIST_PARSER(dsos, add_names)
 DEFINE_LIST_PARSER(symbols, add_names)
 
-static struct sonde_error *parse_cpus(const char *value, void *field)
+struct sonde_error *filter_parse_cpus(const char *value, void *field)
 {
 	struct filter_options *options = field;
 	struct cpu_set cpus = { 0 };
@@ -100,7 +100,7 @@ static bool parse_bound(const char *text, struct time_bound *bound)
 	return !*text || parse_duration(text + bound->relative, NS_PER_SECOND, &bound->time_ns);
 }
 
-static struct sonde_error *parse_time(const char *value, void *field)
+struct sonde_error *filter_parse_time(const char *value, void *field)
 {
 	struct filter_options *options = field;
 	char *rest = arena_strdup(&options->names, value);
@@ -129,16 +129,17 @@ const struct flag filter_flags[] = {
 	{ 0, "time", "START,END", FLAG_CUSTOM, 0,
 	  "seconds as 'sonde script' shows them, or since the first sample as in +1,+2.5; "
 	  "either may be left out",
-	  .parse = parse_time },
-	{ 0, "pid", "PIDS", FLAG_CUSTOM, 0, "only these processes", .parse = parse_pids },
-	{ 0, "tid", "TIDS", FLAG_CUSTOM, 0, "only these threads", .parse = parse_tids },
-	{ 'C', "cpu", "CPUS", FLAG_CUSTOM, 0, "only these CPUs, as in 0,2-3", .parse = parse_cpus },
+	  .parse = filter_parse_time },
+	{ 0, "pid", "PIDS", FLAG_CUSTOM, 0, "only these processes", .parse = filter_parse_pids },
+	{ 0, "tid", "TIDS", FLAG_CUSTOM, 0, "only these threads", .parse = filter_parse_tids },
+	{ 'C', "cpu", "CPUS", FLAG_CUSTOM, 0, "only these CPUs, as in 0,2-3",
+	  .parse = filter_parse_cpus },
 	{ 'c', "comms", "NAMES", FLAG_CUSTOM, 0, "only threads with these names",
-	  .parse = parse_comms },
+	  .parse = filter_parse_comms },
 	{ 'd', "dsos", "NAMES", FLAG_CUSTOM, 0, "only samples taken in these libraries",
-	  .parse = parse_dsos },
+	  .parse = filter_parse_dsos },
 	{ 'S', "symbols", "NAMES", FLAG_CUSTOM, 0, "only samples taken in these functions",
-	  .parse = parse_symbols },
+	  .parse = filter_parse_symbols },
 	{ 0 },
 };
 

@@ -52,7 +52,7 @@ static struct sonde_error *parse_call_graph_limit(const char *text,
 	return NULL;
 }
 
-static struct sonde_error *parse_call_graph(const char *value, void *field)
+struct sonde_error *record_parse_call_graph(const char *value, void *field)
 {
 	static const char *const methods[] = {
 		[CALL_GRAPH_AUTO] = "auto",   [CALL_GRAPH_FP] = "fp",
@@ -105,7 +105,7 @@ static struct sonde_error *parse_branch_filter(const char *value, void *field)
 }
 
 /* A bare number counts pages, as in perf. */
-static struct sonde_error *parse_ring_size(const char *value, void *field)
+struct sonde_error *record_parse_ring_size(const char *value, void *field)
 {
 	uint64_t page_bytes = sysconf(_SC_PAGESIZE), *ring_bytes = field, asked;
 	bool in_pages = parse_u64(value, &asked);
@@ -147,7 +147,7 @@ const struct flag record_sampling_flags[] = {
 	  "Record stacks, as is the default", .parse = enable_call_graph },
 	{ 0, "call-graph", "METHOD", FLAG_CUSTOM, FIELD(sampling.call_graph),
 	  "auto[,BYTES] (default), fp[,DEPTH], dwarf[,BYTES], lbr or none",
-	  .parse = parse_call_graph },
+	  .parse = record_parse_call_graph },
 	{ 'b', "branch-any", NULL, FLAG_CUSTOM, FIELD(sampling.branch_filter),
 	  "Record the CPU's latest branches with each sample", .parse = parse_branch_filter },
 	{ 'j', "branch-filter", "KINDS", FLAG_CUSTOM, FIELD(sampling.branch_filter),
@@ -161,7 +161,7 @@ const struct flag record_sampling_flags[] = {
 	{ 'i', "no-inherit", NULL, FLAG_ON, FIELD(sampling.no_inherit),
 	  "Do not follow new threads and children" },
 	{ 'm', "mmap-pages", "SIZE", FLAG_CUSTOM, FIELD(ring_bytes),
-	  "Each CPU's ring buffer, in pages or with a unit", .parse = parse_ring_size },
+	  "Each CPU's ring buffer, in pages or with a unit", .parse = record_parse_ring_size },
 	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(duration_ns),
 	  "Stop after this long, and end the command" },
 	{ 0, "no-runtime-support", NULL, FLAG_ON, FIELD(no_runtime_support),

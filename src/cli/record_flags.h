@@ -24,6 +24,9 @@ struct record_flags {
 extern const struct flag record_sampling_flags[];
 extern const struct flag record_output_flags[];
 
+/* For commands that offer only some of those flags. */
+MUST_CHECK flag_parser record_parse_call_graph, record_parse_ring_size;
+
 void record_flags_free(struct record_flags *flags);
 
 /* The events of -e, or else the default one, with finished attributes that a caller may amend. */

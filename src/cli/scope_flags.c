@@ -25,7 +25,7 @@ static struct sonde_error *parse_ids(const char *value, void *field)
 	return ids->count ? NULL : error_new(SONDE_ERROR_USAGE, "no ID is given");
 }
 
-static struct sonde_error *parse_cpus(const char *value, void *field)
+struct sonde_error *scope_parse_cpus(const char *value, void *field)
 {
 	TRY(cpu_set_parse(value, field));
 	return cpu_set_count(field) ? NULL : error_new(SONDE_ERROR_USAGE, "no CPU is given");
@@ -61,7 +61,7 @@ const struct flag scope_flags[] = {
 	{ 'a', "all-cpus", NULL, FLAG_ON, offsetof(struct scope, all_cpus),
 	  "Everything, on every CPU" },
 	{ 'C', "cpu", "CPUS", FLAG_CUSTOM, offsetof(struct scope, cpus),
-	  "Everything on these CPUs, such as 0,2-3", .parse = parse_cpus },
+	  "Everything on these CPUs, such as 0,2-3", .parse = scope_parse_cpus },
 	{ 'G', "cgroup", "CGROUPS", FLAG_CUSTOM, 0, "These cgroups, as paths below the cgroup root",
 	  .parse = parse_cgroups },
 	{ 0, "for-each-cgroup", "CGROUPS", FLAG_CUSTOM, 0, "The same as -G",

@@ -12,5 +12,8 @@
  */
 extern const struct flag scope_flags[];
 
+/* -C alone, which fills a struct cpu_set. */
+MUST_CHECK flag_parser scope_parse_cpus;
+
 /* This machine, with /sys and /proc read below $SONDE_MACHINE_ROOT if that is set. */
 struct machine scope_flags_machine(void);

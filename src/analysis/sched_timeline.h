@@ -1,0 +1,12 @@
+/*
+ * A history as a timeline. A CPU's track shows who ran on it. A thread's shows when it ran, could
+ * have run and slept. An arrow leads from each wakeup to the run that follows.
+ */
+#pragma once
+
+#include "analysis/sched_history.h"
+#include "analysis/timeline.h"
+
+/* Adds to an empty @timeline, which then needs nothing of @history. */
+MUST_CHECK struct sonde_error *sched_fill_timeline(const struct sched_history *history,
+						   struct timeline *timeline);

@@ -1,0 +1,229 @@
+/* sonde sched timehist and latency: two views of what the scheduler did. */
+#include "output/sched.h"
+
+#include <limits.h>
+
+#include "base/outfile.h"
+#include "cli/console.h"
+#include "cli/filter_flags.h"
+#include "cli/format.h"
+#include "cli/input_flags.h"
+
+enum {
+	TEXT_STACK_DEPTH = 5
+};
+
+struct options {
+	struct filter_options filter;
+	struct input_options input;
+	const char *format;
+	const char *output;
+
+	struct timehist_options timehist;
+	bool with_stacks;
+	bool summary_only;
+	bool with_summary;
+	struct latency_options latency;
+};
+
+static void options_free(struct options *options)
+{
+	filter_options_free(&options->filter);
+	vec_free(&options->latency.sort_keys);
+}
+
+typedef struct sonde_error *view_writer(const struct options *options,
+					const struct sched_history *history, bool as_json,
+					FILE *stream);
+
+static struct sonde_error *show(const struct options *options, view_writer *write_view)
+{
+	static const char *const formats[] = { "text", "json", NULL };
+	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
+	CLEANUP(recording_closep) struct recording *recording = NULL;
+	CLEANUP(sched_history_free) struct sched_history history = { 0 };
+	CLEANUP(outfile_close) struct outfile file = { 0 };
+	int format;
+
+	TRY(format_choose(formats, options->format, options->output, &format));
+	TRY(input_check_output(&options->input, options->output));
+	TRY(outfile_open(&file, options->output));
+	TRY(input_open(&options->input, &notes, &recording));
+	TRY(sched_history_read(recording, options->with_stacks && !options->summary_only,
+			       &history));
+	TRY(write_view(options, &history, format != 0, file.stream));
+	TRY(outfile_commit(&file));
+	console_print_warnings(&notes);
+	return NULL;
+}
+
+static struct sonde_error *write_timehist(const struct options *options,
+					  const struct sched_history *history, bool as_json,
+					  FILE *stream)
+{
+	CLEANUP(sched_summary_free) struct sched_summary summary = { 0 };
+	struct timehist timehist = { history, &options->filter.filter, options->timehist,
+				     .has_rows = !options->summary_only };
+
+	if (timehist.options.max_stack == UINT_MAX && !as_json)
+		timehist.options.max_stack = TEXT_STACK_DEPTH;
+	if (options->summary_only || options->with_summary) {
+		TRY(sched_summarise(history, timehist.filter, &summary));
+		timehist.summary = &summary;
+	}
+	return (as_json ? timehist_write_json : timehist_write_text)(&timehist, stream);
+}
+
+static struct sonde_error *write_latency(const struct options *options,
+					 const struct sched_history *history, bool as_json,
+					 FILE *stream)
+{
+	CLEANUP(vec_free) latency_row_vec rows = { 0 };
+
+	TRY(sched_rank_latency(history, &options->filter.filter, &options->latency, &rows));
+
+	struct latency_report report = { history, rows };
+	if (!as_json)
+		return latency_write_text(&report, stream);
+	latency_write_json(&report, stream);
+	return NULL;
+}
+
+extern const struct command sched_timehist_command, sched_latency_command;
+
+static struct sonde_error *run_timehist(int argc, char **argv, int *status UNUSED)
+{
+	CLEANUP(options_free)
+	struct options options = { .with_stacks = true, .timehist.max_stack = UINT_MAX };
+
+	TRY(command_parse(&sched_timehist_command, argc, argv, &options, NULL));
+	return show(&options, write_timehist);
+}
+
+static struct sonde_error *run_latency(int argc, char **argv, int *status UNUSED)
+{
+	CLEANUP(options_free) struct options options = { 0 };
+
+	TRY(command_parse(&sched_latency_command, argc, argv, &options, NULL));
+	return show(&options, write_latency);
+}
+
+static struct sonde_error *parse_sort_keys(const char *value, void *field)
+{
+	static const char *const names[LATENCY_FIGURES + 1] = {
+		"runtime", "switch", "total", "avg", "p50", "p95", "p99", "max"
+	};
+	CLEANUP(freep) char *words = strdup(value);
+	int_vec *keys = field;
+	char *rest = words;
+	int key;
+
+	if (!words)
+		return error_no_memory();
+	for (const char *word; (word = strtok_r(rest, ", \t\r\n", &rest));) {
+		TRY(choice_parse(word, names, &key));
+		TRY(vec_push(keys, key));
+	}
+	return keys->count ? NULL : error_new(SONDE_ERROR_USAGE, "no key is given");
+}
+
+#define FIELD(name) offsetof(struct options, name)
+
+static const struct flag output_flags[] = {
+	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format), "text or json" },
+	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
+	{ 0 },
+};
+
+static const struct flag timehist_flags[] = {
+	{ 's', "summary", NULL, FLAG_ON, FIELD(summary_only),
+	  "only the totals for each thread and CPU" },
+	{ 'S', "with-summary", NULL, FLAG_ON, FIELD(with_summary),
+	  "the totals after the switches" },
+	{ 'w', "wakeups", NULL, FLAG_ON, FIELD(timehist.wakeups), "also who woke whom" },
+	{ 'M', "migrations", NULL, FLAG_ON, FIELD(timehist.migrations),
+	  "also the moves between CPUs" },
+	{ 0, "state", NULL, FLAG_ON, FIELD(timehist.state),
+	  "the state that each task leaves in; the totals are then of waits" },
+	{ 'n', "next", NULL, FLAG_ON, FIELD(timehist.next), "the task that takes over the CPU" },
+	{ 'V', "cpu-visual", NULL, FLAG_ON, FIELD(timehist.cpu_visual),
+	  "a column for each CPU: s is a switch, i the end of idling, m a migration" },
+	{ 'g', "call-graph", NULL, FLAG_ON, FIELD(with_stacks),
+	  "where each task stopped, if stacks were recorded (default)" },
+	{ 0, "no-call-graph", NULL, FLAG_OFF, FIELD(with_stacks), "leave that out" },
+	{ 0, "max-stack", "N", FLAG_UINT, FIELD(timehist.max_stack),
+	  "at most this many functions of a stack (default: 5 in text, all in JSON)" },
+	{ 0 },
+};
+
+static const struct flag latency_flags[] = {
+	{ 's', "sort", "KEYS", FLAG_CUSTOM, FIELD(latency.sort_keys),
+	  "any of avg (default), max, p50, p95, p99, total, switch and runtime",
+	  .parse = parse_sort_keys },
+	{ 'p', "pids", NULL, FLAG_ON, FIELD(latency.by_thread),
+	  "a row for each thread, not for each name" },
+	{ 0, "CPU", "CPUS", FLAG_CUSTOM, FIELD(filter), "the same as --cpu",
+	  .parse = filter_parse_cpus },
+	{ 0 },
+};
+
+/* In latency, -p has another meaning, so there the list starts one later. */
+static const struct flag sched_filter_flags[] = {
+	{ 'p', "pid", "PIDS", FLAG_CUSTOM, 0, "only these processes", .parse = filter_parse_pids },
+	{ 't', "tid", "TIDS", FLAG_CUSTOM, 0, "only these threads", .parse = filter_parse_tids },
+	{ 'c', "comms", "NAMES", FLAG_CUSTOM, 0, "only threads with these names",
+	  .parse = filter_parse_comms },
+	{ 'C', "cpu", "CPUS", FLAG_CUSTOM, 0, "only these CPUs, as in 0,2-3",
+	  .parse = filter_parse_cpus },
+	{ 0, "time", "START,END", FLAG_CUSTOM, 0,
+	  "seconds as timehist shows them, or since the first event as in +1,+2.5; either may be left out",
+	  .parse = filter_parse_time },
+	{ 0 },
+};
+
+const struct command sched_timehist_command = {
+	.name = "sched timehist",
+	.summary = "Show each task switch with its wait, delay and run time",
+	.description =
+		"Reads a recording from 'sonde sched record' or 'perf sched record', and prints a\n"
+		"row each time that a task leaves a CPU:\n"
+		"\n"
+		"  wait time  from when it last left a CPU until it got this one\n"
+		"  sch delay  the part of that after its wakeup; 0 if it had been preempted\n"
+		"  run time   how long it then ran\n"
+		"\n"
+		"A time is shown as - if it began before the recording or events in it were lost.\n"
+		"\n"
+		"  sonde sched timehist -w --state -p 1234\n"
+		"  sonde sched timehist -s --time +1,+2",
+	.groups =
+		(const struct flag_group[]){
+			{ "Input", input_flags, FIELD(input) },
+			{ "What to show", timehist_flags, 0 },
+			{ "Filters", sched_filter_flags, FIELD(filter) },
+			{ "Output", output_flags, 0 },
+			{ 0 },
+		},
+	.run = run_timehist,
+};
+
+const struct command sched_latency_command = {
+	.name = "sched latency",
+	.summary = "Rank tasks by how long they waited for a CPU",
+	.description =
+		"Reads a recording from 'sonde sched record' or 'perf sched record'. A delay lasts\n"
+		"from a task's wakeup or preemption until it gets a CPU. Each row gives the\n"
+		"percentiles of its delays, and the moment of the worst.\n"
+		"\n"
+		"  sonde sched latency --sort max\n"
+		"  sonde sched latency -p -c postgres",
+	.groups =
+		(const struct flag_group[]){
+			{ "Input", input_flags, FIELD(input) },
+			{ "Rows", latency_flags, 0 },
+			{ "Filters", sched_filter_flags + 1, FIELD(filter) },
+			{ "Output", output_flags, 0 },
+			{ 0 },
+		},
+	.run = run_latency,
+};
