@@ -153,6 +153,15 @@ def test_intervals_can_be_followed_and_an_interrupt_keeps_the_result(sonde, cc):
     assert counter.returncode == 0
 
 
+def test_a_closed_pipe_is_an_error_that_ends_the_command(sonde):
+    with sonde.start("stat", "-I", "10", *FAULTS, "-o", "-", "--", "sleep", "600",
+                     stdout=subprocess.PIPE, stderr=subprocess.PIPE) as counter:
+        counter.stdout.close()
+        # The command holds this pipe too, so its end shows that both have gone.
+        assert b"Broken pipe" in counter.stderr.read()
+    assert counter.returncode == 1
+
+
 def test_every_thread_of_a_process_has_its_row(sonde, cc):
     with waiting_threads(cc, 200) as process:
         tids = sorted(int(tid) for tid in os.listdir(f"/proc/{process.pid}/task"))
