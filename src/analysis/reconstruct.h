@@ -7,18 +7,18 @@
 
 struct reconstruction;
 
-/* Fills @timeline, which must outlive it, as must @notes. */
+/* Fills @timeline, which has no labels yet. It and @notes must outlive the reconstruction. */
 MUST_CHECK struct sonde_error *reconstruction_new(struct timeline *timeline, struct notes *notes,
-						  struct reconstruction **reconstruction);
-void reconstruction_free(struct reconstruction *reconstruction);
+						  struct reconstruction **result);
+void reconstruction_free(struct reconstruction *state);
 DEFINE_CLEANUP(struct reconstruction, reconstruction_free)
 
 /* What a source sends its records to. */
-const struct branch_sink *reconstruction_sink(struct reconstruction *reconstruction);
+const struct branch_sink *reconstruction_sink(struct reconstruction *state);
 
 /*
  * Ends every frame, and finds files and lines on up to @jobs threads, for which the source's
  * binaries must still be open. The timeline is then ready for timeline_finish().
  */
-MUST_CHECK struct sonde_error *reconstruction_finish(struct reconstruction *reconstruction,
+MUST_CHECK struct sonde_error *reconstruction_finish(struct reconstruction *state,
 						     unsigned int jobs);

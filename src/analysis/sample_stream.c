@@ -107,6 +107,7 @@ static struct sonde_error *add_site(struct sample_stream *stream, const struct s
 		.index = stream->site_count++,
 		.address = address->address,
 		.path = site->binary ? binary_path(site->binary) : site->dso,
+		.site = &known->site,
 	};
 	if (site->symbol)
 		known->named.symbol_offset =

@@ -6,6 +6,8 @@
 
 #include "analysis/profile.h"
 
+struct site;
+
 struct named_frame {
 	/* As in a profile. */
 	const char *function;
@@ -22,6 +24,8 @@ struct named_site {
 	uint64_t symbol_offset;
 	/* Of the binary. Null if nothing is mapped there. */
 	const char *path;
+	/* Null for "[truncated]". */
+	const struct site *site;
 	/* Innermost first. All but the last are inlined. */
 	const struct named_frame *frames;
 	uint32_t frame_count;

@@ -213,9 +213,8 @@ static void choose_tracks(struct timeline *timeline, const struct profile_filter
 
 		if (track->kind == TRACK_THREAD)
 			comm = track->name ?: "";
-		if (!track->is_dropped &&
-		    (track->kind == TRACK_OTHER || (filter_accepts_origin(&ids, &origin, 0) &&
-						    filter_accepts_name(&filter->comms, comm))))
+		if (track->kind == TRACK_OTHER || (filter_accepts_origin(&ids, &origin, 0) &&
+						   filter_accepts_name(&filter->comms, comm)))
 			timeline->tracks.items[kept++] = track;
 		else
 			track_free(track);

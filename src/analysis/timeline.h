@@ -70,8 +70,6 @@ struct track {
 	int32_t pid, tid;
 	/* Must last as long as the timeline, as a copy from timeline_keep() does. */
 	const char *name;
-	/* Left out when the timeline is finished. */
-	bool is_dropped;
 
 	/* The rest is private. */
 	uint32_t serial;
@@ -150,6 +148,11 @@ MUST_CHECK struct sonde_error *timeline_add_value(struct timeline *timeline, str
  */
 MUST_CHECK struct sonde_error *timeline_finish(struct timeline *timeline,
 					       const struct profile_filter *filter);
+
+static inline uint64_t timeline_first_shown(const struct timeline *timeline)
+{
+	return MIN(MAX(timeline->start, timeline->shown_start), timeline->end);
+}
 
 /*
  * Reading. Spans come by start, each before those inside it; marks and values come by time.

@@ -57,6 +57,8 @@ struct branch {
 	enum branch_kind kind;
 	/* Tracing stops with this branch, as at a system call when the kernel is not traced. */
 	bool stops_trace;
+	/* A jump that might not have been taken. */
+	bool is_conditional;
 	bool in_transaction;
 	struct branch_place from, to;
 

@@ -1,5 +1,7 @@
 #include "branch/function.h"
 
+#include <ctype.h>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "replay/inlining.h"
@@ -15,8 +17,21 @@ static enum function_role role_of(const char *name)
 		{ "runtime.gogo", ROLE_RESUMES_GOROUTINE },
 		{ "__x86_indirect_thunk", ROLE_THUNK },
 		{ "__llvm_retpoline_", ROLE_THUNK },
+		{ "_Unwind_", ROLE_UNWINDS },
+		{ "__longjmp", ROLE_UNWINDS },
+		{ "____longjmp_chk", ROLE_UNWINDS },
+		{ "caml_raise_exn", ROLE_UNWINDS },
+		{ "caml_raise_exception", ROLE_UNWINDS },
+		{ "caml_reraise_exn", ROLE_UNWINDS },
+		{ "execve", ROLE_EXECS },
+		{ "__execve", ROLE_EXECS },
+		{ "__GI_execve", ROLE_EXECS },
+		{ "__GI___execve", ROLE_EXECS },
 	};
 
+	/* Compiled OCaml raises with a plain jump. */
+	if (text_starts_with(name, "caml") && isupper((unsigned char)name[strlen("caml")]))
+		return ROLE_UNWINDS;
 	if (equal_string(name, "gogo"))
 		return ROLE_RESUMES_GOROUTINE;
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
@@ -133,12 +148,17 @@ struct sonde_error *function_at(struct function_table *table, const struct site 
 	if (!symbol)
 		return NULL;
 	(*function)->binary = site->binary;
+	(*function)->symbol = symbol;
 	return index_map_set(&table->by_symbol, (uintptr_t)symbol, (*function)->index);
 }
 
 static struct site entry_site(const struct function *function)
 {
-	return (struct site){ .binary = function->binary, .address = function->entry };
+	return (struct site){
+		.binary = function->binary,
+		.symbol = function->symbol,
+		.address = function->symbol ? function->symbol->start : 0,
+	};
 }
 
 struct sonde_error *function_table_locate(struct function_table *table, unsigned int jobs)

@@ -6,6 +6,7 @@
 
 struct binary;
 struct site;
+struct symbol;
 
 /* What some runtimes' functions do to the stack, which their branches alone do not show. */
 enum function_role {
@@ -16,6 +17,10 @@ enum function_role {
 	ROLE_RESUMES_GOROUTINE,
 	/* Returns in order to make an indirect call or jump: a retpoline. */
 	ROLE_THUNK,
+	/* Leaves for the middle of another function only to unwind to it. */
+	ROLE_UNWINDS,
+	/* Replaces the program. */
+	ROLE_EXECS,
 };
 
 struct function {
@@ -32,9 +37,11 @@ struct function {
 	bool is_unnamed;
 	enum function_role role;
 
-	/* Where to find its source: the entry's address in @binary, if there is one. */
-	struct binary *binary;
+	/* As given to function_named(). */
 	uint64_t entry;
+	/* Where to find its source. Both are null, or neither. */
+	struct binary *binary;
+	const struct symbol *symbol;
 	/* Null and 0 until someone knows. */
 	const char *file;
 	uint32_t line;

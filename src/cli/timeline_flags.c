@@ -1,0 +1,82 @@
+#include "cli/timeline_flags.h"
+
+#include "cli/console.h"
+#include "cli/format.h"
+#include "output/timeline.h"
+
+static const char *const format_names[] = { "text", "perfetto", "chrome", "json", NULL };
+static timeline_writer *const writers[] = {
+	timeline_write_text,
+	timeline_write_perfetto,
+	timeline_write_chrome,
+	timeline_write_json,
+};
+
+#define FIELD(name) offsetof(struct timeline_options, name)
+
+const struct flag timeline_output_flags[] = {
+	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format_name),
+	  "text, perfetto, chrome or json (default: by the extension of -o, else text)" },
+	{ 'o', "output", "FILE", FLAG_PATH, FIELD(path), "write here, not to standard output" },
+	{ 0 },
+};
+
+const struct flag timeline_filter_flags[] = {
+	{ 0, "time", "START,END", FLAG_CUSTOM, 0,
+	  "seconds on the recording's clock, or since its start as in +1,+2.5 or +80us,+95us; "
+	  "either may be left out",
+	  .parse = filter_parse_time },
+	{ 0, "pid", "PIDS", FLAG_CUSTOM, 0, "only these processes", .parse = filter_parse_pids },
+	{ 0, "tid", "TIDS", FLAG_CUSTOM, 0, "only these threads", .parse = filter_parse_tids },
+	{ 'c', "comms", "NAMES", FLAG_CUSTOM, 0, "only threads with these names",
+	  .parse = filter_parse_comms },
+	{ 'S', "symbols", "NAMES", FLAG_CUSTOM, 0,
+	  "only the calls of these functions, with all that they call",
+	  .parse = filter_parse_symbols },
+	{ 0 },
+};
+
+struct sonde_error *timeline_output_open(struct timeline_options *options)
+{
+	TRY(format_choose(format_names, options->format_name, options->path, &options->format));
+	TRY(outfile_open(&options->file, options->path));
+	if (writers[options->format] == timeline_write_perfetto &&
+	    isatty(fileno(options->file.stream)))
+		return error_new(SONDE_ERROR_USAGE, "a Perfetto trace is not text for a terminal\n"
+						    "name a file, as in -o trace.pftrace");
+	return NULL;
+}
+
+static bool shows_a_span(const struct timeline *timeline)
+{
+	vec_for_each (track, &timeline->tracks) {
+		CLEANUP(track_cursor_free) struct track_cursor cursor = { timeline, *track };
+		struct timeline_span span;
+
+		if (track_next_span(&cursor, &span))
+			return true;
+	}
+	return false;
+}
+
+struct sonde_error *timeline_output_write(struct timeline_options *options,
+					  struct timeline *timeline, struct notes *notes)
+{
+	TRY(timeline_finish(timeline, &options->filter.filter));
+	notes_progress(notes, NULL, 0, 0);
+	if (!shows_a_span(timeline))
+		notes_warn(notes, options->filter.active ? "no span passes the filters"
+							 : "the timeline has no spans");
+	TRY(notes_list(notes, &timeline->warnings));
+	TRY(writers[options->format](timeline, options->file.stream));
+	TRY(outfile_commit(&options->file));
+	if (!notes->on_warning)
+		console_print_warnings(notes);
+	return NULL;
+}
+
+void timeline_options_free(struct timeline_options *options)
+{
+	filter_options_free(&options->filter);
+	outfile_close(&options->file);
+}
