@@ -10,6 +10,8 @@
 #include "analysis/profile.h"
 #include "analysis/source_text.h"
 #include "arch/instruction.h"
+#include "binary/source.h"
+#include "binary/symbol.h"
 
 #define ANNOTATE_NONE UINT32_MAX
 
@@ -79,6 +81,7 @@ struct annotation {
 	/* In order of first appearance. Part 0 is the function itself. */
 	VEC(struct annotated_line) lines;
 	VEC(struct annotated_part) parts;
+	/* The events have branch stacks. */
 	bool has_flow;
 	struct arena arena;
 };
@@ -119,6 +122,23 @@ MUST_CHECK struct sonde_error *annotator_list_hottest(struct annotator *annotato
 MUST_CHECK struct sonde_error *annotator_list_holders(struct annotator *annotator,
 						      uint32_t function, uint32_t event,
 						      annotate_function_vec *functions);
+
+/*
+ * Appends, hottest first, the functions that @name stands for: a name as binary_list_functions()
+ * takes it, or an address such as "0x1140". For a function whose samples are all in inlined copies,
+ * they are the functions that hold those.
+ */
+MUST_CHECK struct sonde_error *annotator_find(struct annotator *annotator, const char *name,
+					      uint32_t event, annotate_function_vec *functions);
+
+/* Has annotator_find() look in a binary that the profile lacks. */
+MUST_CHECK struct sonde_error *annotator_add_binary(struct annotator *annotator,
+						    struct binary *binary);
+
+/* Appends every function of @binary in order of address, with those that have no name. */
+MUST_CHECK struct sonde_error *annotator_list_all(struct annotator *annotator,
+						  struct binary *binary,
+						  annotate_function_vec *functions);
 
 /*
  * Yields the code of @function, or an error that names why it cannot be had, such as a missing or

@@ -23,9 +23,9 @@ struct profile_frame {
 	bool inlined;
 	/* Null for unmapped addresses and for "[truncated]". */
 	struct binary *binary;
-	/* Within the binary. Only from PROFILE_ADDRESSES on; otherwise both are 0. */
+	/* Within the binary. Only from PROFILE_ADDRESSES on; otherwise they are 0 and null. */
 	uint64_t address;
-	uint64_t symbol_start;
+	const struct symbol *symbol;
 	/* Only with PROFILE_LINES, and null and 0 where unknown. */
 	const char *file;
 	uint32_t line;
@@ -93,6 +93,8 @@ struct profile_event {
 	bool is_clock;
 	bool has_stacks;
 	bool has_branches;
+	/* They are not narrowed to some kinds, so the code between two of them ran straight. */
+	bool has_all_branches;
 	/* Of the samples that the filter kept. */
 	struct profile_weight total;
 };
@@ -112,6 +114,8 @@ struct profile {
 	/* Of the samples that the filter kept. */
 	uint64_t first_time_ns;
 	uint64_t last_time_ns;
+	/* Of the recorded machine. May be null. */
+	const struct arch *arch;
 	struct quality quality;
 	struct intern_table names;
 };

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/profile_keys.h"
+#include "arch/arch.h"
 #include "replay/inlining.h"
 
 #define FILTERED_OUT UINT32_MAX
@@ -15,7 +16,7 @@ static uint64_t hash_frame(struct profile_frame frame)
 static bool equal_frame(struct profile_frame a, struct profile_frame b)
 {
 	return a.function == b.function && a.inlined == b.inlined && a.binary == b.binary &&
-	       a.address == b.address && a.symbol_start == b.symbol_start && a.file == b.file &&
+	       a.address == b.address && a.symbol == b.symbol && a.file == b.file &&
 	       a.line == b.line;
 }
 
@@ -97,7 +98,7 @@ static struct sonde_error *add_frame(struct merger *merger, const struct site *s
 		  function);
 	if (merger->options->detail >= PROFILE_ADDRESSES) {
 		frame.address = site->address;
-		frame.symbol_start = site->symbol ? site->symbol->start : 0;
+		frame.symbol = site->symbol;
 	}
 	if (source && source->file && merger->options->detail >= PROFILE_LINES) {
 		TRY(intern_string(&profile->names, source->file, &frame.file));
@@ -320,6 +321,7 @@ static struct sonde_error *add_event(struct profile *profile, const struct meta_
 			     attr->config == PERF_COUNT_SW_TASK_CLOCK),
 		.has_stacks = attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER),
 		.has_branches = attr->sample_type & PERF_SAMPLE_BRANCH_STACK,
+		.has_all_branches = attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY,
 	};
 
 	TRY(intern_string(&profile->names, recorded->name, &event.name));
@@ -343,6 +345,7 @@ struct sonde_error *profile_merge(const struct recording *recording,
 {
 	CLEANUP(merger_free) struct merger merger = { recording, options, profile };
 
+	profile->arch = arch_from_name(recording->meta->arch);
 	TRY(vec_resize(&profile->nodes, 1));
 	vec_for_each (event, &recording->meta->events)
 		TRY(add_event(profile, event));

@@ -11,3 +11,24 @@ struct source_paths {
 	const char *prefix;
 	unsigned int strip_count;
 };
+
+DEFINE_MAP(source_file_map, const char *, string_vec, hash_string, equal_string)
+
+/* Reads each file once. Set @paths and @notes in a zeroed one. */
+struct source_texts {
+	const struct source_paths *paths;
+	struct notes *notes;
+	struct source_file_map files;
+	struct arena arena;
+	bool warned_of_missing;
+};
+
+/*
+ * Yields line @number of the file @path, without its line end, or null. The line lasts until the
+ * texts are freed. A file that changed after @built_realtime_ns, unless that is 0, costs a warning.
+ */
+MUST_CHECK struct sonde_error *source_texts_line(struct source_texts *texts, const char *path,
+						 uint32_t number, uint64_t built_realtime_ns,
+						 const char **line);
+
+void source_texts_free(struct source_texts *texts);

@@ -83,4 +83,5 @@ const struct arch arch_arm = {
 	.elf_machine = EM_ARM,
 	.word_bytes = 4,
 	.unwind = &unwind,
+	.instructions = &arm_instructions,
 };

@@ -15,3 +15,5 @@ enum {
 int32_t arm_thumb_branch_displacement(uint32_t first, uint32_t second);
 
 struct arch_outlook arm_look_ahead(const struct arch_code *code, bool stop_at_call);
+
+extern const struct instruction_set arm_instructions;

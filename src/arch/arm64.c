@@ -1,6 +1,7 @@
 #include <elf.h>
 
 #include "arch/arch.h"
+#include "arch/arm64.h"
 #include "arch/encoding.h"
 
 enum {
@@ -74,4 +75,5 @@ const struct arch arch_arm64 = {
 	.word_bytes = 8,
 	.compat = &arch_arm,
 	.unwind = &unwind,
+	.instructions = &arm64_instructions,
 };

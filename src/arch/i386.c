@@ -43,4 +43,5 @@ const struct arch arch_i386 = {
 	.elf_machine = EM_386,
 	.word_bytes = 4,
 	.unwind = &unwind,
+	.instructions = &i386_instructions,
 };

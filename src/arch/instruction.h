@@ -33,10 +33,18 @@ struct instruction {
 	/* Where the operands start in @text, and where the last one does if that is the target. */
 	uint8_t operands_at;
 	uint8_t target_at;
+	/* The size of the constant at @reference, if that lies among the code. */
+	uint8_t literal_bytes;
 	bool has_target;
 	bool has_reference;
 	/* Control may go on to the next instruction: every branch, and some calls and returns. */
 	bool is_conditional;
+};
+
+/* The rest of the binary that an instruction is in. */
+struct code_memory {
+	bool (*read)(void *context, uint64_t address, uint8_t bytes[4]);
+	void *context;
 };
 
 static inline bool instruction_transfers(const struct instruction *instruction)

@@ -19,3 +19,5 @@ enum {
 
 struct arch_outlook x86_look_ahead(const struct arch *arch, const struct arch_code *code);
 bool x86_decode_call(const uint8_t before[8], unsigned int mode, struct arch_call *call);
+
+extern const struct instruction_set x86_64_instructions, i386_instructions;

@@ -105,4 +105,5 @@ const struct arch arch_x86_64 = {
 	.word_bytes = 8,
 	.compat = &arch_i386,
 	.unwind = &unwind,
+	.instructions = &x86_64_instructions,
 };

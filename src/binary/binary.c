@@ -20,6 +20,7 @@ void binary_release(struct binary *binary)
 	if (binary->debug != binary->code)
 		elf_file_close(binary->debug);
 	elf_file_close(binary->code);
+	free(binary->code_failure);
 	elf_file_close(binary->symbol_file);
 	elf_file_close(binary->mini_debug_info);
 	found_file_close(&binary->found);
@@ -76,7 +77,7 @@ static struct sonde_error *find_code(struct binary *binary)
 	return NULL;
 }
 
-static struct sonde_error *load_code(struct binary *binary)
+static struct sonde_error *locate_code(struct binary *binary)
 {
 	struct store_key key = locate_store_key(binary);
 
@@ -86,10 +87,24 @@ static struct sonde_error *load_code(struct binary *binary)
 	return NULL;
 }
 
+static struct sonde_error *load_code(struct binary *binary)
+{
+	struct sonde_error *error = locate_code(binary);
+
+	if (error)
+		binary->code_failure = strdup(sonde_error_message(error));
+	return error;
+}
+
 struct elf_file *binary_code_file(struct binary *binary)
 {
 	binary_load_once(binary, &binary->code_once, load_code);
 	return binary->code;
+}
+
+const char *binary_code_failure(struct binary *binary)
+{
+	return binary_code_file(binary) ? NULL : binary->code_failure;
 }
 
 /* A module's debug info holds no addresses until its relocations are applied. */

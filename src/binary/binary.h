@@ -20,6 +20,8 @@ struct binary_set;
 /* What these point to must outlive the set. All may be left zero. */
 struct binary_options {
 	const char *symfs;
+	/* Tried before the usual places. */
+	const char *vmlinux;
 	struct store *store;
 	struct notes *notes;
 
@@ -107,6 +109,8 @@ const struct build_id *binary_build_id(const struct binary *binary);
 
 /* The file with the code, or null. */
 struct elf_file *binary_code_file(struct binary *binary);
+/* Why there is no such file, or null if that is no failure. */
+const char *binary_code_failure(struct binary *binary);
 /* The file with the debug info, which may be the code file, or null. Addresses are the same. */
 struct elf_file *binary_debug_file(struct binary *binary);
 

@@ -52,6 +52,7 @@ struct binary {
 
 	struct once code_once;
 	struct elf_file *code;
+	char *code_failure;
 	/* The same file, kept for finding its debug info. No file if it came from memory. */
 	struct found_file found;
 

@@ -178,20 +178,40 @@ static void drop_file(struct binary *binary)
 	found_file_close(&binary->found);
 }
 
+static struct sonde_error *load_vmlinux(struct binary *kernel, const char *path, bool offline)
+{
+	if (!kernel->key.build_id.size)
+		return error_new(
+			SONDE_ERROR_NOT_FOUND,
+			"the recording has no build ID for the kernel to check it against");
+	TRY(locate_build(kernel, path, offline));
+
+	struct sonde_error *error =
+		elf_names_load(kernel)
+			?: find_slide(kernel, &kernel->symbols.table, path, &kernel->slide);
+	if (error)
+		drop_file(kernel);
+	return error;
+}
+
+static bool try_given_vmlinux(struct binary *kernel)
+{
+	const struct binary_options *options = binary_get_options(kernel);
+	struct sonde_error *error =
+		options->vmlinux ? load_vmlinux(kernel, options->vmlinux, true) : NULL;
+
+	if (error)
+		notes_demote(options->notes, error_wrap(error, "not using %s", options->vmlinux));
+	return kernel->code;
+}
+
 static bool try_vmlinux(struct binary *kernel, const char *before, const char *after, bool offline)
 {
 	const char *release = binary_get_options(kernel)->kernel_release ?: "";
 	char path[PATH_MAX + 1];
 
 	snprintf(path, sizeof(path), "%s%s%s", before, after ? release : "", after ?: "");
-	if (!kernel->key.build_id.size || error_discard(locate_build(kernel, path, offline)))
-		return false;
-	if (!error_discard(
-		    elf_names_load(kernel)
-			    ?: find_slide(kernel, &kernel->symbols.table, path, &kernel->slide)))
-		return true;
-	drop_file(kernel);
-	return false;
+	return !error_discard(load_vmlinux(kernel, path, offline));
 }
 
 static bool try_local_vmlinux(struct binary *kernel)
@@ -208,7 +228,7 @@ struct sonde_error *kernel_load(struct binary *kernel)
 	char id[BUILD_ID_TEXT_BYTES];
 
 	/* vmlinux has sizes, code and lines, but is too large to download for names alone. */
-	if (try_local_vmlinux(kernel))
+	if (try_given_vmlinux(kernel) || try_local_vmlinux(kernel))
 		return NULL;
 
 	CLEANUP(sonde_error_freep) struct sonde_error *error = load_kallsyms(kernel);

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "binary/elf_symbols.h"
+#include "binary/relocation.h"
 
 struct stub {
 	uint64_t address, slot;
@@ -176,27 +177,9 @@ static struct sonde_error *find_stubs(struct plt *plt, const struct stub_format 
 	return NULL;
 }
 
-struct relocation {
-	uint64_t slot, addend;
-	uint32_t symbol, type;
-};
-
-static struct relocation read_relocation(const struct elf_file *file, bool has_addend,
-					 struct cursor *entries)
-{
-	struct relocation relocation = { .slot = elf_file_word(file, entries) };
-	uint64_t info = elf_file_word(file, entries);
-
-	relocation.symbol = file->is_64_bit ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
-	relocation.type = file->is_64_bit ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info);
-	if (has_addend)
-		relocation.addend = elf_file_word(file, entries);
-	return relocation;
-}
-
 /* An ifunc's slot is filled by calling its resolver, whose address is all that the file gives. */
 static uint64_t resolver_of(const struct elf_file *file, const struct elf_section *section,
-			    const struct relocation *relocation)
+			    const struct elf_relocation *relocation)
 {
 	struct cursor slot = elf_file_at_address(file, relocation->slot);
 	uint64_t resolver =
@@ -215,8 +198,8 @@ static struct sonde_error *name_stubs(struct plt *plt, const struct stub_format 
 	TRY(elf_file_read_section(plt->file, section, &entries));
 	for (const uint8_t *start = entries.next; cursor_left(&entries);) {
 		size_t offset = entries.next - start;
-		struct relocation relocation =
-			read_relocation(plt->file, section->type == SHT_RELA, &entries);
+		struct elf_relocation relocation =
+			elf_relocation_read(plt->file, section, &entries);
 
 		if (!relocation.symbol && relocation.type != format->ifunc_relocation)
 			continue;

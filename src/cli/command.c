@@ -208,3 +208,17 @@ struct sonde_error *command_parse(const struct command *command, int argc, char 
 		*operands = argv + optind;
 	return NULL;
 }
+
+struct sonde_error *percent_parse(const char *value, void *field)
+{
+	CLEANUP(freep) char *number = strndup(value, strcspn(value, "%"));
+	const char *sign = strchr(value, '%');
+	double *percent = field;
+
+	if (!number)
+		return error_no_memory();
+	if ((sign && sign[1]) || !parse_double(number, percent) || *percent < 0 || *percent > 100)
+		return error_new(SONDE_ERROR_USAGE, "'%s' is not a percentage from 0 to 100",
+				 value);
+	return NULL;
+}

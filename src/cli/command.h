@@ -82,3 +82,6 @@ MUST_CHECK struct sonde_error *command_parse(const struct command *command, int 
 /* Finds @value in @choices, ignoring case. The error lists them. */
 MUST_CHECK struct sonde_error *choice_parse(const char *value, const char *const *choices,
 					    int *index);
+
+/* For FLAG_CUSTOM: "2.5" or "2.5%", from 0 to 100, into a double. */
+MUST_CHECK struct sonde_error *percent_parse(const char *value, void *field);

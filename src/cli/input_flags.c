@@ -10,6 +10,8 @@ const struct flag input_flags[] = {
 	{ 'i', "input", "FILE", FLAG_PATH, FIELD(path),
 	  "the recording or pack, or - for standard input (default: perf.data)" },
 	{ 0, "symfs", "DIR", FLAG_PATH, FIELD(symfs), "look for binaries below this folder first" },
+	{ 'k', "vmlinux", "FILE", FLAG_PATH, FIELD(vmlinux),
+	  "the recorded kernel, for its code and lines" },
 	{ 'j', "jobs", "N", FLAG_UINT, FIELD(jobs), "threads to use (default: one for each CPU)" },
 	{ 0 },
 };
@@ -43,6 +45,7 @@ struct sonde_error *input_open(const struct input_options *input, struct notes *
 	struct recording_options options = {
 		.path = input_path(input),
 		.symfs = input->symfs,
+		.vmlinux = input->vmlinux,
 		.notes = notes,
 		.files_used = input->files_used,
 	};

@@ -8,12 +8,13 @@
 struct input_options {
 	const char *path;
 	const char *symfs;
+	const char *vmlinux;
 	unsigned int jobs;
 	/* As in struct recording_options. No flag sets it. */
 	struct file_set *files_used;
 };
 
-/* -i, --symfs and --jobs, which fill a struct input_options. */
+/* -i, --symfs, --vmlinux and --jobs, which fill a struct input_options. */
 extern const struct flag input_flags[];
 
 /* The same without -i, for a command whose recordings are operands. */

@@ -1,7 +1,6 @@
 /* sonde report: where a recording's samples fell, in any of several formats. */
 #include "output/report.h"
 #include "base/outfile.h"
-#include "base/parse.h"
 #include "cli/console.h"
 #include "cli/event_choice.h"
 #include "cli/filter_flags.h"
@@ -71,20 +70,6 @@ static struct sonde_error *choose_no_children(const char *value UNUSED, void *fi
 	return NULL;
 }
 
-static struct sonde_error *parse_percent(const char *value, void *field)
-{
-	CLEANUP(freep) char *number = strndup(value, strcspn(value, "%"));
-	const char *sign = strchr(value, '%');
-	double *percent = field;
-
-	if (!number)
-		return error_no_memory();
-	if ((sign && sign[1]) || !parse_double(number, percent) || *percent < 0 || *percent > 100)
-		return error_new(SONDE_ERROR_USAGE, "'%s' is not a percentage from 0 to 100",
-				 value);
-	return NULL;
-}
-
 /* perf's "graph,0.5,caller", with any of the parts left out. */
 static struct sonde_error *parse_graph(const char *value, void *field)
 {
@@ -100,7 +85,7 @@ static struct sonde_error *parse_graph(const char *value, void *field)
 		int index;
 
 		if (strchr("0123456789.", *part)) {
-			TRY(parse_percent(part, &graph->min_percent));
+			TRY(percent_parse(part, &graph->min_percent));
 			continue;
 		}
 		TRY(choice_parse(part, words, &index));
@@ -141,7 +126,7 @@ static const struct flag view_flags[] = {
 	  "what shares and stacks are weighed by, the first by default", weights },
 	{ 0, "percent-limit", "MIN", FLAG_CUSTOM, FIELD(report.min_percent),
 	  "leave out smaller rows (default: 0.25 for text on a terminal, otherwise 0)",
-	  .parse = parse_percent },
+	  .parse = percent_parse },
 	{ 0 },
 };
 

@@ -4,11 +4,8 @@
 #include "output/amount.h"
 #include "output/fit.h"
 #include "output/report.h"
+#include "output/style.h"
 
-#define BOLD "\033[1m"
-#define RED "\033[31m"
-#define GREEN "\033[32m"
-#define YELLOW "\033[33m"
 #define INLINED_MARK " (inlined)"
 
 enum {
@@ -70,7 +67,7 @@ static void begin_style(FILE *stream, const struct report *report, const char *s
 
 static void end_style(FILE *stream, const struct report *report)
 {
-	begin_style(stream, report, "\033[m");
+	begin_style(stream, report, STYLE_PLAIN);
 }
 
 /* Writes and empties @paragraph. Lines after the first are indented. */
@@ -106,7 +103,7 @@ static void write_percent(const struct table *table, struct profile_weight weigh
 {
 	double percent = percent_of(table, weight);
 
-	begin_style(table->stream, table->report, percent >= 5 ? RED : percent >= 0.5 ? GREEN : "");
+	begin_style(table->stream, table->report, style_of_percent(percent));
 	fprintf(table->stream, "%*.2f%%", (int)width - 1, percent);
 	end_style(table->stream, table->report);
 }
@@ -290,7 +287,7 @@ static struct sonde_error *write_graph(struct table *table, const struct row *ro
 
 static struct sonde_error *write_rows(struct table *table)
 {
-	begin_style(table->stream, table->report, BOLD);
+	begin_style(table->stream, table->report, STYLE_BOLD);
 	for (size_t i = 0; i < table->figure_count; i++)
 		fprintf(table->stream, "%*s%*s", (int)table->figure_widths[i],
 			figure_headings[table->figures[i]], GAP_COLUMNS, "");
@@ -326,7 +323,7 @@ static struct sonde_error *write_title(struct table *table, const struct profile
 	else if (event->total.samples)
 		buffer_printf(title, "; shares are of the %s",
 			      options->weight == WEIGHT_SAMPLES ? "samples" : "period");
-	return write_paragraph(table->stream, table->report, BOLD, title);
+	return write_paragraph(table->stream, table->report, STYLE_BOLD, title);
 }
 
 static struct sonde_error *write_omissions(struct table *table)
@@ -372,7 +369,7 @@ static struct sonde_error *write_quality(FILE *stream, const struct report *repo
 	TRY(write_paragraph(stream, report, "", &text));
 	vec_for_each (warning, &quality->warnings) {
 		buffer_printf(&text, "Warning: %s", *warning);
-		TRY(write_paragraph(stream, report, YELLOW, &text));
+		TRY(write_paragraph(stream, report, STYLE_YELLOW, &text));
 	}
 	return NULL;
 }

@@ -50,6 +50,7 @@ static struct sonde_error *open_binaries(struct recording *recording,
 
 	struct binary_options options = {
 		.symfs = wanted->symfs,
+		.vmlinux = wanted->vmlinux,
 		.files_used = wanted->files_used,
 		.store = recording->store,
 		.notes = recording->notes,

@@ -9,6 +9,8 @@ struct recording_options {
 	const char *path;
 	/* A folder to search for binaries first. May be null. */
 	const char *symfs;
+	/* The kernel's file, if it is in no usual place. May be null. */
+	const char *vmlinux;
 	struct notes *notes;
 	/* Optional: collects the files that names come from. */
 	struct file_set *files_used;

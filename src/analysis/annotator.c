@@ -1,0 +1,344 @@
+/* The index from a profile to its functions, and the ways of choosing among them. */
+#include "analysis/annotator.h"
+
+#include "base/parse.h"
+#include "base/text.h"
+#include "binary/binary.h"
+#include "binary/symbol_table.h"
+#include "replay/site.h"
+
+struct sonde_error *annotator_keep_name(struct annotator *annotator, const char **name)
+{
+	TRY(buffer_check(&annotator->scratch));
+	TRY(intern_string(&annotator->names, buffer_string(&annotator->scratch), name));
+	buffer_clear(&annotator->scratch);
+	return NULL;
+}
+
+struct sonde_error *annotator_new_weights(const struct annotator *annotator, struct arena *arena,
+					  struct profile_weight **weights)
+{
+	/* With no recording there are no events, but event 0 can still be asked for. */
+	*weights = arena_alloc(arena, MAX(annotator->profile->events.count, 1) * sizeof(**weights));
+	return *weights ? NULL : error_no_memory();
+}
+
+static struct sonde_error *index_binary(struct annotator *annotator, struct binary *binary,
+					struct annotator_binary **home)
+{
+	const uint32_t *known = index_map_find(&annotator->binary_index, (uintptr_t)binary);
+
+	*home = known ? annotator->binaries.items[*known]
+		      : arena_alloc(&annotator->arena, sizeof(**home));
+	if (known || !*home)
+		return known ? NULL : error_no_memory();
+	(*home)->binary = binary;
+	TRY(vec_push(&annotator->binaries, *home));
+	return index_map_set(&annotator->binary_index, (uintptr_t)binary,
+			     annotator->binaries.count - 1);
+}
+
+struct sonde_error *annotator_add_binary(struct annotator *annotator, struct binary *binary)
+{
+	struct annotator_binary *home;
+
+	return index_binary(annotator, binary, &home);
+}
+
+/* Finds the function that @wanted describes, or adds it. */
+static struct sonde_error *index_function(struct annotator *annotator,
+					  struct annotate_function wanted,
+					  struct indexed_function **result)
+{
+	uintptr_t key = (uintptr_t)wanted.symbol ?: (uintptr_t)wanted.dso;
+	const uint32_t *known = index_map_find(&annotator->function_index, key);
+	struct indexed_function *indexed = known ? annotator->functions.items[*known]
+						 : arena_alloc(&annotator->arena, sizeof(*indexed));
+
+	*result = indexed;
+	if (known || !indexed)
+		return known ? NULL : error_no_memory();
+	if (wanted.binary)
+		TRY(index_binary(annotator, wanted.binary, &indexed->home));
+	if (wanted.symbol)
+		symbol_demangle(wanted.symbol, DEMANGLE_NAME, &annotator->scratch);
+	else
+		buffer_append_string(&annotator->scratch, UNKNOWN_NAME);
+	TRY(annotator_keep_name(annotator, &wanted.name));
+	TRY(annotator_new_weights(annotator, &annotator->arena, &indexed->weights));
+	wanted.weights = indexed->weights;
+	indexed->function = wanted;
+	TRY(vec_push(&annotator->functions, indexed));
+	return index_map_set(&annotator->function_index, key, annotator->functions.count - 1);
+}
+
+static struct sonde_error *index_frame(struct annotator *annotator,
+				       const struct profile_frame *frame,
+				       struct indexed_function **indexed)
+{
+	const char *dso = annotator->profile->functions.items[frame->function].dso;
+
+	return index_function(annotator,
+			      (struct annotate_function){ NULL, dso, frame->binary, frame->symbol },
+			      indexed);
+}
+
+static struct sonde_error *index_profile(struct annotator *annotator)
+{
+	const struct profile *profile = annotator->profile;
+	struct indexed_function *indexed;
+
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		const struct profile_entry *entry = &profile->entries.items[i];
+
+		TRY(index_frame(annotator, entry_frame(profile, i), &indexed));
+		TRY(vec_push(&indexed->entries, i));
+		weight_add(&indexed->weights[entry->event], entry->weight);
+	}
+	for (size_t i = 0; i < profile->branches.count; i++) {
+		TRY(index_frame(annotator, &profile->frames.items[profile->branches.items[i].from],
+				&indexed));
+		TRY(vec_push(&indexed->branches, i));
+	}
+	return NULL;
+}
+
+struct sonde_error *annotator_new(const struct profile *profile,
+				  const struct annotate_options *options, struct annotator **result)
+{
+	CLEANUP(annotator_freep) struct annotator *annotator = calloc(1, sizeof(*annotator));
+
+	if (!annotator)
+		return error_no_memory();
+	annotator->profile = profile;
+	annotator->options = *options;
+	annotator->texts = (struct source_texts){ &annotator->options.paths, options->notes };
+	TRY(index_profile(annotator));
+	*result = TAKE(annotator);
+	return NULL;
+}
+
+void annotator_free(struct annotator *annotator)
+{
+	if (!annotator)
+		return;
+	vec_for_each (indexed, &annotator->functions) {
+		vec_free(&(*indexed)->entries);
+		vec_free(&(*indexed)->branches);
+	}
+	vec_for_each (home, &annotator->binaries) {
+		disassembler_free((*home)->disassembler);
+		vec_free(&(*home)->slots);
+		source_closep(&(*home)->source);
+	}
+	vec_free(&annotator->functions);
+	vec_free(&annotator->binaries);
+	index_map_free(&annotator->function_index);
+	index_map_free(&annotator->binary_index);
+	source_texts_free(&annotator->texts);
+	intern_table_free(&annotator->names);
+	buffer_free(&annotator->scratch);
+	arena_free(&annotator->arena);
+	free(annotator);
+}
+
+static int compare_heat(const void *left, const void *right, void *context)
+{
+	const struct annotate_function *const *pair[] = { left, right }, *a = *pair[0],
+					      *b = *pair[1];
+	uint32_t event = *(const uint32_t *)context;
+
+	return COMPARE(b->weights[event].period, a->weights[event].period)
+		       ?: strcmp(a->dso, b->dso)
+		       ?: COMPARE(a->symbol ? a->symbol->start : 0, b->symbol ? b->symbol->start : 0);
+}
+
+/* Sorts the functions from index @first on. */
+static void sort_by_heat(annotate_function_vec *functions, size_t first, uint32_t event)
+{
+	if (functions->count > first)
+		qsort_r(functions->items + first, functions->count - first,
+			sizeof(*functions->items), compare_heat, &event);
+}
+
+struct sonde_error *annotator_list_hottest(struct annotator *annotator, uint32_t event,
+					   annotate_function_vec *functions)
+{
+	size_t first = functions->count;
+
+	vec_for_each (indexed, &annotator->functions)
+		if ((*indexed)->weights[event].samples)
+			TRY(vec_push(functions, &(*indexed)->function));
+	sort_by_heat(functions, first, event);
+	return NULL;
+}
+
+static bool holds_function(const struct profile *profile, const struct indexed_function *indexed,
+			   uint32_t function)
+{
+	vec_for_each (entry, &indexed->entries) {
+		for (uint32_t node = profile->entries.items[*entry].node;;
+		     node = profile->nodes.items[node].parent) {
+			const struct profile_frame *frame =
+				&profile->frames.items[profile->nodes.items[node].frame];
+
+			if (frame->function == function)
+				return true;
+			if (!frame->inlined)
+				break;
+		}
+	}
+	return false;
+}
+
+struct sonde_error *annotator_list_holders(struct annotator *annotator, uint32_t function,
+					   uint32_t event, annotate_function_vec *functions)
+{
+	size_t first = functions->count;
+
+	vec_for_each (indexed, &annotator->functions)
+		if (holds_function(annotator->profile, *indexed, function))
+			TRY(vec_push(functions, &(*indexed)->function));
+	sort_by_heat(functions, first, event);
+	return NULL;
+}
+
+static struct sonde_error *append_symbol(struct annotator *annotator, struct binary *binary,
+					 const struct symbol *symbol,
+					 annotate_function_vec *functions)
+{
+	struct annotate_function wanted = { NULL, binary_name(binary), binary, symbol };
+	struct indexed_function *indexed;
+
+	TRY(index_function(annotator, wanted, &indexed));
+	return vec_push(functions, &indexed->function);
+}
+
+/* Code with no symbol is named "LIBRARY+0xSTART", which stands for an address too. */
+static bool parse_address(const char *name, struct binary *binary, uint64_t *address)
+{
+	const char *dso = binary_name(binary);
+
+	if (text_starts_with(name, dso) && name[strlen(dso)] == '+')
+		name += strlen(dso) + 1;
+	return text_starts_with(name, "0x") && parse_u64(name, address);
+}
+
+static struct sonde_error *find_in_binary(struct annotator *annotator, struct binary *binary,
+					  const char *name, annotate_function_vec *functions)
+{
+	CLEANUP(vec_free) symbol_vec symbols = { 0 };
+	uint64_t address;
+
+	if (parse_address(name, binary, &address)) {
+		const struct symbol *symbol = binary_find_symbol(binary, address, UINT64_MAX);
+
+		if (symbol && !(symbol->flags & SYMBOL_DATA))
+			TRY(vec_push(&symbols, symbol));
+	} else {
+		TRY(binary_list_functions(binary, name, &symbols));
+	}
+	vec_for_each (symbol, &symbols)
+		TRY(append_symbol(annotator, binary, *symbol, functions));
+	return NULL;
+}
+
+static bool has_samples_called(const struct annotator *annotator,
+			       const struct annotator_binary *home, const char *name)
+{
+	CLEANUP(buffer_free) struct buffer scratch = { 0 };
+
+	vec_for_each (indexed, &annotator->functions)
+		if ((*indexed)->home == home && (*indexed)->entries.count &&
+		    (*indexed)->function.symbol &&
+		    symbol_is_called((*indexed)->function.symbol, name, &scratch))
+			return true;
+	return false;
+}
+
+static bool any_has_samples(const annotate_function_vec *functions)
+{
+	vec_for_each (function, functions)
+		if (container_of(*function, struct indexed_function, function)->entries.count)
+			return true;
+	return false;
+}
+
+/* Each way of searching costs more than the one before, so it waits for that to fail. */
+static struct sonde_error *search(struct annotator *annotator, const char *name,
+				  annotate_function_vec *found)
+{
+	CLEANUP(vec_free) annotate_function_vec holders = { 0 };
+
+	vec_for_each (home, &annotator->binaries)
+		if (has_samples_called(annotator, *home, name))
+			TRY(find_in_binary(annotator, (*home)->binary, name, found));
+	if (any_has_samples(found))
+		return NULL;
+
+	found->count = 0;
+	vec_for_each (home, &annotator->binaries)
+		TRY(find_in_binary(annotator, (*home)->binary, name, found));
+	if (any_has_samples(found))
+		return NULL;
+
+	vec_for_each (home, &annotator->binaries)
+		TRY(annotate_find_inlined(annotator, *home, name, &holders));
+	return holders.count ? vec_splice(found, 0, found->count, holders.items, holders.count)
+			     : NULL;
+}
+
+struct sonde_error *annotator_find(struct annotator *annotator, const char *name, uint32_t event,
+				   annotate_function_vec *functions)
+{
+	CLEANUP(vec_free) annotate_function_vec found = { 0 };
+
+	TRY(search(annotator, name, &found));
+	sort_by_heat(&found, 0, event);
+	return vec_append(functions, found.items, found.count);
+}
+
+/* Stripped functions show only when an address in them is looked up. */
+static struct sonde_error *list_unnamed(struct binary *binary, symbol_vec *symbols)
+{
+	const struct elf_file *file = binary_code_file(binary);
+
+	vec_for_each (section, &file->sections) {
+		if (!(section->flags & SHF_EXECINSTR) || section->type != SHT_PROGBITS)
+			continue;
+
+		uint64_t size_bytes = MIN(section->size_bytes, cursor_left(&file->content));
+		for (uint64_t into = 0; into < size_bytes; into++) {
+			const struct symbol *symbol =
+				binary_find_symbol(binary, section->address + into, 0);
+
+			if (!symbol || symbol->start != section->address + into)
+				continue;
+			if (symbol->flags & SYMBOL_UNNAMED)
+				TRY(vec_push(symbols, symbol));
+			into += MAX(symbol->size_bytes, 1) - 1;
+		}
+	}
+	return NULL;
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct symbol *const *a = left, *const *b = right;
+
+	return COMPARE((*a)->start, (*b)->start);
+}
+
+struct sonde_error *annotator_list_all(struct annotator *annotator, struct binary *binary,
+				       annotate_function_vec *functions)
+{
+	CLEANUP(vec_free) symbol_vec symbols = { 0 };
+
+	TRY(binary_list_functions(binary, NULL, &symbols));
+	if (binary_code_file(binary))
+		TRY(list_unnamed(binary, &symbols));
+	vec_sort(&symbols, compare_starts);
+	vec_for_each (symbol, &symbols)
+		TRY(append_symbol(annotator, binary, *symbol, functions));
+	return NULL;
+}

@@ -1,0 +1,406 @@
+/* sonde annotate: which instructions and source lines are hot. */
+#include "output/annotate.h"
+
+#include <errno.h>
+
+#include "base/outfile.h"
+#include "binary/binary.h"
+#include "cli/console.h"
+#include "cli/event_choice.h"
+#include "cli/filter_flags.h"
+#include "cli/format.h"
+#include "cli/input_flags.h"
+#include "output/quality_json.h"
+
+/* On a terminal, instructions with next to nothing would scroll the answer away. */
+#define TERMINAL_MIN_PERCENT 0.5
+#define NO_LIMIT_GIVEN (-1.0)
+
+enum {
+	DEFAULT_TOP = 5
+};
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_JSON
+};
+
+struct options {
+	struct input_options input;
+	struct filter_options filter;
+	struct annotate_options annotate;
+	struct annotate_view view;
+	const char *binary;
+	const char *symbol;
+	unsigned int top;
+	const char *event;
+	const char *format;
+	const char *output;
+};
+
+static void options_free(struct options *options)
+{
+	filter_options_free(&options->filter);
+	vec_free(&options->annotate.paths.maps);
+	vec_free(&options->view.events);
+}
+
+static struct sonde_error *parse_source_map(const char *value, void *field)
+{
+	if (!strchr(value, '='))
+		return error_new(SONDE_ERROR_USAGE, "'%s' is not of the form OLD=NEW", value);
+	return vec_push((string_vec *)field, value);
+}
+
+#define FIELD(name) offsetof(struct options, name)
+
+static const char *const weights[] = { "period", "samples", NULL };
+
+static const struct flag choice_flags[] = {
+	{ 0, "binary", "ELF", FLAG_PATH, FIELD(binary),
+	  "show this file's code, with no recording" },
+	{ 's', "symbol", "NAME", FLAG_STRING, FIELD(symbol), "the same as SYMBOL" },
+	{ 0, "top", "N", FLAG_UINT, FIELD(top),
+	  "with no SYMBOL, how many of the hottest functions to show; 0 for all (default: 5)" },
+	{ 0 },
+};
+
+static const struct flag view_flags[] = {
+	{ 'e', "event", "NAME", FLAG_STRING, FIELD(event), "show only this event" },
+	{ 0, "weight", "KIND", FLAG_CHOICE, FIELD(view.weight),
+	  "what shares are weighed by, the first by default", weights },
+	{ 0, "percent-limit", "MIN", FLAG_CUSTOM, FIELD(view.min_percent),
+	  "count instructions with a smaller share as cold (default: 0.5 on a terminal, otherwise 0)",
+	  .parse = percent_parse },
+	{ 0, "full", NULL, FLAG_ON, FIELD(view.full), "fold nothing, and list every sampled line" },
+	{ 0, "source", NULL, FLAG_OFF, FIELD(annotate.no_source),
+	  "show source lines and inlined functions (default)" },
+	{ 0, "no-source", NULL, FLAG_ON, FIELD(annotate.no_source), "show instructions alone" },
+	{ 0, "source-map", "OLD=NEW", FLAG_CUSTOM, FIELD(annotate.paths.maps),
+	  "the sources that were in the folder OLD are in NEW; may be given again",
+	  .parse = parse_source_map },
+	{ 0, "prefix", "DIR", FLAG_PATH, FIELD(annotate.paths.prefix),
+	  "look for sources below this folder first" },
+	{ 0, "prefix-strip", "N", FLAG_UINT, FIELD(annotate.paths.strip_count),
+	  "without the first N folders of their paths" },
+	{ 0 },
+};
+
+static const struct flag output_flags[] = {
+	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format),
+	  "text or json (default: by the extension of -o, else text)" },
+	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
+	{ 0 },
+};
+
+/* One run of the command. It has a recording, or else one binary. */
+struct job {
+	struct options *options;
+	enum format format;
+	struct notes notes;
+	struct recording *recording;
+	struct binary_set *binaries;
+	struct binary *binary;
+	struct profile profile;
+	struct annotator *annotator;
+	annotate_function_vec functions;
+
+	struct outfile file;
+	struct json json;
+	size_t written;
+};
+
+static void job_free(struct job *job)
+{
+	outfile_close(&job->file);
+	vec_free(&job->functions);
+	annotator_free(job->annotator);
+	profile_free(&job->profile);
+	binary_set_free(job->binaries);
+	recording_close(job->recording);
+	notes_free(&job->notes);
+}
+
+static struct sonde_error *open_binary(struct job *job)
+{
+	const struct options *options = job->options;
+	struct binary_options search = { .symfs = options->input.symfs, .notes = &job->notes };
+	CLEANUP(elf_file_closep) struct elf_file *checked = NULL;
+
+	/* A binary would only warn of what is wrong with its file. */
+	TRY(elf_file_open(options->binary, &checked));
+
+	CLEANUP(freep) char *path = realpath(options->binary, NULL);
+	if (!path)
+		return error_os(errno, "%s", options->binary);
+	TRY(binary_set_new(&search, &job->binaries));
+	return binary_set_get(job->binaries, &(struct binary_key){ path }, &job->binary);
+}
+
+static struct sonde_error *read_recording(struct job *job)
+{
+	struct options *options = job->options;
+	u32_vec *events = &options->view.events;
+	struct profile_options needs = { .jobs = options->input.jobs,
+					 .leaf_only = true,
+					 .filter = options->filter.filter };
+	size_t kept = 0;
+
+	annotate_require(&needs);
+	TRY(input_open(&options->input, &job->notes, &job->recording));
+	TRY(profile_build(job->recording, &needs, &job->profile));
+	TRY(event_choose(&job->profile, options->event, false, events));
+	vec_for_each (event, events)
+		if (job->profile.events.items[*event].total.samples)
+			events->items[kept++] = *event;
+	events->count = kept ?: events->count;
+	return NULL;
+}
+
+static uint32_t leading_event(const struct job *job)
+{
+	const u32_vec *events = &job->options->view.events;
+
+	return events->count ? events->items[0] : 0;
+}
+
+static bool has_samples(const struct job *job, const struct annotate_function *function)
+{
+	vec_for_each (event, &job->options->view.events)
+		if (function->weights[*event].samples)
+			return true;
+	return false;
+}
+
+static struct sonde_error *choose_by_name(struct job *job)
+{
+	const struct options *options = job->options;
+
+	if (job->binary)
+		TRY(annotator_add_binary(job->annotator, job->binary));
+	TRY(annotator_find(job->annotator, options->symbol, leading_event(job), &job->functions));
+	if (job->functions.count)
+		return NULL;
+	if (job->binary)
+		return error_new(SONDE_ERROR_NOT_FOUND,
+				 "%s has no function '%s'\nleave out the name to see them all",
+				 options->binary, options->symbol);
+	/* The name may well be in a binary that cannot be read. */
+	TRY(annotator_list_hottest(job->annotator, leading_event(job), &job->functions));
+	vec_for_each (function, &job->functions) {
+		struct binary *binary = (*function)->binary;
+
+		if (binary && binary_get_kind(binary) == BINARY_ELF && binary_code_failure(binary))
+			return error_new(SONDE_ERROR_NOT_FOUND,
+					 "cannot find the function '%s', which may be in %s: %s",
+					 options->symbol, binary_name(binary),
+					 binary_code_failure(binary));
+	}
+	return error_new(SONDE_ERROR_NOT_FOUND,
+			 "no sampled binary has a function '%s'\n'sonde report' lists those with "
+			 "samples",
+			 options->symbol);
+}
+
+static struct sonde_error *choose_functions(struct job *job)
+{
+	const struct options *options = job->options;
+	annotate_function_vec *functions = &job->functions;
+
+	if (options->symbol)
+		return choose_by_name(job);
+	if (job->binary) {
+		TRY(annotator_list_all(job->annotator, job->binary, functions));
+		return functions->count
+			       ? NULL
+			       : error_new(SONDE_ERROR_NOT_FOUND,
+					   "%s has neither symbols nor unwind tables to say "
+					   "where its functions are",
+					   options->binary);
+	}
+	TRY(annotator_list_hottest(job->annotator, leading_event(job), functions));
+	if (!functions->count)
+		return error_new(SONDE_ERROR_NOT_FOUND, "%s has no samples%s",
+				 input_path(&options->input),
+				 options->filter.active ? " that pass the filters" : "");
+	if (options->top)
+		functions->count = MIN(functions->count, options->top);
+	return NULL;
+}
+
+static struct sonde_error *write_list(struct job *job)
+{
+	const char *symbol = job->options->symbol;
+	FILE *stream = job->file.stream;
+
+	if (job->functions.count < 2 || (job->binary && !symbol))
+		return NULL;
+	if (symbol)
+		fprintf(stream, "%zu functions match; give an address to choose one\n",
+			job->functions.count);
+	else
+		fputs("The hottest functions\n", stream);
+	TRY(annotate_write_list(stream, &job->options->view, &job->functions));
+	putc('\n', stream);
+	return NULL;
+}
+
+/* Output begins with the first function that has code, so that a failure leaves none. */
+static struct sonde_error *write_function(struct job *job, const struct annotation *annotation)
+{
+	const struct annotate_view *view = &job->options->view;
+	bool is_first = !job->written++;
+
+	if (job->format == FORMAT_TEXT) {
+		if (is_first)
+			TRY(write_list(job));
+		else
+			putc('\n', job->file.stream);
+		return annotate_write_text(job->file.stream, view, annotation);
+	}
+	if (is_first) {
+		job->json = json_begin_document(job->file.stream);
+		json_begin_array(&job->json, "events");
+		vec_for_each (event, &view->events)
+			json_string(&job->json, NULL, job->profile.events.items[*event].name);
+		json_end_array(&job->json);
+		json_begin_array(&job->json, "functions");
+	}
+	return annotate_write_json(&job->json, view, annotation);
+}
+
+/* Of namesakes, text shows those that ran, if any did. */
+static bool is_only_listed(const struct job *job, const struct annotate_function *function)
+{
+	return job->format == FORMAT_TEXT && !has_samples(job, function) &&
+	       has_samples(job, job->functions.items[0]);
+}
+
+/* A function with no code to show is a warning, unless all are like that. */
+static struct sonde_error *write_functions(struct job *job)
+{
+	CLEANUP(sonde_error_freep) struct sonde_error *first_failure = NULL;
+
+	vec_for_each (function, &job->functions) {
+		CLEANUP(annotation_free) struct annotation annotation = { 0 };
+
+		if (is_only_listed(job, *function) || ferror(job->file.stream))
+			continue;
+
+		struct sonde_error *error =
+			annotator_annotate(job->annotator, *function, &annotation);
+		if (!error)
+			TRY(write_function(job, &annotation));
+		else if (sonde_error_code(error) == SONDE_ERROR_NO_MEMORY ||
+			 (job->binary && sonde_error_code(error) == SONDE_ERROR_UNSUPPORTED))
+			return error;
+		else if (!first_failure)
+			first_failure = error;
+		else if (job->written || !job->binary)
+			notes_demote(&job->notes, error);
+		else
+			sonde_error_free(error);
+	}
+	if (!job->written)
+		return TAKE(first_failure);
+	notes_demote(&job->notes, TAKE(first_failure));
+	return NULL;
+}
+
+static struct sonde_error *finish_json(struct job *job)
+{
+	json_end_array(&job->json);
+	if (job->recording) {
+		/* Again, for the warnings that annotating added. */
+		TRY(quality_assess(&job->profile.quality, job->recording));
+		quality_write_json(&job->json, &job->profile.quality);
+	}
+	json_end_object(&job->json);
+	return NULL;
+}
+
+static struct sonde_error *run_job(struct job *job)
+{
+	struct options *options = job->options;
+	struct annotate_view *view = &options->view;
+
+	TRY(outfile_open(&job->file, options->output));
+	TRY(options->binary ? open_binary(job) : read_recording(job));
+	options->annotate.jobs = options->input.jobs;
+	options->annotate.notes = &job->notes;
+	TRY(annotator_new(&job->profile, &options->annotate, &job->annotator));
+	TRY(choose_functions(job));
+
+	view->profile = &job->profile;
+	view->colour = console_has_colour(job->file.stream);
+	if (view->min_percent == NO_LIMIT_GIVEN)
+		view->min_percent = isatty(fileno(job->file.stream)) ? TERMINAL_MIN_PERCENT : 0;
+	TRY(write_functions(job));
+	if (job->format == FORMAT_JSON)
+		TRY(finish_json(job));
+	return outfile_commit(&job->file);
+}
+
+static struct sonde_error *check_usage(struct options *options, char **operands)
+{
+	if (operands[0] && (operands[1] || options->symbol))
+		return error_new(SONDE_ERROR_USAGE,
+				 "annotate takes one symbol\nquote a name that has spaces in it");
+	options->symbol = options->symbol ?: operands[0];
+	if (!options->binary)
+		return input_check_output(&options->input, options->output);
+	if (options->input.path || options->event || options->filter.active)
+		return error_new(SONDE_ERROR_USAGE,
+				 "--binary reads no recording, so -i, -e and filters do not apply\n"
+				 "to say where a recording's binaries are, use --symfs");
+	if (error_discard(input_check_output(&(struct input_options){ options->binary },
+					     options->output)))
+		return error_new(SONDE_ERROR_USAGE, "the output %s is the binary itself",
+				 options->output);
+	return NULL;
+}
+
+extern const struct command annotate_command;
+
+static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
+{
+	static const char *const formats[] = { "text", "json", NULL };
+	CLEANUP(options_free)
+	struct options options = { .top = DEFAULT_TOP, .view.min_percent = NO_LIMIT_GIVEN };
+	char **operands;
+	int format;
+
+	TRY(command_parse(&annotate_command, argc, argv, &options, &operands));
+	TRY(check_usage(&options, operands));
+	TRY(format_choose(formats, options.format, options.output, &format));
+
+	CLEANUP(job_free) struct job job = { &options, format, console_notes(WARNINGS_KEPT) };
+	struct sonde_error *error = run_job(&job);
+
+	console_print_warnings(&job.notes);
+	return error;
+}
+
+const struct command annotate_command = {
+	.name = "annotate",
+	.summary = "show which instructions and source lines are hot",
+	.operands = "[SYMBOL]",
+	.description =
+		"Disassembles the code of any supported architecture on any host. SYMBOL is a\n"
+		"function's name or an address in it. A function includes what was inlined into it.\n"
+		"\n"
+		"  sonde annotate                        the hottest functions of perf.data\n"
+		"  sonde annotate parse_line             one function\n"
+		"  sonde annotate --source-map /src=.    with sources that have moved\n"
+		"  sonde annotate --binary ./app main    code alone, with no recording",
+	.groups =
+		(const struct flag_group[]){
+			{ "Input", input_flags, FIELD(input) },
+			{ "Functions", choice_flags, 0 },
+			{ "View", view_flags, 0 },
+			{ "Filters", filter_flags, FIELD(filter) },
+			{ "Output", output_flags, 0 },
+			{ 0 },
+		},
+	.run = run,
+};
