@@ -198,8 +198,11 @@ static void read_user_stack(struct cursor *body, struct sample *sample)
 {
 	uint64_t room_bytes = cursor_u64(body);
 
+	/* A kernel thread has no copy, nor the word that would follow one. */
+	if (!room_bytes)
+		return;
 	sample->user_stack = cursor_bytes(body, room_bytes);
-	uint64_t filled_bytes = word_if(body, room_bytes);
+	uint64_t filled_bytes = cursor_u64(body);
 	if (filled_bytes > room_bytes)
 		cursor_fail(body);
 	sample->user_stack_bytes = filled_bytes;

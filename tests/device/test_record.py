@@ -17,6 +17,7 @@ su tester -c "ulimit -l 0; SONDE_CACHE=$PWD/store $(which sonde) record %s"
 SNIPPETS = {
     "cycles": f"sonde record -c 20011 -- ./known_faults; {FOLDED}; perf evlist >&2",
     "all": f"sonde record -a {FAULTS} -- ./known_faults; {FOLDED}",
+    "kernel threads": f"sonde record -a -e context-switches -c 1 -- sleep 0.1; {FOLDED}",
     "cpu": f"sonde record -C 1 {FAULTS} -- sh -c "
            f"'taskset 1 ./known_faults; taskset 2 ./known_faults'; {FOLDED}",
     "cgroup": "echo +cpu > /sys/fs/cgroup/cgroup.subtree_control; mkdir /sys/fs/cgroup/job\n"
@@ -52,6 +53,11 @@ def test_cycles_are_the_default_and_kernel_stacks_join_user_stacks(outcomes):
     assert "cycles" in outcome.stderr.splitlines()
     assert any({"main", "touch", "handle_mm_fault"} <= set(stack)
                for stack in read_folded(outcome.stdout))
+
+
+def test_threads_with_no_user_stack(outcomes):
+    stacks = read_folded(outcomes["kernel threads"].check().stdout)
+    assert any("do_idle" in stack for stack in stacks)
 
 
 def test_perf_reads_tracepoints_from_a_file_and_a_pipe(outcomes):
