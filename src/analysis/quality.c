@@ -4,6 +4,7 @@
 
 #include "perfdata/order.h"
 #include "perfdata/reader.h"
+#include "perfdata/wall_clock.h"
 
 static double percent(uint64_t part, uint64_t whole)
 {
@@ -90,8 +91,16 @@ struct sonde_error *quality_assess(struct quality *quality, const struct recordi
 	quality->lost_samples = replay_losses(recording->replay).lost_samples;
 	quality->partial_file = reader_is_partial(recording->reader);
 	quality->user_only = samples_only_user_space(recording->meta);
+	quality->wall_clock = meta_number(recording->meta, FACT_WALL_CLOCK);
+	quality->throttled_cgroup = meta_fact(recording->meta, FACT_THROTTLED_CGROUP);
+	quality->throttled_ns = meta_number(recording->meta, FACT_THROTTLED_TIME);
 
 	warn_of_losses(quality, recording);
+	if (quality->throttled_cgroup && quality->throttled_ns)
+		notes_warn(
+			notes,
+			"cgroup %s was throttled for %.3f s by its CPU quota; such time is under [preempted]",
+			quality->throttled_cgroup, (double)quality->throttled_ns / NS_PER_SECOND);
 	if (quality->user_only)
 		warn_user_only(recording->meta, notes);
 	if (quality->unresolved_samples)

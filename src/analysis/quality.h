@@ -15,6 +15,12 @@ struct quality {
 	bool partial_file;
 	/* No event was allowed to sample the kernel. */
 	bool user_only;
+	/* Time off the CPU was sampled too. */
+	bool wall_clock;
+	/* If so, and the workload's cgroups could be read: the one that a quota held back longest.
+	 */
+	const char *throttled_cgroup;
+	uint64_t throttled_ns;
 	/* A sentence for each of the above that matters, and then every other warning. */
 	string_vec warnings;
 };

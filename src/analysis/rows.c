@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "perfdata/wall_clock.h"
 
 static bool needs_source(const struct sort_keys *keys)
 {
@@ -20,12 +21,15 @@ void row_options_require(const struct row_options *options, struct profile_optio
 
 const char *row_text(const struct rows *rows, const struct row *row, const struct sort_key *key)
 {
+	static const char running[] = "running";
 	const struct profile *profile = rows->profile;
 	uint32_t frame = key->end == END_TO ? row->target_frame : row->frame;
 
 	switch (key->field) {
 	case FIELD_COMM:
 		return profile->tasks.items[row->task].comm;
+	case FIELD_STATE:
+		return row->wait_state ?: running;
 	case FIELD_SRCFILE:
 		return rows->files.items[frame];
 	case FIELD_SRCLINE:
@@ -171,6 +175,9 @@ static struct sonde_error *find_groups(const struct rows *rows, struct tally *ta
 		struct row example = { entry->task, entry->cpu, .inlined = true };
 		uint32_t group;
 
+		if (rows->profile->quality.wall_clock)
+			example.wait_state = wait_state_of(
+				profile_function_at(rows->profile, entry->node)->name);
 		TRY(classify(rows, &example, SAMPLE_KEYS, &classes, &group));
 		if (group == tally->group_examples.count)
 			TRY(vec_push(&tally->group_examples, example));

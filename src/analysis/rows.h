@@ -25,6 +25,8 @@ struct row {
 	uint32_t cpu;
 	uint32_t frame;
 	uint32_t target_frame;
+	/* Null for time on the CPU. */
+	const char *wait_state;
 
 	struct profile_weight self;
 	/* Of the stacks that the row is on, each counted once however often it recurs. */

@@ -9,6 +9,7 @@ static const struct sort_key known_keys[SORT_KEY_COUNT] = {
 	{ "pid", "tgid", "PID", FIELD_PID },
 	{ "tid", NULL, "TID", FIELD_TID },
 	{ "cpu", NULL, "CPU", FIELD_CPU },
+	{ "state", NULL, "State", FIELD_STATE },
 	{ "dso", NULL, "Library", FIELD_DSO },
 	{ "sym", "symbol", "Function", FIELD_SYM },
 	{ "srcfile", NULL, "File", FIELD_SRCFILE },

@@ -8,6 +8,7 @@ enum sort_field {
 	FIELD_PID,
 	FIELD_TID,
 	FIELD_CPU,
+	FIELD_STATE,
 	/* From here on they belong to a frame, and those before to the whole sample. */
 	FIELD_DSO,
 	FIELD_SYM,
@@ -31,7 +32,7 @@ struct sort_key {
 };
 
 enum {
-	SORT_KEY_COUNT = 14
+	SORT_KEY_COUNT = 15
 };
 
 /* No key is in it twice. */

@@ -119,5 +119,13 @@ const struct arch *arch_from_name(const char *name);
 /* The running kernel's, which may be wider than this program's. */
 const struct arch *arch_host(void);
 
+/* Where the register with this DWARF @number is among those that @mask samples. */
+static inline unsigned int arch_register_index(const struct arch *arch, uint64_t mask,
+					       unsigned int number)
+{
+	return __builtin_popcountll(mask &
+				    ((UINT64_C(1) << arch->unwind->perf_registers[number]) - 1));
+}
+
 /* For perf_event_attr.sample_regs_user. 0 if @arch is null or its stacks cannot be unwound. */
 uint64_t arch_sample_registers(const struct arch *arch);

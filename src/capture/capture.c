@@ -6,6 +6,8 @@
 #include "capture/describe.h"
 #include "capture/running.h"
 #include "capture/sampler.h"
+#include "capture/sleepers.h"
+#include "capture/throttling.h"
 
 enum {
 	/* A program that lives this long has its files opened before it, or its container, ends. */
@@ -23,6 +25,9 @@ struct capture {
 	struct sampler sampler;
 	struct meta meta;
 	struct files *files;
+	/* Null and empty unless time off the CPU is sampled. */
+	struct sleepers *sleepers;
+	struct throttling throttling;
 
 	enum phase phase;
 	atomic_bool stop_requested;
@@ -55,6 +60,7 @@ struct sonde_error *capture_open(const struct capture_options *options, struct c
 					    }));
 	TRY(sampler_describe(&capture->sampler, &capture->meta));
 	TRY(describe_machine(options->machine, &capture->meta));
+	TRY(sleepers_new(&capture->meta, &capture->sleepers));
 	*result = TAKE(capture);
 	return NULL;
 }
@@ -66,6 +72,8 @@ void capture_close(struct capture *capture)
 	sampler_close(&capture->sampler);
 	meta_free(&capture->meta);
 	files_free(capture->files);
+	sleepers_free(capture->sleepers);
+	throttling_free(&capture->throttling);
 	buffer_free(&capture->opening);
 	free(capture);
 }
@@ -122,6 +130,17 @@ static bool read_attached_time(const struct scope *scope, struct cpu_time *total
 	return scope->pids.count && !scope->tids.count;
 }
 
+static struct sonde_error *start_off_cpu(struct capture *capture)
+{
+	const struct capture_options *options = &capture->options;
+
+	if (scope_is_attached(options->scope))
+		vec_for_each (place, &capture->sampler.sampled.places.list)
+			TRY(sleepers_add(capture->sleepers, place->pid, place->tid));
+	return throttling_begin(&capture->throttling, options->machine, options->scope,
+				workload_pid(options->workload));
+}
+
 struct sonde_error *capture_start(struct capture *capture)
 {
 	uint64_t duration_ns = capture->options.duration_ns;
@@ -132,6 +151,8 @@ struct sonde_error *capture_start(struct capture *capture)
 	capture->has_time_before =
 		read_attached_time(capture->options.scope, &capture->time_before);
 	TRY(describe_running(capture));
+	if (capture->sleepers)
+		TRY(start_off_cpu(capture));
 	TRY(workload_release(capture->options.workload));
 	if (!duration_ns || __builtin_add_overflow(started_ns, duration_ns, &capture->deadline_ns))
 		capture->deadline_ns = NO_DEADLINE;
@@ -197,6 +218,8 @@ static struct sonde_error *take_record(struct capture *capture,
 {
 	struct record record = record_from_header(header);
 
+	if (capture->sleepers)
+		TRY(sleepers_note(capture->sleepers, &record));
 	if (record.type == PERF_RECORD_SAMPLE && capture->options.trim_stacks)
 		return take_trimmed_sample(capture, &record, out);
 	if (record.type == PERF_RECORD_MMAP2)
@@ -284,22 +307,31 @@ static struct sonde_error *sample_round(struct capture *capture, struct buffer *
 	struct workload *workload = capture->options.workload;
 	uint64_t now_ns = clock_monotonic_ns();
 	uint64_t left_ns = capture->deadline_ns - MIN(now_ns, capture->deadline_ns);
+	int wait_ms = MIN(left_ns / NS_PER_MS + 1, POLL_MS);
 	bool over;
 
+	if (capture->sleepers)
+		wait_ms = sleepers_interval_ms(capture->sleepers, wait_ms);
 	if (capture->opening.bytes.count)
 		TRY(take_opening(capture, out));
 	else
-		TRY(sampler_wait(&capture->sampler, workload_fd(workload),
-				 MIN(left_ns / NS_PER_MS + 1, POLL_MS)));
+		TRY(sampler_wait(&capture->sampler, workload_fd(workload), wait_ms));
 	TRY(workload_check(workload, &over));
-	if (!over && !capture->stop_requested && clock_monotonic_ns() < capture->deadline_ns)
-		return drain_rings(capture, out);
+	if (!over && !capture->stop_requested && clock_monotonic_ns() < capture->deadline_ns) {
+		TRY(drain_rings(capture, out));
+		if (capture->sleepers)
+			sleepers_read(capture->sleepers, out);
+		return NULL;
+	}
 
 	capture->phase = PHASE_STOPPED;
 	TRY(sampler_disable(&capture->sampler));
 	TRY(drain_rings(capture, out));
 	report_last_loss(capture, out);
 	report_attached_time(capture, out);
+	if (capture->sleepers)
+		sleepers_finish(capture->sleepers, out);
+	throttling_report(&capture->throttling, out);
 	return NULL;
 }
 

@@ -4,6 +4,8 @@
 #include <time.h>
 
 #include "arch/arch.h"
+#include "perfdata/build.h"
+#include "perfdata/wall_clock.h"
 
 enum {
 	DEFAULT_HZ = 4000,
@@ -150,7 +152,51 @@ static void set_tracking(struct perf_event_attr *attr, const struct sampling_opt
 	attr->mmap = attr->mmap2 = attr->build_id = 1;
 	attr->comm = attr->comm_exec = attr->task = 1;
 	attr->mmap_data = options->data_mappings;
-	attr->context_switch = options->switch_records;
+	attr->context_switch = options->switch_records || options->off_cpu;
+}
+
+static struct sonde_error *check_off_cpu(const struct event_list *events, const struct scope *scope)
+{
+	const struct perf_event_attr *clock = &events->events.items[0].attr;
+
+	if (events->events.count != 2 || clock->type != PERF_TYPE_SOFTWARE ||
+	    clock->config > PERF_COUNT_SW_TASK_CLOCK)
+		return error_new(
+			SONDE_ERROR_USAGE,
+			"--off-cpu adds waiting time to running time, so its one event is cpu-clock or task-clock");
+	if (clock->sample_type & ~BUILD_SAMPLE_FIELDS)
+		return error_new(SONDE_ERROR_USAGE,
+				 "--off-cpu cannot go with branch stacks, -d, -W or :S");
+	if (cpu_set_count(&scope->cpus))
+		return error_new(SONDE_ERROR_USAGE,
+				 "--off-cpu cannot go with -C, as a wait may end on any CPU");
+	return NULL;
+}
+
+/* A thread that is read from outside has no frame pointer to follow, so its stack is copied. */
+static struct sonde_error *configure_off_cpu(struct event_list *events, struct plan plan,
+					     const struct machine *machine)
+{
+	struct event *clock = &events->events.items[0], *stacks = clock + 1;
+	struct sampling_options options = { .period = 1,
+					    .call_graph.stack_bytes =
+						    plan.options->call_graph.stack_bytes };
+
+	clock->name = WALL_CLOCK_EVENT;
+	if (clock->user_only_name)
+		clock->user_only_name = WALL_CLOCK_EVENT ":u";
+	clock->attr.sample_type |= PERF_SAMPLE_PERIOD;
+
+	stacks->name = stacks->user_only_name = WAIT_STACKS_EVENT;
+	stacks->attr = (struct perf_event_attr){ .type = stacks->attr.type,
+						 .size = stacks->attr.size,
+						 .config = stacks->attr.config,
+						 .exclude_kernel = clock->attr.exclude_kernel,
+						 .exclude_hv = clock->attr.exclude_hv };
+	plan.options = &options;
+	TRY(plan_call_graph(&plan, machine, NULL));
+	configure_event(stacks, &plan);
+	return NULL;
 }
 
 struct sonde_error *sampling_configure(struct event_list *events,
@@ -187,5 +233,8 @@ struct sonde_error *sampling_configure(struct event_list *events,
 			notes_warn(notes, "with :S, new threads and children are not followed");
 	}
 	set_tracking(&events->events.items[0].attr, options);
-	return NULL;
+	if (!options->off_cpu)
+		return NULL;
+	TRY(check_off_cpu(events, scope));
+	return configure_off_cpu(events, plan, machine);
 }

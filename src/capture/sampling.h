@@ -45,6 +45,8 @@ struct sampling_options {
 	/* Also record each context switch. */
 	bool switch_records;
 	bool no_inherit;
+	/* Sample waiting time too. The events are a clock and then context-switches. */
+	bool off_cpu;
 };
 
 /*

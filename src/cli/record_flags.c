@@ -156,6 +156,8 @@ const struct flag record_sampling_flags[] = {
 	  "Record the data's address with each sample" },
 	{ 'W', "weight", NULL, FLAG_ON, FIELD(weights),
 	  "Record each sample's cost, where the event has one" },
+	{ 0, "off-cpu", NULL, FLAG_ON, FIELD(sampling.off_cpu),
+	  "Also sample where threads wait, for a profile of wall-clock time" },
 	{ 0, "switch-events", NULL, FLAG_ON, FIELD(sampling.switch_records),
 	  "Record context switches" },
 	{ 'i', "no-inherit", NULL, FLAG_ON, FIELD(sampling.no_inherit),
@@ -203,6 +205,9 @@ struct sonde_error *record_flags_events(const struct record_flags *flags,
 	vec_for_each (text, &flags->events)
 		TRY(event_list_parse(events, machine, *text));
 	if (!events->events.count)
-		TRY(event_list_add_default(events, machine, notes));
+		TRY(sampling.off_cpu ? event_list_parse(events, machine, "cpu-clock")
+				     : event_list_add_default(events, machine, notes));
+	if (sampling.off_cpu)
+		TRY(event_list_parse(events, machine, "context-switches"));
 	return sampling_configure(events, &sampling, &flags->scope, machine, notes);
 }

@@ -6,6 +6,7 @@
 #include "cli/filter_flags.h"
 #include "cli/format.h"
 #include "cli/input_flags.h"
+#include "perfdata/wall_clock.h"
 
 #define DEFAULT_GRAPH_PERCENT 0.5
 /* On a terminal, thousands of rows of nearly nothing would scroll the answer away. */
@@ -101,7 +102,7 @@ static const char *const weights[] = { "period", "samples", NULL };
 
 static const struct flag view_flags[] = {
 	{ 's', "sort", "KEYS", FLAG_CUSTOM, FIELD(report.rows.keys),
-	  "what tells rows apart: comm, pid, tid, cpu, dso, sym, srcfile, srcline "
+	  "what tells rows apart: comm, pid, tid, cpu, state, dso, sym, srcfile, srcline "
 	  "(default: comm,dso,sym)",
 	  .parse = parse_sort },
 	{ 0, "children", NULL, FLAG_CUSTOM, FIELD(children),
@@ -175,24 +176,31 @@ static struct sonde_error *check_branch_view(const struct report *report,
 	return NULL;
 }
 
-/* Settles the defaults that depend on other flags. */
-static struct sonde_error *settle_view(struct options *options, const struct report_format *format)
+/* Settles the defaults that depend on other flags, and on the recording. */
+static struct sonde_error *settle_view(struct options *options, const struct report_format *format,
+				       const struct meta *meta)
 {
 	struct report *report = &options->report;
 	struct row_options *rows = &report->rows;
+	/* All waiting is in a few made-up functions, so it is their callers that matter. */
+	bool is_wall_clock = meta_number(meta, FACT_WALL_CLOCK);
 	bool has_graph = report->graph.order != GRAPH_NONE;
 
 	rows->children = options->children == CHILDREN_YES ||
-			 (options->children == CHILDREN_WITH_GRAPH && has_graph);
+			 (options->children == CHILDREN_WITH_GRAPH && (has_graph || is_wall_clock));
 	TRY(check_branch_view(report, format));
 	if (!format->has_rows && rows->keys.count)
 		console_notice("%s has whole stacks, so --sort does not apply", format->name);
 	if (format->has_rows && !format->has_graphs && has_graph)
 		console_notice("%s has no room for the trees of -g; json has", format->name);
+	if (is_wall_clock && rows->weight == WEIGHT_SAMPLES)
+		console_notice(
+			"a wait's samples differ in length, so their number is no measure of time");
 	if (rows->keys.count)
 		return NULL;
-	return sort_keys_parse(rows->branches ? "comm,dso_from,sym_from,sym_to" : "comm,dso,sym",
-			       &rows->keys);
+	if (rows->branches)
+		return sort_keys_parse("comm,dso_from,sym_from,sym_to", &rows->keys);
+	return sort_keys_parse(is_wall_clock ? "comm,state,dso,sym" : "comm,dso,sym", &rows->keys);
 }
 
 static struct profile_options profile_needs(const struct options *options,
@@ -264,7 +272,6 @@ static struct sonde_error *write_report(struct options *options, const struct re
 
 static struct sonde_error *make_report(struct options *options, const struct report_format *format)
 {
-	struct profile_options needs = profile_needs(options, format);
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
 	CLEANUP(recording_closep) struct recording *recording = NULL;
 	CLEANUP(profile_free) struct profile profile = { 0 };
@@ -273,6 +280,10 @@ static struct sonde_error *make_report(struct options *options, const struct rep
 
 	TRY(input_check_output(&options->input, options->output));
 	TRY(input_open(&options->input, &notes, &recording));
+	TRY(settle_view(options, format, recording->meta));
+
+	struct profile_options needs = profile_needs(options, format);
+
 	TRY(outfile_open(&file, options->output));
 	TRY(profile_build(recording, &needs, &profile));
 	notes_progress(&notes, NULL, 0, 0);
@@ -298,7 +309,6 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 
 	TRY(command_parse(&report_command, argc, argv, &options, NULL));
 	TRY(choose_format(&options, &format));
-	TRY(settle_view(&options, format));
 	return make_report(&options, format);
 }
 

@@ -9,6 +9,11 @@ void quality_write_json(struct json *json, const struct quality *quality)
 	json_u64(json, "unresolved_samples", quality->unresolved_samples);
 	json_bool(json, "partial_file", quality->partial_file);
 	json_bool(json, "user_only", quality->user_only);
+	json_bool(json, "wall_clock", quality->wall_clock);
+	if (quality->throttled_cgroup) {
+		json_string(json, "throttled_cgroup", quality->throttled_cgroup);
+		json_u64(json, "throttled_ns", quality->throttled_ns);
+	}
 	json_begin_array(json, "warnings");
 	vec_for_each (warning, &quality->warnings)
 		json_string(json, NULL, *warning);

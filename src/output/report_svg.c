@@ -3,6 +3,7 @@
 #include "output/amount.h"
 #include "output/flame_graph.h"
 #include "output/report.h"
+#include "perfdata/wall_clock.h"
 
 struct picture {
 	const struct report *report;
@@ -32,6 +33,8 @@ static uint32_t colour(const void *context, uint32_t index)
 		return 0xd9d2c5;
 
 	const struct profile_function *function = tree->names.items[node->label].function;
+	if (wait_state_of(function->name))
+		return 0xb39ddb;
 	if (!function->resolved)
 		return shade(0xb8b8b8, 0xd6d6d6, function->name);
 	if (function->in_kernel)

@@ -367,6 +367,10 @@ static struct sonde_error *write_quality(FILE *stream, const struct report *repo
 		      amount_count(quality->unresolved_samples).text,
 		      amount_count(quality->truncated_stacks).text);
 	TRY(write_paragraph(stream, report, "", &text));
+	if (quality->throttled_cgroup && !quality->throttled_ns) {
+		buffer_append_string(&text, "No CPU quota throttled the workload.");
+		TRY(write_paragraph(stream, report, "", &text));
+	}
 	vec_for_each (warning, &quality->warnings) {
 		buffer_printf(&text, "Warning: %s", *warning);
 		TRY(write_paragraph(stream, report, STYLE_YELLOW, &text));

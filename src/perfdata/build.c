@@ -131,6 +131,72 @@ void build_lost(const struct builder *builder, uint64_t count)
 	end_with_origin(builder, begin, NO_PID, NO_PID);
 }
 
+void build_switch_in(const struct builder *builder, int32_t pid, int32_t tid)
+{
+	end_with_origin(builder, build_begin(builder->out, PERF_RECORD_SWITCH, 0), pid, tid);
+}
+
+void build_kernel_symbol(const struct builder *builder, uint64_t address, const char *name)
+{
+	const uint16_t type_and_flags[] = { PERF_RECORD_KSYMBOL_TYPE_OOL, 0 };
+	size_t begin = build_begin(builder->out, PERF_RECORD_KSYMBOL, 0);
+
+	build_u64(builder->out, address);
+	build_u32(builder->out, 1);
+	buffer_append(builder->out, type_and_flags, sizeof(type_and_flags));
+	build_string(builder->out, name);
+	end_with_origin(builder, begin, NO_PID, NO_PID);
+}
+
+static void build_counted_words(struct buffer *out, uint64_t first, const struct words *words)
+{
+	build_u64(out, first);
+	buffer_append(out, words->bytes, words->count * sizeof(uint64_t));
+}
+
+static void build_stack_copy(struct buffer *out, const struct sample *sample)
+{
+	size_t size_bytes = sample->user_stack_bytes - sample->user_stack_bytes % sizeof(uint64_t);
+
+	build_u64(out, size_bytes);
+	if (!size_bytes)
+		return;
+	buffer_append(out, sample->user_stack, size_bytes);
+	build_u64(out, size_bytes);
+}
+
+void build_sample(const struct builder *builder, const struct sample *sample)
+{
+	uint64_t fields = builder->attr->sample_type;
+	struct buffer *out = builder->out;
+	size_t begin = build_begin(out, PERF_RECORD_SAMPLE, sample->cpu_mode);
+
+	if (fields & PERF_SAMPLE_IDENTIFIER)
+		build_u64(out, builder->id);
+	if (fields & PERF_SAMPLE_IP)
+		build_u64(out, sample->ip);
+	if (fields & PERF_SAMPLE_TID) {
+		build_u32(out, sample->origin.pid);
+		build_u32(out, sample->origin.tid);
+	}
+	if (fields & PERF_SAMPLE_TIME)
+		build_u64(out, builder->time_ns);
+	if (fields & PERF_SAMPLE_CPU) {
+		build_u32(out, sample->origin.cpu);
+		build_u32(out, 0);
+	}
+	if (fields & PERF_SAMPLE_PERIOD)
+		build_u64(out, sample->period);
+	if (fields & PERF_SAMPLE_CALLCHAIN)
+		build_counted_words(out, sample->call_chain.count, &sample->call_chain);
+	if (fields & PERF_SAMPLE_REGS_USER)
+		build_counted_words(out, sample->user_registers.abi,
+				    &sample->user_registers.values);
+	if (fields & PERF_SAMPLE_STACK_USER)
+		build_stack_copy(out, sample);
+	build_end(out, begin);
+}
+
 void build_round_end(struct buffer *out)
 {
 	build_end(out, build_begin(out, RECORD_FINISHED_ROUND, 0));

@@ -43,6 +43,20 @@ void build_set_build_id(void *mmap2_record, const struct build_id *id);
 
 void build_lost(const struct builder *builder, uint64_t count);
 
+void build_switch_in(const struct builder *builder, int32_t pid, int32_t tid);
+
+/* Names the one byte of the kernel at @address. */
+void build_kernel_symbol(const struct builder *builder, uint64_t address, const char *name);
+
+/* The only fields that build_sample() can write. */
+#define BUILD_SAMPLE_FIELDS                                                                       \
+	((uint64_t)PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |   \
+	 PERF_SAMPLE_STACK_USER)
+
+/* Its time and its id are the builder's. */
+void build_sample(const struct builder *builder, const struct sample *sample);
+
 void build_round_end(struct buffer *out);
 void build_fact(struct buffer *out, const char *key, const char *value);
 void build_number_fact(struct buffer *out, const char *key, uint64_t value);

@@ -30,6 +30,11 @@ static inline struct record record_from_header(const struct perf_event_header *h
 				header->size };
 }
 
+static inline bool record_is_switch(const struct record *record)
+{
+	return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
 /* What follows the header. */
 static inline struct cursor record_body(const struct record *record)
 {

@@ -7,8 +7,10 @@
 #include "perfdata/build.h"
 #include "perfdata/framing.h"
 #include "perfdata/order.h"
+#include "perfdata/wall_clock.h"
 #include "record/flatten.h"
 #include "record/keeper.h"
+#include "record/waits.h"
 #include "replay/stack.h"
 
 /* About as much of a recording as is lost if sonde is killed. */
@@ -33,6 +35,9 @@ struct pipeline {
 	const struct arch *arch;
 	struct unwinder *unwinder;
 	struct buffer flattened;
+	/* Null and NO_EVENT unless time off the CPU is sampled. */
+	struct waits *waits;
+	uint32_t wait_stacks_event;
 
 	/* What the file says. It borrows from the source's and from the options. */
 	struct meta meta;
@@ -47,9 +52,14 @@ static struct sonde_error *copy_events(struct meta *to, const struct meta *from,
 	vec_for_each (event, &from->events) {
 		struct perf_event_attr attr = event->attr;
 
-		if (flatten && flatten_applies(&attr))
+		/* Its samples are used up on the way, but other records may still name it. */
+		bool is_spent = to->events.count == wait_stacks_event(from);
+
+		if (is_spent)
+			attr.config = PERF_COUNT_SW_DUMMY;
+		if ((flatten || is_spent) && flatten_applies(&attr))
 			flatten_attr(&attr);
-		TRY(meta_add_event(to, &attr, event->name));
+		TRY(meta_add_event(to, &attr, is_spent ? "dummy" : event->name));
 		vec_last(&to->events)->group_size = event->group_size;
 		vec_for_each (id, &event->ids)
 			TRY(meta_add_event_id(to, to->events.count - 1, *id));
@@ -82,6 +92,8 @@ static struct sonde_error *describe_file(struct meta *to, const struct meta *fro
 	TRY(vec_append(&to->facts, from->facts.items, from->facts.count));
 	TRY(vec_append(&to->command_line, options->command_line.items,
 		       options->command_line.count));
+	if (wait_stacks_event(from) != NO_EVENT)
+		TRY(meta_add_fact(to, FACT_WALL_CLOCK, "1"));
 	snprintf(id, sizeof(id), "%" PRIu64, options->recording_id);
 	return meta_add_fact(to, FACT_RECORDING_ID, id);
 }
@@ -114,6 +126,20 @@ static struct sonde_error *prepare_binaries(struct pipeline *pipeline)
 			      &pipeline->binaries);
 }
 
+static struct sonde_error *write_record(struct pipeline *pipeline, const struct record *record)
+{
+	pipeline->has_unflushed = true;
+	return writer_add(pipeline->writer, record->bytes, record->size_bytes);
+}
+
+static struct sonde_error *write_wait(void *context, const struct record *record)
+{
+	struct pipeline *pipeline = context;
+
+	pipeline->summary->samples += record->type == PERF_RECORD_SAMPLE;
+	return write_record(pipeline, record);
+}
+
 struct sonde_error *pipeline_new(struct record_source *source,
 				 const struct recorder_options *options,
 				 const struct writer_options *output,
@@ -134,6 +160,9 @@ struct sonde_error *pipeline_new(struct record_source *source,
 	TRY(prepare_binaries(pipeline));
 	TRY(replay_new(source->meta, pipeline->binaries, &pipeline->replay));
 	TRY(unwinder_new(options->notes, &pipeline->unwinder));
+	pipeline->wait_stacks_event = wait_stacks_event(source->meta);
+	if (pipeline->wait_stacks_event != NO_EVENT)
+		TRY(waits_new(&pipeline->meta, write_wait, pipeline, &pipeline->waits));
 	*result = TAKE(pipeline);
 	return NULL;
 }
@@ -142,6 +171,7 @@ void pipeline_free(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
+	waits_free(pipeline->waits);
 	unwinder_free(pipeline->unwinder);
 	replay_free(pipeline->replay);
 	binary_set_free(pipeline->binaries);
@@ -196,13 +226,16 @@ static struct sonde_error *unwind(struct pipeline *pipeline, struct sample_conte
 	const struct words *recorded = &sample->call_chain;
 	size_t user_start = MIN(flatten_user_start(recorded) + 1, recorded->count);
 
-	return unwinder_walk(
+	use_words(context, recorded, flatten_user_start(recorded));
+	TRY(unwinder_walk(
 		pipeline->unwinder,
 		&(struct unwind_sample){
 			.arch = pipeline->arch,
 			.register_abi = sample->user_registers.abi,
 			.register_mask = attr->sample_regs_user,
 			.registers = sample->user_registers.values.bytes,
+			.has_only_pc_and_sp = sample->origin.event == pipeline->wait_stacks_event &&
+					      sample->cpu_mode == PERF_RECORD_MISC_USER,
 			.stack = sample->user_stack,
 			.stack_bytes = sample->user_stack_bytes,
 			.kernel_chain = recorded->bytes + user_start * sizeof(uint64_t),
@@ -210,13 +243,21 @@ static struct sonde_error *unwind(struct pipeline *pipeline, struct sample_conte
 			.find_mapping = find_mapping,
 			.context = context,
 		},
-		chain);
+		chain));
+	for (size_t i = 0; i < chain->count; i++)
+		use_address(context, chain->addresses[i]);
+	return NULL;
 }
 
-static struct sonde_error *write_record(struct pipeline *pipeline, const struct record *record)
+static struct sonde_error *take_wait_stack(struct pipeline *pipeline,
+					   struct sample_context *context,
+					   const struct sample *sample,
+					   const struct perf_event_attr *attr)
 {
-	pipeline->has_unflushed = true;
-	return writer_add(pipeline->writer, record->bytes, record->size_bytes);
+	struct unwind_chain chain;
+
+	TRY(unwind(pipeline, context, sample, attr, &chain));
+	return waits_note_stack(pipeline->waits, sample, &chain);
 }
 
 /* Copies that stay in the file are unwound too, to learn which binaries their report will need. */
@@ -227,10 +268,7 @@ static struct sonde_error *take_copy(struct pipeline *pipeline, struct sample_co
 	struct buffer *flattened = &pipeline->flattened;
 	struct unwind_chain chain;
 
-	use_words(context, &sample->call_chain, flatten_user_start(&sample->call_chain));
 	TRY(unwind(pipeline, context, sample, attr, &chain));
-	for (size_t i = 0; i < chain.count; i++)
-		use_address(context, chain.addresses[i]);
 	pipeline->summary->stacks_beyond_copy += chain.end == UNWIND_OUT_OF_STACK;
 	if (!pipeline->options->flatten_stacks)
 		return write_record(pipeline, record);
@@ -254,9 +292,11 @@ static struct sonde_error *take_sample(struct pipeline *pipeline, const struct r
 				 "a sample came from an event that is not open");
 	const struct perf_event_attr *attr = &meta->events.items[sample.origin.event].attr;
 
-	pipeline->summary->samples++;
 	context.task =
 		replay_task(pipeline->replay, sample.origin.pid, sample.origin.tid, MOMENT_LATEST);
+	if (sample.origin.event == pipeline->wait_stacks_event)
+		return take_wait_stack(pipeline, &context, &sample, attr);
+	pipeline->summary->samples++;
 	use_address(&context, sample.ip);
 	if (sample.address)
 		use_address(&context, sample.address);
@@ -284,12 +324,26 @@ static struct sonde_error *note_mapping(struct pipeline *pipeline, const struct 
 	return keeper_note(&pipeline->keeper, mapping->binary, &mmap);
 }
 
+static struct sonde_error *follow_waits(struct pipeline *pipeline, const struct record *record,
+					uint64_t time_ns)
+{
+	struct origin origin;
+
+	TRY(waits_advance(pipeline->waits, time_ns));
+	if (record->type == PERF_RECORD_SAMPLE)
+		return NULL;
+	TRY(record_decode_origin(pipeline->source->meta, record, &origin));
+	return waits_note(pipeline->waits, record, &origin);
+}
+
 static struct sonde_error *take_ordered(struct pipeline *pipeline)
 {
 	struct record record;
 	uint64_t time_ns;
 
 	while (order_pop(pipeline->order, &record, &time_ns)) {
+		if (pipeline->waits)
+			TRY(follow_waits(pipeline, &record, time_ns));
 		if (record.type == PERF_RECORD_SAMPLE) {
 			TRY(take_sample(pipeline, &record));
 			continue;

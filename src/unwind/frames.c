@@ -22,13 +22,14 @@ bool frames_sampled_register(const struct frames *frames, unsigned int number, u
 	if (number >= unwind->register_count)
 		return false;
 
-	uint64_t bit = UINT64_C(1) << unwind->perf_registers[number];
 	uint64_t mask = frames->sample->register_mask;
 
-	if (!(mask & bit))
+	if (!(mask >> unwind->perf_registers[number] & 1) ||
+	    (frames->sample->has_only_pc_and_sp && number != unwind->pc && number != unwind->sp))
 		return false;
-	*value = to_word(frames, frames_sample_value(frames, frames->sample->registers,
-						     __builtin_popcountll(mask & (bit - 1))));
+	*value = to_word(frames,
+			 frames_sample_value(frames, frames->sample->registers,
+					     arch_register_index(frames->arch, mask, number)));
 	return true;
 }
 

@@ -272,6 +272,43 @@ static bool is_direct_caller(struct walk *walk, const struct frame *frame,
 	       !(recorded && calls_into(recorded, target, frame->pc));
 }
 
+/* The symbol of the code that @frame is in, and that code's address in its binary. May be null. */
+static const struct symbol *find_symbol(struct walk *walk, const struct frame *frame,
+					uint64_t *address)
+{
+	uint64_t code = frame->pc - !frame->is_exact;
+	const struct unwind_mapping *mapping = find_mapping(walk, code);
+
+	if (!mapping->binary ||
+	    !binary_address(mapping->binary, code, mapping->start, mapping->file_offset, address))
+		return NULL;
+	return binary_find_symbol(mapping->binary, *address, 0);
+}
+
+/*
+ * When the frame pointer was not sampled and no callee has saved it, the record that it points at
+ * is the nearest one above that returns to a direct call of this very function.
+ */
+static void search_for_record(struct walk *walk, struct frame *frame)
+{
+	uint64_t word_bytes = walk->frames.arch->word_bytes, address;
+	const struct symbol *symbol = find_symbol(walk, frame, &address);
+	struct frame caller = { 0 };
+
+	if (!symbol)
+		return;
+
+	uint64_t start = frame->pc - !frame->is_exact - (address - symbol->start);
+
+	for (frame->fp = frame->sp;
+	     frames_read_word(&walk->frames, frame->fp + word_bytes, &caller.pc);
+	     frame->fp += word_bytes) {
+		frame->has_fp = identify_return(walk, &caller) && calls_into(&caller, start, start);
+		if (frame->has_fp)
+			return;
+	}
+}
+
 /* CPython names its functions to profilers through trampolines that, on x86, keep no record. */
 static bool is_python_trampoline(struct walk *walk, const struct frame *frame)
 {
@@ -280,14 +317,8 @@ static bool is_python_trampoline(struct walk *walk, const struct frame *frame)
 	    !find_mapping(walk, frame->pc - 1)->is_anonymous)
 		return false;
 
-	uint64_t callee = frame[-1].pc - !frame[-1].is_exact, address;
-	const struct unwind_mapping *mapping = find_mapping(walk, callee);
-
-	if (!binary_address(mapping->binary, callee, mapping->start, mapping->file_offset,
-			    &address))
-		return false;
-
-	const struct symbol *symbol = binary_find_symbol(mapping->binary, address, 0);
+	uint64_t address;
+	const struct symbol *symbol = find_symbol(walk, frame - 1, &address);
 
 	return symbol && text_starts_with(symbol->name, "_PyEval_EvalFrameDefault");
 }
@@ -313,6 +344,9 @@ static bool leave_without_table(struct walk *walk, const struct frame *frame, st
 
 static inline bool leave(struct walk *walk, struct frame *frame, struct frame *caller)
 {
+	if (unlikely(!frame->has_fp) && walk->frames.sample->has_only_pc_and_sp &&
+	    frame->rule->has_record && frame->rule->cfa.source == walk->unwind->fp)
+		search_for_record(walk, frame);
 	walk->frames.missed_stack = false;
 	walk->frames.lookups_left = LOOKUPS_PER_STEP;
 	if (likely(frame->rule->kind == RULE_LOCATIONS))

@@ -35,6 +35,8 @@ struct unwind_sample {
 	const void *registers;
 	/* The registers and the kernel's chain are in the opposite byte order to the host's. */
 	bool swap;
+	/* The thread was read from outside, where its other registers cannot be seen. */
+	bool has_only_pc_and_sp;
 
 	/* PERF_SAMPLE_STACK_USER, as far as the kernel filled it. */
 	const void *stack;

@@ -1,0 +1,273 @@
+#include "record/waits.h"
+
+#include "perfdata/build.h"
+#include "perfdata/wall_clock.h"
+#include "record/flatten.h"
+
+/* Short enough for a view of activity over time, and long enough to keep idle threads cheap. */
+#define SLICE_NS (50 * NS_PER_MS)
+
+enum {
+	/* Leaves room in a record for the other fields. */
+	MAX_CHAIN_WORDS = 8000,
+	/* The kernel's context marker, and the function that names the kind of wait. */
+	HEAD_WORDS = 2,
+	/* Over an hour. A longer step of the clock is not believed to need a sample for each slice.
+	 */
+	MAX_SLICES_PER_STEP = 100000,
+};
+
+enum thread_state {
+	/* It has not been seen to switch, or records have been lost since. */
+	THREAD_UNKNOWN,
+	THREAD_RUNNING,
+	THREAD_BLOCKED,
+	THREAD_PREEMPTED,
+	/* Events that belong to a CPU still see it leave for the last time. */
+	THREAD_EXITED,
+};
+
+struct thread {
+	enum thread_state state;
+	struct origin origin;
+	uint64_t left_cpu_ns;
+	/* The wait up to here has been written. */
+	uint64_t written_ns;
+	/* Of this wait or the one about to begin, after HEAD_WORDS. Empty if it is not known. */
+	u64_vec chain;
+};
+
+DEFINE_MAP(thread_map, uint64_t, struct thread, hash_u64, equal_u64)
+
+struct waits {
+	struct builder builder;
+	struct buffer records;
+	wait_output *output;
+	void *context;
+	struct thread_map threads;
+	uint64_t next_slice_ns;
+	bool is_named[WAIT_KIND_COUNT];
+};
+
+struct sonde_error *waits_new(const struct meta *written, wait_output *output, void *context,
+			      struct waits **result)
+{
+	const struct meta_event *event = &written->events.items[0];
+	struct waits *waits = *result = calloc(1, sizeof(*waits));
+
+	if (!waits)
+		return error_no_memory();
+	waits->builder = (struct builder){ &waits->records, &event->attr,
+					   event->ids.count ? event->ids.items[0] : 0 };
+	waits->output = output;
+	waits->context = context;
+	return NULL;
+}
+
+void waits_free(struct waits *waits)
+{
+	if (!waits)
+		return;
+	map_for_each (entry, &waits->threads)
+		vec_free(&entry->value.chain);
+	thread_map_free(&waits->threads);
+	buffer_free(&waits->records);
+	free(waits);
+}
+
+static bool is_waiting(const struct thread *thread)
+{
+	return thread->state == THREAD_BLOCKED || thread->state == THREAD_PREEMPTED;
+}
+
+static struct sonde_error *output_record(struct waits *waits)
+{
+	TRY(buffer_check(&waits->records));
+
+	struct record record = record_from_header((void *)waits->records.bytes.items);
+
+	buffer_clear(&waits->records);
+	return waits->output(waits->context, &record);
+}
+
+static enum wait_kind kind_of(const struct thread *thread)
+{
+	if (thread->state == THREAD_BLOCKED)
+		return thread->chain.count ? WAIT_BLOCKED : WAIT_BLOCKED_NO_STACK;
+	return thread->chain.count ? WAIT_PREEMPTED : WAIT_PREEMPTED_NO_STACK;
+}
+
+static struct sonde_error *write_wait(struct waits *waits, struct thread *thread, uint64_t until_ns)
+{
+	enum wait_kind kind = kind_of(thread);
+	uint64_t head[HEAD_WORDS] = { PERF_CONTEXT_KERNEL, wait_function_address(kind) };
+	struct sample sample = {
+		.origin = thread->origin,
+		.cpu_mode = PERF_RECORD_MISC_KERNEL,
+		.ip = wait_function_address(kind),
+		.period = until_ns - thread->written_ns,
+		.call_chain = { (const uint8_t *)head, HEAD_WORDS },
+	};
+
+	if (until_ns <= thread->written_ns)
+		return NULL;
+	waits->builder.time_ns = thread->written_ns = until_ns;
+	if (!waits->is_named[kind]) {
+		waits->is_named[kind] = true;
+		build_kernel_symbol(&waits->builder, sample.ip, wait_function_name(kind));
+		TRY(output_record(waits));
+	}
+	if (thread->chain.count) {
+		memcpy(thread->chain.items, head, sizeof(head));
+		sample.call_chain =
+			(struct words){ (const uint8_t *)thread->chain.items, thread->chain.count };
+	}
+	build_sample(&waits->builder, &sample);
+	return output_record(waits);
+}
+
+struct sonde_error *waits_advance(struct waits *waits, uint64_t time_ns)
+{
+	if (time_ns > waits->next_slice_ns + MAX_SLICES_PER_STEP * SLICE_NS ||
+	    !waits->next_slice_ns)
+		waits->next_slice_ns = time_ns;
+	for (; waits->next_slice_ns < time_ns; waits->next_slice_ns += SLICE_NS) {
+		/* A younger wait may have its stack still on the way. */
+		map_for_each (entry, &waits->threads)
+			if (is_waiting(&entry->value) &&
+			    entry->value.left_cpu_ns + SLICE_NS <= waits->next_slice_ns)
+				TRY(write_wait(waits, &entry->value, waits->next_slice_ns));
+	}
+	return NULL;
+}
+
+static struct sonde_error *find_thread(struct waits *waits, int32_t tid, struct thread **thread)
+{
+	struct thread_map_entry *entry;
+
+	TRY(thread_map_insert(&waits->threads, tid, &entry, NULL));
+	*thread = &entry->value;
+	return NULL;
+}
+
+static void begin_wait(struct thread *thread, const struct origin *origin, enum thread_state state)
+{
+	thread->state = state;
+	thread->origin = *origin;
+	thread->left_cpu_ns = thread->written_ns = origin->time_ns;
+}
+
+static struct sonde_error *note_switch(struct waits *waits, const struct record *record,
+				       const struct origin *origin)
+{
+	struct thread *thread;
+
+	TRY(find_thread(waits, origin->tid, &thread));
+	if (thread->state == THREAD_EXITED)
+		return NULL;
+	if (record->misc & PERF_RECORD_MISC_SWITCH_OUT) {
+		begin_wait(thread, origin,
+			   record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? THREAD_PREEMPTED
+									      : THREAD_BLOCKED);
+		return NULL;
+	}
+	if (is_waiting(thread))
+		TRY(write_wait(waits, thread, origin->time_ns));
+	thread->state = THREAD_RUNNING;
+	thread->chain.count = 0;
+	return NULL;
+}
+
+static struct sonde_error *reset_thread(struct waits *waits, int32_t tid, enum thread_state state)
+{
+	struct thread *thread;
+
+	TRY(find_thread(waits, tid, &thread));
+	vec_free(&thread->chain);
+	thread->state = state;
+	return NULL;
+}
+
+/* Any wait may have ended unseen, and to go on with it would be to invent time. */
+static void forget_waits(struct waits *waits)
+{
+	map_for_each (entry, &waits->threads) {
+		entry->value.chain.count = 0;
+		if (entry->value.state != THREAD_EXITED)
+			entry->value.state = THREAD_UNKNOWN;
+	}
+}
+
+struct sonde_error *waits_note(struct waits *waits, const struct record *record,
+			       const struct origin *origin)
+{
+	struct task_record task;
+
+	switch (record->type) {
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		/* Thread 0 is an idle CPU. */
+		return origin->tid > 0 ? note_switch(waits, record, origin) : NULL;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		TRY(record_decode_task(record, &task));
+		return reset_thread(waits, task.tid,
+				    record->type == PERF_RECORD_EXIT ? THREAD_EXITED
+								     : THREAD_UNKNOWN);
+	case PERF_RECORD_COMM:
+		/* A thread that calls exec takes over the number of its exited leader. */
+		return record->misc & PERF_RECORD_MISC_COMM_EXEC
+			       ? reset_thread(waits, origin->tid, THREAD_RUNNING)
+			       : NULL;
+	case PERF_RECORD_LOST:
+		forget_waits(waits);
+		return NULL;
+	default:
+		return NULL;
+	}
+}
+
+static struct sonde_error *set_chain(u64_vec *chain, const struct sample *sample,
+				     const struct unwind_chain *user)
+{
+	const struct words *recorded = &sample->call_chain;
+	size_t kernel_count = MIN(flatten_user_start(recorded), MAX_CHAIN_WORDS / 2);
+	size_t user_count = MIN(user->count, MAX_CHAIN_WORDS / 2);
+
+	TRY(vec_resize(chain, HEAD_WORDS));
+	for (size_t i = 0; i < kernel_count; i++)
+		if (words_at(recorded, i) < (uint64_t)PERF_CONTEXT_MAX)
+			TRY(vec_push(chain, words_at(recorded, i)));
+	if (user_count) {
+		TRY(vec_push(chain, PERF_CONTEXT_USER));
+		TRY(vec_append(chain, user->addresses, user_count));
+		if (user->end != UNWIND_ROOT || user_count < user->count)
+			TRY(vec_push(chain, PERF_CONTEXT_USER));
+	}
+	if (chain->count == HEAD_WORDS)
+		chain->count = 0;
+	return NULL;
+}
+
+struct sonde_error *waits_note_stack(struct waits *waits, const struct sample *sample,
+				     const struct unwind_chain *user)
+{
+	const struct origin *origin = &sample->origin;
+	struct thread *thread;
+
+	TRY(find_thread(waits, origin->tid, &thread));
+	if (thread->state == THREAD_EXITED)
+		return NULL;
+	/* The kernel takes its sample just before it records the switch. */
+	if (sample->cpu_mode == PERF_RECORD_MISC_KERNEL) {
+		thread->state = THREAD_RUNNING;
+		return set_chain(&thread->chain, sample, user);
+	}
+
+	if (thread->state == THREAD_UNKNOWN)
+		begin_wait(thread, origin, THREAD_BLOCKED);
+	else if (thread->state != THREAD_BLOCKED ||
+		 thread->left_cpu_ns > origin->time_ns - sample->period)
+		return NULL;
+	return thread->chain.count ? NULL : set_chain(&thread->chain, sample, user);
+}
