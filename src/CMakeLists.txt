@@ -3,6 +3,14 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.c)
 list(FILTER library_sources EXCLUDE REGEX "^${CMAKE_CURRENT_SOURCE_DIR}/cli/")
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.c)
 
+file(GLOB web_sources CONFIGURE_DEPENDS
+     ../web/page.html ../web/main.js ../web/*/*.js ../web/style/*.css)
+add_custom_command(OUTPUT web_page.c
+                   COMMAND ${CMAKE_COMMAND} -DWEB=${PROJECT_SOURCE_DIR}/web -DOUTPUT=web_page.c
+                           -P ${PROJECT_SOURCE_DIR}/cmake/bundle_web.cmake
+                   DEPENDS ${web_sources} ../cmake/bundle_web.cmake VERBATIM)
+list(APPEND library_sources web_page.c)
+
 add_library(sonde_objects OBJECT ${library_sources})
 target_include_directories(sonde_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sonde_objects PUBLIC sonde_dependencies)

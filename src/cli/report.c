@@ -1,6 +1,8 @@
 /* sonde report: where a recording's samples fell, in any of several formats. */
 #include "output/report.h"
 #include "base/outfile.h"
+#include "base/parse.h"
+#include "cli/browser.h"
 #include "cli/console.h"
 #include "cli/event_choice.h"
 #include "cli/filter_flags.h"
@@ -21,6 +23,8 @@ struct report_format {
 	bool has_graphs;
 	bool one_event;
 	bool shows_warnings;
+	/* It has each sample with its time, and annotated code. */
+	bool has_samples;
 };
 
 static const struct report_format formats[] = {
@@ -29,6 +33,7 @@ static const struct report_format formats[] = {
 	{ "csv", report_write_csv, .has_rows = true },
 	{ "folded", report_write_folded, .one_event = true },
 	{ "svg", report_write_svg, .one_event = true, .shows_warnings = true },
+	{ "html", report_write_html, .shows_warnings = true, .has_samples = true },
 };
 
 enum children_choice {
@@ -46,12 +51,14 @@ struct options {
 	const char *event;
 	const char *format;
 	const char *output;
+	struct browser browser;
 };
 
 static void options_free(struct options *options)
 {
 	filter_options_free(&options->filter);
 	vec_free(&options->report.events);
+	browser_free(&options->browser);
 }
 
 static struct sonde_error *parse_sort(const char *value, void *field)
@@ -133,8 +140,9 @@ static const struct flag view_flags[] = {
 
 static const struct flag output_flags[] = {
 	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format),
-	  "text, json, csv, folded or svg (default: by the extension of -o, else text)" },
+	  "text, json, csv, folded, svg or html (default: by the extension of -o, else text)" },
 	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
+	BROWSER_FLAG(FIELD(browser)),
 	{ 0, "width", "COLUMNS", FLAG_UINT, FIELD(report.columns),
 	  "shorten names to fit text into this width (default: the terminal's)" },
 	{ 0, "full-source-path", NULL, FLAG_ON, FIELD(report.rows.full_paths),
@@ -211,6 +219,7 @@ static struct profile_options profile_needs(const struct options *options,
 		.leaf_only = format->has_rows && options->report.graph.order == GRAPH_NONE,
 		.count_truncated = true,
 		.inline_frames = options->inline_frames,
+		.keep_samples = format->has_samples,
 		.filter = options->filter.filter,
 	};
 
@@ -290,6 +299,7 @@ static struct sonde_error *make_report(struct options *options, const struct rep
 
 	report->profile = &profile;
 	report->path = input_path(&options->input);
+	report->meta = recording->meta;
 	TRY(event_choose(&profile, options->event, format->one_event, &report->events));
 	TRY(check_content(options, recording->meta, &needs));
 	return write_report(options, format, &file);
@@ -308,8 +318,10 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 	const struct report_format *format;
 
 	TRY(command_parse(&report_command, argc, argv, &options, NULL));
+	TRY(browser_prepare(&options.browser, &options.format, &options.output));
 	TRY(choose_format(&options, &format));
-	return make_report(&options, format);
+	TRY(make_report(&options, format));
+	return browser_open(&options.browser);
 }
 
 const struct command report_command = {
@@ -322,7 +334,8 @@ const struct command report_command = {
 		       "  sonde report -g caller                what each function calls\n"
 		       "  sonde report --no-children -g callee  who calls the busiest functions\n"
 		       "  sonde report --sort srcline           the lines with most samples\n"
-		       "  sonde report -o flame.svg             a flame graph",
+		       "  sonde report -o flame.svg             a flame graph\n"
+		       "  sonde report --open                   an interactive page, in a browser",
 	.groups =
 		(const struct flag_group[]){
 			{ "Input", input_flags, FIELD(input) },

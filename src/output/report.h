@@ -6,8 +6,9 @@
 
 struct report {
 	const struct profile *profile;
-	/* The recording's, for titles. */
+	/* The recording's, for titles and the like. */
 	const char *path;
+	const struct meta *meta;
 	/* Those to show. A format with room for one event is given at most one. */
 	u32_vec events;
 	struct row_options rows;
@@ -30,3 +31,4 @@ MUST_CHECK report_writer report_write_json;
 MUST_CHECK report_writer report_write_csv;
 MUST_CHECK report_writer report_write_folded;
 MUST_CHECK report_writer report_write_svg;
+MUST_CHECK report_writer report_write_html;

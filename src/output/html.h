@@ -1,0 +1,51 @@
+/*
+ * The self-contained page. Its script and styles come from web/; a writer adds a JSON document and
+ * any number of columns of integers. Both are compressed and in base64, so no name can be markup.
+ * web/base/payload.js reads them. Write errors stay on the stream.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "output/json.h"
+#include "perfdata/meta.h"
+
+/* It must not move. */
+struct html_page {
+	/* Inside the document's top object. */
+	struct json json;
+
+	FILE *stream;
+	char *document;
+	size_t document_bytes;
+	struct libdeflate_compressor *compressor;
+};
+
+/* @kind chooses the views, as in web/main.js. @page starts zeroed. */
+MUST_CHECK struct sonde_error *html_page_begin(struct html_page *page, FILE *stream,
+					       const char *kind, const char *title);
+/* Says where the recording was made, and the time of day at @start_ns on its clock. */
+MUST_CHECK struct sonde_error *html_page_describe(struct html_page *page, const struct meta *meta,
+						  uint64_t start_ns);
+MUST_CHECK struct sonde_error *html_page_end(struct html_page *page);
+void html_page_free(struct html_page *page);
+
+/* The reader holds each value in a double, so it is exact up to 2^53. */
+struct html_column {
+	const char *name;
+	/* Store each value's difference from the last, which suits those that change little. */
+	bool as_differences;
+
+	struct buffer encoded;
+	size_t count;
+	uint64_t last;
+};
+
+void html_column_add(struct html_column *column, uint64_t value);
+void html_column_free(struct html_column *column);
+
+MUST_CHECK struct sonde_error *html_page_add_column(struct html_page *page,
+						    const struct html_column *column);
+
+/* Declares a column that lasts to the end of the block. */
+#define HTML_COLUMN(variable, ...) \
+	CLEANUP(html_column_free) struct html_column variable = { __VA_ARGS__ }

@@ -1,0 +1,110 @@
+"""Headless Chromium with no network, and a page of sonde's as a user handles it."""
+import os
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.action_chains import ActionChains
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+from support.tools import need
+
+FLAGS = [
+    "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
+    "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage",
+    "--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server",
+    "--force-prefers-reduced-motion", "--window-size=1400,900",
+]
+
+
+@contextmanager
+def chromium(*flags):
+    options = webdriver.ChromeOptions()
+    # Chromium refuses to start as root with its sandbox on.
+    for flag in [*FLAGS, *flags, *(["--no-sandbox"] if os.geteuid() == 0 else [])]:
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    options.ignore_local_proxy_environment_variables()
+    with webdriver.Chrome(service=Service(need("chromedriver")), options=options) as driver:
+        yield driver
+
+
+class Page:
+    """Positions are a fraction of an element's width, and pixels from its top."""
+
+    def __init__(self, driver):
+        self.driver = driver
+
+    def open(self, path, state=""):
+        self.driver.get("about:blank")
+        self.driver.get(f"{Path(path).resolve().as_uri()}#{state}")
+        self.wait(lambda: self.texts("main, .empty"))
+        return self
+
+    def wait(self, condition):
+        return WebDriverWait(self.driver, 60, 0.02).until(lambda _: condition())
+
+    def errors(self):
+        return [entry["message"] for entry in self.driver.get_log("browser")]
+
+    def state(self):
+        return dict(parse_qsl(urlsplit(self.driver.current_url).fragment))
+
+    def find(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def _each(self, selector, expression):
+        script = f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})"
+        return self.driver.execute_script(script, selector)
+
+    def texts(self, selector):
+        return self._each(selector, "e.textContent")
+
+    def text(self, selector):
+        text, = self.texts(selector)
+        return text
+
+    def cells(self, selector):
+        return self._each(selector, "[...e.children].map(cell => cell.textContent)")
+
+    def rows(self, table="main"):
+        """The rows in view, each from its headings to its cells. Of namesakes, the last counts."""
+        headings, *rows = self.cells(f"{table} .row")
+        return [dict(zip(headings, row)) for row in rows]
+
+    def click(self, selector, text=None):
+        index = 0 if text is None else [text in each for each in self.texts(selector)].index(True)
+        self.driver.find_elements(By.CSS_SELECTOR, selector)[index].click()
+
+    def press(self, *keys):
+        ActionChains(self.driver).send_keys(*keys).perform()
+
+    def _moved(self, actions, selector, x, y):
+        box, = self._each(selector, "e.getBoundingClientRect()")
+        point = round(box["x"] + x * box["width"]), round(box["y"] + y)
+        actions.w3c_actions.pointer_action.move_to_location(*point)
+        return actions
+
+    def point(self, selector, x, y):
+        """Actions that start by moving there."""
+        return self._moved(ActionChains(self.driver, duration=0), selector, x, y)
+
+    def hover(self, selector, x, y):
+        """The tooltip's heading and facts, or None."""
+        self.point(selector, x, y).perform()
+        if not self.texts(".tooltip:not([hidden])"):
+            return None
+        facts = dict(zip(self.texts(".tooltip dt"), self.texts(".tooltip dd")))
+        return {"name": self.texts(".tooltip > *")[0], **facts}
+
+    def drag(self, selector, start, end, y):
+        actions = self.point(selector, start, y).click_and_hold()
+        self._moved(actions, selector, end, y).release().perform()
+
+    def pixel(self, canvas, x, y):
+        """Red, green and blue."""
+        read = f"[...e.getContext('2d').getImageData({x} * e.width, {y}, 1, 1).data].slice(0, 3)"
+        return tuple(self._each(canvas, read)[0])

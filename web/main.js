@@ -1,0 +1,22 @@
+/* Reads the page's data and shows the views of its kind. */
+import { el, fill } from "./base/dom.js";
+import { readDocument } from "./base/payload.js";
+import { State } from "./base/state.js";
+import { diffLayout } from "./diff/page.js";
+import { profileLayout } from "./profile/page.js";
+import { Shell } from "./shell/shell.js";
+import { timelineLayout } from "./timeline/page.js";
+
+const LAYOUTS = { profile: profileLayout, diff: diffLayout, timeline: timelineLayout };
+
+async function start() {
+  const page = await readDocument();
+  const state = new State();
+  const layout = await LAYOUTS[/** @type {keyof LAYOUTS} */ (page.kind)](state, page);
+  new Shell(state, page, layout).render();
+}
+
+start().catch((error) => {
+  fill(document.body, el("p", "empty", `This page cannot be shown: ${error.message}.`));
+  throw error;
+});

@@ -1,0 +1,75 @@
+/* The page of `sonde report`. */
+import { el } from "../base/dom.js";
+import { formatCount, formatCounted, formatDuration } from "../base/format.js";
+import { printable } from "../base/names.js";
+import { kindLegend } from "../base/palette.js";
+import { memo } from "../base/util.js";
+import { chooser, filterChip } from "../shell/controls.js";
+import { trustFigures } from "../shell/header.js";
+import { Explorer } from "../stacks/explorer.js";
+import { shareMeasure } from "../stacks/measure.js";
+import { stackViews } from "../stacks/views.js";
+import { Activity } from "./activity.js";
+import { Samples, readSampleColumns } from "./samples.js";
+
+const measureFor = memo((/** @type {boolean} */ isClock, /** @type {boolean} */ weighsSamples) => {
+  /** @type {import("../stacks/measure.js").Quantity[]} */
+  const [period, count] = [
+    isClock
+      ? { noun: "Time", format: formatDuration, phrase: formatDuration }
+      : { noun: "Events", format: formatCount, phrase: (n) => formatCounted(n, "event") },
+    { noun: "Samples", format: formatCount, phrase: (n) => formatCounted(n, "sample") },
+  ];
+  return weighsSamples ? shareMeasure(count, period) : shareMeasure(period, count);
+});
+
+/**
+ * Says what the shares are shares of, and which filters made it so.
+ * @param {Samples} samples
+ * @param {import("../base/ruler.js").Ruler} ruler
+ */
+function describeFilters(samples, ruler) {
+  const { state, range, tids, event, weighsSamples } = samples;
+  const { total, totalOther } = samples.weights().whole;
+  const [count, period] = weighsSamples ? [total, totalOther] : [totalOther, total];
+  const some = count < event.samples ? `${formatCount(count)} of ` : "";
+  const amount = event.is_clock ? formatDuration(period) : formatCounted(period, "event");
+  const parts = [el("span", "", `${some}${formatCounted(event.samples, "sample")} · ${amount}`)];
+  if (range)
+    parts.push(filterChip(state, "range", ruler.describe(range.from * 1e3, range.to * 1e3)));
+  if (tids.size) parts.push(filterChip(state, "threads", formatCounted(tids.size, "thread")));
+  return parts;
+}
+
+/**
+ * @param {import("../base/state.js").State} state
+ * @param {import("./samples.js").ProfileDocument} page
+ * @returns {Promise<import("../shell/shell.js").Layout>}
+ */
+export async function profileLayout(state, page) {
+  const samples = new Samples(state, page, await readSampleColumns());
+  const { functions } = samples.stacks;
+  const explorer = new Explorer(state, {
+    functions,
+    weights: () => samples.weights(),
+    measure: () => measureFor(samples.event.is_clock, samples.weighsSamples),
+    hasSource: true,
+  });
+  const activity = new Activity(samples, explorer);
+  const events = page.events.map(({ name }) => printable(name));
+  const controls = [chooser(state, "event", "Event", events, () => samples.eventIndex)];
+  if (samples.period.some((period) => period !== samples.period[0]))
+    controls.push(
+      chooser(state, "weight", "Weight", ["period", "samples"], () => +samples.weighsSamples),
+    );
+  return {
+    views: stackViews(explorer),
+    figures: trustFigures(page.quality),
+    warnings: page.quality.warnings,
+    controls,
+    overview: activity,
+    status: () => describeFilters(samples, activity.ruler),
+    found: () => explorer.describeSearch(),
+    legend: () => kindLegend(functions.kinds),
+  };
+}

@@ -1,0 +1,186 @@
+/* Draws one frame of a timeline. The work is bounded by the pixels, not by the spans. */
+import { drawName } from "../base/canvas.js";
+import { formatCount } from "../base/format.js";
+import { palette } from "../base/palette.js";
+import { clamp, lowerBound } from "../base/util.js";
+import { Mark } from "./trace.js";
+
+/**
+ * @typedef {import("./trace.js").Track} Track
+ * @typedef {{track: Track, top: number, height: number, folded: boolean}} Lane
+ */
+
+export const HEADING_PX = 24;
+export const SPAN_PX = 18;
+export const COUNTER_PX = 44;
+/** Spans that share a cell of this width are drawn as one. */
+const CELL_PX = 2;
+const MOST_ARROWS = 400;
+
+export class Painter {
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {import("./viewport.js").Viewport} viewport
+   * @param {number} width
+   * @param {number} top The part of the lanes that is in view.
+   * @param {number} bottom
+   */
+  constructor(context, viewport, width, top, bottom) {
+    this.context = context;
+    this.trace = viewport.trace;
+    this.range = viewport.range;
+    this.matches = viewport.matches;
+    this.width = width;
+    this.top = top;
+    this.bottom = bottom;
+    this.scale = width / (this.range.to - this.range.from);
+    this.colours = palette();
+  }
+
+  /** @param {number} time */
+  #x(time) {
+    return clamp((time - this.range.from) * this.scale, -CELL_PX, this.width + CELL_PX);
+  }
+
+  /** @param {number} x */
+  #time(x) {
+    return this.range.from + x / this.scale;
+  }
+
+  /** @param {Lane} lane */
+  lane(lane) {
+    const { context, colours } = this;
+    const { track, top, folded } = lane;
+    if (top > this.bottom || top + lane.height < this.top) return;
+    const body = top + HEADING_PX;
+    if (!folded && track.is_counter) this.#counter(track, body);
+    const first = Math.max(0, Math.floor((this.top - body) / SPAN_PX));
+    const end = folded ? 0 : Math.min(track.depth, (this.bottom - body) / SPAN_PX);
+    for (let depth = first; depth < end; depth++)
+      this.#row(track.firstRow + depth, body + depth * SPAN_PX);
+
+    context.fillStyle = colours.raised;
+    context.fillRect(0, top, this.width, HEADING_PX - 2);
+    context.fillStyle = colours.line;
+    context.fillRect(0, top, this.width, 1);
+    this.#marks(lane);
+    const title = `${folded ? "▸" : "▾"}  ${track.name}`;
+    context.fillStyle = colours.text;
+    context.fillText(title, 8, top + HEADING_PX / 2);
+    context.fillStyle = colours.muted;
+    context.fillText(
+      `${track.tid ?? ""}`,
+      16 + context.measureText(title).width,
+      top + HEADING_PX / 2,
+    );
+  }
+
+  /**
+   * @param {number} row
+   * @param {number} y
+   */
+  #row(row, y) {
+    const { context, colours, trace, matches } = this;
+    const { start, end, func, functions } = trace;
+    const matchesBefore = matches && trace.matchesBefore(matches);
+    const rowEnd = trace.rows[row + 1];
+    let span = trace.reaching(row, this.range.from);
+    while (span < rowEnd && start[span] <= this.range.to) {
+      const left = this.#x(start[span]);
+      let size = this.#x(end[span]) - left;
+      let next = span + 1;
+      if (size < CELL_PX) {
+        next = lowerBound(end, this.#time(left + CELL_PX), next, rowEnd);
+        size = Math.max(1, this.#x(end[next - 1]) - left);
+      }
+      const dimmed = matchesBefore && matchesBefore[next] === matchesBefore[span];
+      const crowded = matchesBefore && size <= CELL_PX;
+      const colour = crowded ? colours.accent : functions.colour(func[span]);
+      context.fillStyle = dimmed ? colours.faint : colour;
+      context.fillRect(left, y, size > 4 ? size - 1 : size, SPAN_PX - 1);
+      const ink = dimmed || trace.inferred[span] ? colours.muted : colours.text;
+      drawName(context, functions.names[func[span]], left + 1, y + SPAN_PX / 2, size - 1, ink);
+      span = next;
+    }
+  }
+
+  /**
+   * Steps that hold each value until the next. A pixel shows the highest that falls in it.
+   * @param {Track} track
+   * @param {number} y
+   */
+  #counter(track, y) {
+    const { context, colours } = this;
+    const { time, value } = this.trace.values;
+    const end = track.firstValue + track.values;
+    const peaks = new Float64Array(Math.ceil(this.width));
+    let i = lowerBound(time, this.range.from, track.firstValue, end);
+    for (let x = 0; x < peaks.length; x++) {
+      peaks[x] = i > track.firstValue ? value[i - 1] : 0;
+      for (; i < end && time[i] <= this.#time(x + 1); i++) peaks[x] = Math.max(peaks[x], value[i]);
+    }
+    const highest = Math.max(...peaks);
+    context.fillStyle = colours.varied(11);
+    peaks.forEach((peak, x) =>
+      context.fillRect(x, y + COUNTER_PX, 1, (-COUNTER_PX * peak) / highest),
+    );
+    context.fillStyle = colours.text;
+    context.fillText(`up to ${formatCount(highest)}`, 8, y + 8);
+  }
+
+  /** An error is a line through the lane, and is never hidden by other marks. @param {Lane} lane */
+  #marks({ track, top, height }) {
+    const { context, colours } = this;
+    const { time, kind } = this.trace.marks;
+    const end = track.firstMark + track.marks;
+    const lastX = [-Infinity, -Infinity];
+    let i = lowerBound(time, this.range.from, track.firstMark, end);
+    for (; i < end && time[i] <= this.range.to; i++) {
+      const x = Math.min(this.#x(time[i]), this.width - CELL_PX);
+      const isError = kind[i] === Mark.ERROR;
+      if (x < lastX[+isError] + CELL_PX) continue;
+      lastX[+isError] = x;
+      context.fillStyle = isError ? colours.bad : colours.accent;
+      if (isError) context.fillRect(x, top, CELL_PX, height);
+      else context.fillRect(x, top + HEADING_PX - 8, CELL_PX, 6);
+    }
+  }
+
+  /**
+   * Returns how many were left out, because so many would hide everything.
+   * @param {Map<Track, Lane>} lanes
+   */
+  arrows(lanes) {
+    const { context, range } = this;
+    const inView = this.trace.flows.filter(
+      ({ start, end }) => start.time <= range.to && end.time >= range.from,
+    );
+    if (inView.length > MOST_ARROWS) return inView.length;
+    context.strokeStyle = context.fillStyle = this.colours.accent;
+    for (const { start, end } of inView) {
+      const [x0, x1] = [start, end].map(({ time }) => (time - range.from) * this.scale);
+      const [y0, y1] = [start, end].map(({ track }) => (lanes.get(track)?.top ?? 0) + HEADING_PX);
+      const angle = Math.atan2(y1 - y0, x1 - x0);
+      context.beginPath();
+      context.moveTo(x0, y0);
+      context.lineTo(x1, y1);
+      context.stroke();
+      context.beginPath();
+      context.moveTo(x1, y1);
+      context.arc(x1, y1, 8, angle + Math.PI - 0.4, angle + Math.PI + 0.4);
+      context.fill();
+    }
+    return 0;
+  }
+
+  /**
+   * @param {number} span
+   * @param {number} y
+   */
+  outline(span, y) {
+    const left = this.#x(this.trace.start[span]);
+    this.context.strokeStyle = this.colours.text;
+    this.context.lineWidth = 2;
+    this.context.strokeRect(left, y, this.#x(this.trace.end[span]) - left, SPAN_PX - 1);
+  }
+}
