@@ -209,6 +209,28 @@ struct sonde_error *command_parse(const struct command *command, int argc, char 
 	return NULL;
 }
 
+/* How many of @words, which end with null, spell @name: 1 or 2, or else 0. */
+static int words_matching(const char *name, char **words)
+{
+	size_t length = strcspn(name, " ");
+
+	if (strlen(words[0]) != length || strncmp(words[0], name, length) != 0)
+		return 0;
+	if (!name[length])
+		return 1;
+	return words[1] && strcmp(words[1], name + length + 1) == 0 ? 2 : 0;
+}
+
+const struct command *command_find(char **words, int *word_count)
+{
+	for (const struct command *const *command = commands; *command; command++) {
+		*word_count = words_matching((*command)->name, words);
+		if (*word_count)
+			return *command;
+	}
+	return NULL;
+}
+
 struct sonde_error *percent_parse(const char *value, void *field)
 {
 	CLEANUP(freep) char *number = strndup(value, strcspn(value, "%"));

@@ -1,6 +1,6 @@
 /*
- * A command and its flags, as data. Parsing and help both come from this one definition, so they
- * cannot disagree.
+ * A command and its flags, as data. Parsing, help, the manual pages and completion all come from
+ * this one definition, so they cannot disagree.
  */
 #pragma once
 
@@ -39,7 +39,7 @@ struct flag {
 	/* Of the field, within the group's options. */
 	size_t offset;
 	const char *help;
-	/* Ends with null. An empty string stands for an index that cannot be chosen. */
+	/* Shown in help and completion. Ends with null. An empty string is a gap in the indexes. */
 	const char *const *choices;
 	flag_parser *parse;
 };
@@ -61,6 +61,8 @@ struct command {
 	const char *operands;
 	/* The operands are another command line, so flags end at the first of them. */
 	bool runs_workload;
+	/* For the build and the shells: left out of the overview, the manual and completion. */
+	bool unlisted;
 	/* Paragraphs and examples for help, already wrapped at 80 columns. */
 	const char *description;
 	/* Ends with a zeroed group. May be null. */
@@ -71,6 +73,9 @@ struct command {
 
 /* Every command, in the order of the overview. Ends with null. */
 extern const struct command *const commands[];
+
+/* The command that the first one or two of @words, which end with null, name; or null. */
+const struct command *command_find(char **words, int *word_count);
 
 /*
  * Fills @options, which already holds the defaults, and yields the null-terminated operands unless

@@ -1,6 +1,5 @@
 #include "cli/help.h"
 
-#include "base/buffer.h"
 #include "base/text.h"
 
 enum {
@@ -12,7 +11,7 @@ void help_write_overview(FILE *stream, const char *prefix)
 {
 	fputs("usage: sonde COMMAND [FLAGS]\n\n", stream);
 	for (const struct command *const *command = commands; *command; command++)
-		if (text_starts_with((*command)->name, prefix))
+		if (!(*command)->unlisted && text_starts_with((*command)->name, prefix))
 			fprintf(stream, "  %-16s %s\n", (*command)->name, (*command)->summary);
 	fputs("\n'sonde help COMMAND' describes one; 'sonde --version' gives the version.\n",
 	      stream);
@@ -38,10 +37,22 @@ static void write_wrapped(FILE *stream, const char *text, int column)
 	putc('\n', stream);
 }
 
+void help_describe_flag(const struct flag *flag, struct buffer *text)
+{
+	const char *separator = ": ";
+
+	buffer_append_string(text, flag->help);
+	for (const char *const *choice = flag->choices; choice && *choice; choice++) {
+		if (**choice) {
+			buffer_printf(text, "%s%s", separator, *choice);
+			separator = ", ";
+		}
+	}
+}
+
 static void write_flag(FILE *stream, const struct flag *flag)
 {
 	CLEANUP(buffer_free) struct buffer help = { 0 };
-	const char *separator = ": ";
 	int column = flag->letter ? fprintf(stream, "  -%c%s", flag->letter, flag->name ? ", " : "")
 				  : fprintf(stream, "      ");
 
@@ -50,13 +61,7 @@ static void write_flag(FILE *stream, const struct flag *flag)
 	if (flag->value_name)
 		column += fprintf(stream, " %s", flag->value_name);
 
-	buffer_append_string(&help, flag->help);
-	for (const char *const *choice = flag->choices; choice && *choice; choice++) {
-		if (**choice) {
-			buffer_printf(&help, "%s%s", separator, *choice);
-			separator = ", ";
-		}
-	}
+	help_describe_flag(flag, &help);
 	write_wrapped(stream, buffer_string(&help), column);
 }
 

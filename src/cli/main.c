@@ -3,28 +3,6 @@
 #include "cli/console.h"
 #include "cli/help.h"
 
-/* How many of @words, which end with null, spell @name: 1 or 2, or else 0. */
-static int words_matching(const char *name, char **words)
-{
-	size_t length = strcspn(name, " ");
-
-	if (strlen(words[0]) != length || strncmp(words[0], name, length) != 0)
-		return 0;
-	if (!name[length])
-		return 1;
-	return words[1] && strcmp(words[1], name + length + 1) == 0 ? 2 : 0;
-}
-
-static const struct command *find_command(char **words, int *word_count)
-{
-	for (const struct command *const *command = commands; *command; command++) {
-		*word_count = words_matching((*command)->name, words);
-		if (*word_count)
-			return *command;
-	}
-	return NULL;
-}
-
 static bool has_subcommands(const char *word)
 {
 	for (const struct command *const *command = commands; *command; command++)
@@ -62,7 +40,7 @@ static struct sonde_error *dispatch(int count, char **words, int *status)
 	}
 
 	words += help;
-	const struct command *command = words[0] ? find_command(words, &used) : NULL;
+	const struct command *command = words[0] ? command_find(words, &used) : NULL;
 	if (command && !help)
 		return command->run(count - (used - 1), words + (used - 1), status);
 	if (command) {
