@@ -323,7 +323,7 @@ static struct sonde_error *describe_source(struct reconstruction *state)
 	CLEANUP(buffer_free) struct buffer source = { 0 };
 
 	if (state->has_branches || !state->stack_event)
-		buffer_append_string(&source, "branches");
+		buffer_append_string(&source, state->has_branches ? "branches" : "events");
 	else
 		buffer_printf(&source, "samples of %s", state->stack_event);
 	TRY(buffer_check(&source));

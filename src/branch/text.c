@@ -5,13 +5,16 @@
 
 #include "base/file.h"
 #include "branch/text_line.h"
+#include "branch/text_scan.h"
 
 #define EXPECTED_FIELDS "pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,event,period"
 
 enum {
 	/* Also the longest line. It fits in a CPU's cache. */
 	BLOCK_BYTES = 256 << 10,
-	RECENT_FUNCTIONS = 1 << 12,
+	RECENT_FUNCTIONS = 1 << 14,
+	RECENT_BRANCHES = 1 << 14,
+	LONGEST_KEPT_BRANCH = 1024,
 	MAX_SAMPLE_FRAMES = 1 << 16,
 	PROGRESS_BLOCKS = 64,
 };
@@ -42,6 +45,19 @@ struct spelt_function {
 DEFINE_MAP(spelling_map, struct spelling, const struct spelt_function *, hash_spelling,
 	   equal_spelling)
 
+/* A program takes the same few branches over and over, and all but a line's start repeats. */
+struct known_branch {
+	struct branch record;
+	size_t length;
+	char text[];
+};
+
+struct branch_cache {
+	/* From the hash of what last came to each slot. What comes twice in a row is kept. */
+	uint8_t tags[RECENT_BRANCHES];
+	struct known_branch *known[RECENT_BRANCHES];
+};
+
 struct parser {
 	const struct branch_sink *sink;
 	const char *name;
@@ -49,8 +65,9 @@ struct parser {
 	struct spelling_map functions;
 	/* By the address of the entry, which spares hashing the names. */
 	const struct spelt_function **recent;
+	struct branch_cache *branches;
 	struct arena arena;
-	struct buffer scratch;
+	struct buffer scratch, plain;
 
 	/* The last thread to be named, and its name. */
 	int32_t named_tid;
@@ -64,19 +81,31 @@ struct parser {
 	/* The only frame is from the sample's own line. */
 	bool has_own_place;
 
+	struct text_line line;
 	enum line_kind last_kind;
-	uint64_t lines, records, strays, first_stray;
+	uint64_t lines, records, nameless, strays, first_stray;
 };
 
 static void parser_free(struct parser *parser)
 {
 	spelling_map_free(&parser->functions);
 	free(parser->recent);
+	for (size_t i = 0; parser->branches && i < RECENT_BRANCHES; i++)
+		free(parser->branches->known[i]);
+	free(parser->branches);
 	arena_free(&parser->arena);
 	buffer_free(&parser->scratch);
+	buffer_free(&parser->plain);
 	buffer_free(&parser->comm);
 	buffer_free(&parser->event);
 	vec_free(&parser->frames);
+}
+
+static struct sonde_error *parser_start(struct parser *parser)
+{
+	parser->recent = calloc(RECENT_FUNCTIONS, sizeof(void *));
+	parser->branches = calloc(1, sizeof(*parser->branches));
+	return parser->recent && parser->branches ? NULL : error_no_memory();
 }
 
 /* Copies @text with one space for each run of blanks. */
@@ -84,10 +113,10 @@ static struct sonde_error *tidy(struct buffer *buffer, struct slice text)
 {
 	buffer_clear(buffer);
 	for (size_t i = 0; i < text.length; i++) {
-		bool is_blank = text.bytes[i] == ' ' || text.bytes[i] == '\t';
+		bool is_space = text.bytes[i] == ' ' || text.bytes[i] == '\t';
 
-		if (!is_blank || !buffer->bytes.count || *vec_last(&buffer->bytes) != ' ')
-			buffer_append(buffer, is_blank ? " " : &text.bytes[i], 1);
+		if (!is_space || !buffer->bytes.count || *vec_last(&buffer->bytes) != ' ')
+			buffer_append(buffer, is_space ? " " : &text.bytes[i], 1);
 	}
 	return buffer_check(buffer);
 }
@@ -174,14 +203,18 @@ static struct sonde_error *send_name(struct parser *parser, const struct text_li
 	return branch_send(parser->sink, &name);
 }
 
+static inline struct sonde_error *start_record(struct parser *parser, const struct text_line *line)
+{
+	parser->records++;
+	TRY(send_sample(parser));
+	return line->comm.length ? send_name(parser, line) : NULL;
+}
+
 static struct sonde_error *take_record(struct parser *parser, struct text_line *line)
 {
 	struct branch *record = &line->record;
 
-	parser->records++;
-	TRY(send_sample(parser));
-	if (line->comm.length)
-		TRY(send_name(parser, line));
+	TRY(start_record(parser, line));
 	switch (record->kind) {
 	case BRANCH_SAMPLE:
 		parser->sample = *record;
@@ -208,36 +241,120 @@ static void count_stray(struct parser *parser)
 		parser->first_stray = parser->lines;
 }
 
+static struct sonde_error *keep_branch(struct known_branch **slot, const struct text_line *line)
+{
+	free(*slot);
+	*slot = malloc(sizeof(**slot) + line->event.length);
+	if (!*slot)
+		return error_no_memory();
+	**slot = (struct known_branch){ line->record, line->event.length };
+	memcpy((*slot)->text, line->event.bytes, line->event.length);
+	return NULL;
+}
+
+static struct sonde_error *take_event(struct parser *parser, struct text_line *line)
+{
+	uint64_t hash = hash_slice(line->event);
+	uint8_t *tag = &parser->branches->tags[hash % RECENT_BRANCHES];
+	struct known_branch **slot = &parser->branches->known[hash % RECENT_BRANCHES];
+	bool is_repeat = *tag == (uint8_t)(hash / RECENT_BRANCHES);
+	struct known_branch *known = is_repeat ? *slot : NULL;
+
+	*tag = (uint8_t)(hash / RECENT_BRANCHES);
+	if (known && equal_slice(line->event, (struct slice){ known->text, known->length })) {
+		known->record.time = line->record.time;
+		known->record.pid = line->record.pid;
+		known->record.tid = line->record.tid;
+		TRY(start_record(parser, line));
+		return branch_send(parser->sink, &known->record);
+	}
+
+	enum line_kind kind = text_line_parse_event(line);
+	/* Among records that name their event, such a line is one that was cut short. */
+	if (kind == LINE_NAMELESS) {
+		kind = parser->records == parser->nameless ? LINE_RECORD : LINE_DAMAGED;
+		parser->nameless += kind == LINE_RECORD;
+	}
+	if (kind == LINE_DAMAGED)
+		count_stray(parser);
+	/* The frames that follow such a line are not those of the last sample. */
+	if (kind != LINE_RECORD)
+		return send_sample(parser);
+	TRY(take_record(parser, line));
+	if (is_repeat && line->record.kind <= BRANCH_STOP &&
+	    line->event.length <= LONGEST_KEPT_BRANCH)
+		return keep_branch(slot, line);
+	return NULL;
+}
+
 static struct sonde_error *take_line(struct parser *parser, const char *bytes, size_t length)
 {
 	static const char byte_order_mark[] = "\xef\xbb\xbf";
 	size_t skipped = strlen(byte_order_mark);
-	struct text_line line;
+	struct text_line *line = &parser->line;
 
 	if (length < skipped || memcmp(bytes, byte_order_mark, skipped) != 0)
 		skipped = 0;
 
 	enum line_kind before = parser->last_kind;
-	parser->last_kind = text_line_parse(bytes + skipped, length - skipped, &line);
+	parser->last_kind = text_line_parse(bytes + skipped, length - skipped, line);
 	parser->lines++;
 	switch (parser->last_kind) {
+	case LINE_HEAD:
+		return take_event(parser, line);
 	case LINE_RECORD:
-		return take_record(parser, &line);
+		return take_record(parser, line);
 	case LINE_FRAME:
 		if (parser->has_sample && parser->frames.count < MAX_SAMPLE_FRAMES)
-			return add_frame(parser, &line.to);
+			return add_frame(parser, &line->to);
 		count_stray(parser);
+		return NULL;
+	case LINE_SOURCE:
+		if (before != LINE_FRAME && before != LINE_HEAD)
+			count_stray(parser);
 		return NULL;
 	case LINE_DAMAGED:
 	case LINE_STRAY:
 		count_stray(parser);
 		/* If this was the head of a sample, its frames must not go to the last one. */
-		return parser->last_kind == LINE_DAMAGED || before == LINE_BLANK
-			       ? send_sample(parser)
-			       : NULL;
+		return before == LINE_BLANK ? send_sample(parser) : NULL;
 	default:
 		return NULL;
 	}
+}
+
+/* The length of the colour code at @next, or 0. `grep --color` adds an "erase" to each. */
+static size_t colour_code_length(const char *next, const char *end)
+{
+	const char *last = next + strlen("\033[");
+
+	if (end - next < 3 || memcmp(next, "\033[", 2) != 0)
+		return 0;
+	while (last < end && (is_digit(*last) || *last == ';'))
+		last++;
+	return last < end && (*last == 'm' || *last == 'K') ? last + 1 - next : 0;
+}
+
+/* Text from a terminal has colours, and text from a web page has no-break spaces. */
+static struct sonde_error *undo_pasting(struct buffer *copy, struct slice *text)
+{
+	static const char hard_space[] = "\xc2\xa0";
+	const char *next = text->bytes, *end = next + text->length;
+
+	if (likely(!memchr(next, hard_space[1], text->length) &&
+		   !memchr(next, '\033', text->length)))
+		return NULL;
+	buffer_clear(copy);
+	while (next < end) {
+		bool is_space = end - next > 1 && memcmp(next, hard_space, 2) == 0;
+		size_t colour_length = colour_code_length(next, end);
+
+		if (!colour_length)
+			buffer_append(copy, is_space ? " " : next, 1);
+		next += colour_length ?: 1u + is_space;
+	}
+	*text = (struct slice){ buffer_string(copy), copy->bytes.count };
+	return buffer_check(copy);
 }
 
 /* Takes each whole line, and with @is_last the rest too. */
@@ -245,8 +362,7 @@ static struct sonde_error *take_lines(struct parser *parser, struct slice *text,
 {
 	char line_end = memchr(text->bytes, '\n', text->length) ? '\n' : '\r';
 
-	if (!parser->recent && !(parser->recent = calloc(RECENT_FUNCTIONS, sizeof(void *))))
-		return error_no_memory();
+	TRY(undo_pasting(&parser->plain, text));
 	for (const char *end; (end = memchr(text->bytes, line_end, text->length));) {
 		size_t length = end - text->bytes;
 
@@ -261,8 +377,8 @@ static struct sonde_error *finish(struct parser *parser, struct notes *notes)
 	TRY(send_sample(parser));
 	if (!parser->records)
 		return error_new(SONDE_ERROR_FORMAT,
-				 "%s %s\nexpected perf.data, or text from 'perf script --ns "
-				 "--itrace=bep -F " EXPECTED_FIELDS "'",
+				 "%s %s\nexpected perf.data, or text with thread IDs and times, "
+				 "as from 'perf script --ns --itrace=bep -F " EXPECTED_FIELDS "'",
 				 parser->name,
 				 parser->lines
 					 ? "has no line that is understood as a branch or a sample"
@@ -276,16 +392,6 @@ static struct sonde_error *finish(struct parser *parser, struct notes *notes)
 			   "being line %" PRIu64,
 			   parser->name, parser->strays, parser->first_stray);
 	return NULL;
-}
-
-struct sonde_error *branch_text_parse(const void *bytes, size_t size_bytes, const char *name,
-				      const struct branch_sink *sink, struct notes *notes)
-{
-	CLEANUP(parser_free) struct parser parser = { sink, name };
-
-	if (size_bytes)
-		TRY(take_lines(&parser, &(struct slice){ bytes, size_bytes }, true));
-	return finish(&parser, notes);
 }
 
 static struct sonde_error *refuse_binary(const char *name, const char *start)
@@ -310,6 +416,7 @@ struct sonde_error *branch_text_read(int fd, const char *name, const struct bran
 
 	if (!block)
 		return error_no_memory();
+	TRY(parser_start(&parser));
 	for (uint64_t count = 1; !is_last; count++) {
 		size_t got;
 

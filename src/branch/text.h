@@ -9,11 +9,7 @@
 
 struct binary_set;
 
-MUST_CHECK struct sonde_error *branch_text_parse(const void *bytes, size_t size_bytes,
-						 const char *name, const struct branch_sink *sink,
-						 struct notes *notes);
-
-/* The same for all that @fd has, through a buffer of fixed size. */
+/* Reads all that @fd has, through a buffer of fixed size. */
 MUST_CHECK struct sonde_error *
 branch_text_read(int fd, const char *name, const struct branch_sink *sink, struct notes *notes);
 

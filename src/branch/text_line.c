@@ -1,129 +1,7 @@
 #include "branch/text_line.h"
 
-#include <endian.h>
-
 #include "branch/sampled_event.h"
-
-#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
-
-/* What is left of the line. @next is never at a blank. */
-struct scan {
-	const char *next, *end;
-};
-
-static bool is_blank(char character)
-{
-	return (unsigned char)character <= ' ';
-}
-
-static bool is_digit(char character)
-{
-	return character >= '0' && character <= '9';
-}
-
-/* Lines are mostly padding and long words, so they are searched eight bytes at a time. */
-static inline const char *find_edge(const char *next, const char *end, bool wants_blank)
-{
-	for (uint64_t bytes; end - next >= (ptrdiff_t)sizeof(bytes); next += sizeof(bytes)) {
-		memcpy(&bytes, next, sizeof(bytes));
-		bytes = le64toh(bytes);
-
-		/* The top bit of each byte that is above ' '. */
-		uint64_t marks = ((bytes & EACH_BYTE(0x7f)) + EACH_BYTE(0x7f - ' ')) | bytes;
-		marks = (wants_blank ? ~marks : marks) & EACH_BYTE(0x80);
-		if (marks)
-			return next + __builtin_ctzll(marks) / 8;
-	}
-	while (next < end && is_blank(*next) != wants_blank)
-		next++;
-	return next;
-}
-
-static inline void move_to(struct scan *scan, const char *next)
-{
-	scan->next = find_edge(next, scan->end, false);
-}
-
-/* Empty at the end of the line. */
-static inline struct slice take_word(struct scan *scan)
-{
-	struct slice word = { scan->next, find_edge(scan->next, scan->end, true) - scan->next };
-
-	move_to(scan, word.bytes + word.length);
-	return word;
-}
-
-static inline bool is_word(struct slice word, const char *expected)
-{
-	return equal_slice(word, slice_of(expected));
-}
-
-static inline bool take_if(struct scan *scan, const char *expected)
-{
-	size_t length = strlen(expected), left = scan->end - scan->next;
-
-	if (left < length || memcmp(scan->next, expected, length) != 0 ||
-	    (left > length && !is_blank(scan->next[length])))
-		return false;
-	move_to(scan, scan->next + length);
-	return true;
-}
-
-static inline bool ends_in(struct slice word, char last)
-{
-	return word.length && word.bytes[word.length - 1] == last;
-}
-
-/* One more than each digit's value. */
-static const uint8_t hex_digits[256] = {
-	['0'] = 1,  2,  3,  4,  5,  6,  7, 8, 9, 10, /* to '9' */
-	['A'] = 11, 12, 13, 14, 15, 16,              /* to 'F' */
-	['a'] = 11, 12, 13, 14, 15, 16,              /* to 'f' */
-};
-
-static inline bool parse_hex(struct slice word, uint64_t *value)
-{
-	uint64_t sum = 0;
-
-	for (size_t i = 0; i < word.length; i++) {
-		unsigned int digit = hex_digits[(unsigned char)word.bytes[i]];
-
-		if (!digit)
-			return false;
-		sum = sum << 4 | (digit - 1);
-	}
-	*value = sum;
-	return word.length && word.length <= 2 * sizeof(sum);
-}
-
-/* Takes the digits at the start of @word, and says how many there were; 0 if too many. */
-static inline size_t take_digits(struct slice *word, uint64_t *value)
-{
-	enum {
-		MOST_DIGITS = 19
-	};
-	uint64_t sum = 0;
-	size_t count = 0;
-
-	for (; count < word->length && is_digit(word->bytes[count]); count++)
-		sum = sum * 10 + (word->bytes[count] - '0');
-	*word = (struct slice){ word->bytes + count, word->length - count };
-	*value = sum;
-	return count <= MOST_DIGITS ? count : 0;
-}
-
-static inline bool take_character(struct slice *word, char expected)
-{
-	if (!word->length || *word->bytes != expected)
-		return false;
-	*word = (struct slice){ word->bytes + 1, word->length - 1 };
-	return true;
-}
-
-static inline bool parse_decimal(struct slice word, uint64_t *value)
-{
-	return take_digits(&word, value) && !word.length;
-}
+#include "branch/text_scan.h"
 
 static inline bool take_id(struct slice *word, int32_t *id)
 {
@@ -385,30 +263,54 @@ static void parse_sampled_place(struct scan scan, struct text_line *line)
 		if (parse_hex(take_word(&ahead), &address) && !is_past_symbol(ahead))
 			scan = second;
 	}
-	while (take_place(&scan, &place) && (place.has_module || place.has_offset))
+	/* A tracepoint's fields may start with a small number too. */
+	while (take_place(&scan, &place) &&
+	       (place.has_module || place.has_offset || place.address > UINT16_MAX))
 		line->to = place;
 }
 
-/* What follows the time: "[PERIOD] EVENT: ...". */
-static inline enum line_kind parse_event(struct scan scan, struct text_line *line)
+/* "[PERIOD] [PLACE]", where an address of digits alone may have been taken for the period. */
+static enum line_kind parse_nameless(struct scan scan, struct text_line *line)
+{
+	struct scan whole = { line->event.bytes, scan.end }, ahead = scan;
+	uint64_t address;
+
+	if (memmem(scan.next, scan.end - scan.next, " => ", strlen(" => ")))
+		return LINE_DAMAGED;
+	if (scan.next < scan.end &&
+	    !(parse_hex(take_word(&ahead), &address) && address > UINT16_MAX)) {
+		scan = whole;
+		line->record.value = 1;
+	}
+	line->record.kind = BRANCH_SAMPLE;
+	line->text = slice_of("samples");
+	line->to = (struct text_place){ 0 };
+	parse_sampled_place(scan, line);
+	return line->to.address || scan.next == scan.end ? LINE_NAMELESS : LINE_DAMAGED;
+}
+
+/* "[PERIOD] EVENT: ..." */
+enum line_kind text_line_parse_event(struct text_line *line)
 {
 	static const char *const unused[] = { "psb",  "mwait", "pwre", "exstop",
 					      "pwrx", "evt",   "iflag" };
-	static const char sideband[] = "PERF_RECORD_";
+	struct scan scan = { line->event.bytes, line->event.bytes + line->event.length };
 	struct scan start = scan;
 	struct slice word = take_word(&scan);
 
+	line->to = (struct text_place){ 0 };
 	if (parse_decimal(word, &line->record.value)) {
 		start = scan;
 		word = take_word(&scan);
 	} else {
 		line->record.value = 1;
 	}
-	if (word.length > strlen(sideband) && memcmp(word.bytes, sideband, strlen(sideband)) == 0)
+	if (starts_with(word, "branches:"))
+		return parse_branch(scan, line) ? LINE_RECORD : LINE_DAMAGED;
+	if (starts_with(word, "PERF_RECORD_"))
 		return LINE_IGNORED;
-	/* Branches are the only thing that can be read without the name of their event. */
 	if (!ends_in(word, ':'))
-		return parse_branch(start, line) ? LINE_RECORD : LINE_DAMAGED;
+		return parse_branch(start, line) ? LINE_RECORD : parse_nameless(start, line);
 
 	line->text = (struct slice){ word.bytes, word.length - 1 };
 	struct slice name = sampled_event_name(line->text);
@@ -424,7 +326,7 @@ static inline enum line_kind parse_event(struct scan scan, struct text_line *lin
 	return name.length ? LINE_RECORD : LINE_DAMAGED;
 }
 
-/* "[COMM] [PID/]TID [[CPU]] TIME:" */
+/* "[COMM] [PID/]TID [[CPU]] [MODE] TIME:" */
 static inline bool take_header(struct scan *scan, struct text_line *line)
 {
 	const char *start = scan->next;
@@ -439,10 +341,45 @@ static inline bool take_header(struct scan *scan, struct text_line *line)
 				line->comm.length--;
 			return true;
 		}
-		if (*word.bytes != '[' || !ends_in(word, ']'))
+		bool is_mode = word.length == 1 && strchr("KUHGg", *word.bytes);
+		if (!is_mode && (*word.bytes != '[' || !ends_in(word, ']')))
 			ids = word;
 	}
 	return false;
+}
+
+static inline bool take_known_header(struct scan *scan, struct text_line *line)
+{
+	const struct text_head *head = &line->last_head;
+
+	if (!head->length || (size_t)(scan->end - scan->next) < head->length ||
+	    memcmp(scan->next, head->text, head->length) != 0)
+		return false;
+	line->record.time = head->time;
+	line->record.pid = head->pid;
+	line->record.tid = head->tid;
+	line->comm = (struct slice){ scan->next, head->comm_length };
+	move_to(scan, scan->next + head->length);
+	return true;
+}
+
+static inline bool take_new_header(struct scan *scan, struct text_line *line)
+{
+	struct text_head *head = &line->last_head;
+	const char *start = scan->next;
+
+	if (!take_header(scan, line))
+		return false;
+	/* With no blank at its end, it could be the start of a longer word. */
+	head->length = scan->next - start;
+	if (head->length > sizeof(head->text) || !is_blank(scan->next[-1]))
+		head->length = 0;
+	memcpy(head->text, start, head->length);
+	head->comm_length = line->comm.length;
+	head->time = line->record.time;
+	head->pid = line->record.pid;
+	head->tid = line->record.tid;
+	return true;
 }
 
 /* "type N [time T] cpu N pid N tid N ip ADDRESS code N: MESSAGE" */
@@ -467,8 +404,23 @@ static enum line_kind parse_error(struct scan scan, struct text_line *line)
 	return LINE_DAMAGED;
 }
 
+/* "FILE:LINE" or "DSO[HEX]", and perhaps "(inlined)". */
+static bool is_source_line(struct scan scan)
+{
+	struct slice word = take_word(&scan);
+
+	take_if(&scan, "(inlined)");
+	if (scan.next < scan.end)
+		return false;
+	if (ends_in(word, ']'))
+		return memchr(word.bytes, '[', word.length);
+	return is_digit(word.bytes[word.length - 1]) && memchr(word.bytes, ':', word.length);
+}
+
 enum line_kind text_line_parse(const char *bytes, size_t length, struct text_line *line)
 {
+	/* Copying it is quicker than what compilers do to clear so many bytes. */
+	static const struct branch no_record;
 	struct scan start = { bytes, bytes + length };
 
 	while (start.end > bytes && is_blank(start.end[-1]))
@@ -480,11 +432,12 @@ enum line_kind text_line_parse(const char *bytes, size_t length, struct text_lin
 		return LINE_IGNORED;
 
 	struct scan scan = start;
-	line->record = (struct branch){ 0 };
+	line->record = no_record;
 	line->comm = line->text = (struct slice){ bytes };
-	line->to = (struct text_place){ 0 };
-	if (take_header(&scan, line))
-		return parse_event(scan, line);
+	if (take_known_header(&scan, line) || take_new_header(&scan, line)) {
+		line->event = (struct slice){ scan.next, scan.end - scan.next };
+		return LINE_HEAD;
+	}
 
 	scan = start;
 	if (take_if(&scan, "instruction") && take_if(&scan, "trace") && take_if(&scan, "error"))
@@ -496,5 +449,5 @@ enum line_kind text_line_parse(const char *bytes, size_t length, struct text_lin
 	    (line->to.has_module || line->to.has_offset ||
 	     (*bytes == '\t' && line->to.address > UINT8_MAX)))
 		return LINE_FRAME;
-	return LINE_STRAY;
+	return is_source_line(start) ? LINE_SOURCE : LINE_STRAY;
 }
