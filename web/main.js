@@ -2,12 +2,19 @@
 import { el, fill } from "./base/dom.js";
 import { readDocument } from "./base/payload.js";
 import { State } from "./base/state.js";
+import { binaryLayout } from "./code/page.js";
 import { diffLayout } from "./diff/page.js";
 import { profileLayout } from "./profile/page.js";
 import { Shell } from "./shell/shell.js";
 import { timelineLayout } from "./timeline/page.js";
 
-const LAYOUTS = { profile: profileLayout, diff: diffLayout, timeline: timelineLayout };
+const LAYOUTS = {
+  profile: profileLayout,
+  annotation: profileLayout,
+  binary: binaryLayout,
+  diff: diffLayout,
+  timeline: timelineLayout,
+};
 
 async function start() {
   const page = await readDocument();

@@ -5,11 +5,14 @@
 
 #include "base/outfile.h"
 #include "binary/binary.h"
+#include "cli/browser.h"
 #include "cli/console.h"
 #include "cli/event_choice.h"
 #include "cli/filter_flags.h"
 #include "cli/format.h"
 #include "cli/input_flags.h"
+#include "cli/source_flags.h"
+#include "output/html_code.h"
 #include "output/quality_json.h"
 
 /* On a terminal, instructions with next to nothing would scroll the answer away. */
@@ -22,7 +25,8 @@ enum {
 
 enum format {
 	FORMAT_TEXT,
-	FORMAT_JSON
+	FORMAT_JSON,
+	FORMAT_HTML
 };
 
 struct options {
@@ -36,6 +40,7 @@ struct options {
 	const char *event;
 	const char *format;
 	const char *output;
+	struct browser browser;
 };
 
 static void options_free(struct options *options)
@@ -43,13 +48,7 @@ static void options_free(struct options *options)
 	filter_options_free(&options->filter);
 	vec_free(&options->annotate.paths.maps);
 	vec_free(&options->view.events);
-}
-
-static struct sonde_error *parse_source_map(const char *value, void *field)
-{
-	if (!strchr(value, '='))
-		return error_new(SONDE_ERROR_USAGE, "'%s' is not of the form OLD=NEW", value);
-	return vec_push((string_vec *)field, value);
+	browser_free(&options->browser);
 }
 
 #define FIELD(name) offsetof(struct options, name)
@@ -73,23 +72,14 @@ static const struct flag view_flags[] = {
 	  "count instructions with a smaller share as cold (default: 0.5 on a terminal, otherwise 0)",
 	  .parse = percent_parse },
 	{ 0, "full", NULL, FLAG_ON, FIELD(view.full), "fold nothing, and list every sampled line" },
-	{ 0, "source", NULL, FLAG_OFF, FIELD(annotate.no_source),
-	  "show source lines and inlined functions (default)" },
-	{ 0, "no-source", NULL, FLAG_ON, FIELD(annotate.no_source), "show instructions alone" },
-	{ 0, "source-map", "OLD=NEW", FLAG_CUSTOM, FIELD(annotate.paths.maps),
-	  "the sources that were in the folder OLD are in NEW; may be given again",
-	  .parse = parse_source_map },
-	{ 0, "prefix", "DIR", FLAG_PATH, FIELD(annotate.paths.prefix),
-	  "look for sources below this folder first" },
-	{ 0, "prefix-strip", "N", FLAG_UINT, FIELD(annotate.paths.strip_count),
-	  "without the first N folders of their paths" },
 	{ 0 },
 };
 
 static const struct flag output_flags[] = {
 	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format),
-	  "text or json (default: by the extension of -o, else text)" },
+	  "text, json or html (default: by the extension of -o, else text)" },
 	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
+	BROWSER_FLAG(FIELD(browser)),
 	{ 0 },
 };
 
@@ -107,12 +97,14 @@ struct job {
 
 	struct outfile file;
 	struct json json;
+	struct html_code code;
 	size_t written;
 };
 
 static void job_free(struct job *job)
 {
 	outfile_close(&job->file);
+	html_code_free(&job->code);
 	vec_free(&job->functions);
 	annotator_free(job->annotator);
 	profile_free(&job->profile);
@@ -141,8 +133,12 @@ static struct sonde_error *read_recording(struct job *job)
 {
 	struct options *options = job->options;
 	u32_vec *events = &options->view.events;
+	/* The page has the views of a report too. */
+	bool is_page = job->format == FORMAT_HTML;
 	struct profile_options needs = { .jobs = options->input.jobs,
-					 .leaf_only = true,
+					 .leaf_only = !is_page,
+					 .inline_frames = is_page,
+					 .keep_samples = is_page,
 					 .filter = options->filter.filter };
 	size_t kept = 0;
 
@@ -251,6 +247,8 @@ static struct sonde_error *write_function(struct job *job, const struct annotati
 	const struct annotate_view *view = &job->options->view;
 	bool is_first = !job->written++;
 
+	if (job->format == FORMAT_HTML)
+		return html_code_add(&job->code, annotation);
 	if (job->format == FORMAT_TEXT) {
 		if (is_first)
 			TRY(write_list(job));
@@ -289,6 +287,8 @@ static struct sonde_error *write_functions(struct job *job)
 
 		struct sonde_error *error =
 			annotator_annotate(job->annotator, *function, &annotation);
+		if (error && job->format == FORMAT_HTML)
+			html_code_add_failure(&job->code, *function, error);
 		if (!error)
 			TRY(write_function(job, &annotation));
 		else if (sonde_error_code(error) == SONDE_ERROR_NO_MEMORY ||
@@ -319,6 +319,17 @@ static struct sonde_error *finish_json(struct job *job)
 	return NULL;
 }
 
+static struct sonde_error *write_page(struct job *job)
+{
+	const struct options *options = job->options;
+
+	if (job->recording)
+		TRY(quality_assess(&job->profile.quality, job->recording));
+	return annotate_write_html(job->file.stream, &options->view,
+				   options->binary ?: input_path(&options->input),
+				   job->recording ? job->recording->meta : NULL, &job->code);
+}
+
 static struct sonde_error *run_job(struct job *job)
 {
 	struct options *options = job->options;
@@ -335,7 +346,11 @@ static struct sonde_error *run_job(struct job *job)
 	view->colour = console_has_colour(job->file.stream);
 	if (view->min_percent == NO_LIMIT_GIVEN)
 		view->min_percent = isatty(fileno(job->file.stream)) ? TERMINAL_MIN_PERCENT : 0;
+	if (job->format == FORMAT_HTML)
+		TRY(html_code_begin(&job->code, &options->annotate.paths));
 	TRY(write_functions(job));
+	if (job->format == FORMAT_HTML)
+		TRY(write_page(job));
 	if (job->format == FORMAT_JSON)
 		TRY(finish_json(job));
 	return outfile_commit(&job->file);
@@ -364,7 +379,7 @@ extern const struct command annotate_command;
 
 static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 {
-	static const char *const formats[] = { "text", "json", NULL };
+	static const char *const formats[] = { "text", "json", "html", NULL };
 	CLEANUP(options_free)
 	struct options options = { .top = DEFAULT_TOP, .view.min_percent = NO_LIMIT_GIVEN };
 	char **operands;
@@ -372,13 +387,14 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 
 	TRY(command_parse(&annotate_command, argc, argv, &options, &operands));
 	TRY(check_usage(&options, operands));
+	TRY(browser_prepare(&options.browser, &options.format, &options.output));
 	TRY(format_choose(formats, options.format, options.output, &format));
 
 	CLEANUP(job_free) struct job job = { &options, format, console_notes(WARNINGS_KEPT) };
 	struct sonde_error *error = run_job(&job);
 
 	console_print_warnings(&job.notes);
-	return error;
+	return error ?: browser_open(&options.browser);
 }
 
 const struct command annotate_command = {
@@ -398,6 +414,7 @@ const struct command annotate_command = {
 			{ "Input", input_flags, FIELD(input) },
 			{ "Functions", choice_flags, 0 },
 			{ "View", view_flags, 0 },
+			{ "Source", source_flags, FIELD(annotate) },
 			{ "Filters", filter_flags, FIELD(filter) },
 			{ "Output", output_flags, 0 },
 			{ 0 },

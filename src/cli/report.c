@@ -8,6 +8,7 @@
 #include "cli/filter_flags.h"
 #include "cli/format.h"
 #include "cli/input_flags.h"
+#include "cli/source_flags.h"
 #include "perfdata/wall_clock.h"
 
 #define DEFAULT_GRAPH_PERCENT 0.5
@@ -23,8 +24,9 @@ struct report_format {
 	bool has_graphs;
 	bool one_event;
 	bool shows_warnings;
-	/* It has each sample with its time, and annotated code. */
+	/* It has each sample with its time. */
 	bool has_samples;
+	bool has_code;
 };
 
 static const struct report_format formats[] = {
@@ -33,7 +35,8 @@ static const struct report_format formats[] = {
 	{ "csv", report_write_csv, .has_rows = true },
 	{ "folded", report_write_folded, .one_event = true },
 	{ "svg", report_write_svg, .one_event = true, .shows_warnings = true },
-	{ "html", report_write_html, .shows_warnings = true, .has_samples = true },
+	{ "html", report_write_html, .shows_warnings = true, .has_samples = true,
+	  .has_code = true },
 };
 
 enum children_choice {
@@ -58,6 +61,7 @@ static void options_free(struct options *options)
 {
 	filter_options_free(&options->filter);
 	vec_free(&options->report.events);
+	vec_free(&options->report.annotate.paths.maps);
 	browser_free(&options->browser);
 }
 
@@ -225,6 +229,8 @@ static struct profile_options profile_needs(const struct options *options,
 
 	if (format->has_rows)
 		row_options_require(&options->report.rows, &needs);
+	if (format->has_code)
+		annotate_require(&needs);
 	return needs;
 }
 
@@ -300,6 +306,7 @@ static struct sonde_error *make_report(struct options *options, const struct rep
 	report->profile = &profile;
 	report->path = input_path(&options->input);
 	report->meta = recording->meta;
+	report->annotate.jobs = options->input.jobs;
 	TRY(event_choose(&profile, options->event, format->one_event, &report->events));
 	TRY(check_content(options, recording->meta, &needs));
 	return write_report(options, format, &file);
@@ -341,6 +348,7 @@ const struct command report_command = {
 			{ "Input", input_flags, FIELD(input) },
 			{ "View", view_flags, 0 },
 			{ "Filters", filter_flags, FIELD(filter) },
+			{ "Annotated code", source_flags, FIELD(report.annotate) },
 			{ "Output", output_flags, 0 },
 			{ 0 },
 		},

@@ -4,20 +4,19 @@
 #include "cli/format.h"
 #include "output/timeline.h"
 
-static const char *const format_names[] = { "text", "perfetto", "chrome", "json", NULL };
+static const char *const format_names[] = { "text", "perfetto", "chrome", "json", "html", NULL };
 static timeline_writer *const writers[] = {
-	timeline_write_text,
-	timeline_write_perfetto,
-	timeline_write_chrome,
-	timeline_write_json,
+	timeline_write_text, timeline_write_perfetto, timeline_write_chrome,
+	timeline_write_json, timeline_write_html,
 };
 
 #define FIELD(name) offsetof(struct timeline_options, name)
 
 const struct flag timeline_output_flags[] = {
 	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format_name),
-	  "text, perfetto, chrome or json (default: by the extension of -o, else text)" },
+	  "text, perfetto, chrome, json or html (default: by the extension of -o, else text)" },
 	{ 'o', "output", "FILE", FLAG_PATH, FIELD(path), "write here, not to standard output" },
+	BROWSER_FLAG(FIELD(browser)),
 	{ 0 },
 };
 
@@ -38,6 +37,7 @@ const struct flag timeline_filter_flags[] = {
 
 struct sonde_error *timeline_output_open(struct timeline_options *options)
 {
+	TRY(browser_prepare(&options->browser, &options->format_name, &options->path));
 	TRY(format_choose(format_names, options->format_name, options->path, &options->format));
 	TRY(outfile_open(&options->file, options->path));
 	if (writers[options->format] == timeline_write_perfetto &&
@@ -72,11 +72,12 @@ struct sonde_error *timeline_output_write(struct timeline_options *options,
 	TRY(outfile_commit(&options->file));
 	if (!notes->on_warning)
 		console_print_warnings(notes);
-	return NULL;
+	return browser_open(&options->browser);
 }
 
 void timeline_options_free(struct timeline_options *options)
 {
 	filter_options_free(&options->filter);
 	outfile_close(&options->file);
+	browser_free(&options->browser);
 }

@@ -3,6 +3,7 @@
 
 #include "analysis/timeline.h"
 #include "base/outfile.h"
+#include "cli/browser.h"
 #include "cli/filter_flags.h"
 
 /* A zeroed one has the defaults. */
@@ -11,12 +12,13 @@ struct timeline_options {
 	struct filter_options filter;
 	const char *format_name;
 	const char *path;
+	struct browser browser;
 
 	int format;
 	struct outfile file;
 };
 
-/* --format and -o; and --time, --tid, -c and -S. Both fill a struct timeline_options. */
+/* --format, -o and --open; and --time, --tid, -c and -S. Both fill a struct timeline_options. */
 extern const struct flag timeline_output_flags[], timeline_filter_flags[];
 
 /* Chooses the format and opens the output, so that mistakes show before any work is done. */

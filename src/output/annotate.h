@@ -35,3 +35,13 @@ MUST_CHECK struct sonde_error *annotate_write_text(FILE *stream, const struct an
 MUST_CHECK struct sonde_error *annotate_write_json(struct json *json,
 						   const struct annotate_view *view,
 						   const struct annotation *annotation);
+
+struct html_code;
+
+/*
+ * The page of a report that opens on @code. The profile needs its stacks and samples. With no
+ * @meta, @path is a binary and the page has the code alone.
+ */
+MUST_CHECK struct sonde_error *annotate_write_html(FILE *stream, const struct annotate_view *view,
+						   const char *path, const struct meta *meta,
+						   struct html_code *code);

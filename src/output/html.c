@@ -30,13 +30,19 @@ static void write_base64(FILE *stream, const uint8_t *bytes, size_t size_bytes)
 		putc_unlocked(digits[bits << (6 - held) & 63], stream);
 }
 
+static struct sonde_error *check_size(size_t size_bytes)
+{
+	if (size_bytes <= BLOCK_LIMIT_BYTES)
+		return NULL;
+	return error_new(SONDE_ERROR_LIMIT, "this is more data than a browser can load\n"
+					    "choose a part of it, by time, thread or function");
+}
+
 /* Continues the opening tag that the caller has begun. */
 static struct sonde_error *finish_block(struct html_page *page, const char *bytes,
 					size_t size_bytes)
 {
-	if (size_bytes > BLOCK_LIMIT_BYTES)
-		return error_new(SONDE_ERROR_LIMIT, "this is more data than a browser can load\n"
-						    "choose a part of it with --time or --tid");
+	TRY(check_size(size_bytes));
 
 	size_t room_bytes = libdeflate_zlib_compress_bound(page->compressor, size_bytes);
 	CLEANUP(freep) uint8_t *packed = malloc(room_bytes);
@@ -50,20 +56,42 @@ static struct sonde_error *finish_block(struct html_page *page, const char *byte
 	return NULL;
 }
 
+struct sonde_error *html_document_begin(struct html_document *document)
+{
+	document->json = (struct json){ open_memstream(&document->text, &document->size_bytes),
+					.compact = true };
+	if (!document->json.stream)
+		return error_no_memory();
+	json_begin_object(&document->json, NULL);
+	return NULL;
+}
+
+struct sonde_error *html_document_check(const struct html_document *document)
+{
+	if (fflush(document->json.stream) || ferror(document->json.stream))
+		return error_no_memory();
+	return check_size(document->size_bytes);
+}
+
+void html_document_free(struct html_document *document)
+{
+	fclosep(&document->json.stream);
+	free(document->text);
+	*document = (struct html_document){ 0 };
+}
+
 struct sonde_error *html_page_begin(struct html_page *page, FILE *stream, const char *kind,
 				    const char *title)
 {
 	page->stream = stream;
 	page->compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
-	page->json = (struct json){ open_memstream(&page->document, &page->document_bytes),
-				    .compact = true };
-	if (!page->compressor || !page->json.stream)
+	if (!page->compressor)
 		return error_no_memory();
+	TRY(html_document_begin(&page->document));
 	fputs(web_page_head, stream);
-	json_begin_object(&page->json, NULL);
-	json_u64(&page->json, "version", FORMAT_VERSION);
-	json_string(&page->json, "kind", kind);
-	json_string(&page->json, "title", title);
+	json_u64(&page->document.json, "version", FORMAT_VERSION);
+	json_string(&page->document.json, "kind", kind);
+	json_string(&page->document.json, "title", title);
 	return NULL;
 }
 
@@ -71,7 +99,7 @@ struct sonde_error *html_page_describe(struct html_page *page, const struct meta
 				       uint64_t start_ns)
 {
 	CLEANUP(buffer_free) struct buffer command = { 0 };
-	struct json *json = &page->json;
+	struct json *json = &page->document.json;
 
 	vec_for_each (word, &meta->command_line)
 		buffer_printf(&command, "%s%s", command.bytes.count ? " " : "", *word);
@@ -89,22 +117,26 @@ struct sonde_error *html_page_describe(struct html_page *page, const struct meta
 	return buffer_check(&command);
 }
 
-/* The document comes last, so a page that has it is whole. */
+struct sonde_error *html_page_add_document(struct html_page *page, const char *name,
+					   struct html_document *document)
+{
+	json_end_object(&document->json);
+	TRY(html_document_check(document));
+	fprintf(page->stream, "<script data-name=\"%s\"", name);
+	return finish_block(page, document->text, document->size_bytes);
+}
+
+/* The page's own document comes last, so a file that has it is whole. */
 struct sonde_error *html_page_end(struct html_page *page)
 {
-	json_end_object(&page->json);
-	if (ferror(page->json.stream) || fclose(TAKE(page->json.stream)))
-		return error_no_memory();
-	fputs("<script data-name=\"document\"", page->stream);
-	TRY(finish_block(page, page->document, page->document_bytes));
+	TRY(html_page_add_document(page, "document", &page->document));
 	fputs(web_page_tail, page->stream);
 	return NULL;
 }
 
 void html_page_free(struct html_page *page)
 {
-	fclosep(&page->json.stream);
-	free(page->document);
+	html_document_free(&page->document);
 	libdeflate_free_compressor(page->compressor);
 	*page = (struct html_page){ 0 };
 }

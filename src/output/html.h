@@ -1,6 +1,6 @@
 /*
- * The self-contained page. Its script and styles come from web/; a writer adds a JSON document and
- * any number of columns of integers. Both are compressed and in base64, so no name can be markup.
+ * The self-contained page. Its script and styles come from web/; a writer adds JSON documents and
+ * columns of integers. Both are compressed and in base64, so no name can be markup.
  * web/base/payload.js reads them. Write errors stay on the stream.
  */
 #pragma once
@@ -9,14 +9,25 @@
 #include "output/json.h"
 #include "perfdata/meta.h"
 
-/* It must not move. */
-struct html_page {
-	/* Inside the document's top object. */
+/* JSON that waits in memory to be compressed. It starts zeroed, and must not move. */
+struct html_document {
+	/* Inside the top object. */
 	struct json json;
 
+	char *text;
+	size_t size_bytes;
+};
+
+MUST_CHECK struct sonde_error *html_document_begin(struct html_document *document);
+/* Fails once it is more than a page can hold. */
+MUST_CHECK struct sonde_error *html_document_check(const struct html_document *document);
+void html_document_free(struct html_document *document);
+
+struct html_page {
+	/* The one that is read first. */
+	struct html_document document;
+
 	FILE *stream;
-	char *document;
-	size_t document_bytes;
 	struct libdeflate_compressor *compressor;
 };
 
@@ -26,6 +37,9 @@ MUST_CHECK struct sonde_error *html_page_begin(struct html_page *page, FILE *str
 /* Says where the recording was made, and the time of day at @start_ns on its clock. */
 MUST_CHECK struct sonde_error *html_page_describe(struct html_page *page, const struct meta *meta,
 						  uint64_t start_ns);
+/* Ends @document. */
+MUST_CHECK struct sonde_error *html_page_add_document(struct html_page *page, const char *name,
+						      struct html_document *document);
 MUST_CHECK struct sonde_error *html_page_end(struct html_page *page);
 void html_page_free(struct html_page *page);
 

@@ -1,5 +1,6 @@
 #include "output/html_functions.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "perfdata/wall_clock.h"
 
@@ -45,6 +46,15 @@ void html_begin_functions(struct json *json)
 void html_write_function(struct json *json, const struct profile_function *function)
 {
 	write_item(json, function->name, function->dso, kind_of(function));
+}
+
+void html_write_label(struct json *json, const struct timeline_label *label)
+{
+	const char *dso = path_last_part(label->module ?: "");
+	struct profile_function function = { label->name, dso, text_starts_with(dso, "[kernel"),
+					     .resolved = true };
+
+	html_write_function(json, &function);
 }
 
 void html_write_group(struct json *json, const char *name)

@@ -1,6 +1,7 @@
 /* What every format of `sonde report` is given, and the writers, each in a file of its own. */
 #pragma once
 
+#include "analysis/annotate.h"
 #include "analysis/call_graph.h"
 #include "base/buffer.h"
 
@@ -12,6 +13,8 @@ struct report {
 	/* Those to show. A format with room for one event is given at most one. */
 	u32_vec events;
 	struct row_options rows;
+	/* For views that show code. */
+	struct annotate_options annotate;
 	struct graph_options graph;
 	/* Rows with a smaller share are left out. */
 	double min_percent;

@@ -1,12 +1,20 @@
 /* The page of one profile. It holds every sample, so that it can filter by time and thread. */
 #include "analysis/function_stacks.h"
 #include "base/file.h"
-#include "output/html.h"
+#include "output/annotate.h"
+#include "output/html_code.h"
 #include "output/html_functions.h"
 #include "output/quality_json.h"
 #include "output/report.h"
+#include "perfdata/wall_clock.h"
 
 #define NOT_SHOWN UINT32_MAX
+
+/* For each event, a report has the code of its hottest functions, until it has this much. */
+enum {
+	MAX_LISTINGS = 300,
+	MAX_INSTRUCTIONS = 40000,
+};
 
 /* Yields the place in the page of each of the profile's events. */
 static struct sonde_error *write_events(struct json *json, const struct report *report,
@@ -48,12 +56,12 @@ static struct sonde_error *write_stacks(struct html_page *page, const struct pro
 	HTML_COLUMN(parents, "node.parent", .as_differences = true);
 	HTML_COLUMN(functions, "node.function");
 
-	html_begin_functions(&page->json);
+	html_begin_functions(&page->document.json);
 	vec_for_each (function, &profile->functions)
-		html_write_function(&page->json, function);
+		html_write_function(&page->document.json, function);
 	vec_for_each (command, &stacks->commands)
-		html_write_group(&page->json, *command);
-	json_end_array(&page->json);
+		html_write_group(&page->document.json, *command);
+	json_end_array(&page->document.json);
 
 	vec_for_each (node, &stacks->nodes) {
 		html_column_add(&parents, node->parent);
@@ -65,7 +73,7 @@ static struct sonde_error *write_stacks(struct html_page *page, const struct pro
 
 static struct sonde_error *write_entries(struct html_page *page, const struct profile *profile,
 					 const struct function_stacks *stacks,
-					 const u32_vec *event_places)
+					 const u32_vec *event_places, const struct html_code *code)
 {
 	HTML_COLUMN(events, "entry.event");
 	HTML_COLUMN(tasks, "entry.task");
@@ -74,11 +82,12 @@ static struct sonde_error *write_entries(struct html_page *page, const struct pr
 
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		const struct profile_entry *entry = &profile->entries.items[i];
+		uint32_t leaf = profile->nodes.items[entry->node].frame;
 
 		html_column_add(&events, event_places->items[entry->event]);
 		html_column_add(&tasks, entry->task);
 		html_column_add(&nodes, stacks->node_of_entry.items[i]);
-		html_column_add(&instructions, 0);
+		html_column_add(&instructions, html_code_find(code, &profile->frames.items[leaf]));
 	}
 	TRY(html_page_add_column(page, &events));
 	TRY(html_page_add_column(page, &tasks));
@@ -105,23 +114,93 @@ static struct sonde_error *write_samples(struct html_page *page, const struct pr
 	return html_page_add_column(page, &periods);
 }
 
-struct sonde_error *report_write_html(FILE *stream, const struct report *report)
+static struct sonde_error *write_page(FILE *stream, const char *kind, const struct report *report,
+				      struct html_code *code, struct notes *code_notes)
 {
 	const struct profile *profile = report->profile;
 	CLEANUP(html_page_free) struct html_page page = { 0 };
 	CLEANUP(function_stacks_free) struct function_stacks stacks = { 0 };
 	CLEANUP(vec_free) u32_vec event_places = { 0 };
 
-	TRY(html_page_begin(&page, stream, "profile", path_last_part(report->path)));
+	TRY(html_page_begin(&page, stream, kind, path_last_part(report->path)));
 	TRY(html_page_describe(&page, report->meta, profile->first_time_ns));
-	quality_write_json(&page.json, &profile->quality);
-	json_bool(&page.json, "weigh_samples", report->rows.weight == WEIGHT_SAMPLES);
-	TRY(write_events(&page.json, report, &event_places));
-	write_tasks(&page.json, profile);
+	quality_write_json(&page.document.json, &profile->quality);
+	json_bool(&page.document.json, "weigh_samples", report->rows.weight == WEIGHT_SAMPLES);
+	TRY(write_events(&page.document.json, report, &event_places));
+	write_tasks(&page.document.json, profile);
 
 	TRY(function_stacks_build(profile, &stacks));
 	TRY(write_stacks(&page, profile, &stacks));
-	TRY(write_entries(&page, profile, &stacks, &event_places));
+	TRY(write_entries(&page, profile, &stacks, &event_places, code));
 	TRY(write_samples(&page, profile, &event_places));
+	TRY(html_page_add_code(&page, code, code_notes));
+	return html_page_end(&page);
+}
+
+static struct sonde_error *add_listing(struct html_code *code, struct annotator *annotator,
+				       const struct annotate_function *function)
+{
+	CLEANUP(annotation_free) struct annotation annotation = { 0 };
+	CLEANUP(sonde_error_freep)
+	struct sonde_error *error = annotator_annotate(annotator, function, &annotation);
+
+	if (!error)
+		return html_code_add(code, &annotation);
+	if (sonde_error_code(error) == SONDE_ERROR_NO_MEMORY)
+		return TAKE(error);
+	html_code_add_failure(code, function, error);
+	return NULL;
+}
+
+/* @added has the functions that are there already, for another event. */
+static struct sonde_error *add_hottest(struct html_code *code, struct annotator *annotator,
+				       uint32_t event, struct index_map *added)
+{
+	CLEANUP(vec_free) annotate_function_vec hottest = { 0 };
+	size_t most_listings = code->stretches.count + MAX_LISTINGS;
+	size_t most_instructions = code->addresses.count + MAX_INSTRUCTIONS;
+
+	TRY(annotator_list_hottest(annotator, event, &hottest));
+	vec_for_each (function, &hottest) {
+		if (code->stretches.count >= most_listings ||
+		    code->addresses.count >= most_instructions)
+			break;
+		if (wait_state_of((*function)->name) || index_map_find(added, (uintptr_t)*function))
+			continue;
+		TRY(index_map_set(added, (uintptr_t)*function, true));
+		TRY(add_listing(code, annotator, *function));
+	}
+	return NULL;
+}
+
+struct sonde_error *report_write_html(FILE *stream, const struct report *report)
+{
+	/* What is wrong with the sources says nothing of the profile, so it stays with the code. */
+	CLEANUP(notes_free) struct notes notes = NOTES_INIT;
+	CLEANUP(annotator_freep) struct annotator *annotator = NULL;
+	CLEANUP(html_code_free) struct html_code code = { 0 };
+	CLEANUP(index_map_free) struct index_map added = { 0 };
+	struct annotate_options options = report->annotate;
+
+	options.notes = &notes;
+	TRY(annotator_new(report->profile, &options, &annotator));
+	TRY(html_code_begin(&code, &options.paths));
+	vec_for_each (event, &report->events)
+		TRY(add_hottest(&code, annotator, *event, &added));
+	return write_page(stream, "profile", report, &code, &notes);
+}
+
+struct sonde_error *annotate_write_html(FILE *stream, const struct annotate_view *view,
+					const char *path, const struct meta *meta,
+					struct html_code *code)
+{
+	CLEANUP(html_page_free) struct html_page page = { 0 };
+	struct report report = { view->profile, path, meta, view->events,
+				 .rows.weight = view->weight };
+
+	if (meta)
+		return write_page(stream, "annotation", &report, code, NULL);
+	TRY(html_page_begin(&page, stream, "binary", path_last_part(path)));
+	TRY(html_page_add_code(&page, code, NULL));
 	return html_page_end(&page);
 }

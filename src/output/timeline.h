@@ -11,6 +11,7 @@ MUST_CHECK timeline_writer timeline_write_text;
 MUST_CHECK timeline_writer timeline_write_json;
 MUST_CHECK timeline_writer timeline_write_chrome;
 MUST_CHECK timeline_writer timeline_write_perfetto;
+MUST_CHECK timeline_writer timeline_write_html;
 
 /* For viewers that know only time. */
 #define INSTRUCTION_AXIS_REMARK "The time axis is instructions: 1 ns stands for 1 instruction"

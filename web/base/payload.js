@@ -1,4 +1,4 @@
-/* Reads the data that src/output/html.c puts in the page: one document, and columns of numbers. */
+/* Reads the data that src/output/html.c puts in the page: documents, and columns of numbers. */
 
 const FORMAT_VERSION = 1;
 
@@ -17,9 +17,14 @@ function inflate(block) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")));
 }
 
+/** @param {string} name */
+export function readJson(name) {
+  return inflate(findBlock(name)).json();
+}
+
 /** What it holds depends on its `kind`. */
 export async function readDocument() {
-  const content = await inflate(findBlock("document")).json();
+  const content = await readJson("document");
   if (content.version !== FORMAT_VERSION) throw new Error("its data is of another version");
   return content;
 }

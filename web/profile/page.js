@@ -1,9 +1,10 @@
-/* The page of `sonde report`. */
+/* The page of `sonde report`, and of `sonde annotate`, which opens on the code. */
 import { el } from "../base/dom.js";
 import { formatCount, formatCounted, formatDuration } from "../base/format.js";
 import { printable } from "../base/names.js";
-import { kindLegend } from "../base/palette.js";
+import { Kind, kindLegend } from "../base/palette.js";
 import { memo } from "../base/util.js";
+import { CodeView } from "../code/code_view.js";
 import { chooser, filterChip } from "../shell/controls.js";
 import { trustFigures } from "../shell/header.js";
 import { Explorer } from "../stacks/explorer.js";
@@ -42,6 +43,23 @@ function describeFilters(samples, ruler) {
 }
 
 /**
+ * The selected function, for the view of code.
+ * @param {Explorer} explorer
+ */
+function wantedCode(explorer) {
+  const { selected, functions } = explorer;
+  if (selected < 0 || !functions.isCode(selected)) return undefined;
+  const name = functions.names[selected];
+  const reason = explorer.costOf(selected).self
+    ? "This page lacks its code, since a page holds that of the hottest functions only."
+    : "No sample fell in its own code. Its callees have them.";
+  const remedy = `Give its name to 'sonde annotate --open' to see it.`;
+  const waits = [Kind.BLOCKED, Kind.PREEMPTED].includes(functions.kinds[selected]);
+  const absence = waits ? "This stands for time off the CPU, not code." : `${reason}\n${remedy}`;
+  return { name, library: functions.libraries[selected], absence };
+}
+
+/**
  * @param {import("../base/state.js").State} state
  * @param {import("./samples.js").ProfileDocument} page
  * @returns {Promise<import("../shell/shell.js").Layout>}
@@ -62,8 +80,13 @@ export async function profileLayout(state, page) {
     controls.push(
       chooser(state, "weight", "Weight", ["period", "samples"], () => +samples.weighsSamples),
     );
+  const code = new CodeView(state, {
+    costs: () => samples.byInstruction(),
+    wanted: () => wantedCode(explorer),
+  });
+  const views = stackViews(explorer, code);
   return {
-    views: stackViews(explorer),
+    views: page.kind === "annotation" ? [code, ...views.slice(0, -1)] : views,
     figures: trustFigures(page.quality),
     warnings: page.quality.warnings,
     controls,

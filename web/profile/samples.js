@@ -26,6 +26,17 @@ export async function readSampleColumns() {
   return { parents, funcs, entries: { event, task, node, instruction }, entry, timeUs, period };
 }
 
+/**
+ * @param {Int32Array} keys One for each value, and below `size`.
+ * @param {Float64Array} values
+ * @param {number} size
+ */
+function sumBy(keys, values, size) {
+  const sums = new Float64Array(size);
+  for (let i = 0; i < values.length; i++) sums[keys[i]] += values[i];
+  return sums;
+}
+
 export class Samples {
   /**
    * @param {import("../base/state.js").State} state
@@ -95,13 +106,23 @@ export class Samples {
     );
   }
 
+  #weighInstructions = memo((/** @type {ReturnType<Samples["byEntry"]>} */ byEntry) => {
+    const { instruction } = this.entries;
+    const size = 1 + instruction.reduce((a, b) => Math.max(a, b), 0);
+    const [weights, counts] = [byEntry.weights, byEntry.counts].map((values) =>
+      sumBy(instruction, values, size),
+    );
+    return { weights, counts, whole: this.weights().whole.total };
+  });
+
+  /** By the numbers of instructions. Number 0 has all that is in code which the page lacks. */
+  byInstruction() {
+    return this.#weighInstructions(this.byEntry());
+  }
+
   #weigh = memo((/** @type {ReturnType<Samples["byEntry"]>} */ { counts, periods }) => {
     const [weight, other] = (this.weighsSamples ? [counts, periods] : [periods, counts]).map(
-      (values) => {
-        const byNode = new Float64Array(this.stacks.count);
-        for (let i = 0; i < values.length; i++) byNode[this.entries.node[i]] += values[i];
-        return byNode;
-      },
+      (values) => sumBy(this.entries.node, values, this.stacks.count),
     );
     return new Weights(this.stacks, weight, other);
   });

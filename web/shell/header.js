@@ -11,6 +11,7 @@ import { printable } from "../base/names.js";
  * @property {number} unresolved_samples
  * @property {boolean} partial_file
  * @property {boolean} user_only
+ * @property {boolean} wall_clock
  * @property {string[]} warnings
  *
  * @typedef {object} PageDocument What src/output/html.c writes for every kind of page.
@@ -45,6 +46,7 @@ export function trustFigures(quality) {
       return trustFigure(`${formatCount(count)} ${word}${share}`, count > whole / 100, meaning);
     }),
     quality.partial_file && trustFigure("partial file", true, "The recording ends early"),
+    quality.wall_clock && trustFigure("wall clock", false, "Time off the CPU is included"),
     quality.user_only && trustFigure("user space only", false, "The kernel was not sampled"),
   ];
 }

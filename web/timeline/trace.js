@@ -19,7 +19,7 @@ import { Functions } from "../stacks/functions.js";
  * @property {number} values
  *
  * @typedef {object} TimelineFields As src/output/timeline_html.c writes them.
- * @property {boolean} is_time Otherwise positions count instructions.
+ * @property {"nanoseconds" | "instructions"} time_axis
  * @property {number} length
  * @property {string | null} source
  * @property {string[]} warnings

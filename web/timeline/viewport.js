@@ -14,7 +14,7 @@ export class Viewport {
   constructor(state, trace) {
     this.state = state;
     this.trace = trace;
-    this.ruler = new Ruler(trace.page.is_time, trace.page.wall_us ?? null);
+    this.ruler = new Ruler(trace.page.time_axis === "nanoseconds", null);
   }
 
   get range() {
