@@ -1,6 +1,7 @@
 # Every folder but cli/ is part of the library.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.c)
 list(FILTER library_sources EXCLUDE REGEX "^${CMAKE_CURRENT_SOURCE_DIR}/cli/")
+list(FILTER library_sources EXCLUDE REGEX "\\.bpf\\.c$")
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.c)
 
 file(GLOB web_sources CONFIGURE_DEPENDS
@@ -14,6 +15,10 @@ list(APPEND library_sources web_page.c)
 add_library(sonde_objects OBJECT ${library_sources})
 target_include_directories(sonde_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sonde_objects PUBLIC sonde_dependencies)
+
+include(${PROJECT_SOURCE_DIR}/cmake/bpf.cmake)
+target_sources(sonde_objects PRIVATE ${bpf_folder}/counters_bpf.h)
+set_source_files_properties(share/program.c PROPERTIES COMPILE_OPTIONS "-isystem${bpf_folder}")
 
 add_library(sonde_static STATIC)
 add_library(sonde_shared SHARED)

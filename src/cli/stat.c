@@ -8,6 +8,7 @@
 #include "cli/scope_flags.h"
 #include "cli/stat_flags.h"
 #include "count/local_source.h"
+#include "share/source.h"
 
 extern const struct command stat_command;
 
@@ -110,6 +111,24 @@ static struct sonde_error *count_and_print(struct count_source *source, struct s
 	return NULL;
 }
 
+/* Leaves @source null, with a warning, if no leader can serve the request. */
+static struct sonde_error *try_sharing(const struct stat_flags *flags,
+				       const struct machine *machine, struct count_source **source)
+{
+	struct shared_source_options options = {
+		.name = flags->leader,
+		.machine = machine,
+		.per_thread = flags->per_thread,
+		.takes_leaders_events = !flags->events.count && !flags->detailed,
+	};
+	struct sonde_error *error = shared_source_new(&options, &flags->measure.request, source);
+
+	if (!error || sonde_error_code(error) == SONDE_ERROR_USAGE)
+		return error;
+	notes_demote(flags->measure.request.notes, error_wrap(error, "counted without sharing"));
+	return NULL;
+}
+
 static struct sonde_error *run_stat(int argc, char **argv, int *status)
 {
 	CLEANUP(stat_flags_free) struct stat_flags flags = { 0 };
@@ -122,7 +141,10 @@ static struct sonde_error *run_stat(int argc, char **argv, int *status)
 	TRY(stat_flags_events(&flags, &machine, &events));
 	flags.measure.request.events = &events;
 	flags.measure.request.notes = &notes;
-	TRY(local_source_new(&machine, &source));
+	if (flags.shared)
+		TRY(try_sharing(&flags, &machine, &source));
+	if (!source)
+		TRY(local_source_new(&machine, &source));
 	return count_and_print(source, &flags, status);
 }
 

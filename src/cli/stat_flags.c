@@ -40,6 +40,9 @@ static const struct flag event_flags[] = {
 	  "Rerun the command until every event has had a counter to itself" },
 	{ 'i', "no-inherit", NULL, FLAG_OFF, FIELD(measure.request.inherit),
 	  "Leave out the threads and processes that are started later" },
+	{ 0, "shared", NULL, FLAG_ON, FIELD(shared),
+	  "read the counters of 'sonde share'; by default, all of its events" },
+	{ 0, "name", "NAME", FLAG_STRING, FIELD(leader), "with --shared, the leader to read from" },
 	{ 0 },
 };
 
@@ -81,6 +84,19 @@ const struct flag_group stat_flag_groups[] = {
 	{ "Output", output_flags },       { 0 },
 };
 
+static const char *find_sharing_conflict(const struct stat_flags *flags)
+{
+	if (!flags->shared)
+		return flags->leader ? "--name needs --shared" : NULL;
+	if (flags->measure.exact)
+		return "--exact chooses which events run, so it cannot go with --shared";
+	if (flags->per_core_type)
+		return "--shared adds up the core types, so it cannot give a row for each";
+	if (flags->scope.cgroups.count && (flags->per_cpu || cpu_set_count(&flags->scope.cpus)))
+		return "--shared counts a cgroup on all CPUs together, so -G cannot go with -A or -C";
+	return NULL;
+}
+
 /* Null if the flags go together. */
 static const char *find_conflict(const struct stat_flags *flags)
 {
@@ -103,7 +119,7 @@ static const char *find_conflict(const struct stat_flags *flags)
 		return "a row for each CPU needs -a, -C or -G";
 	if (flags->per_thread && !attached)
 		return "--per-thread needs -p or -t";
-	return NULL;
+	return find_sharing_conflict(flags);
 }
 
 struct sonde_error *stat_flags_parse(const struct command *command, int argc, char **argv,

@@ -8,6 +8,8 @@
 struct stat_flags {
 	string_vec events;
 	bool detailed;
+	bool shared;
+	const char *leader;
 	struct scope scope;
 	bool per_cpu;
 	bool per_thread;

@@ -1,6 +1,7 @@
 /* The public API of <sonde/counters.h>. */
 #include <sonde/counters.h>
 
+#include "base/options.h"
 #include "count/ledger.h"
 #include "count/self.h"
 
@@ -29,37 +30,19 @@ void sonde_counters_close(struct sonde_counters *counters)
 
 DEFINE_CLEANUP(struct sonde_counters, sonde_counters_close)
 
-/* A caller built against a later version is served, as long as it asks for nothing new. */
-static struct sonde_error *read_options(const struct sonde_counters_options *given,
-					struct self_options *options)
-{
-	struct sonde_counters_options known = { 0 };
-
-	if (!given)
-		return NULL;
-	if (given->size < sizeof(given->size))
-		return error_new(SONDE_ERROR_USAGE, "the options' size field is not set");
-	for (size_t i = sizeof(known); i < given->size; i++)
-		if (((const char *)given)[i])
-			return error_new(SONDE_ERROR_UNSUPPORTED,
-					 "an option is set that libsonde " SONDE_VERSION " lacks");
-	memcpy(&known, given, MIN(given->size, sizeof(known)));
-	options->inherit = known.inherit;
-	options->syscall_only = known.syscall_only;
-	return NULL;
-}
-
 struct sonde_error *sonde_counters_open(const char *events,
 					const struct sonde_counters_options *options,
 					struct sonde_counters **counters)
 {
 	CLEANUP(sonde_counters_closep) struct sonde_counters *made = calloc(1, sizeof(*made));
-	struct self_options self_options = { 0 };
+	struct sonde_counters_options known = { 0 };
 
 	*counters = NULL;
 	if (!made)
 		return error_no_memory();
-	TRY(read_options(options, &self_options));
+	TRY(options_copy(&known, sizeof(known), options));
+
+	struct self_options self_options = { known.inherit, known.syscall_only };
 	TRY(self_counters_open(events ?: "", self_options, &made->self));
 
 	const struct count_layout *layout = self_counters_layout(made->self);

@@ -48,7 +48,7 @@ void self_counters_free(struct self_counters *counters)
 }
 
 /* With several core types, a thread could move to one that traps the read while it is under way. */
-static bool has_register(const struct event *event)
+bool event_has_register(const struct event *event)
 {
 	uint32_t type = event->attr.type;
 
@@ -65,7 +65,7 @@ static struct sonde_error *ask_for_registers(struct self_counters *counters)
 	TRY(counters->machine.identify(&counters->machine, &identity));
 	if (strcmp(identity.architecture, "aarch64") == 0)
 		vec_for_each (event, &counters->events.events)
-			if (has_register(event))
+			if (event_has_register(event))
 				event->attr.config1 |= ARM_PMU_USER_ACCESS;
 	return NULL;
 }
@@ -84,7 +84,7 @@ static void map_pages(struct self_counters *counters)
 	for (size_t i = 0; i < counters->list.count; i++) {
 		struct self_counter *counter = &counters->list.items[i];
 
-		if (counter->fd < 0 || !has_register(&counters->events.events.items[i]))
+		if (counter->fd < 0 || !event_has_register(&counters->events.events.items[i]))
 			continue;
 		void *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, counter->fd, 0);
 		counter->page = page == MAP_FAILED ? NULL : page;

@@ -32,3 +32,6 @@ MUST_CHECK struct sonde_error *self_counters_read(struct self_counters *counters
 
 /* SONDE_READ_REGISTER if the latest read made no system call. */
 enum sonde_read_path self_counters_path(const struct self_counters *counters);
+
+/* Whether user space could read @event from a hardware counter, if the kernel allows that. */
+bool event_has_register(const struct event *event);

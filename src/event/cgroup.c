@@ -16,14 +16,18 @@ struct sonde_error *cgroup_find_root(const struct machine *machine, struct buffe
 	return error ? error_advise(error, "sudo mount -t cgroup2 none /sys/fs/cgroup") : NULL;
 }
 
+void cgroup_path(const char *root, const char *name, struct buffer *path)
+{
+	if (text_starts_with(name, root) && strchr("/", name[strlen(root)]))
+		name += strlen(root);
+	buffer_printf(path, "%s/%s", root, name + strspn(name, "/"));
+}
+
 struct sonde_error *cgroup_open(const char *root, const char *name, int *fd)
 {
 	CLEANUP(buffer_free) struct buffer path = { 0 };
-	const char *below = name;
 
-	if (text_starts_with(name, root) && strchr("/", name[strlen(root)]))
-		below += strlen(root);
-	buffer_printf(&path, "%s/%s", root, below + strspn(below, "/"));
+	cgroup_path(root, name, &path);
 	TRY(buffer_check(&path));
 	*fd = open(buffer_string(&path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (*fd < 0)
