@@ -1,6 +1,6 @@
-# Every folder but cli/ is part of the library.
+# Every folder but cli/ and remote/agent/ is part of the library.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.c)
-list(FILTER library_sources EXCLUDE REGEX "^${CMAKE_CURRENT_SOURCE_DIR}/cli/")
+list(FILTER library_sources EXCLUDE REGEX "^${CMAKE_CURRENT_SOURCE_DIR}/(cli|remote/agent)/")
 list(FILTER library_sources EXCLUDE REGEX "\\.bpf\\.c$")
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.c)
 

@@ -57,7 +57,7 @@ def configure(arch: Architecture, folder: Path) -> None:
     folder.mkdir()
     toolchain.write_text(text)
     output_of("cmake", "-S", PROJECT, "-B", folder, "-G", "Ninja", "--toolchain", toolchain,
-              "-DSONDE_WERROR=ON", "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O2 -g1")
+              "-DSONDE_AGENTS=OFF", "-DSONDE_WERROR=ON", "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O2 -g1")
 
 
 @contextmanager

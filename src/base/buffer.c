@@ -54,6 +54,15 @@ void buffer_align(struct buffer *buffer, size_t alignment)
 		memset(place, 0, padding);
 }
 
+void buffer_drop_front(struct buffer *buffer, size_t size_bytes)
+{
+	if (!size_bytes)
+		return;
+	buffer->bytes.count -= size_bytes;
+	memmove(buffer->bytes.items, buffer->bytes.items + size_bytes, buffer->bytes.count);
+	buffer->bytes.items[buffer->bytes.count] = '\0';
+}
+
 void buffer_free(struct buffer *buffer)
 {
 	vec_free(&buffer->bytes);

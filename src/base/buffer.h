@@ -35,4 +35,7 @@ static inline void buffer_clear(struct buffer *buffer)
 	buffer->bytes.count = 0;
 }
 
+/* Removes the first @size_bytes, which are there. */
+void buffer_drop_front(struct buffer *buffer, size_t size_bytes);
+
 void buffer_free(struct buffer *buffer);

@@ -1,6 +1,7 @@
 #include "base/parallel.h"
 
 #include <sched.h>
+#include <signal.h>
 
 struct pool {
 	parallel_task *task;
@@ -65,4 +66,15 @@ struct sonde_error *parallel_for(size_t count, unsigned int jobs, parallel_task 
 	while (started)
 		pthread_join(threads[--started], NULL);
 	return pool.error;
+}
+
+struct sonde_error *thread_start_deaf(pthread_t *thread, void *(*run)(void *context), void *context)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	int errnum = pthread_create(thread, NULL, run, context);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return errnum ? error_os(errnum, "cannot start a thread") : NULL;
 }

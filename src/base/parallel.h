@@ -23,6 +23,10 @@ unsigned int parallel_jobs(unsigned int requested);
 MUST_CHECK struct sonde_error *parallel_for(size_t count, unsigned int jobs, parallel_task *task,
 					    void *context);
 
+/* Starts a thread that has every signal blocked. To it, a closed pipe is just an error. */
+MUST_CHECK struct sonde_error *thread_start_deaf(pthread_t *thread, void *(*run)(void *context),
+						 void *context);
+
 static inline void mutex_unlockp(pthread_mutex_t **mutex)
 {
 	pthread_mutex_unlock(*mutex);

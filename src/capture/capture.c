@@ -168,11 +168,12 @@ static struct sonde_error *take_mapping(struct capture *capture, const struct re
 
 	TRY(record_decode_mmap(record, &mapping));
 	TRY(files_hold(capture->files, &mapping, &id));
-	if (capture->options.on_mapping && mapping.executable && !mapping.in_kernel)
-		TRY(capture->options.on_mapping(capture->options.context, &mapping));
 	buffer_append(out, record->bytes, record->size_bytes);
 	if (id.size && !mapping.build_id.size && !out->failed)
 		build_set_build_id(out->bytes.items + out->bytes.count - record->size_bytes, &id);
+	mapping.build_id = id;
+	if (capture->options.on_mapping && mapping.executable && !mapping.in_kernel)
+		TRY(capture->options.on_mapping(capture->options.context, &mapping));
 	return NULL;
 }
 

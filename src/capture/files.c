@@ -20,7 +20,7 @@ struct held_file {
 	struct timespec modified;
 };
 
-/* By identity_of(). */
+/* By files_identity(). */
 DEFINE_MAP(held_map, uint64_t, struct held_file, hash_u64, equal_u64)
 
 struct files {
@@ -73,7 +73,7 @@ int files_open_mapped(const struct mmap_record *mapping)
 	return fd >= 0 ? fd : open_if_same(mapping->path, mapping);
 }
 
-static uint64_t identity_of(const struct mmap_record *mapping)
+uint64_t files_identity(const struct mmap_record *mapping)
 {
 	if (mapping->build_id.size)
 		return hash_bytes(mapping->build_id.bytes, mapping->build_id.size);
@@ -103,7 +103,7 @@ static struct sonde_error *hold_file(struct files *files, const struct mmap_reco
 	struct mmap_record identified = *mapping;
 	struct stat status;
 
-	if (held_map_find(&files->held, identity_of(mapping)))
+	if (held_map_find(&files->held, files_identity(mapping)))
 		return NULL;
 	CLEANUP(closep) int fd = files_open_mapped(mapping);
 	if (fd < 0 || fstat(fd, &status) < 0)
@@ -111,7 +111,7 @@ static struct sonde_error *hold_file(struct files *files, const struct mmap_reco
 	if (!mapping->build_id.size)
 		*build_id = identified.build_id = image_build_id(fd);
 
-	uint64_t identity = identity_of(&identified);
+	uint64_t identity = files_identity(&identified);
 	if (!can_keep(files, fd) || held_map_find(&files->held, identity))
 		return NULL;
 	TRY(held_map_set(&files->held, identity, (struct held_file){ fd, status.st_mtim }));
@@ -134,7 +134,7 @@ static struct sonde_error *fetch_mapped(struct files *files, const struct mmap_r
 					int *fd)
 {
 	LOCK_SCOPE(&files->lock);
-	const struct held_file *held = held_map_find(&files->held, identity_of(mapping));
+	const struct held_file *held = held_map_find(&files->held, files_identity(mapping));
 
 	if (held && is_unchanged(held))
 		*fd = fcntl(held->fd, F_DUPFD_CLOEXEC, 0);

@@ -24,6 +24,9 @@ struct file_request {
 /* Opens the very file of @mapping and never a namesake, or returns -1. */
 int files_open_mapped(const struct mmap_record *mapping);
 
+/* Equal for mappings of the same file. */
+uint64_t files_identity(const struct mmap_record *mapping);
+
 struct files;
 
 MUST_CHECK struct sonde_error *files_new(struct files **files);
@@ -33,6 +36,9 @@ void files_free(struct files *files);
 MUST_CHECK struct sonde_error *files_hold(struct files *files, const struct mmap_record *mapping,
 					  struct build_id *build_id);
 
-/* The descriptor is the caller's. The error's code is NOT_FOUND if the file is out of reach. */
+/*
+ * The descriptor is the caller's. The error's code is NOT_FOUND if the file is out of reach. Only
+ * FILE_MAPPED needs @files.
+ */
 MUST_CHECK struct sonde_error *files_fetch(struct files *files, const struct file_request *request,
 					   int *fd);

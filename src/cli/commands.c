@@ -9,15 +9,34 @@ extern const struct command sched_record_command, sched_timehist_command, sched_
 extern const struct command timeline_command;
 extern const struct command annotate_command;
 extern const struct command share_command;
+extern const struct command remote_start_command, remote_stop_command, remote_status_command,
+	remote_fetch_command, remote_remove_command;
 extern const struct command list_command, doctor_command;
 extern const struct command store_list_command, store_clear_command;
 extern const struct command complete_command, manual_command;
 
 const struct command *const commands[] = {
-	&stat_command,           &record_command,        &report_command,
-	&script_command,         &annotate_command,      &sched_record_command,
-	&sched_timehist_command, &sched_latency_command, &pack_command,
-	&timeline_command,       &share_command,         &list_command,
-	&doctor_command,         &store_list_command,    &store_clear_command,
-	&complete_command,       &manual_command,        NULL,
+	&stat_command,
+	&record_command,
+	&report_command,
+	&script_command,
+	&annotate_command,
+	&sched_record_command,
+	&sched_timehist_command,
+	&sched_latency_command,
+	&pack_command,
+	&timeline_command,
+	&share_command,
+	&remote_start_command,
+	&remote_stop_command,
+	&remote_status_command,
+	&remote_fetch_command,
+	&remote_remove_command,
+	&list_command,
+	&doctor_command,
+	&store_list_command,
+	&store_clear_command,
+	&complete_command,
+	&manual_command,
+	NULL,
 };

@@ -16,6 +16,13 @@ static struct {
 	bool drawn;
 } progress;
 
+static const char *subject;
+
+void console_set_subject(const char *name)
+{
+	subject = name;
+}
+
 static void erase_progress(void)
 {
 	if (TAKE(progress.drawn))
@@ -47,13 +54,30 @@ static const char *indent_lines(char character)
 	return character == '\n' ? "\n  " : NULL;
 }
 
+static void write_message(FILE *stream, const char *label, const char *message)
+{
+	fputs("sonde: ", stream);
+	if (subject) {
+		text_write(stream, subject);
+		fputs(": ", stream);
+	}
+	fputs(label, stream);
+	text_write_replacing(stream, message, indent_lines);
+	putc('\n', stream);
+}
+
+/* In one write, memory permitting, since other processes share the stream. */
 static void say(const char *label, const char *message)
 {
+	CLEANUP(freep) char *text = NULL;
+	size_t length;
+	FILE *line = open_memstream(&text, &length);
+
 	flockfile(stderr);
 	erase_progress();
-	fprintf(stderr, "sonde: %s", label);
-	text_write_replacing(stderr, message, indent_lines);
-	putc('\n', stderr);
+	write_message(line ?: stderr, label, message);
+	if (line && fclose(line) == 0)
+		fputs(text, stderr);
 	funlockfile(stderr);
 }
 
@@ -94,7 +118,7 @@ struct notes console_notes(enum console_warnings warnings)
 
 	if (warnings == WARNINGS_AT_ONCE)
 		notes.on_warning = print_warning;
-	if (isatty(STDERR_FILENO))
+	if (isatty(STDERR_FILENO) && !subject)
 		notes.on_progress = draw_progress;
 	progress.next_draw_ns = clock_monotonic_ns() + PROGRESS_DELAY_NS;
 	return notes;

@@ -8,6 +8,9 @@ PRINTF_LIKE(1, 2) void console_notice(const char *format, ...);
 void console_warning(const char *message);
 void console_error(const struct sonde_error *error);
 
+/* For one of several processes side by side: its messages carry @name, and it shows no progress. */
+void console_set_subject(const char *name);
+
 enum console_warnings {
 	/* Printed as they arise. */
 	WARNINGS_AT_ONCE,

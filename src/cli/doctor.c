@@ -3,11 +3,12 @@
 #include "base/outfile.h"
 #include "cli/console.h"
 #include "cli/format.h"
-#include "cli/scope_flags.h"
+#include "cli/site.h"
 
 extern const struct command doctor_command;
 
 struct options {
+	struct site_flags site;
 	const char *format;
 	const char *output;
 };
@@ -25,23 +26,33 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
+static struct sonde_error *examine(const struct site *site, void *context, int *status UNUSED)
 {
 	CLEANUP(diagnosis_free) struct diagnosis diagnosis = { 0 };
 	CLEANUP(outfile_close) struct outfile file = { 0 };
-	struct machine machine = scope_flags_machine();
-	struct options options = { 0 };
+	const struct options *options = context;
 	int format;
 
-	TRY(command_parse(&doctor_command, argc, argv, &options, NULL));
-	TRY(format_choose(formats, options.format, options.output, &format));
-	TRY(outfile_open(&file, options.output));
-	TRY(doctor_examine(&machine, &diagnosis));
+	TRY(format_choose(formats, options->format, options->output, &format));
+	TRY(outfile_open(&file, site->output_path));
+	TRY(doctor_examine(&site->machine, &diagnosis));
+	TRY(site_begin_results(site, format == FORMAT_TEXT ? file.stream : stderr));
 	if (format == FORMAT_JSON)
 		doctor_write_json(file.stream, &diagnosis);
 	else
 		doctor_write_text(file.stream, &diagnosis, console_has_colour(file.stream));
 	return outfile_commit(&file);
+}
+
+static struct sonde_error *run(int argc, char **argv, int *status)
+{
+	struct options options = { 0 };
+	struct sonde_error *error = command_parse(&doctor_command, argc, argv, &options, NULL);
+
+	if (!error)
+		error = sites_run(&options.site, options.output, examine, &options, status);
+	site_flags_free(&options.site);
+	return error;
 }
 
 const struct command doctor_command = {
@@ -51,6 +62,9 @@ const struct command doctor_command = {
 		"Checks permissions, the PMU, limits, kernel symbols, BPF and branch tracing for\n"
 		"the user who runs it, and prints the command that closes each gap. It changes\n"
 		"nothing itself.\n",
-	.groups = (const struct flag_group[]){ { "Flags", flags }, { 0 } },
+	.groups = (const struct flag_group[]){ { "Flags", flags },
+					       { "Devices", site_flags,
+						 offsetof(struct options, site) },
+					       { 0 } },
 	.run = run,
 };

@@ -2,12 +2,14 @@
 #include "base/outfile.h"
 #include "cli/console.h"
 #include "cli/format.h"
-#include "cli/scope_flags.h"
+#include "cli/site.h"
 #include "output/catalog.h"
 
 extern const struct command list_command;
 
 struct options {
+	struct site_flags site;
+	char **filters;
 	bool all;
 	const char *format;
 	const char *output;
@@ -48,24 +50,22 @@ static void keep_usable(struct catalog *catalog, struct notes *notes)
 	catalog->entries.count = kept;
 }
 
-static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
+static struct sonde_error *list(const struct site *site, void *context, int *status UNUSED)
 {
-	struct machine machine = scope_flags_machine();
-	CLEANUP(catalog_free) struct catalog catalog = { .pmus.machine = &machine };
+	CLEANUP(catalog_free) struct catalog catalog = { .pmus.machine = &site->machine };
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
 	CLEANUP(outfile_close) struct outfile file = { 0 };
-	struct options options = { 0 };
-	char **filters;
+	const struct options *options = context;
 	int format;
 
-	TRY(command_parse(&list_command, argc, argv, &options, &filters));
-	TRY(format_choose(formats, options.format, options.output, &format));
-	TRY(outfile_open(&file, options.output));
-	TRY(catalog_build(&catalog, filters, &notes));
+	TRY(format_choose(formats, options->format, options->output, &format));
+	TRY(outfile_open(&file, site->output_path));
+	TRY(catalog_build(&catalog, options->filters, &notes));
 	if (!catalog.entries.count)
 		notes_warn(&notes, "no event matches");
-	if (!options.all)
+	if (!options->all)
 		keep_usable(&catalog, &notes);
+	TRY(site_begin_results(site, format == FORMAT_TEXT ? file.stream : stderr));
 	if (format == FORMAT_JSON)
 		catalog_write_json(file.stream, &catalog);
 	else
@@ -73,6 +73,18 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 	TRY(outfile_commit(&file));
 	console_print_warnings(&notes);
 	return NULL;
+}
+
+static struct sonde_error *run(int argc, char **argv, int *status)
+{
+	struct options options = { 0 };
+	struct sonde_error *error =
+		command_parse(&list_command, argc, argv, &options, &options.filters);
+
+	if (!error)
+		error = sites_run(&options.site, options.output, list, &options, status);
+	site_flags_free(&options.site);
+	return error;
 }
 
 const struct command list_command = {
@@ -89,6 +101,9 @@ const struct command list_command = {
 		"  mem:0x404040/8:w          a breakpoint: address, length and access\n"
 		"  cycles:u                  modifiers, here for user space only\n"
 		"  {cycles,instructions}     a group, which is counted together\n",
-	.groups = (const struct flag_group[]){ { "Flags", flags }, { 0 } },
+	.groups = (const struct flag_group[]){ { "Flags", flags },
+					       { "Devices", site_flags,
+						 offsetof(struct options, site) },
+					       { 0 } },
 	.run = run,
 };

@@ -1,5 +1,4 @@
 /* sonde record: samples a command, running tasks or the system into a perf.data file. */
-#include "cli/console.h"
 #include "cli/record_flags.h"
 #include "cli/scope_flags.h"
 
@@ -23,25 +22,27 @@ const struct command record_command = {
 			{ "What to measure", scope_flags, offsetof(struct record_flags, scope) },
 			{ "Sampling", record_sampling_flags, 0 },
 			{ "Output", record_output_flags, 0 },
+			{ "Devices", site_flags, offsetof(struct record_flags, site) },
 			{ 0 },
 		},
 	.run = run_record,
 };
 
-static struct sonde_error *run_record(int argc, char **argv, int *status)
+struct sonde_error *record_flags_parse(int argc, char **argv, struct record_flags *flags)
 {
-	CLEANUP(record_flags_free) struct record_flags flags = { 0 };
-	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_AT_ONCE);
-	CLEANUP(event_list_free) struct event_list events = { 0 };
-	struct machine machine = scope_flags_machine();
-	char **command;
-
-	TRY(command_parse(&record_command, argc, argv, &flags, &command));
-	if (!command[0] && !scope_is_attached(&flags.scope) && !scope_is_system_wide(&flags.scope))
+	TRY(command_parse(&record_command, argc, argv, flags, &flags->command));
+	if (!flags->command[0] && !scope_is_attached(&flags->scope) &&
+	    !scope_is_system_wide(&flags->scope))
 		return error_new(SONDE_ERROR_USAGE,
 				 "there is nothing to record\n"
 				 "give a command after --, or one of -p, -t, -a, -C and -G");
-	TRY(record_flags_events(&flags, &machine, &notes, &events));
-	return record_run(&(struct record_run){ &flags, &machine, &events, command, &notes },
-			  status);
+	return NULL;
+}
+
+static struct sonde_error *run_record(int argc, char **argv, int *status)
+{
+	CLEANUP(record_flags_free) struct record_flags flags = { 0 };
+
+	TRY(record_flags_parse(argc, argv, &flags));
+	return record_on_sites(&flags, record_flags_events, status);
 }

@@ -185,6 +185,7 @@ const struct flag record_output_flags[] = {
 void record_flags_free(struct record_flags *flags)
 {
 	scope_free(&flags->scope);
+	site_flags_free(&flags->site);
 	vec_free(&flags->events);
 }
 

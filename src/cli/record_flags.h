@@ -2,11 +2,14 @@
 #pragma once
 
 #include "capture/sampling.h"
-#include "cli/command.h"
+#include "cli/site.h"
 
 /* Zeroed, these are the defaults. */
 struct record_flags {
 	struct scope scope;
+	struct site_flags site;
+	/* The operands, of which there may be none. Ends with null. */
+	char **command;
 	string_vec events;
 	struct sampling_options sampling;
 	bool data_addresses;
@@ -27,6 +30,10 @@ extern const struct flag record_output_flags[];
 /* For commands that offer only some of those flags. */
 MUST_CHECK flag_parser record_parse_call_graph, record_parse_ring_size;
 
+/* The command line of `sonde record`. */
+MUST_CHECK struct sonde_error *record_flags_parse(int argc, char **argv,
+						  struct record_flags *flags);
+
 void record_flags_free(struct record_flags *flags);
 
 /* The events of -e, or else the default one, with finished attributes that a caller may amend. */
@@ -36,12 +43,25 @@ MUST_CHECK struct sonde_error *record_flags_events(const struct record_flags *fl
 
 struct record_run {
 	const struct record_flags *flags;
-	const struct machine *machine;
+	const struct site *site;
 	struct event_list *events;
-	/* The operands, of which there may be none. Ends with null. */
-	char **command;
 	struct notes *notes;
 };
 
-/* Records on this machine, prints the closing summary, and yields the command's exit status. */
+/* Records into the site's file, prints the closing summary, and yields the command's exit status.
+ */
 MUST_CHECK struct sonde_error *record_run(const struct record_run *run, int *status);
+
+/* As record_flags_events(), which is one. */
+typedef struct sonde_error *record_event_chooser(const struct record_flags *flags,
+						 const struct machine *machine, struct notes *notes,
+						 struct event_list *events);
+
+/* A record_run() on each site that @flags name. */
+MUST_CHECK struct sonde_error *record_on_sites(const struct record_flags *flags,
+					       record_event_chooser *choose_events, int *status);
+
+/* The two halves of a record_run() that goes on by itself on a device. */
+MUST_CHECK struct sonde_error *record_detach(const struct record_run *run, const char *label);
+MUST_CHECK struct sonde_error *record_fetched(struct remote_run *run, const struct site *site,
+					      struct notes *notes);

@@ -4,8 +4,9 @@
 #include "base/file.h"
 #include "cli/console.h"
 #include "cli/record_flags.h"
-#include "record/local.h"
+#include "cli/site_source.h"
 #include "record/recorder.h"
+#include "remote/detach.h"
 
 enum {
 	MAX_COMMAND_LINE_BYTES = 16 << 20
@@ -20,16 +21,17 @@ static struct sonde_error *read_own_command_line(struct buffer *text, string_vec
 	return NULL;
 }
 
-static void warn_of_gaps(const struct recorder_summary *summary, struct notes *notes)
+static void warn_of_gaps(const struct recorder_summary *summary, bool is_local, struct notes *notes)
 {
 	uint64_t lost = summary->losses.lost_samples;
 
 	if (lost)
 		notes_warn(notes,
 			   "%" PRIu64
-			   " samples (%.1f%%) were lost because the ring buffers were full\n"
+			   " samples (%.1f%%) were lost because the ring buffers were full%s\n"
 			   "lower the rate with -F, or enlarge the buffers with -m",
-			   lost, 100.0 * lost / (lost + summary->samples));
+			   lost, 100.0 * lost / (lost + summary->samples),
+			   is_local ? "" : ", as happens when the connection is too slow");
 	if (summary->losses.throttles)
 		notes_warn(notes,
 			   "the kernel throttled sampling %" PRIu64
@@ -53,58 +55,132 @@ static void print_summary(const struct recorder_summary *summary, const char *pa
 		       summary->size_bytes / (is_small ? 1e3 : 1e6), is_small ? "kB" : "MB");
 }
 
-static struct sonde_error *record_locally(const struct record_run *run,
-					  const struct recorder_options *options, int *status)
+/* The file that is to be written, and the store beside it. */
+struct product {
+	struct recorder_options options;
+	bool quiet;
+};
+
+static void product_close(struct product *product)
 {
-	const struct record_flags *flags = run->flags;
-	CLEANUP(local_source_close) struct local_source local = { 0 };
-	struct local_options local_options = {
-		.capture = { .events = run->events,
-			     .scope = &flags->scope,
-			     .machine = run->machine,
-			     .ring_bytes = flags->ring_bytes,
-			     .duration_ns = flags->duration_ns,
-			     .trim_stacks = options->flatten_stacks,
-			     .notes = run->notes },
-		.command = run->command[0] ? run->command : NULL,
-		.divert_output = strcmp(options->path, "-") == 0,
-		.runtime_support = !flags->no_runtime_support,
-		.store = options->store,
-		.recording_id = options->recording_id,
-	};
+	store_closep(&product->options.store);
+}
+
+static struct sonde_error *product_open(struct product *product, const struct site *site)
+{
+	struct recorder_options *options = &product->options;
+
+	options->path = site->output_path;
+	if (site_is_one_of_several(site) && strcmp(options->path, "-") == 0)
+		return error_new(SONDE_ERROR_USAGE,
+				 "several recordings cannot share standard output");
+	notes_demote(options->notes, store_open(NULL, 0, &options->store));
+	return recorder_new_id(&options->recording_id);
+}
+
+static struct sonde_error *product_write(const struct product *product,
+					 struct record_source *source)
+{
 	struct recorder_summary summary;
 
-	TRY(local_source_open(&local, &local_options));
-	if (local.launch.notice && !flags->quiet)
-		console_notice("%s", local.launch.notice);
-	if (!run->command[0] && !flags->duration_ns && !flags->quiet)
-		console_notice("recording; press Ctrl-C to stop");
-	TRY(recorder_run(&local.source, options, &summary));
-	warn_of_gaps(&summary, run->notes);
-	if (!flags->quiet)
-		print_summary(&summary, options->path);
-	*status = capture_result(local.capture)->exit_status;
+	TRY(recorder_run(source, &product->options, &summary));
+	warn_of_gaps(&summary, source->is_local, product->options.notes);
+	if (!product->quiet)
+		print_summary(&summary, product->options.path);
 	return NULL;
+}
+
+static struct local_options describe_source(const struct record_run *run)
+{
+	const struct record_flags *flags = run->flags;
+
+	return (struct local_options){
+		.capture = { .events = run->events,
+			     .scope = &flags->scope,
+			     .machine = &run->site->machine,
+			     .ring_bytes = flags->ring_bytes,
+			     .duration_ns = flags->duration_ns,
+			     .trim_stacks = flags->sampling.call_graph.method == CALL_GRAPH_AUTO,
+			     .notes = run->notes },
+		.command = flags->command[0] ? flags->command : NULL,
+		.runtime_support = !flags->no_runtime_support,
+	};
 }
 
 struct sonde_error *record_run(const struct record_run *run, int *status)
 {
 	const struct record_flags *flags = run->flags;
+	struct local_options options = describe_source(run);
 	CLEANUP(buffer_free) struct buffer command_text = { 0 };
 	CLEANUP(vec_free) string_vec command_line = { 0 };
-	CLEANUP(store_closep) struct store *store = NULL;
 
-	notes_demote(run->notes, store_open(NULL, 0, &store));
 	TRY(read_own_command_line(&command_text, &command_line));
-	struct recorder_options options = {
-		.path = flags->output ? flags->output : "perf.data",
-		.compression_level = flags->compression_level,
-		.flatten_stacks = flags->sampling.call_graph.method == CALL_GRAPH_AUTO,
-		.store = store,
-		.command_line = command_line,
-		.notes = run->notes,
-	};
+	CLEANUP(product_close)
+	struct product product = { { .compression_level = flags->compression_level,
+				     .flatten_stacks = options.capture.trim_stacks,
+				     .command_line = command_line,
+				     .notes = run->notes },
+				   flags->quiet };
+	CLEANUP(site_source_close) struct site_source source = { 0 };
 
-	TRY(recorder_new_id(&options.recording_id));
-	return record_locally(run, &options, status);
+	TRY(product_open(&product, run->site));
+	options.divert_output = strcmp(product.options.path, "-") == 0;
+	options.store = product.options.store;
+	options.recording_id = product.options.recording_id;
+	TRY(site_source_open(&source, run->site, &options));
+	if (source.notice && !flags->quiet)
+		console_notice("%s", source.notice);
+	if (!options.command && !flags->duration_ns && !flags->quiet)
+		console_notice("recording; press Ctrl-C to stop");
+	TRY(product_write(&product, source.records));
+	*status = site_source_exit_status(&source);
+	return NULL;
+}
+
+struct assignment {
+	const struct record_flags *flags;
+	record_event_chooser *choose_events;
+};
+
+static struct sonde_error *record_on_site(const struct site *site, void *context, int *status)
+{
+	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_AT_ONCE);
+	CLEANUP(event_list_free) struct event_list events = { 0 };
+	const struct assignment *assignment = context;
+
+	TRY(assignment->choose_events(assignment->flags, &site->machine, &notes, &events));
+	return record_run(&(struct record_run){ assignment->flags, site, &events, &notes }, status);
+}
+
+struct sonde_error *record_on_sites(const struct record_flags *flags,
+				    record_event_chooser *choose_events, int *status)
+{
+	return sites_run(&flags->site, flags->output ?: "perf.data", record_on_site,
+			 &(struct assignment){ flags, choose_events }, status);
+}
+
+struct sonde_error *record_detach(const struct record_run *run, const char *label)
+{
+	CLEANUP(buffer_free) struct buffer command_text = { 0 };
+	CLEANUP(vec_free) string_vec command_line = { 0 };
+	struct local_options options = describe_source(run);
+	struct job job = site_source_job(&options);
+
+	TRY(read_own_command_line(&command_text, &command_line));
+	job.command_line = command_line;
+	job.compression_level = run->flags->compression_level;
+	return detach_start(run->site->connection, label, &job);
+}
+
+struct sonde_error *record_fetched(struct remote_run *run, const struct site *site,
+				   struct notes *notes)
+{
+	CLEANUP(product_close)
+	struct product product = { { .compression_level = run->job->compression_level,
+				     .flatten_stacks = run->job->flatten_stacks,
+				     .command_line = run->job->command_line,
+				     .notes = notes } };
+
+	TRY(product_open(&product, site));
+	return product_write(&product, &run->records.source);
 }

@@ -1,5 +1,4 @@
 /* sonde sched record: the scheduler's tracepoints, on whole CPUs. */
-#include "cli/console.h"
 #include "cli/record_flags.h"
 #include "cli/scope_flags.h"
 
@@ -24,25 +23,27 @@ static void spare_stacks(struct event_list *events)
 	}
 }
 
+static struct sonde_error *choose_events(const struct record_flags *flags,
+					 const struct machine *machine, struct notes *notes,
+					 struct event_list *events)
+{
+	TRY(record_flags_events(flags, machine, notes, events));
+	spare_stacks(events);
+	return NULL;
+}
+
 extern const struct command sched_record_command;
 
 static struct sonde_error *run(int argc, char **argv, int *status)
 {
 	CLEANUP(record_flags_free)
 	struct record_flags flags = { .sampling.call_graph.method = CALL_GRAPH_NONE };
-	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_AT_ONCE);
-	CLEANUP(event_list_free) struct event_list events = { 0 };
-	struct machine machine = scope_flags_machine();
-	char **command;
 
 	TRY(vec_append(&flags.events, tracepoints, ARRAY_SIZE(tracepoints)));
-	TRY(command_parse(&sched_record_command, argc, argv, &flags, &command));
+	TRY(command_parse(&sched_record_command, argc, argv, &flags, &flags.command));
 	flags.scope.all_cpus = !cpu_set_count(&flags.scope.cpus);
 	flags.no_runtime_support = flags.sampling.call_graph.method == CALL_GRAPH_NONE;
-	TRY(record_flags_events(&flags, &machine, &notes, &events));
-	spare_stacks(&events);
-	return record_run(&(struct record_run){ &flags, &machine, &events, command, &notes },
-			  status);
+	return record_on_sites(&flags, choose_events, status);
 }
 
 static struct sonde_error *enable_call_graph(const char *value UNUSED, void *field)
@@ -90,6 +91,7 @@ const struct command sched_record_command = {
 		(const struct flag_group[]){
 			{ "Recording", recording_flags, 0 },
 			{ "Output", record_output_flags, 0 },
+			{ "Devices", site_flags, FIELD(site) },
 			{ 0 },
 		},
 	.run = run,

@@ -1,18 +1,18 @@
 /* sonde stat: counts events. */
+#include "cli/stat.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 
 #include "base/outfile.h"
 #include "cli/console.h"
-#include "cli/scope_flags.h"
-#include "cli/stat_flags.h"
 #include "count/local_source.h"
+#include "remote/count_playback.h"
 #include "share/source.h"
 
-extern const struct command stat_command;
-
 struct printer {
+	const struct site *site;
 	const struct stat_format *format;
 	struct stat_output output;
 	struct outfile file;
@@ -56,10 +56,11 @@ static struct sonde_error *printer_open(struct printer *printer, const struct st
 	TRY(stat_flags_format(flags, &printer->format));
 	stat_flags_describe(flags, &printer->subject);
 	TRY(buffer_check(&printer->subject));
-	TRY(flags->output_path ? outfile_open(&printer->file, flags->output_path)
+	TRY(flags->output_path ? outfile_open(&printer->file, printer->site->output_path)
 			       : open_standard_error(&printer->file));
 	printer->output = (struct stat_output){ .stream = printer->file.stream,
 						.subject = buffer_string(&printer->subject),
+						.target = printer->site->url,
 						.split = flags->measure.split,
 						.repeated = flags->measure.runs != 1,
 						.separator = flags->separator,
@@ -79,6 +80,15 @@ static struct sonde_error *printer_publish(struct printer *printer)
 	return file->stream ? NULL : error_os(errno, "cannot write %s", file->path);
 }
 
+/* JSON names the device itself. The separated formats hold nothing but data. */
+static struct sonde_error *printer_take_turn(const struct printer *printer)
+{
+	FILE *heading = printer->format == &stat_text_format ? printer->output.stream : stderr;
+
+	return site_begin_results(printer->site,
+				  printer->format == &stat_json_format ? NULL : heading);
+}
+
 static struct sonde_error *print_interval(void *context, const struct count_table *interval,
 					  uint64_t time_ns)
 {
@@ -86,21 +96,27 @@ static struct sonde_error *print_interval(void *context, const struct count_tabl
 
 	if (!printer->output.intervals)
 		TRY(printer_publish(printer));
+	TRY(printer_take_turn(printer));
 	printer->format->write_interval(&printer->output, interval, time_ns);
 	printer->output.intervals++;
-	return outfile_commit(&printer->file);
+	TRY(outfile_commit(&printer->file));
+	/* A JSON document cannot be interrupted by another. */
+	if (printer->format != &stat_json_format)
+		site_end_results(printer->site);
+	return NULL;
 }
 
-static struct sonde_error *count_and_print(struct count_source *source, struct stat_flags *flags,
-					   int *status)
+struct sonde_error *stat_count_and_print(struct count_source *source, struct stat_flags *flags,
+					 const struct site *site, int *status)
 {
-	CLEANUP(printer_free) struct printer printer = { 0 };
+	CLEANUP(printer_free) struct printer printer = { site };
 	CLEANUP(count_summary_free) struct count_summary summary = { 0 };
 
 	TRY(printer_open(&printer, flags));
 	flags->measure.on_interval = print_interval;
 	flags->measure.context = &printer;
 	TRY(measure(source, &flags->measure, &summary));
+	TRY(printer_take_turn(&printer));
 	TRY(printer.format->write_summary(&printer.output, &summary));
 	TRY(outfile_commit(&printer.file));
 
@@ -129,23 +145,49 @@ static struct sonde_error *try_sharing(const struct stat_flags *flags,
 	return NULL;
 }
 
+static struct sonde_error *count_here(const struct site *site, struct stat_flags *flags,
+				      int *status)
+{
+	CLEANUP(count_source_freep) struct count_source *source = NULL;
+
+	if (flags->shared)
+		TRY(try_sharing(flags, &site->machine, &source));
+	if (!source)
+		TRY(local_source_new(&site->machine, &source));
+	return stat_count_and_print(source, flags, site, status);
+}
+
+static struct sonde_error *count_on_device(const struct site *site, struct stat_flags *flags,
+					   int *status)
+{
+	struct job job = stat_flags_job(flags, flags->measure.request.events);
+	struct relay_options relay = site_relay_options(site, flags->measure.request.notes);
+	CLEANUP(remote_run_close) struct remote_run run = { 0 };
+	CLEANUP(count_source_freep) struct count_source *source = NULL;
+
+	TRY(remote_run_prepare(&run, site->connection, &job, &relay));
+	TRY(count_playback_new(&run.journal, flags->measure.split, &source));
+	return stat_count_and_print(source, flags, site, status);
+}
+
+static struct sonde_error *count(const struct site *site, void *context, int *status)
+{
+	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
+	CLEANUP(event_list_free) struct event_list events = { 0 };
+	struct stat_flags flags = *(const struct stat_flags *)context;
+
+	TRY(stat_flags_events(&flags, &site->machine, &events));
+	flags.measure.request.events = &events;
+	flags.measure.request.notes = &notes;
+	return (site->connection ? count_on_device : count_here)(site, &flags, status);
+}
+
 static struct sonde_error *run_stat(int argc, char **argv, int *status)
 {
 	CLEANUP(stat_flags_free) struct stat_flags flags = { 0 };
-	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
-	CLEANUP(event_list_free) struct event_list events = { 0 };
-	struct machine machine = scope_flags_machine();
-	CLEANUP(count_source_freep) struct count_source *source = NULL;
 
 	TRY(stat_flags_parse(&stat_command, argc, argv, &flags));
-	TRY(stat_flags_events(&flags, &machine, &events));
-	flags.measure.request.events = &events;
-	flags.measure.request.notes = &notes;
-	if (flags.shared)
-		TRY(try_sharing(&flags, &machine, &source));
-	if (!source)
-		TRY(local_source_new(&machine, &source));
-	return count_and_print(source, &flags, status);
+	return sites_run(&flags.site, flags.output_path, count, &flags, status);
 }
 
 const struct command stat_command = {

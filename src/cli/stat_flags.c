@@ -22,7 +22,7 @@ static struct sonde_error *parse_milliseconds(const char *value, void *field)
 	return NULL;
 }
 
-static struct sonde_error *parse_separator(const char *value, void *field)
+struct sonde_error *stat_parse_separator(const char *value, void *field)
 {
 	if (!*value || strpbrk(value, "\"\r\n"))
 		return error_new(SONDE_ERROR_USAGE,
@@ -72,22 +72,28 @@ static const struct flag time_flags[] = {
 static const struct flag output_flags[] = {
 	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format), "text, json or csv" },
 	{ 'x', "field-separator", "SEP", FLAG_CUSTOM, FIELD(separator),
-	  "Write the columns of 'perf stat -x'", .parse = parse_separator },
+	  "Write the columns of 'perf stat -x'", .parse = stat_parse_separator },
 	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output_path),
 	  "Write here, not to standard error; - is standard output" },
 	{ 0 },
 };
 
 const struct flag_group stat_flag_groups[] = {
-	{ "What to count", event_flags }, { "What to measure", scope_flags, FIELD(scope) },
-	{ "Splits", split_flags },        { "Intervals and repeats", time_flags },
-	{ "Output", output_flags },       { 0 },
+	{ "What to count", event_flags },
+	{ "What to measure", scope_flags, FIELD(scope) },
+	{ "Splits", split_flags },
+	{ "Intervals and repeats", time_flags },
+	{ "Output", output_flags },
+	{ "Devices", site_flags, FIELD(site) },
+	{ 0 },
 };
 
 static const char *find_sharing_conflict(const struct stat_flags *flags)
 {
 	if (!flags->shared)
 		return flags->leader ? "--name needs --shared" : NULL;
+	if (flags->site.targets.count)
+		return STAT_SHARES_ONLY_HERE;
 	if (flags->measure.exact)
 		return "--exact chooses which events run, so it cannot go with --shared";
 	if (flags->per_core_type)
@@ -146,6 +152,7 @@ void stat_flags_free(struct stat_flags *flags)
 {
 	vec_free(&flags->events);
 	scope_free(&flags->scope);
+	site_flags_free(&flags->site);
 }
 
 struct sonde_error *stat_flags_events(const struct stat_flags *flags, const struct machine *machine,
@@ -159,6 +166,12 @@ struct sonde_error *stat_flags_events(const struct stat_flags *flags, const stru
 					     ? "cpu-clock," DEFAULT_EVENTS
 					     : "task-clock," DEFAULT_EVENTS));
 	return flags->detailed ? event_list_parse(list, machine, DETAILED_EVENTS) : NULL;
+}
+
+struct job stat_flags_job(const struct stat_flags *flags, const struct event_list *events)
+{
+	return (struct job){ JOB_STAT, *events, flags->scope, flags->measure.request.command,
+			     flags->measure };
 }
 
 struct sonde_error *stat_flags_format(const struct stat_flags *flags,

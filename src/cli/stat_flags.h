@@ -1,9 +1,12 @@
 /* What the user asked of `sonde stat`, and what follows from it. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/site.h"
 #include "count/measure.h"
 #include "output/stat.h"
+
+#define STAT_SHARES_ONLY_HERE \
+	"--shared reads a leader on this machine, so it cannot go with --target"
 
 struct stat_flags {
 	string_vec events;
@@ -11,6 +14,7 @@ struct stat_flags {
 	bool shared;
 	const char *leader;
 	struct scope scope;
+	struct site_flags site;
 	bool per_cpu;
 	bool per_thread;
 	bool per_core_type;
@@ -23,6 +27,9 @@ struct stat_flags {
 
 extern const struct flag_group stat_flag_groups[];
 
+/* The value of -x, into a string. */
+MUST_CHECK flag_parser stat_parse_separator;
+
 /* Refuses flags that exclude each other. @flags is zeroed, and must not move afterwards. */
 MUST_CHECK struct sonde_error *stat_flags_parse(const struct command *command, int argc,
 						char **argv, struct stat_flags *flags);
@@ -33,6 +40,9 @@ void stat_flags_free(struct stat_flags *flags);
 MUST_CHECK struct sonde_error *stat_flags_events(const struct stat_flags *flags,
 						 const struct machine *machine,
 						 struct event_list *list);
+
+/* What a device is asked to do. It borrows from both arguments. */
+struct job stat_flags_job(const struct stat_flags *flags, const struct event_list *events);
 
 MUST_CHECK struct sonde_error *stat_flags_format(const struct stat_flags *flags,
 						 const struct stat_format **format);

@@ -8,6 +8,8 @@ struct stat_output {
 	FILE *stream;
 	/* What was measured, for people. */
 	const char *subject;
+	/* The device, or null for this machine. */
+	const char *target;
 	/* Bits of enum count_split. */
 	unsigned int split;
 	/* More than one run was asked for. */

@@ -123,6 +123,8 @@ static struct sonde_error *write_summary(struct stat_output *output,
 		*json = json_begin_document(output->stream);
 
 	json_string(json, "subject", output->subject);
+	if (output->target)
+		json_string(json, "target", output->target);
 	write_table(output, &summary->table);
 	if (output->repeated) {
 		json_u64(json, "runs", summary->elapsed_ns.count);

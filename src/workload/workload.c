@@ -38,19 +38,26 @@ static struct sonde_error *watch_fd(struct workload *workload, int fd)
 	return NULL;
 }
 
-/* Returns the signals that are now blocked. */
-static sigset_t take_signals(struct child_heritage *heritage)
+sigset_t workload_stop_signals(void)
 {
 	struct sigaction hangup;
 	sigset_t signals;
 
 	sigemptyset(&signals);
-	sigaddset(&signals, SIGCHLD);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	/* Under nohup, the measurement is meant to outlive the terminal. */
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaddset(&signals, SIGHUP);
+	return signals;
+}
+
+/* Returns the signals that are now blocked. */
+static sigset_t take_signals(struct child_heritage *heritage)
+{
+	sigset_t signals = workload_stop_signals();
+
+	sigaddset(&signals, SIGCHLD);
 	pthread_sigmask(SIG_BLOCK, &signals, &heritage->signal_mask);
 	/* With SIGCHLD ignored, the kernel would throw the command's status away. */
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &heritage->child_action);
@@ -83,10 +90,10 @@ static void read_signals(struct workload *workload)
 			continue;
 		workload->stop_signal = info.ssi_signo;
 		workload->stop_requests++;
-		/* The terminal sends Ctrl-C to the whole group, and a second one may mean more. */
-		bool has_it = info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL &&
-			      getpgid(workload->child.pid) == getpgrp();
-		if (!has_it)
+		/* The terminal and the agent signal the whole group, and twice may mean more. */
+		bool went_to_group = (info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL) ||
+				     (pid_t)info.ssi_pid == getpid();
+		if (!went_to_group || getpgid(workload->child.pid) != getpgrp())
 			child_signal(&workload->child, info.ssi_signo);
 	}
 }

@@ -18,9 +18,12 @@
 
 struct workload;
 
+/* SIGINT, SIGTERM and, unless it is ignored, SIGHUP. */
+sigset_t workload_stop_signals(void);
+
 /*
- * From here to workload_free(), SIGINT, SIGTERM and SIGHUP (unless that is ignored) are requests to
- * stop, and are passed on to the command. They are blocked, so call this before starting threads.
+ * From here to workload_free(), those signals are requests to stop, and are passed on to the
+ * command. They are blocked, so call this before starting threads.
  */
 MUST_CHECK struct sonde_error *workload_new(struct workload **workload);
 

@@ -1,0 +1,46 @@
+#include "cli/site_source.h"
+
+struct job site_source_job(const struct local_options *options)
+{
+	const struct capture_options *capture = &options->capture;
+
+	return (struct job){
+		.kind = JOB_RECORD,
+		.events = *capture->events,
+		.scope = *capture->scope,
+		.command = options->command,
+		.ring_bytes = capture->ring_bytes,
+		.duration_ns = capture->duration_ns,
+		.flatten_stacks = capture->trim_stacks,
+	};
+}
+
+struct sonde_error *site_source_open(struct site_source *source, const struct site *site,
+				     const struct local_options *options)
+{
+	if (!site->connection) {
+		TRY(local_source_open(&source->local, options));
+		source->records = &source->local.source;
+		source->notice = source->local.launch.notice;
+		return NULL;
+	}
+	struct relay_options relay = site_relay_options(site, options->capture.notes);
+
+	if (options->divert_output)
+		relay.stdout_fd = STDERR_FILENO;
+	source->job = site_source_job(options);
+	source->records = &source->remote.records.source;
+	return remote_run_prepare(&source->remote, site->connection, &source->job, &relay);
+}
+
+int site_source_exit_status(const struct site_source *source)
+{
+	return source->local.capture ? capture_result(source->local.capture)->exit_status
+				     : source->remote.records.outcome.command.exit_status;
+}
+
+void site_source_close(struct site_source *source)
+{
+	local_source_close(&source->local);
+	remote_run_close(&source->remote);
+}

@@ -1,0 +1,29 @@
+/* A site as a source of records, so that a command need not know where it samples. */
+#pragma once
+
+#include "cli/site.h"
+#include "record/local.h"
+
+/* A zeroed one can be closed. It must not move. */
+struct site_source {
+	/* Its meta is complete once it has been started. */
+	struct record_source *records;
+	/* Null, or a line for the user on how the command was changed. */
+	const char *notice;
+
+	struct local_source local;
+	struct job job;
+	struct remote_run remote;
+};
+
+/* As local_source_open(). What @options points to must outlive the source. */
+MUST_CHECK struct sonde_error *site_source_open(struct site_source *source, const struct site *site,
+						const struct local_options *options);
+
+/* The command's, once the stream has ended. */
+int site_source_exit_status(const struct site_source *source);
+
+void site_source_close(struct site_source *source);
+
+/* What a device is asked to do in place of @options, from which it borrows. */
+struct job site_source_job(const struct local_options *options);

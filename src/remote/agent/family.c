@@ -1,0 +1,80 @@
+#include "remote/agent/family.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "event/machine.h"
+
+#define GRACE_NS NS_PER_SECOND
+
+enum {
+	POLL_US = 10000
+};
+
+struct sonde_error *family_found(void)
+{
+	if (getpgrp() != getpid() && setpgid(0, 0) < 0)
+		return error_os(errno, "cannot start a process group");
+	return NULL;
+}
+
+void family_signal(int signal)
+{
+	kill(0, signal);
+}
+
+static bool is_child(const char *pid)
+{
+	CLEANUP(buffer_free) struct buffer line = { 0 };
+	const char *name_end;
+
+	if (error_discard(file_read_attribute(&line, "/proc/%s/stat", pid)))
+		return false;
+	/* The name, which may hold anything, is followed by ") S PARENT". */
+	name_end = strrchr(buffer_string(&line), ')');
+	return name_end && strlen(name_end) > 4 && atoi(name_end + 4) == getpid();
+}
+
+static void kill_children(void)
+{
+	CLEANUP(arena_free) struct arena arena = { 0 };
+	CLEANUP(vec_free) string_vec names = { 0 };
+	struct machine machine = machine_local(NULL);
+
+	error_discard(machine_list(&machine, &arena, &names, "/proc"));
+	vec_for_each (name, &names)
+		if (atoi(*name) > 0 && is_child(*name))
+			kill(atoi(*name), SIGKILL);
+}
+
+static bool has_children(void)
+{
+	pid_t ended;
+
+	do
+		ended = waitpid(-1, NULL, WNOHANG);
+	while (ended > 0);
+	return ended == 0;
+}
+
+void family_end(void)
+{
+	uint64_t start_ns = clock_monotonic_ns(), waited_ns = 0;
+
+	/* A descendant that has left the group becomes a child once its parent is gone. */
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	signal(SIGTERM, SIG_IGN);
+	family_signal(SIGTERM);
+	while (has_children() && waited_ns < 3 * GRACE_NS) {
+		if (waited_ns > GRACE_NS)
+			kill_children();
+		usleep(POLL_US);
+		waited_ns = clock_monotonic_ns() - start_ns;
+	}
+	family_signal(SIGKILL);
+	_exit(EXIT_FAILURE);
+}

@@ -1,0 +1,243 @@
+#include "remote/agent/job.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "count/local_source.h"
+#include "remote/frame.h"
+
+/* Records wait this long for company, so that they compress well and the link is seldom woken. */
+#define BATCH_NS (100 * NS_PER_MS)
+
+enum {
+	BATCH_BYTES = 1 << 20
+};
+
+static struct sonde_error *add_entry(struct job_run *run, enum entry_type type,
+				     const struct buffer *payload)
+{
+	return frame_encode(&run->unwritten, (struct frame_label){ LANE_JOURNAL, type }, payload,
+			    true);
+}
+
+static struct sonde_error *add_flag(struct job_run *run, enum entry_type type, bool flag)
+{
+	CLEANUP(wire_free) struct wire entry = { 0 };
+
+	wire_put(&entry, flag);
+	return add_entry(run, type, &entry.bytes);
+}
+
+/* Adds an entry, and writes it with those that were only added. */
+static struct sonde_error *write_entry(struct job_run *run, enum entry_type type,
+				       const struct buffer *payload)
+{
+	struct buffer *unwritten = &run->unwritten;
+
+	TRY(add_entry(run, type, payload));
+	run->is_torn = true;
+	TRY(fd_write_fully(run->journal_fd, unwritten->bytes.items, unwritten->bytes.count,
+			   "the run's data"));
+	run->is_torn = false;
+	buffer_clear(unwritten);
+	return NULL;
+}
+
+static void add_warning(void *run, const char *message)
+{
+	CLEANUP(wire_free) struct wire entry = { 0 };
+
+	wire_string(&entry, &message);
+	error_discard(add_entry(run, ENTRY_WARNING, &entry.bytes));
+}
+
+static struct sonde_error *note_start(struct job_run *run, enum entry_type type,
+				      const struct wire *entry)
+{
+	TRY(write_entry(run, type, &entry->bytes));
+	if (run->on_begun)
+		run->on_begun(run->context);
+	return NULL;
+}
+
+static struct sonde_error *note_outcome(struct job_run *run, struct count_outcome outcome)
+{
+	CLEANUP(wire_free) struct wire entry = { 0 };
+
+	if (!run->exit_status)
+		run->exit_status = outcome.command.exit_status;
+	wire_outcome(&entry, &outcome);
+	return add_entry(run, ENTRY_FINISHED, &entry.bytes);
+}
+
+/* Passes each call on to the kernel's counters, and notes the result. */
+struct scribe {
+	struct count_source source;
+	struct count_source *counters;
+	struct job_run *run;
+	size_t reading_count;
+};
+
+static struct scribe *scribe_of(struct count_source *source)
+{
+	return container_of(source, struct scribe, source);
+}
+
+static struct sonde_error *scribe_start(struct count_source *source,
+					const struct count_request *request,
+					const struct count_layout **layout)
+{
+	CLEANUP(wire_free) struct wire entry = { 0 };
+	struct scribe *scribe = scribe_of(source);
+
+	TRY(scribe->counters->start(scribe->counters, request, layout));
+	scribe->reading_count = count_layout_size(*layout);
+	wire_put_layout(&entry, *layout);
+	return note_start(scribe->run, ENTRY_COUNT_STARTED, &entry);
+}
+
+static struct sonde_error *scribe_wait(struct count_source *source, uint64_t until_ns, bool *over)
+{
+	struct scribe *scribe = scribe_of(source);
+
+	TRY(scribe->counters->wait(scribe->counters, until_ns, over));
+	return add_flag(scribe->run, ENTRY_COUNT_WAITED, *over);
+}
+
+static struct sonde_error *scribe_read(struct count_source *source, bool last,
+				       struct count_snapshot *snapshot)
+{
+	CLEANUP(wire_free) struct wire entry = { 0 };
+	struct scribe *scribe = scribe_of(source);
+
+	TRY(scribe->counters->read(scribe->counters, last, snapshot));
+	wire_put(&entry, snapshot->elapsed_ns);
+	wire_readings(&entry, (struct sonde_reading *)snapshot->readings, scribe->reading_count);
+	return write_entry(scribe->run, ENTRY_COUNT_READ, &entry.bytes);
+}
+
+static struct sonde_error *scribe_finish(struct count_source *source, struct count_outcome *outcome)
+{
+	struct scribe *scribe = scribe_of(source);
+
+	TRY(scribe->counters->finish(scribe->counters, outcome));
+	return note_outcome(scribe->run, *outcome);
+}
+
+static struct sonde_error *scribe_fits(struct count_source *source,
+				       const struct count_request *request, bool *fits)
+{
+	struct scribe *scribe = scribe_of(source);
+
+	if (error_discard(scribe->counters->fits(scribe->counters, request, fits)))
+		*fits = false;
+	return add_flag(scribe->run, ENTRY_COUNT_FITS, *fits);
+}
+
+static struct sonde_error *skip_interval(void *context UNUSED,
+					 const struct count_table *interval UNUSED,
+					 uint64_t time_ns UNUSED)
+{
+	return NULL;
+}
+
+/* The host's measure() makes the same calls as this one, as it has the same options and results. */
+static struct sonde_error *count(struct job_run *run)
+{
+	CLEANUP(count_summary_free) struct count_summary summary = { 0 };
+	struct measure_options *options = &run->job.measure;
+	struct scribe scribe = {
+		.source = { scribe_start, scribe_wait, scribe_read, scribe_finish, scribe_fits },
+		.run = run,
+	};
+
+	options->request.notes = &run->notes;
+	options->on_interval = skip_interval;
+	TRY(local_source_new(&run->machine, &scribe.counters));
+	return measure(&scribe.source, options, &summary);
+}
+
+static struct sonde_error *start_capture(struct job_run *run)
+{
+	CLEANUP(wire_free) struct wire entry = { 0 };
+	struct job *job = &run->job;
+	struct capture_options options = {
+		.events = &job->events,
+		.scope = &job->scope,
+		.machine = &run->machine,
+		.ring_bytes = job->ring_bytes,
+		.duration_ns = job->duration_ns,
+		.trim_stacks = job->flatten_stacks,
+		.on_mapping = run->on_mapping,
+		.context = run->context,
+		.notes = &run->notes,
+	};
+
+	TRY(workload_new(&options.workload));
+	TRY(workload_attach(options.workload, &job->scope));
+	if (job->command)
+		TRY(workload_spawn(options.workload,
+				   &(struct child_command){ .argv = job->command }));
+	TRY(capture_open(&options, &run->capture));
+	TRY(capture_start(run->capture));
+	wire_meta(&entry, (struct meta *)capture_meta(run->capture));
+	return note_start(run, ENTRY_RECORD_STARTED, &entry);
+}
+
+/* One round can be as large as all the rings together, so it may take several entries. */
+static struct sonde_error *write_records(struct job_run *run, struct buffer *records)
+{
+	size_t done_bytes = 0;
+
+	do {
+		struct buffer batch = { .bytes.items = records->bytes.items + done_bytes };
+
+		while (done_bytes < records->bytes.count && batch.bytes.count < BATCH_BYTES) {
+			const struct perf_event_header *header =
+				(void *)(records->bytes.items + done_bytes);
+
+			batch.bytes.count += header->size;
+			done_bytes += header->size;
+		}
+		TRY(write_entry(run, ENTRY_RECORDS, &batch));
+	} while (done_bytes < records->bytes.count);
+	buffer_clear(records);
+	return NULL;
+}
+
+static struct sonde_error *record(struct job_run *run)
+{
+	CLEANUP(buffer_free) struct buffer records = { 0 };
+	uint64_t written_ns = clock_monotonic_ns();
+
+	TRY(start_capture(run));
+	for (bool ended = false; !ended;) {
+		TRY(capture_next(run->capture, &records, &ended));
+		bool is_due = ended || records.bytes.count >= BATCH_BYTES ||
+			      clock_monotonic_ns() - written_ns >= BATCH_NS;
+
+		if (!is_due || !(records.bytes.count || run->is_watched))
+			continue;
+		TRY(write_records(run, &records));
+		written_ns = clock_monotonic_ns();
+	}
+	return note_outcome(run, (struct count_outcome){ *capture_result(run->capture) });
+}
+
+struct sonde_error *job_perform(struct job_run *run)
+{
+	run->machine = machine_local(NULL);
+	run->notes = (struct notes)NOTES_INIT;
+	run->notes.on_warning = add_warning;
+	run->notes.context = run;
+	return run->job.kind == JOB_STAT ? count(run) : record(run);
+}
+
+struct sonde_error *job_conclude(struct job_run *run, struct sonde_error *error)
+{
+	CLEANUP(wire_free) struct wire entry = { 0 };
+
+	if (run->is_torn)
+		return error;
+	wire_error(&entry, &error);
+	return error_first(error, write_entry(run, ENTRY_END, &entry.bytes));
+}

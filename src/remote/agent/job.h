@@ -1,0 +1,36 @@
+/* Does a job with the code of a local run, and writes its journal. */
+#pragma once
+
+#include "capture/capture.h"
+#include "remote/protocol.h"
+
+/*
+ * A process does one job and never frees it: files are fetched from its capture afterwards, and a
+ * late request to stop has to find the signals still blocked.
+ */
+struct job_run {
+	struct job job;
+	int journal_fd;
+	/* Someone is reading the journal now, and wants to hear from it even if nothing happens. */
+	bool is_watched;
+	/* Optional. Called each time that counting or sampling has begun. */
+	void (*on_begun)(void *context);
+	/* Optional, as in struct capture_options. */
+	struct sonde_error *(*on_mapping)(void *context, const struct mmap_record *mapping);
+	void *context;
+
+	/* The rest starts zeroed. */
+	struct capture *capture;
+	int exit_status;
+	struct machine machine;
+	struct notes notes;
+	struct buffer unwritten;
+	/* A write failed, so the journal may end inside a frame. */
+	bool is_torn;
+};
+
+/* Call it on the main thread, with every signal blocked in the others. */
+MUST_CHECK struct sonde_error *job_perform(struct job_run *run);
+
+/* Writes the last entry. @error may be null, and comes back unless that failed too. */
+MUST_CHECK struct sonde_error *job_conclude(struct job_run *run, struct sonde_error *error);

@@ -1,0 +1,223 @@
+/*
+ * The shell reads its script from the connection, so the user's login shell, whatever its syntax,
+ * only has to run `sh`. A shell may read ahead, so nothing is sent before it has asked for it.
+ */
+#include "remote/deploy.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "remote/agents.h"
+#include "remote/protocol.h"
+
+enum {
+	MAX_CHATTER_BYTES = 1 << 20,
+	MAX_LINE_BYTES = 256,
+	MAX_COPIES = 8,
+	SEND_BYTES = 64 << 10,
+	/* After this long, the user sees what ssh has said. It may be waiting for a key's touch. */
+	HINT_MS = 3000,
+	/* Long enough for a password, and for the agent to cross a slow line. */
+	PATIENCE_MS = 5 * 60 * 1000,
+};
+
+static const char greeting[] = "say() { echo; echo \"" PROTOCOL_MARK "$*\"; }; "
+			       "say machine \"$(uname -m)\"\n";
+
+/*
+ * It is one command, so the shell has read all of it before the agent's bytes arrive. It needs
+ * uname, id, mkdir, chmod, mv, rm, cat and either head or dd. A folder that others can write to
+ * is safe, because only a folder of the user's own is used within it.
+ */
+static const char script[] =
+	"is_own() { [ -d \"$folder\" ] && [ -O \"$folder\" ] && [ ! -L \"$folder\" ]; }\n"
+	"is_current() { [ \"$(\"$@\" checksum </dev/null)\" = $checksum ]; }\n"
+	"can_run() {\n"
+	"	true >\"$new\" && chmod 700 \"$new\" && \"$new\" </dev/null\n"
+	"}\n"
+	"receive() {\n"
+	"	say send\n"
+	"	if head -c 1 </dev/null 2>/dev/null; then head -c $size\n"
+	"	else dd bs=1 count=$size 2>/dev/null\n"
+	"	fi | { cat >\"$new\" || cat >/dev/null; }\n"
+	"}\n"
+	"launch() {\n"
+	"	set -- \"$agent\" serve \"$folder\" $silence\n"
+	"	[ $sudo = 0 ] || [ \"$user\" = 0 ] && exec \"$@\"\n"
+	"	is_current sudo -n \"$agent\" && exec sudo -n \"$@\"\n"
+	"	is_current su 0 \"$agent\" 2>/dev/null && exec su 0 \"$@\"\n"
+	"	[ \"$(su -c \"'$agent' checksum\" </dev/null)\" = $checksum ] &&\n"
+	"		exec su -c \"exec '$agent' serve '$folder' $silence\"\n"
+	"	say no-root; exit\n"
+	"}\n"
+	"[ $# = 0 ] && set -- /data/local/tmp \"$TMPDIR\" /tmp /var/tmp /dev/shm \"$HOME\"\n"
+	"user=$(id -u)\n"
+	"for base; do\n"
+	"	folder=$base/.sonde-$user agent=$base/.sonde-$user/sonde-agent\n"
+	"	is_own && [ -f \"$agent\" ] && is_current \"$agent\" 2>/dev/null && launch\n"
+	"done\n"
+	"for base; do\n"
+	"	folder=$base/.sonde-$user agent=$base/.sonde-$user/sonde-agent\n"
+	"	new=$agent.$$\n"
+	"	[ -d \"$base\" ] || continue\n"
+	"	[ -e \"$folder\" ] || mkdir -m 700 \"$folder\"\n"
+	"	is_own && chmod 700 \"$folder\" || continue\n"
+	"	can_run && receive && is_current \"$new\" && mv -f \"$new\" \"$agent\" && launch\n"
+	"	rm -f \"$new\"\n"
+	"done\n"
+	"say no-folder; exit\n";
+
+struct deployment {
+	struct transport *transport;
+	const struct deploy_options *options;
+	size_t chatter_bytes;
+};
+
+static struct sonde_error *await(const struct deployment *deployment, short events)
+{
+	struct pollfd line = { deployment->transport->fd, events };
+	CLEANUP(buffer_free) struct buffer words = { 0 };
+
+	for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms += HINT_MS) {
+		if (TEMP_FAILURE_RETRY(poll(&line, 1, HINT_MS)))
+			return NULL;
+		buffer_clear(&words);
+		transport_last_words(deployment->transport, &words);
+		if (words.bytes.count && isatty(STDERR_FILENO))
+			notes_warn(deployment->options->notes, "still connecting; it says:\n%s",
+				   buffer_string(&words));
+	}
+	return error_new(SONDE_ERROR_OTHER, "it does not answer");
+}
+
+static struct sonde_error *send_all(const struct deployment *deployment, const void *bytes,
+				    size_t size_bytes)
+{
+	for (size_t done = 0; done < size_bytes;) {
+		TRY(await(deployment, POLLOUT));
+		ssize_t sent =
+			send(deployment->transport->fd, (const char *)bytes + done,
+			     MIN(size_bytes - done, SEND_BYTES), MSG_NOSIGNAL | MSG_DONTWAIT);
+
+		/* If the line is closed, reading it says so. */
+		if (sent < 0 && errno != EAGAIN)
+			return NULL;
+		done += MAX(sent, 0);
+	}
+	return NULL;
+}
+
+/* Byte by byte, so as to take nothing of what follows. A long line is cut. */
+static struct sonde_error *read_line(struct deployment *deployment, char line[MAX_LINE_BYTES])
+{
+	size_t length = 0;
+	char byte;
+
+	for (;;) {
+		if (++deployment->chatter_bytes > MAX_CHATTER_BYTES)
+			return error_new(SONDE_ERROR_LIMIT, "logging in prints more than %d MiB",
+					 MAX_CHATTER_BYTES >> 20);
+		TRY(await(deployment, POLLIN));
+		if (read(deployment->transport->fd, &byte, 1) != 1)
+			return error_new(SONDE_ERROR_OTHER, "the connection was closed");
+		if (byte == '\n')
+			break;
+		if (length < MAX_LINE_BYTES - 1)
+			line[length++] = byte;
+	}
+	line[length] = '\0';
+	return NULL;
+}
+
+/* Passes over banners, and whatever else the device's start-up files print. */
+static struct sonde_error *read_answer(struct deployment *deployment, char line[MAX_LINE_BYTES],
+				       const char **answer)
+{
+	do
+		TRY(read_line(deployment, line));
+	while (!text_starts_with(line, PROTOCOL_MARK));
+	*answer = line + strlen(PROTOCOL_MARK);
+	if (text_ends_with(line, "\r"))
+		return error_new(
+			SONDE_ERROR_UNSUPPORTED,
+			"the connection goes through a terminal, which would change its bytes");
+	return NULL;
+}
+
+static void append_quoted(struct buffer *text, const char *word)
+{
+	buffer_append_string(text, "'");
+	for (; *word; word++) {
+		if (*word == '\'')
+			buffer_append_string(text, "'\\''");
+		else
+			buffer_append(text, word, 1);
+	}
+	buffer_append_string(text, "'");
+}
+
+static struct sonde_error *send_script(const struct deployment *deployment,
+				       const struct buffer *image)
+{
+	const struct deploy_options *options = deployment->options;
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	buffer_printf(&text,
+		      "{ checksum=%016" PRIx64 " size=%zu sudo=%d silence=%" PRIu64 "; set -- ",
+		      hash_bytes(image->bytes.items, image->bytes.count), image->bytes.count,
+		      options->sudo, options->silence_ns);
+	if (options->folder)
+		append_quoted(&text, options->folder);
+	buffer_printf(&text, "\n%s}\n", script);
+	TRY(buffer_check(&text));
+	return send_all(deployment, text.bytes.items, text.bytes.count);
+}
+
+static struct sonde_error *judge(const char *answer, const struct deploy_options *options)
+{
+	if (strcmp(answer, "ready " PROTOCOL_VERSION) == 0)
+		return NULL;
+	if (text_starts_with(answer, "ready "))
+		return error_new(
+			SONDE_ERROR_UNSUPPORTED,
+			"the agent speaks version %s of the protocol, and this sonde version " PROTOCOL_VERSION
+			"\nuse the agents that were built with it",
+			answer + strlen("ready "));
+	if (strcmp(answer, "no-root") == 0)
+		return error_new(SONDE_ERROR_PERMISSION,
+				 "neither sudo nor su makes this user root without a password\n"
+				 "give the user NOPASSWD in sudoers, or log in as root");
+	if (strcmp(answer, "no-folder") == 0)
+		return error_new(
+			SONDE_ERROR_PERMISSION,
+			"the agent cannot be stored and run in %s\n"
+			"set SONDE_REMOTE_DIR to a folder that has room and allows programs",
+			options->folder
+				?: "/data/local/tmp, $TMPDIR, /tmp, /var/tmp, /dev/shm or $HOME");
+	return error_new(SONDE_ERROR_FORMAT, "the answer '%s' makes no sense", answer);
+}
+
+struct sonde_error *deploy(struct transport *transport, const struct deploy_options *options)
+{
+	struct deployment deployment = { transport, options };
+	CLEANUP(buffer_free) struct buffer image = { 0 };
+	char line[MAX_LINE_BYTES];
+	const char *answer;
+
+	TRY(send_all(&deployment, greeting, strlen(greeting)));
+	TRY(read_answer(&deployment, line, &answer));
+	if (!text_starts_with(answer, "machine "))
+		return error_new(SONDE_ERROR_FORMAT, "the device does not name its architecture");
+	TRY(agents_load(answer + strlen("machine "), &image));
+	TRY(send_script(&deployment, &image));
+	for (int copies = 0;; copies++) {
+		TRY(read_answer(&deployment, line, &answer));
+		if (strcmp(answer, "send") != 0 || copies == MAX_COPIES)
+			return judge(answer, options);
+		TRY(send_all(&deployment, image.bytes.items, image.bytes.count));
+	}
+}

@@ -1,0 +1,33 @@
+/* Reads the journal of a job, from wherever its bytes come. It trusts none of them. */
+#pragma once
+
+#include "remote/frame.h"
+#include "remote/protocol.h"
+
+/* Set the first three fields and zero the rest. */
+struct journal {
+	/* Replaces the content of @piece by the next bytes. None means that there are no more. */
+	struct sonde_error *(*read)(struct journal *journal, struct buffer *piece);
+	/* Optional. Called when the last entry has come, before anyone learns of it. */
+	struct sonde_error *(*on_end)(struct journal *journal);
+	/* Receives the job's warnings. */
+	struct notes *notes;
+
+	struct frame_decoder decoder;
+	struct frame next;
+	bool has_next;
+	unsigned int warnings;
+};
+
+void journal_free(struct journal *journal);
+
+/* The type of the next entry. The end of a job that failed is that failure. */
+MUST_CHECK struct sonde_error *journal_peek(struct journal *journal, enum entry_type *type);
+
+/* Turns @entry to reading the next entry, which has to be of @type. */
+MUST_CHECK struct sonde_error *journal_take(struct journal *journal, enum entry_type type,
+					    struct wire *entry);
+
+/* Takes ENTRY_FINISHED, and with it the end of the job if that follows. */
+MUST_CHECK struct sonde_error *journal_take_outcome(struct journal *journal,
+						    struct count_outcome *outcome);

@@ -1,0 +1,23 @@
+/* A journal as a source of records. */
+#pragma once
+
+#include "record/source.h"
+#include "remote/journal.h"
+
+/* A zeroed one can be freed. */
+struct record_playback {
+	/* Its meta is filled in by start(). */
+	struct record_source source;
+	struct journal *journal;
+	struct meta meta;
+	/* Once the stream has ended. */
+	struct count_outcome outcome;
+};
+
+/* Leaves the source's stop() and fetch() for the caller to supply. */
+void record_playback_init(struct record_playback *playback, struct journal *journal);
+
+static inline void record_playback_free(struct record_playback *playback)
+{
+	meta_free(&playback->meta);
+}

@@ -1,0 +1,161 @@
+#include "remote/run.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/file.h"
+
+#define MAX_FILE_BYTES (UINT64_C(2) << 30)
+
+static struct remote_run *run_of_journal(struct journal *journal)
+{
+	return container_of(journal, struct remote_run, journal);
+}
+
+static struct remote_run *run_of_source(struct record_source *source)
+{
+	return container_of(source, struct remote_run, records.source);
+}
+
+static struct sonde_error *begin(struct remote_run *run)
+{
+	CLEANUP(wire_free) struct wire request = { 0 };
+
+	wire_job(&request, (struct job *)run->job);
+	run->has_begun = true;
+	return connection_send(run->download.connection, LANE_JOB, ASK_RUN, &request);
+}
+
+static struct sonde_error *read_live(struct journal *journal, struct buffer *piece)
+{
+	struct remote_run *run = run_of_journal(journal);
+
+	if (!run->has_begun)
+		TRY(begin(run));
+	TRY(download_next(&run->download, piece));
+	return relay_pass_signals(&run->relay);
+}
+
+static struct sonde_error *end_live(struct journal *journal)
+{
+	struct remote_run *run = run_of_journal(journal);
+
+	relay_await_output(&run->relay);
+	run->has_ended = true;
+	return NULL;
+}
+
+static struct sonde_error *read_stored(struct journal *journal, struct buffer *piece)
+{
+	struct remote_run *run = run_of_journal(journal);
+
+	TRY(download_next(&run->download, piece));
+	if (!piece->bytes.count && *run->stored_failure)
+		return error_new(SONDE_ERROR_OTHER, "the run failed: %s", run->stored_failure);
+	return NULL;
+}
+
+static void stop_recording(struct record_source *source)
+{
+	connection_signal(run_of_source(source)->download.connection, SIGTERM);
+}
+
+/* Copies the file that was opened last. */
+static struct sonde_error *copy_file(struct remote_run *run, int fd, const char *stage)
+{
+	CLEANUP(download_abandon)
+	struct download download = { run->download.connection, LANE_FILE };
+	CLEANUP(buffer_free) struct buffer piece = { 0 };
+	uint64_t total_bytes = 0;
+
+	do {
+		TRY(download_next(&download, &piece));
+		total_bytes += piece.bytes.count;
+		if (total_bytes > MAX_FILE_BYTES)
+			return error_new(SONDE_ERROR_LIMIT, "it is larger than the limit of 2 GiB");
+		TRY(fd_write_fully(fd, piece.bytes.items, piece.bytes.count, "the copy"));
+		if (stage)
+			notes_progress(run->journal.notes, stage, total_bytes, 0);
+	} while (piece.bytes.count);
+	return NULL;
+}
+
+static struct sonde_error *fetch_file(struct record_source *source,
+				      const struct file_request *request, int *fd)
+{
+	struct remote_run *run = run_of_source(source);
+	CLEANUP(wire_free) struct wire wire = { 0 };
+	CLEANUP(fclosep) FILE *copy = tmpfile();
+
+	if (!copy)
+		return error_os(errno, "cannot make a temporary file");
+	wire_file_request(&wire, (struct file_request *)request);
+	TRY(connection_call(run->download.connection, LANE_FILE, ASK_OPEN_FILE, &wire));
+	struct sonde_error *error = copy_file(run, fileno(copy), "Copying from the device");
+
+	notes_progress(run->journal.notes, NULL, 0, 0);
+	TRY(error);
+	lseek(fileno(copy), 0, SEEK_SET);
+	*fd = fcntl(fileno(copy), F_DUPFD_CLOEXEC, 0);
+	return *fd < 0 ? error_os(errno, "cannot keep a temporary file") : NULL;
+}
+
+static void init(struct remote_run *run, struct connection *connection, struct journal journal)
+{
+	*run = (struct remote_run){ .journal = journal, .download = { connection, LANE_JOURNAL } };
+	record_playback_init(&run->records, &run->journal);
+	run->records.source.stop = stop_recording;
+	run->records.source.fetch = fetch_file;
+}
+
+struct sonde_error *remote_run_prepare(struct remote_run *run, struct connection *connection,
+				       const struct job *job, const struct relay_options *options)
+{
+	struct relay_options relay = *options;
+
+	init(run, connection, (struct journal){ read_live, end_live, options->notes });
+	run->job = job;
+	relay.gives_input &= job->command != NULL;
+	return relay_open(&run->relay, connection, &relay);
+}
+
+struct sonde_error *remote_run_fetch(struct remote_run *run, struct connection *connection,
+				     const char *label, struct notes *notes)
+{
+	CLEANUP(wire_free) struct wire wire = { 0 };
+	const char *failure;
+
+	init(run, connection, (struct journal){ read_stored, NULL, notes });
+	wire_string(&wire, &label);
+	TRY(connection_call(connection, LANE_QUERY, ASK_OPEN_DETACHED, &wire));
+	wire_string(&wire, &failure);
+	run->stored_failure = strdup(failure);
+	if (!run->stored_failure)
+		return error_no_memory();
+	TRY(journal_take(&run->journal, ENTRY_JOB, &wire));
+	wire_job(&wire, &run->stored_job);
+	run->job = &run->stored_job;
+	return wire_check(&wire);
+}
+
+struct sonde_error *remote_run_copy_output(struct remote_run *run, int stream, int fd)
+{
+	CLEANUP(wire_free) struct wire wire = { 0 };
+
+	wire_put(&wire, stream);
+	TRY(connection_call(run->download.connection, LANE_FILE, ASK_OPEN_DETACHED_OUTPUT, &wire));
+	TRY_WRAP(copy_file(run, fd, NULL), "cannot pass on the command's output");
+	return NULL;
+}
+
+void remote_run_close(struct remote_run *run)
+{
+	if (run->has_ended)
+		error_discard(connection_send(run->download.connection, LANE_QUERY, ASK_GOODBYE,
+					      &(struct wire){ 0 }));
+	relay_close(&run->relay);
+	record_playback_free(&run->records);
+	journal_free(&run->journal);
+	job_free(&run->stored_job);
+	free(TAKE(run->stored_failure));
+}

@@ -1,0 +1,42 @@
+/*
+ * A job on a device, as a source of readings or of records. It either runs now, or ran detached and
+ * is being fetched. A connection serves one run.
+ */
+#pragma once
+
+#include "remote/record_playback.h"
+#include "remote/relay.h"
+
+/* A zeroed one can be closed. It must not move. */
+struct remote_run {
+	/* For count_playback_new(). */
+	struct journal journal;
+	/* Its source is for the recorder. */
+	struct record_playback records;
+	const struct job *job;
+
+	struct download download;
+	struct relay relay;
+	bool has_begun;
+	bool has_ended;
+	/* Of a detached run. */
+	struct job stored_job;
+	char *stored_failure;
+};
+
+/* @job, which must outlive @run, begins when the source is started. See relay_open() for signals.
+ */
+MUST_CHECK struct sonde_error *remote_run_prepare(struct remote_run *run,
+						  struct connection *connection,
+						  const struct job *job,
+						  const struct relay_options *options);
+
+/* The journal and the job are then those of the detached run. */
+MUST_CHECK struct sonde_error *remote_run_fetch(struct remote_run *run,
+						struct connection *connection, const char *label,
+						struct notes *notes);
+
+/* Copies what a fetched run's command wrote to its descriptor @stream, which is 1 or 2, to @fd. */
+MUST_CHECK struct sonde_error *remote_run_copy_output(struct remote_run *run, int stream, int fd);
+
+void remote_run_close(struct remote_run *run);
