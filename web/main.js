@@ -23,7 +23,7 @@ async function start() {
   new Shell(state, page, layout).render();
 }
 
-start().catch((error) => {
-  fill(document.body, el("p", "empty", `This page cannot be shown: ${error.message}.`));
-  throw error;
-});
+addEventListener("unhandledrejection", ({ reason }) =>
+  fill(document.body, el("p", "empty", `This page cannot be shown: ${reason.message}.`)),
+);
+start();

@@ -98,7 +98,7 @@ struct annotate_options {
 /* Adds to @needs what annotating takes. Stacks and inlined frames may be on or off. */
 static inline void annotate_require(struct profile_options *needs)
 {
-	needs->detail = MAX(needs->detail, PROFILE_ADDRESSES);
+	needs->detail = MAX(needs->detail, PROFILE_LEAF_ADDRESSES);
 	needs->keep_branches = true;
 }
 

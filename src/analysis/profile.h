@@ -23,7 +23,7 @@ struct profile_frame {
 	bool inlined;
 	/* Null for unmapped addresses and for "[truncated]". */
 	struct binary *binary;
-	/* Within the binary. Only from PROFILE_ADDRESSES on; otherwise they are 0 and null. */
+	/* Within the binary. With PROFILE_FUNCTIONS they are 0 and null. */
 	uint64_t address;
 	const struct symbol *symbol;
 	/* Only with PROFILE_LINES, and null and 0 where unknown. */
@@ -123,6 +123,8 @@ struct profile {
 /* How finely frames are told apart. Finer costs time and memory. */
 enum profile_detail {
 	PROFILE_FUNCTIONS,
+	/* Those that samples fell at, and the ends of branches; a caller's may be 0. */
+	PROFILE_LEAF_ADDRESSES,
 	PROFILE_ADDRESSES,
 	PROFILE_LINES
 };

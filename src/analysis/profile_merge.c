@@ -96,7 +96,7 @@ static struct sonde_error *add_frame(struct merger *merger, const struct site *s
 			    (uintptr_t)function.dso + function.in_kernel };
 	TRY_INDEX(quad_map, &merger->function_index, key, &profile->functions, &frame.function,
 		  function);
-	if (merger->options->detail >= PROFILE_ADDRESSES) {
+	if (merger->options->detail >= PROFILE_LEAF_ADDRESSES) {
 		frame.address = site->address;
 		frame.symbol = site->symbol;
 	}

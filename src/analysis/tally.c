@@ -27,6 +27,7 @@ struct step {
 	uint64_t address;
 	uint32_t site;
 	uint32_t node;
+	bool is_return;
 };
 
 struct tally {
@@ -96,11 +97,14 @@ void tally_free(struct tally *tally)
 }
 
 /* Whether two addresses in this site's function may come to have different frames. */
-static bool address_matters(const struct profile_options *options, const struct site *site)
+static bool address_matters(const struct profile_options *options, const struct site *site,
+			    bool is_return)
 {
 	if (!site->symbol)
 		return !site->is_function;
-	return options->detail >= PROFILE_ADDRESSES || options->keep_branches ||
+	if (!is_return && (options->detail >= PROFILE_LEAF_ADDRESSES || options->keep_branches))
+		return true;
+	return options->detail >= PROFILE_ADDRESSES ||
 	       (options->inline_frames && binary_debug_file(site->binary));
 }
 
@@ -110,7 +114,7 @@ static struct sonde_error *locate_site(struct tally *tally, const struct task *t
 {
 	struct site site = site_locate(task, address, time_ns);
 
-	if (!address_matters(tally->options, &site))
+	if (!address_matters(tally->options, &site, address->is_return))
 		site.address = 0;
 	*lasting =
 		!site.binary || !binary_changes_over_time(site.binary, stack_code_address(address));
@@ -125,7 +129,9 @@ static inline struct sonde_error *find_site(struct tally *tally, const struct ta
 					    uint32_t *site, bool *lasting)
 {
 	const struct space *space = address->in_kernel ? task->kernel_space : task->user_space;
-	struct quad key = { (uintptr_t)space + address->in_kernel, stack_code_address(address) };
+	struct quad key = { (uintptr_t)space + address->in_kernel +
+				    2 * (uintptr_t)address->is_return,
+			    stack_code_address(address) };
 	const uint32_t *cached = quad_map_find(&tally->site_cache, key);
 
 	if (likely(cached)) {
@@ -161,7 +167,8 @@ static size_t follow_path(struct tally *tally, const struct task *task, const st
 	tally->path_root = root_node;
 	tally->path_task = *task;
 	while (shared < limit &&
-	       tally->path.items[shared].address == stack_code_address(root - shared))
+	       tally->path.items[shared].address == stack_code_address(root - shared) &&
+	       tally->path.items[shared].is_return == (root - shared)->is_return)
 		shared++;
 	tally->path.count = shared;
 	return shared;
@@ -183,6 +190,7 @@ static struct sonde_error *find_leaf(struct tally *tally, const struct task *tas
 		bool lasting;
 
 		step.address = stack_code_address(root - level);
+		step.is_return = (root - level)->is_return;
 		TRY(find_site(tally, task, root - level, time_ns, &step.site, &lasting));
 		TRY(descend(tally, &step.node, step.site));
 		if (lasting && tally->path.count == level)

@@ -50,10 +50,14 @@ void html_write_function(struct json *json, const struct profile_function *funct
 
 void html_write_label(struct json *json, const struct timeline_label *label)
 {
-	const char *dso = path_last_part(label->module ?: "");
-	struct profile_function function = { label->name, dso, text_starts_with(dso, "[kernel"),
-					     .resolved = true };
+	/* With no module, a name in brackets stands for a gap, as "[untraced]" does. */
+	struct profile_function function = { label->name, "", .resolved = label->name[0] != '[' };
 
+	if (label->module) {
+		function.dso = path_last_part(label->module);
+		function.in_kernel = text_starts_with(function.dso, "[kernel");
+		function.resolved = true;
+	}
 	html_write_function(json, &function);
 }
 

@@ -1,6 +1,7 @@
 /* The page of one profile. It holds every sample, so that it can filter by time and thread. */
 #include "analysis/function_stacks.h"
 #include "base/file.h"
+#include "base/parallel.h"
 #include "output/annotate.h"
 #include "output/html_code.h"
 #include "output/html_functions.h"
@@ -73,26 +74,22 @@ static struct sonde_error *write_stacks(struct html_page *page, const struct pro
 
 static struct sonde_error *write_entries(struct html_page *page, const struct profile *profile,
 					 const struct function_stacks *stacks,
-					 const u32_vec *event_places, const struct html_code *code)
+					 const u32_vec *event_places)
 {
 	HTML_COLUMN(events, "entry.event");
 	HTML_COLUMN(tasks, "entry.task");
 	HTML_COLUMN(nodes, "entry.node", .as_differences = true);
-	HTML_COLUMN(instructions, "entry.instruction");
 
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		const struct profile_entry *entry = &profile->entries.items[i];
-		uint32_t leaf = profile->nodes.items[entry->node].frame;
 
 		html_column_add(&events, event_places->items[entry->event]);
 		html_column_add(&tasks, entry->task);
 		html_column_add(&nodes, stacks->node_of_entry.items[i]);
-		html_column_add(&instructions, html_code_find(code, &profile->frames.items[leaf]));
 	}
 	TRY(html_page_add_column(page, &events));
 	TRY(html_page_add_column(page, &tasks));
-	TRY(html_page_add_column(page, &nodes));
-	return html_page_add_column(page, &instructions);
+	return html_page_add_column(page, &nodes);
 }
 
 static struct sonde_error *write_samples(struct html_page *page, const struct profile *profile,
@@ -114,27 +111,41 @@ static struct sonde_error *write_samples(struct html_page *page, const struct pr
 	return html_page_add_column(page, &periods);
 }
 
-static struct sonde_error *write_page(FILE *stream, const char *kind, const struct report *report,
-				      struct html_code *code, struct notes *code_notes)
+/* All but the code and the end. @page starts zeroed. */
+static struct sonde_error *write_profile(struct html_page *page, FILE *stream, const char *kind,
+					 const struct report *report)
 {
 	const struct profile *profile = report->profile;
-	CLEANUP(html_page_free) struct html_page page = { 0 };
+	struct json *json = &page->document.json;
 	CLEANUP(function_stacks_free) struct function_stacks stacks = { 0 };
 	CLEANUP(vec_free) u32_vec event_places = { 0 };
 
-	TRY(html_page_begin(&page, stream, kind, path_last_part(report->path)));
-	TRY(html_page_describe(&page, report->meta, profile->first_time_ns));
-	quality_write_json(&page.document.json, &profile->quality);
-	json_bool(&page.document.json, "weigh_samples", report->rows.weight == WEIGHT_SAMPLES);
-	TRY(write_events(&page.document.json, report, &event_places));
-	write_tasks(&page.document.json, profile);
+	TRY(html_page_begin(page, stream, kind, path_last_part(report->path)));
+	TRY(html_page_describe(page, report->meta, profile->first_time_ns));
+	quality_write_json(json, &profile->quality);
+	json_bool(json, "weigh_samples", report->rows.weight == WEIGHT_SAMPLES);
+	TRY(write_events(json, report, &event_places));
+	write_tasks(json, profile);
 
 	TRY(function_stacks_build(profile, &stacks));
-	TRY(write_stacks(&page, profile, &stacks));
-	TRY(write_entries(&page, profile, &stacks, &event_places, code));
-	TRY(write_samples(&page, profile, &event_places));
-	TRY(html_page_add_code(&page, code, code_notes));
-	return html_page_end(&page);
+	TRY(write_stacks(page, profile, &stacks));
+	TRY(write_entries(page, profile, &stacks, &event_places));
+	return write_samples(page, profile, &event_places);
+}
+
+static struct sonde_error *end_with_code(struct html_page *page, const struct profile *profile,
+					 struct html_code *code, struct notes *notes)
+{
+	HTML_COLUMN(instructions, "entry.instruction");
+
+	vec_for_each (entry, &profile->entries) {
+		uint32_t leaf = profile->nodes.items[entry->node].frame;
+
+		html_column_add(&instructions, html_code_find(code, &profile->frames.items[leaf]));
+	}
+	TRY(html_page_add_column(page, &instructions));
+	TRY(html_page_add_code(page, code, notes));
+	return html_page_end(page);
 }
 
 static struct sonde_error *add_listing(struct html_code *code, struct annotator *annotator,
@@ -173,21 +184,53 @@ static struct sonde_error *add_hottest(struct html_code *code, struct annotator 
 	return NULL;
 }
 
+struct report_page {
+	const struct report *report;
+	FILE *stream;
+	struct html_page page;
+	struct html_code code;
+	/* What is wrong with the sources says nothing of the profile, so it stays with the code. */
+	struct notes code_notes;
+};
+
+static void report_page_free(struct report_page *job)
+{
+	html_page_free(&job->page);
+	html_code_free(&job->code);
+	notes_free(&job->code_notes);
+}
+
+static struct sonde_error *gather_code(struct report_page *job)
+{
+	const struct report *report = job->report;
+	struct annotate_options options = report->annotate;
+	CLEANUP(annotator_freep) struct annotator *annotator = NULL;
+	CLEANUP(index_map_free) struct index_map added = { 0 };
+
+	options.notes = &job->code_notes;
+	TRY(annotator_new(report->profile, &options, &annotator));
+	TRY(html_code_begin(&job->code, &report->annotate.paths));
+	vec_for_each (event, &report->events)
+		TRY(add_hottest(&job->code, annotator, *event, &added));
+	return NULL;
+}
+
+/* The two take about as long as each other, and share only the profile. */
+static struct sonde_error *make_half(void *context, size_t index, unsigned int worker UNUSED)
+{
+	struct report_page *job = context;
+
+	return index ? write_profile(&job->page, job->stream, "profile", job->report)
+		     : gather_code(job);
+}
+
 struct sonde_error *report_write_html(FILE *stream, const struct report *report)
 {
-	/* What is wrong with the sources says nothing of the profile, so it stays with the code. */
-	CLEANUP(notes_free) struct notes notes = NOTES_INIT;
-	CLEANUP(annotator_freep) struct annotator *annotator = NULL;
-	CLEANUP(html_code_free) struct html_code code = { 0 };
-	CLEANUP(index_map_free) struct index_map added = { 0 };
-	struct annotate_options options = report->annotate;
+	CLEANUP(report_page_free)
+	struct report_page job = { report, stream, .code_notes = NOTES_INIT };
 
-	options.notes = &notes;
-	TRY(annotator_new(report->profile, &options, &annotator));
-	TRY(html_code_begin(&code, &options.paths));
-	vec_for_each (event, &report->events)
-		TRY(add_hottest(&code, annotator, *event, &added));
-	return write_page(stream, "profile", report, &code, &notes);
+	TRY(parallel_for(2, parallel_jobs(report->annotate.jobs), make_half, &job));
+	return end_with_code(&job.page, report->profile, &job.code, &job.code_notes);
 }
 
 struct sonde_error *annotate_write_html(FILE *stream, const struct annotate_view *view,
@@ -198,9 +241,7 @@ struct sonde_error *annotate_write_html(FILE *stream, const struct annotate_view
 	struct report report = { view->profile, path, meta, view->events,
 				 .rows.weight = view->weight };
 
-	if (meta)
-		return write_page(stream, "annotation", &report, code, NULL);
-	TRY(html_page_begin(&page, stream, "binary", path_last_part(path)));
-	TRY(html_page_add_code(&page, code, NULL));
-	return html_page_end(&page);
+	TRY(meta ? write_profile(&page, stream, "annotation", &report)
+		 : html_page_begin(&page, stream, "binary", path_last_part(path)));
+	return end_with_code(&page, view->profile, code, NULL);
 }

@@ -22,6 +22,8 @@ export function beginDrawing(canvas, width, height) {
   context.reset();
   context.scale(devicePixelRatio, devicePixelRatio);
   context.font = palette().font;
+  // This turns ligatures off: some fonts would make a multiplication of "0x1".
+  context.textRendering = "optimizeSpeed";
   context.textBaseline = "middle";
   return context;
 }

@@ -2,10 +2,13 @@
 
 const FORMAT_VERSION = 1;
 
+/** Kept here, since the views take their place in the document. */
+const blocks = new Map([...document.scripts].map((block) => [block.dataset.name, block]));
+
 /** @param {string} name */
 function findBlock(name) {
-  const block = document.querySelector(`script[data-name="${name}"]`);
-  if (!(block instanceof HTMLScriptElement)) throw new Error("the file is incomplete");
+  const block = blocks.get(name);
+  if (!block) throw new Error("the file is incomplete");
   return block;
 }
 

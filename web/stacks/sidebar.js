@@ -78,11 +78,15 @@ export function functionList(title, functions, items, { figure, choose }) {
   });
   const more = items.length - buttons.length;
   const ending = more ? `and ${formatCount(more)} more` : !items.length && "None";
-  return el(
+  const section = el(
     "section",
     { ariaLabel: title },
     el("h3", "", title),
     ...buttons,
     ending && el("p", "more", ending),
   );
+  // The first bar is the longest, and fills its cell.
+  const first = /** @type {HTMLElement | null} */ (section.querySelector(".bar"));
+  section.style.setProperty("--full", first?.style.getPropertyValue("--fraction") ?? "1");
+  return section;
 }

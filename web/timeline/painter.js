@@ -8,6 +8,14 @@ import { Mark } from "./trace.js";
 /**
  * @typedef {import("./trace.js").Track} Track
  * @typedef {{track: Track, top: number, height: number, folded: boolean}} Lane
+ *
+ * @typedef {object} Box
+ * @property {number} left
+ * @property {number} right
+ * @property {number} func
+ * @property {boolean} crowded It stands for spans that are too narrow to draw.
+ * @property {boolean} dimmed The search matches none of them.
+ * @property {boolean} isVague Its edges are not those of one call.
  */
 
 export const HEADING_PX = 24;
@@ -15,6 +23,7 @@ export const SPAN_PX = 18;
 export const COUNTER_PX = 44;
 /** Spans that share a cell of this width are drawn as one. */
 const CELL_PX = 2;
+const VAGUE_INK = 0.6;
 const MOST_ARROWS = 400;
 
 export class Painter {
@@ -76,31 +85,53 @@ export class Painter {
   }
 
   /**
+   * The spans of a row that are in view. Those too narrow to tell apart make one box, which goes by
+   * the function in its middle, and such boxes of one function are joined.
+   * @param {number} row
+   */
+  #boxes(row) {
+    const { start, end, func, rows, inferred } = this.trace;
+    const matchesBefore = this.matches && this.trace.matchesBefore(this.matches);
+    /** @type {Box[]} */
+    const boxes = [];
+    let span = this.trace.reaching(row, this.range.from);
+    for (let next; span < rows[row + 1] && start[span] <= this.range.to; span = next) {
+      const exactLeft = this.#x(start[span]);
+      const crowded = this.#x(end[span]) - exactLeft < CELL_PX;
+      next = span + 1;
+      if (crowded) next = lowerBound(end, this.#time(exactLeft + CELL_PX), next, rows[row + 1]);
+      const middle = lowerBound(end, (start[span] + end[next - 1]) / 2, span, next - 1);
+      // Edges within a pixel would show as stripes between spans that touch.
+      const left = Math.round(exactLeft);
+      const right = Math.max(left + 1, Math.round(this.#x(end[next - 1])));
+      const dimmed = Boolean(matchesBefore && matchesBefore[next] === matchesBefore[span]);
+      const last = boxes.at(-1);
+      const continues = last?.crowded && last.right >= left && last.func === func[middle];
+      if (crowded && continues && last.dimmed === dimmed) last.right = right;
+      else {
+        const isVague = crowded || Boolean(inferred[span]);
+        boxes.push({ left, right, func: func[middle], crowded, dimmed, isVague });
+      }
+    }
+    return boxes;
+  }
+
+  /**
    * @param {number} row
    * @param {number} y
    */
   #row(row, y) {
-    const { context, colours, trace, matches } = this;
-    const { start, end, func, functions } = trace;
-    const matchesBefore = matches && trace.matchesBefore(matches);
-    const rowEnd = trace.rows[row + 1];
-    let span = trace.reaching(row, this.range.from);
-    while (span < rowEnd && start[span] <= this.range.to) {
-      const left = this.#x(start[span]);
-      let size = this.#x(end[span]) - left;
-      let next = span + 1;
-      if (size < CELL_PX) {
-        next = lowerBound(end, this.#time(left + CELL_PX), next, rowEnd);
-        size = Math.max(1, this.#x(end[next - 1]) - left);
-      }
-      const dimmed = matchesBefore && matchesBefore[next] === matchesBefore[span];
-      const crowded = matchesBefore && size <= CELL_PX;
-      const colour = crowded ? colours.accent : functions.colour(func[span]);
+    const { context, colours, matches } = this;
+    const { functions } = this.trace;
+    for (const { left, right, func, crowded, dimmed, isVague } of this.#boxes(row)) {
+      const size = right - left;
+      const colour = matches && crowded ? colours.accent : functions.colour(func);
       context.fillStyle = dimmed ? colours.faint : colour;
-      context.fillRect(left, y, size > 4 ? size - 1 : size, SPAN_PX - 1);
-      const ink = dimmed || trace.inferred[span] ? colours.muted : colours.text;
-      drawName(context, functions.names[func[span]], left + 1, y + SPAN_PX / 2, size - 1, ink);
-      span = next;
+      context.fillRect(left, y, size > 4 && !crowded ? size - 1 : size, SPAN_PX - 1);
+      if (crowded && matches && !dimmed) continue;
+      context.globalAlpha = dimmed || isVague ? VAGUE_INK : 1;
+      drawName(context, functions.names[func], left + 1, y + SPAN_PX / 2, size - 1, colours.text);
+      context.globalAlpha = 1;
     }
   }
 

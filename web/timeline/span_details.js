@@ -2,6 +2,7 @@
 import { button, el, factList, fill } from "../base/dom.js";
 import { formatCount, formatShare } from "../base/format.js";
 import { printable } from "../base/names.js";
+import { Kind } from "../base/palette.js";
 import { barCell } from "../base/table.js";
 import { memo } from "../base/util.js";
 import { functionList } from "../stacks/sidebar.js";
@@ -55,13 +56,16 @@ export class SpanDetails {
 
   /** @param {Uint8Array | undefined} matches */
   #ranking(matches) {
-    const { byFunction } = this.trace.totals();
-    const whole = byFunction.reduce((sum, { self }) => sum + self, 0);
-    const ranked = byFunction
-      .map((totals, func) => ({ ...totals, func }))
+    const { functions } = this.trace;
+    const named = this.trace
+      .totals()
+      .byFunction.map((totals, func) => ({ ...totals, func }))
+      .filter(({ func }) => functions.kinds[func] !== Kind.UNKNOWN);
+    const whole = named.reduce((sum, { self }) => sum + self, 0);
+    const ranked = named
       .filter(({ count, func }) => count && (!matches || matches[func]))
       .sort((a, b) => b.self - a.self);
-    return functionList("Hottest in the whole trace", this.trace.functions, ranked, {
+    return functionList("Hottest, without the gaps", functions, ranked, {
       figure: ({ self }) => barCell(formatShare(self, whole), self / whole),
       choose: ({ longest }) => this.viewport.focus(longest),
     });

@@ -12,6 +12,8 @@ import { SpanDetails } from "./span_details.js";
 /** @typedef {import("./painter.js").Lane} Lane */
 
 const LANE_GAP_PX = 6;
+const SHALLOW_DEPTH = 4;
+const MINOR_SHARE = 0.01;
 const REACH_PX = 3;
 const KEY_ZOOM = 1.3;
 const KEY_PAN = 0.1;
@@ -36,17 +38,34 @@ export class TimelineView {
   /** The fraction of the width at which the pointer is, which keys zoom around. */
   #pointer = 0.5;
 
-  #layOut = memo((/** @type {string} */ foldedText) => {
-    const folded = new Set(foldedText.split("."));
+  #layOut = memo((/** @type {string} */ toggledText) => {
+    const toggled = new Set(toggledText.split("."));
     let bottom = this.viewport.ruler.height;
     const lanes = this.trace.tracks.map((track, index) => {
       const body = (track.is_counter ? COUNTER_PX : track.depth * SPAN_PX) + LANE_GAP_PX;
-      const isFolded = folded.has(`${index}`);
+      const isFolded = toggled.has(`${index}`) !== this.#startsFolded(track);
       const height = HEADING_PX + (isFolded ? 0 : body);
       return { track, top: (bottom += height) - height, height, folded: isFolded };
     });
     this.#extent.style.height = `${bottom}px`;
     return new Map(lanes.map((lane) => [lane.track, lane]));
+  });
+
+  /**
+   * A thread that did next to nothing would push the others out of view.
+   * @param {import("./trace.js").Track} track
+   */
+  #startsFolded({ tid }) {
+    const thread = this.#threads().get(tid);
+    return Boolean(
+      thread && thread.depth > SHALLOW_DEPTH && thread.spans < MINOR_SHARE * this.trace.count,
+    );
+  }
+
+  #threads = memo(() => {
+    const threads = this.trace.tracks.filter((each) => each.tid !== undefined && !each.is_counter);
+    const unfolds = threads.some(({ spans }) => spans >= MINOR_SHARE * this.trace.count);
+    return new Map(unfolds ? threads.map((track) => [track.tid, track]) : []);
   });
 
   /** @param {import("./viewport.js").Viewport} viewport */
@@ -103,7 +122,7 @@ export class TimelineView {
   }
 
   get #lanes() {
-    return this.#layOut(this.viewport.state.get("folded"));
+    return this.#layOut(this.viewport.state.get("toggled"));
   }
 
   nextMatch() {
@@ -155,9 +174,16 @@ export class TimelineView {
     const { lane, onHeading, span } = this.#hit(event);
     if (span >= 0) return this.viewport.select(span);
     if (!lane || !onHeading) return state.adjust({ span: "", function: "" });
-    const lanes = [...this.#lanes.values()];
-    const folded = [...lanes.keys()].filter((i) => lanes[i].folded !== (lanes[i] === lane));
-    state.adjust({ folded: folded.join(".") });
+    this.#toggle(lane);
+  }
+
+  /** The state lists the lanes that are not as they began. @param {Lane} lane */
+  #toggle({ track }) {
+    const { state } = this.viewport;
+    const toggled = new Set(state.get("toggled").split(".").filter(Boolean));
+    const index = `${this.trace.tracks.indexOf(track)}`;
+    if (!toggled.delete(index)) toggled.add(index);
+    state.adjust({ toggled: [...toggled].join(".") });
   }
 
   /** @param {MouseEvent} event */
@@ -188,6 +214,8 @@ export class TimelineView {
   }
 
   #reveal = memo((/** @type {number} */ span) => {
+    const lane = span < 0 ? undefined : this.#lanes.get(this.trace.place(span).track);
+    if (lane?.folded) this.#toggle(lane);
     const top = this.#topOf(span);
     if (top === undefined) return;
     const { scrollTop, clientHeight } = this.element;
