@@ -328,13 +328,46 @@ static struct sonde_error *add_event(struct profile *profile, const struct meta_
 	return vec_push(&profile->events, event);
 }
 
-static int compare_samples(const void *left, const void *right)
+static inline bool precedes(const struct profile_sample *a, const struct profile_sample *b)
 {
-	const struct profile_sample *a = left, *b = right;
-
 	if (a->time_ns != b->time_ns)
-		return COMPARE(a->time_ns, b->time_ns);
-	return a->entry != b->entry ? COMPARE(a->entry, b->entry) : COMPARE(a->period, b->period);
+		return a->time_ns < b->time_ns;
+	return a->entry != b->entry ? a->entry < b->entry : a->period < b->period;
+}
+
+/*
+ * A file's samples are nearly in order, so a merge sort that moves only the overlap of its halves
+ * takes a fraction of qsort's time. @spare has room for half of them.
+ */
+static void sort_samples(struct profile_sample *samples, size_t count, struct profile_sample *spare)
+{
+	if (count < 2)
+		return;
+
+	size_t half = count / 2;
+	struct profile_sample *right = samples + half, *end = samples + count;
+	sort_samples(samples, half, spare);
+	sort_samples(right, count - half, spare);
+	if (!precedes(right, right - 1))
+		return;
+
+	struct profile_sample *out =
+		samples + PARTITION_POINT(i, half, !precedes(right, &samples[i]));
+	const struct profile_sample *left = spare, *left_end = spare + (right - out);
+	memcpy(spare, out, (right - out) * sizeof(*out));
+	while (left < left_end)
+		*out++ = right < end && precedes(right, left) ? *right++ : *left++;
+}
+
+static struct sonde_error *order_samples(struct profile *profile)
+{
+	CLEANUP(freep)
+	struct profile_sample *spare = calloc(profile->samples.count / 2 + 1, sizeof(*spare));
+
+	if (!spare)
+		return error_no_memory();
+	sort_samples(profile->samples.items, profile->samples.count, spare);
+	return NULL;
 }
 
 struct sonde_error *profile_merge(const struct recording *recording,
@@ -355,11 +388,13 @@ struct sonde_error *profile_merge(const struct recording *recording,
 			     options->detail >= PROFILE_LINES ? SOURCE_LINES : SOURCE_FUNCTIONS,
 			     options->jobs));
 
+	if (options->keep_samples)
+		TRY(vec_reserve(&profile->samples, profile->quality.samples));
 	for (const struct tally_span *span = spans; span < spans + span_count; span++)
 		TRY(merge_span(&merger, span));
 	/* Apart from the entries, or the order of frames would depend on where stretches end. */
 	for (const struct tally_span *span = spans; span < spans + span_count; span++)
 		TRY(merge_branches(&merger, span));
-	vec_sort(&profile->samples, compare_samples);
+	TRY(order_samples(profile));
 	return quality_assess(&profile->quality, recording);
 }
