@@ -150,6 +150,21 @@ static struct sonde_error *decode_function(const struct annotator *annotator,
 	return NULL;
 }
 
+struct sonde_error *annotate_is_padding(struct annotator *annotator, struct annotator_binary *home,
+					const struct symbol *stretch, bool *is_padding)
+{
+	struct annotate_function function = { .binary = home->binary, .symbol = stretch };
+	CLEANUP(annotation_free) struct annotation annotation = { &function };
+
+	TRY(find_arch(annotator, home->binary, &annotation.arch));
+	TRY(decode_function(annotator, home, binary_symbol_code(home->binary, stretch),
+			    &annotation));
+	*is_padding = true;
+	vec_for_each (instruction, &annotation.instructions)
+		*is_padding &= !instruction_transfers(&instruction->code);
+	return NULL;
+}
+
 /* A sample may point into an instruction: code can jump past a prefix, and bad bytes mislead. */
 static void place_samples(const struct profile *profile, const struct indexed_function *indexed,
 			  struct annotation *annotation)
@@ -164,8 +179,7 @@ static void place_samples(const struct profile *profile, const struct indexed_fu
 	}
 }
 
-/* A run that passes a sure transfer did not happen: the CPU left out a branch, or was interrupted.
- */
+/* A run past a sure transfer did not happen: the CPU left out a branch, or was interrupted. */
 static void place_run(struct annotated_instruction *first, struct annotated_instruction *last,
 		      uint64_t count)
 {
@@ -187,9 +201,9 @@ static void place_branches(const struct profile *profile, const struct indexed_f
 	vec_for_each (index, &indexed->branches) {
 		const struct profile_branch *branch = &profile->branches.items[*index];
 		const struct profile_frame *to = &profile->frames.items[branch->to];
-		uint32_t first =
-			annotation_find(annotation, profile->frames.items[branch->from].address);
-		uint32_t last = to->symbol == indexed->function.symbol
+		const struct profile_frame *from = &profile->frames.items[branch->from];
+		uint32_t first = annotation_find(annotation, from->address);
+		uint32_t last = to->binary == from->binary && to->symbol == from->symbol
 					? annotation_find(annotation, to->address)
 					: ANNOTATE_NONE;
 

@@ -15,11 +15,14 @@
 
 #define ANNOTATE_NONE UINT32_MAX
 
-/* One symbol of one binary, with all that was inlined into it. Lasts as long as its annotator. */
+/*
+ * One symbol of one binary, with all that was inlined into it, or else the stretch of nameless code
+ * between two functions. Lasts as long as its annotator.
+ */
 struct annotate_function {
 	const char *name;
 	const char *dso;
-	/* With no symbol, it stands for all of @dso's nameless code and cannot be annotated. */
+	/* With no symbol, it stands for all of @dso's code that was not found. */
 	struct binary *binary;
 	const struct symbol *symbol;
 	const struct profile_weight *weights;

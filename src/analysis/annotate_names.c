@@ -67,7 +67,9 @@ static bool append_symbol(const struct namer *namer, uint64_t address)
 	if (!symbol)
 		return false;
 	symbol_demangle(symbol, DEMANGLE_NAME, namer->name);
-	append_offset(namer->name, address - symbol->start);
+	/* An ARM stub has a second entry for Thumb callers. */
+	if (!(symbol->flags & SYMBOL_PLT))
+		append_offset(namer->name, address - symbol->start);
 	return true;
 }
 

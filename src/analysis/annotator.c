@@ -77,10 +77,14 @@ static struct sonde_error *index_frame(struct annotator *annotator,
 				       struct indexed_function **indexed)
 {
 	const char *dso = annotator->profile->functions.items[frame->function].dso;
+	struct annotate_function wanted = { NULL, dso, frame->binary, frame->symbol };
+	struct annotator_binary *home;
 
-	return index_function(annotator,
-			      (struct annotate_function){ NULL, dso, frame->binary, frame->symbol },
-			      indexed);
+	if (frame->binary && !frame->symbol) {
+		TRY(index_binary(annotator, frame->binary, &home));
+		TRY(annotate_find_stretch(annotator, home, frame->address, &wanted.symbol));
+	}
+	return index_function(annotator, wanted, indexed);
 }
 
 static struct sonde_error *index_profile(struct annotator *annotator)
@@ -129,6 +133,8 @@ void annotator_free(struct annotator *annotator)
 	vec_for_each (home, &annotator->binaries) {
 		disassembler_free((*home)->disassembler);
 		vec_free(&(*home)->slots);
+		vec_free(&(*home)->stripped_functions);
+		vec_free(&(*home)->stretches);
 		source_closep(&(*home)->source);
 	}
 	vec_free(&annotator->functions);
@@ -214,25 +220,31 @@ static struct sonde_error *append_symbol(struct annotator *annotator, struct bin
 	return vec_push(functions, &indexed->function);
 }
 
-/* Code with no symbol is named "LIBRARY+0xSTART", which stands for an address too. */
+/* Code with no symbol is "LIBRARY+0xSTART" or "LIBRARY+0xSTART..0xEND": an address too. */
 static bool parse_address(const char *name, struct binary *binary, uint64_t *address)
 {
 	const char *dso = binary_name(binary);
+	char start[32];
 
 	if (text_starts_with(name, dso) && name[strlen(dso)] == '+')
 		name += strlen(dso) + 1;
-	return text_starts_with(name, "0x") && parse_u64(name, address);
+	snprintf(start, sizeof(start), "%.*s", (int)strcspn(name, "."), name);
+	return text_starts_with(start, "0x") && parse_u64(start, address);
 }
 
-static struct sonde_error *find_in_binary(struct annotator *annotator, struct binary *binary,
-					  const char *name, annotate_function_vec *functions)
+static struct sonde_error *find_in_binary(struct annotator *annotator,
+					  struct annotator_binary *home, const char *name,
+					  annotate_function_vec *functions)
 {
 	CLEANUP(vec_free) symbol_vec symbols = { 0 };
+	struct binary *binary = home->binary;
 	uint64_t address;
 
 	if (parse_address(name, binary, &address)) {
 		const struct symbol *symbol = binary_find_symbol(binary, address, UINT64_MAX);
 
+		if (!symbol)
+			TRY(annotate_find_stretch(annotator, home, address, &symbol));
 		if (symbol && !(symbol->flags & SYMBOL_DATA))
 			TRY(vec_push(&symbols, symbol));
 	} else {
@@ -272,13 +284,13 @@ static struct sonde_error *search(struct annotator *annotator, const char *name,
 
 	vec_for_each (home, &annotator->binaries)
 		if (has_samples_called(annotator, *home, name))
-			TRY(find_in_binary(annotator, (*home)->binary, name, found));
+			TRY(find_in_binary(annotator, *home, name, found));
 	if (any_has_samples(found))
 		return NULL;
 
 	found->count = 0;
 	vec_for_each (home, &annotator->binaries)
-		TRY(find_in_binary(annotator, (*home)->binary, name, found));
+		TRY(find_in_binary(annotator, *home, name, found));
 	if (any_has_samples(found))
 		return NULL;
 
@@ -298,46 +310,23 @@ struct sonde_error *annotator_find(struct annotator *annotator, const char *name
 	return vec_append(functions, found.items, found.count);
 }
 
-/* Stripped functions show only when an address in them is looked up. */
-static struct sonde_error *list_unnamed(struct binary *binary, symbol_vec *symbols)
-{
-	const struct elf_file *file = binary_code_file(binary);
-
-	vec_for_each (section, &file->sections) {
-		if (!(section->flags & SHF_EXECINSTR) || section->type != SHT_PROGBITS)
-			continue;
-
-		uint64_t size_bytes = MIN(section->size_bytes, cursor_left(&file->content));
-		for (uint64_t into = 0; into < size_bytes; into++) {
-			const struct symbol *symbol =
-				binary_find_symbol(binary, section->address + into, 0);
-
-			if (!symbol || symbol->start != section->address + into)
-				continue;
-			if (symbol->flags & SYMBOL_UNNAMED)
-				TRY(vec_push(symbols, symbol));
-			into += MAX(symbol->size_bytes, 1) - 1;
-		}
-	}
-	return NULL;
-}
-
-static int compare_starts(const void *left, const void *right)
-{
-	const struct symbol *const *a = left, *const *b = right;
-
-	return COMPARE((*a)->start, (*b)->start);
-}
-
 struct sonde_error *annotator_list_all(struct annotator *annotator, struct binary *binary,
 				       annotate_function_vec *functions)
 {
 	CLEANUP(vec_free) symbol_vec symbols = { 0 };
+	struct annotator_binary *home;
+	bool is_padding;
 
+	TRY(index_binary(annotator, binary, &home));
+	TRY(annotate_survey_nameless(annotator, home));
 	TRY(binary_list_functions(binary, NULL, &symbols));
-	if (binary_code_file(binary))
-		TRY(list_unnamed(binary, &symbols));
-	vec_sort(&symbols, compare_starts);
+	TRY(vec_append(&symbols, home->stripped_functions.items, home->stripped_functions.count));
+	vec_for_each (stretch, &home->stretches) {
+		TRY(annotate_is_padding(annotator, home, *stretch, &is_padding));
+		if (!is_padding)
+			TRY(vec_push(&symbols, *stretch));
+	}
+	vec_sort(&symbols, symbol_compare_starts);
 	vec_for_each (symbol, &symbols)
 		TRY(append_symbol(annotator, binary, *symbol, functions));
 	return NULL;

@@ -13,6 +13,10 @@ struct annotator_binary {
 	relocated_slot_vec slots;
 	bool has_opened_source;
 	struct source *source;
+	bool has_nameless;
+	/* What has an unwind range but no symbol, and in order of address, what has neither. */
+	symbol_vec stripped_functions;
+	symbol_vec stretches;
 };
 
 struct indexed_function {
@@ -44,6 +48,13 @@ static inline const struct profile_frame *entry_frame(const struct profile *prof
 			.items[profile->nodes.items[profile->entries.items[entry].node].frame];
 }
 
+static inline int symbol_compare_starts(const void *left, const void *right)
+{
+	const struct symbol *const *a = left, *const *b = right;
+
+	return COMPARE((*a)->start, (*b)->start);
+}
+
 /* annotator.c */
 /* Yields a lasting copy of what is in annotator->scratch, and empties that. */
 MUST_CHECK struct sonde_error *annotator_keep_name(struct annotator *annotator, const char **name);
@@ -53,6 +64,19 @@ MUST_CHECK struct sonde_error *annotator_new_weights(const struct annotator *ann
 
 /* annotate.c: the index of the instruction that holds @address, or ANNOTATE_NONE. */
 uint32_t annotation_find(const struct annotation *annotation, uint64_t address);
+/* Any function calls, jumps or returns, and the filling between two functions does not. */
+MUST_CHECK struct sonde_error *annotate_is_padding(struct annotator *annotator,
+						   struct annotator_binary *home,
+						   const struct symbol *stretch, bool *is_padding);
+
+/* annotate_nameless.c: fills in home->stripped_functions and home->stretches, once. */
+MUST_CHECK struct sonde_error *annotate_survey_nameless(struct annotator *annotator,
+							struct annotator_binary *home);
+/* Yields null if no stretch holds @address. */
+MUST_CHECK struct sonde_error *annotate_find_stretch(struct annotator *annotator,
+						     struct annotator_binary *home,
+						     uint64_t address,
+						     const struct symbol **stretch);
 
 /* annotate_names.c: local labels, tail calls, and names for all other addresses. */
 MUST_CHECK struct sonde_error *annotate_names(struct annotator *annotator,

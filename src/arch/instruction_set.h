@@ -51,13 +51,11 @@ struct instruction_set {
 	const char *llvm_target;
 	/* For ARCH_MODE_NATIVE and, if there is one, ARCH_MODE_ALTERNATE. */
 	const char *llvm_triples[2];
-	/* Optional. Together they should enable every extension. The list ends with a zeroed one.
-	 */
+	/* Optional. Together they should enable every extension. A zeroed entry ends the list. */
 	const char *llvm_cpu;
 	const struct llvm_features *llvm_features;
 
-	/* A word list, as for words_contain(), for each kind. The first kind that matches counts.
-	 */
+	/* A word list for each kind, as for words_contain(). The first that matches counts. */
 	struct {
 		const char *calls, *jumps, *branches, *returns, *atomics, *moves, *nops;
 	} mnemonics;

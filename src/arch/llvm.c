@@ -75,6 +75,13 @@ static struct sonde_error *load_newest(void)
 			 OLDEST_RELEASE);
 }
 
+void llvm_preload(void)
+{
+	LOCK_SCOPE(&setup_lock);
+
+	error_discard(load_newest());
+}
+
 /* Releases before 16 cannot say which they are, and count as the oldest. */
 static unsigned int loaded_release(void)
 {

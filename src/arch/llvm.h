@@ -6,6 +6,9 @@
 
 struct llvm_decoder;
 
+/* Loads the library, for a caller with a thread to spare. A failure shows on first use. */
+void llvm_preload(void);
+
 /* Loads the library if need be. Any thread may call it. */
 MUST_CHECK struct sonde_error *llvm_decoder_new(const struct instruction_set *set,
 						const char *triple, struct llvm_decoder **decoder);

@@ -3,7 +3,9 @@
 
 #include <errno.h>
 
+#include "arch/llvm.h"
 #include "base/outfile.h"
+#include "base/parallel.h"
 #include "binary/binary.h"
 #include "cli/browser.h"
 #include "cli/console.h"
@@ -153,6 +155,17 @@ static struct sonde_error *read_recording(struct job *job)
 	return NULL;
 }
 
+/* Loading LLVM takes as long as reading a short recording, so the two overlap. */
+static struct sonde_error *prepare(void *context, size_t task, unsigned int worker UNUSED)
+{
+	struct job *job = context;
+
+	if (task == 0)
+		return job->options->binary ? open_binary(job) : read_recording(job);
+	llvm_preload();
+	return NULL;
+}
+
 static uint32_t leading_event(const struct job *job)
 {
 	const u32_vec *events = &job->options->view.events;
@@ -207,12 +220,9 @@ static struct sonde_error *choose_functions(struct job *job)
 		return choose_by_name(job);
 	if (job->binary) {
 		TRY(annotator_list_all(job->annotator, job->binary, functions));
-		return functions->count
-			       ? NULL
-			       : error_new(SONDE_ERROR_NOT_FOUND,
-					   "%s has neither symbols nor unwind tables to say "
-					   "where its functions are",
-					   options->binary);
+		if (!functions->count)
+			return error_new(SONDE_ERROR_NOT_FOUND, "%s has no code", options->binary);
+		return NULL;
 	}
 	TRY(annotator_list_hottest(job->annotator, leading_event(job), functions));
 	if (!functions->count)
@@ -336,7 +346,7 @@ static struct sonde_error *run_job(struct job *job)
 	struct annotate_view *view = &options->view;
 
 	TRY(outfile_open(&job->file, options->output));
-	TRY(options->binary ? open_binary(job) : read_recording(job));
+	TRY(parallel_for(2, parallel_jobs(options->input.jobs), prepare, job));
 	options->annotate.jobs = options->input.jobs;
 	options->annotate.notes = &job->notes;
 	TRY(annotator_new(&job->profile, &options->annotate, &job->annotator));

@@ -11,7 +11,7 @@ USUAL_FIELDS = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | CALLCHAIN
 KERNEL, USER = 1, 2
 CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 EXCLUDE_KERNEL, SAMPLE_ID_ALL = 5, 18
-HOSTNAME, ARCH = 3, 6
+BUILD_IDS, HOSTNAME, ARCH = 2, 3, 6
 
 
 def padded(text):
@@ -42,6 +42,11 @@ class Recording:
 
     def string_feature(self, feature, text):
         self.features[feature] = self.pack("I", len(padded(text))) + padded(text)
+
+    def build_id(self, path, build_id, misc=USER):
+        body = self.pack("i24s", -1, build_id) + padded(path)
+        entry = self.pack("IHH", 0, misc, 8 + len(body)) + body
+        self.features[BUILD_IDS] = self.features.get(BUILD_IDS, b"") + entry
 
     def record(self, type, body=b"", misc=0):
         self.records.append(self.pack("IHH", type, misc, 8 + len(body)) + body)
