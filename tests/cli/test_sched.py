@@ -1,0 +1,281 @@
+"""sonde sched on made-up recordings, whose answers are known or come from perf."""
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from support import timehist
+from support.fake_machine import ONLINE, write_machine
+from support.perfdata import Recording
+from support.scheduler import (FIELDS, HARD_INTERRUPT, INDIRECT, PREEMPTED, TRACING_DATA,
+                               UNINTERRUPTIBLE, ZOMBIE, Scheduler, nanoseconds, simulate)
+from support.tools import need, run
+
+TIMES = ("wait_ns", "delay_ns", "run_ns")
+
+
+def story(machine=None, uninterruptible=UNINTERRUPTIBLE, preempted=PREEMPTED):
+    machine = machine or Scheduler()
+    machine.pids[11] = 10
+    machine.switch(0, 0, to=10)
+    machine.switch(5, 1, to=11)
+    machine.switch(100, 0, to=0)
+    machine.wake(300, 1, 10)
+    machine.wake(310, 0, 10, "sched_wakeup")
+    machine.switch(330, 0, to=10)
+    machine.wake(390, 0, 12, flags=HARD_INTERRUPT)
+    machine.switch(400, 0, to=12, state=preempted)
+    machine.migrate(450, 0, 10, to=1)
+    machine.switch(500, 1, to=10, state=uninterruptible)
+    machine.switch(700, 1, to=0)
+    machine.switch(1000, 0, to=0)
+    return machine
+
+
+# Time, CPU, thread, wait, delay, run, state.
+STORY = [
+    (0, 0, 0, None, None, None, "I"),
+    (5, 1, 0, None, None, None, "I"),
+    (100, 0, 10, None, None, 100, "S"),
+    (330, 0, 0, 100, 0, 230, "I"),
+    (400, 0, 10, 230, 30, 70, "R"),
+    (500, 1, 11, None, None, 495, "D"),
+    (700, 1, 10, 100, 0, 200, "S"),
+    (1000, 0, 12, None, 10, 600, "S"),
+]
+
+
+def rows(document):
+    for row in document["switches"]:
+        assert all(row[key] == 0 for key in row.get("unknown", ()))
+    return [((row["time_ns"] - nanoseconds(0)) // 1000, row["cpu"], row["tid"],
+             *(None if key in row.get("unknown", ()) else row[key] // 1000 for key in TIMES),
+             row["state"]) for row in document["switches"]]
+
+
+def history(sonde, machine, *flags):
+    return sonde.json("sched", "timehist", "-i", machine.save(), *flags)
+
+
+def test_each_switch_has_its_times(sonde):
+    document = history(sonde, story(), "-wM")
+    assert document["version"] == 1 and rows(document) == STORY
+    assert [row["time_ns"] for row in document["switches"] if row.get("was_preempted")] == [
+        nanoseconds(700)]
+    assert [(row["tid"], row["by_tid"], row["by_interrupt"]) for row in document["wakeups"]] == [
+        (10, 11, False), (12, 10, True)]
+    assert [(row["tid"], row["from_cpu"], row["to_cpu"]) for row in document["migrations"]] == [
+        (10, 0, 1)]
+    assert not document["quality"]["warnings"]
+
+
+def test_text_has_every_column(sonde):
+    text = sonde("sched", "timehist", "-i", story().save(), "-wMVn", "--state").stdout
+    lines = [re.sub(" {3,}", " | ", line.strip()) for line in text.splitlines()]
+    assert lines[6:12] == [
+        "1.000300 [0001] | t11[11/10] | awakened: t10[10]",
+        "1.000330 [0000]  i | <idle> | 0.100 | 0.000 | 0.230 | I  next: t10[10]",
+        "1.000390 [0000] | t10[10] | awakened: t12[12] by an interrupt",
+        "1.000400 [0000]  s | t10[10] | 0.230 | 0.030 | 0.070 | R  next: t12[12]",
+        "1.000450 [0000]  m | t12[12] | migrated: t10[10] cpu 0 => 1",
+        "1.000500 [0001] | s  t11[11/10] | - | - | 0.495 | D  next: t10[10]",
+    ]
+
+
+def test_fields_and_states_are_found_by_the_stored_formats(sonde):
+    changes = {"prev_state": "i", "comm": INDIRECT, "next_comm": INDIRECT, "prev_comm": "32s"}
+    fields = {name: {field: changes.get(field, code) for field, code in reversed(layout.items())}
+              for name, layout in FIELDS.items()}
+    machine = Scheduler(fields=fields, states='{ 1, "S"} , { 256, "D" }', order=">")
+    document = history(sonde, story(machine, uninterruptible=256, preempted=2048))
+    assert rows(document) == STORY
+    assert {row["comm"] for row in document["switches"]} == {"<idle>", "t10", "t11", "t12"}
+
+
+def test_the_older_wakeup_serves_if_it_is_the_only_one(sonde):
+    machine = Scheduler(fields={name: FIELDS[name] for name in ("sched_switch", "sched_wakeup")})
+    machine.wake(0, 0, 10, "sched_wakeup")
+    machine.switch(7, 0, to=10)
+    machine.switch(9, 0, to=0)
+    assert rows(history(sonde, machine))[-1] == (9, 0, 10, None, 7, 2, "S")
+
+
+def test_pipes_and_compression_change_nothing(sonde):
+    machine = story()
+    machine.compress()
+    result = sonde("sched", "timehist", "-i", "-", "--format", "json", input=machine.pipe_bytes(),
+                   text=False)
+    assert rows(json.loads(result.stdout)) == STORY
+
+
+@pytest.mark.parametrize("flags, expected", [
+    (("-t", "10"), [row for row in STORY if row[2] == 10]),
+    (("-p", "10"), [row for row in STORY if row[2] in (10, 11)]),
+    (("-c", "t12"), STORY[-1:]),
+    (("-C", "1"), [row for row in STORY if row[1] == 1]),
+    (("-t", "10", "--time", "1.00035,1.00055"),
+     [(400, 0, 10, 230, 30, 50, "R"), (550, 1, 10, 100, 0, 50, "S")]),
+    (("--time", "+800us,"), [(1000, 0, 12, None, 10, 200, "S")]),
+    (("--time", "5,6"), []),
+])
+def test_filters_choose_rows_and_keep_their_waits(sonde, flags, expected):
+    assert rows(history(sonde, story(), *flags)) == expected
+
+
+def test_summary(sonde):
+    document = history(sonde, story(), "-s")
+    assert "switches" not in document
+    keys = ("tid", "switches", "run_ns", "min_run_ns", "max_run_ns", "sleep_ns", "preempt_ns",
+            "delay_ns", "migrations")
+    assert [document["summary"]["threads"][0][key] for key in keys] == [
+        10, 3, 370_000, 70_000, 200_000, 230_000, 100_000, 30_000, 1]
+    assert [(cpu["idle_ns"], cpu["idle_at_ends_ns"]) for cpu in document["summary"]["cpus"]] == [
+        (230_000, 0), (0, 305_000)]
+
+
+@pytest.mark.parametrize("flags", [("-wS",), ("-S", "-t", "101,102"), ("-s", "--state")])
+def test_figures_agree_with_perf(sonde, flags):
+    path = simulate(3000).save()
+    ours = sonde("sched", "timehist", "-i", path, *flags).stdout
+    theirs = run(need("perf"), "sched", "timehist", "-i", path, *flags).stdout
+    # From 6.11 on, perf counts the wait after a preemption as a delay too.
+    columns = slice(0, 5) if "--state" in flags else slice(0, 2)
+    assert ([row[:3] + row[4:] for row in timehist.figures(ours)]
+            == [row[:3] + row[4:] for row in timehist.figures(theirs)])
+    assert all(mine[3] in ("0.000", other[3])
+               for mine, other in zip(timehist.figures(ours), timehist.figures(theirs)))
+    assert timehist.actions(ours) == timehist.actions(theirs)
+    assert len(timehist.totals(ours)) in (2, 40)
+    assert ({tid: row[columns] for tid, row in timehist.totals(ours).items()}
+            == {tid: row[columns] for tid, row in timehist.totals(theirs).items()})
+
+
+def test_what_survives_a_loss_is_true(sonde):
+    truth = {row[:3]: row for row in rows(history(sonde, simulate(2000)))}
+    document = history(sonde, simulate(2000, lost=range(800, 1000)))
+    assert document["quality"]["lost_samples"] == 200 == document["losses"][0]["events"]
+    for row in rows(document):
+        assert all(value in (None, true) for value, true in zip(row, truth[row[:3]]))
+    assert sum(row == truth[row[:3]] for row in rows(document)) > 1700
+    result = sonde("sched", "timehist")
+    assert "lost 200 events on cpu 0" in result.stdout and "were lost" in result.stderr
+
+
+def hidden_run():
+    """Thread 10 runs on CPU 1 between its two runs on CPU 0, and that is not in the recording."""
+    machine = Scheduler()
+    machine.switch(0, 0, to=10)
+    machine.switch(5, 1, to=11)
+    machine.switch(10, 0, to=0, state=PREEMPTED)
+    machine.switch(500, 0, to=10)
+    machine.switch(510, 0, to=0)
+    return machine
+
+
+def report_late(machine):
+    machine.lose(600, 1, 2)
+
+
+def report_behind_the_next_sample(machine):
+    machine.lose(601, 1, 2)
+    machine.switch(600, 1, to=0)
+
+
+def report_only_a_total(machine):
+    machine.wake(6, 1, 12)
+    waking_id = 2
+    machine.record(13, machine.pack("Q24xQ", 2, waking_id))
+
+
+def report_nothing(machine):
+    machine.current[1] = 12
+    machine.switch(600, 1, to=0)
+
+
+@pytest.mark.parametrize("report", [report_late, report_behind_the_next_sample,
+                                    report_only_a_total, report_nothing])
+def test_a_gap_on_another_cpu_makes_no_wait(sonde, report):
+    machine = hidden_run()
+    assert (510, 0, 10, 490, 0, 10, "S") in rows(history(sonde, machine))
+    report(machine)
+    document = history(sonde, machine)
+    assert (510, 0, 10, None, None, 10, "S") in rows(document)
+    assert any("missing" in warning for warning in document["quality"]["warnings"])
+    assert not sonde.json("sched", "latency")["tasks"]
+
+
+def test_a_tid_that_is_used_again_is_another_thread(sonde):
+    machine = Scheduler()
+    machine.switch(0, 0, to=10)
+    machine.switch(10, 0, to=0, state=ZOMBIE)
+    machine.wake(900, 0, 10, "sched_wakeup_new")
+    machine.switch(905, 0, to=10)
+    machine.switch(910, 0, to=0)
+    document = history(sonde, machine, "-S")
+    assert rows(document)[-1] == (910, 0, 10, None, 5, 5, "S")
+    assert [thread["run_ns"] for thread in document["summary"]["threads"]] == [10_000, 5000]
+
+
+def test_latency_has_percentiles_and_the_worst_moment(sonde):
+    machine = Scheduler()
+    machine.names.update({10: "worker", 11: "worker"})
+    delays = random.Random(1).sample(range(1, 201), 200)
+    for turn, delay in enumerate(delays):
+        machine.wake(1000 * turn, 1, 10 + delay % 2)
+        machine.switch(1000 * turn + delay, 1, to=10 + delay % 2)
+        machine.switch(1000 * turn + delay + 3, 1, to=0)
+    machine.switch(300_000, 0, to=12)
+    machine.switch(300_010, 0, to=0, state=PREEMPTED)
+    machine.switch(300_160, 0, to=12)
+    path, worst = machine.save(), nanoseconds(1000 * delays.index(200))
+
+    preempted, workers = sonde.json("sched", "latency", "-i", path)["tasks"]
+    assert (preempted["tid"], preempted["delays"], preempted["max_delay_ns"]) == (12, 1, 150_000)
+    assert workers == {
+        "tid": 10, "pid": 10, "comm": "worker", "threads": 2, "run_ns": 600_000, "delays": 200,
+        "total_delay_ns": 20_100_000, "avg_delay_ns": 100_500, "p50_delay_ns": 100_000,
+        "p95_delay_ns": 190_000, "p99_delay_ns": 198_000, "max_delay_ns": 200_000,
+        "max_start_ns": worst, "max_end_ns": worst + 200_000, "max_cpu": 1,
+    }
+    for flags, tids in ((("-p", "--sort", "max"), [10, 11, 12]), (("-C", "0"), [12])):
+        assert [task["tid"] for task in sonde.json("sched", "latency", *flags)["tasks"]] == tids
+    assert re.search(r"worker \(2 threads\) +0.600 +200 +20.100 +0.100 +0.100 +0.190 +0.198 +0.200",
+                     sonde("sched", "latency").stdout)
+
+
+@pytest.mark.parametrize("command", [("timehist", "-wnS"), ("latency",)])
+def test_names_stay_text(sonde, command):
+    machine = Scheduler()
+    machine.names[10] = b"\x1b[2J\xff\n%s"
+    text = sonde("sched", *command, "-i", story(machine).save()).stdout
+    assert r"\x1b[2J\xff\x0a%s[10]" in text and "\x1b" not in text
+
+
+def test_other_recordings_are_explained(sonde):
+    Recording().event().save()
+    assert "sonde sched record" in sonde("sched", "timehist", status=1).stderr
+    story().save(finished=False)
+    assert "cut short" in sonde("sched", "latency", status=1).stderr
+    machine = story()
+    machine.features[TRACING_DATA] = machine.features[TRACING_DATA].replace(b"xt_pid", b"xt_tid")
+    assert "no field next_pid" in sonde("sched", "timehist", "-i", machine.save(), status=1).stderr
+
+
+def test_damage_never_crashes(sonde, monkeypatch):
+    # libtraceevent leaks a few bytes when it gives up on a format.
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+    whole, dice = story().file_bytes(), random.Random(1)
+    for _ in range(30):
+        data = bytearray(whole)
+        for _ in range(4):
+            data[dice.randrange(900, len(data) - 2500)] = dice.randrange(256)
+        Path("perf.data").write_bytes(data)
+        assert sonde("sched", "timehist", "-wMVS", status=None).returncode in (0, 1)
+
+
+def test_record_says_what_it_needs_before_it_runs_the_command(sonde, tmp_path, monkeypatch):
+    monkeypatch.setenv("SONDE_MACHINE_ROOT", str(write_machine(tmp_path / "machine", ONLINE)))
+    result = sonde("sched", "record", "--", "echo", "ran", status=None)
+    assert result.returncode and "tracefs" in result.stderr and not result.stdout
