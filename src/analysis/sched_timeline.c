@@ -252,16 +252,17 @@ static struct sonde_error *draw_last_runs(struct painter *painter, uint64_t end_
 	return NULL;
 }
 
-struct sonde_error *sched_fill_timeline(const struct sched_history *history,
-					struct timeline *timeline)
+struct sonde_error *sched_fill_timeline(struct recording *recording, struct timeline *timeline)
 {
-	CLEANUP(painter_free) struct painter painter = { history, timeline };
+	CLEANUP(sched_history_free) struct sched_history history = { 0 };
+	CLEANUP(painter_free) struct painter painter = { &history, timeline };
 	CLEANUP(sched_walk_free) struct sched_walk walk = { 0 };
 
 	timeline->source = "scheduler events";
+	TRY(sched_history_read(recording, false, &history));
 	TRY(add_labels(&painter));
 	TRY(add_tracks(&painter));
-	TRY(sched_walk_start(&walk, history, &(struct profile_filter){ 0 }));
+	TRY(sched_walk_start(&walk, &history, &(struct profile_filter){ 0 }));
 	for (struct sched_step step; sched_walk_next(&walk, &step);)
 		TRY(draw_step(&painter, &step));
 	return draw_last_runs(&painter, walk.end_ns);

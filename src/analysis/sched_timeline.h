@@ -7,6 +7,6 @@
 #include "analysis/sched_history.h"
 #include "analysis/timeline.h"
 
-/* Adds to an empty @timeline, which then needs nothing of @history. */
-MUST_CHECK struct sonde_error *sched_fill_timeline(const struct sched_history *history,
+/* Reads all of a freshly opened recording into an empty @timeline. */
+MUST_CHECK struct sonde_error *sched_fill_timeline(struct recording *recording,
 						   struct timeline *timeline);

@@ -4,6 +4,7 @@
 
 #include "analysis/reconstruct.h"
 #include "analysis/sampled_stacks.h"
+#include "analysis/sched_timeline.h"
 #include "base/file.h"
 #include "binary/binary.h"
 #include "branch/text.h"
@@ -16,6 +17,7 @@ struct options {
 	struct input_options input;
 	struct timeline_options output;
 	bool inline_frames;
+	bool stacks;
 };
 
 static void options_free(struct options *options)
@@ -29,6 +31,8 @@ static const struct flag stack_flags[] = {
 	{ 0, "inline", NULL, FLAG_ON, FIELD(inline_frames),
 	  "show inlined functions as frames of their own (default)" },
 	{ 0, "no-inline", NULL, FLAG_OFF, FIELD(inline_frames), "leave them out" },
+	{ 0, "stacks", NULL, FLAG_ON, FIELD(stacks),
+	  "show the stacks of a recording of the scheduler, not its switches" },
 	{ 0 },
 };
 
@@ -60,24 +64,31 @@ static bool is_recording(int fd)
 }
 
 static struct sonde_error *read_recording(const struct options *options, struct notes *notes,
-					  struct reconstruction *reconstruction)
+					  struct timeline *timeline)
 {
 	CLEANUP(recording_closep) struct recording *recording = NULL;
+	CLEANUP(reconstruction_freep) struct reconstruction *reconstruction = NULL;
 
 	TRY(input_open(&options->input, notes, &recording));
+	if (sched_is_recorded(recording->meta) && !options->stacks)
+		return sched_fill_timeline(recording, timeline);
+	TRY(reconstruction_new(timeline, notes, &reconstruction));
 	TRY(sampled_stacks_send(recording, options->inline_frames, options->input.jobs,
 				reconstruction_sink(reconstruction)));
 	return reconstruction_finish(reconstruction, options->input.jobs);
 }
 
 static struct sonde_error *read_text(const struct options *options, int fd, const char *name,
-				     struct notes *notes, struct reconstruction *reconstruction)
+				     struct notes *notes, struct timeline *timeline)
 {
-	const struct branch_sink *sink = reconstruction_sink(reconstruction);
+	CLEANUP(reconstruction_freep) struct reconstruction *reconstruction = NULL;
 	/* Text has its names already, so a binary that is missing is not worth a warning. */
 	struct binary_options quiet = { .symfs = options->input.symfs };
 	CLEANUP(binary_set_freep) struct binary_set *binaries = NULL;
 
+	TRY(reconstruction_new(timeline, notes, &reconstruction));
+
+	const struct branch_sink *sink = reconstruction_sink(reconstruction);
 	if (isatty(fd))
 		console_notice("reading text from the terminal; end it with Ctrl-D");
 	TRY(branch_text_read(fd, name, sink, notes));
@@ -87,20 +98,20 @@ static struct sonde_error *read_text(const struct options *options, int fd, cons
 }
 
 static struct sonde_error *read_input(struct options *options, struct notes *notes,
-				      struct reconstruction *reconstruction)
+				      struct timeline *timeline)
 {
 	CLEANUP(closep) int fd = -1;
 	const char *name;
 
 	/* An input that does not open is explained as it is by every command. */
 	if (error_discard(file_open_input(input_path(&options->input), &fd, &name)))
-		return read_recording(options, notes, reconstruction);
+		return read_recording(options, notes, timeline);
 	if (!is_recording(fd))
-		return read_text(options, fd, name, notes, reconstruction);
+		return read_text(options, fd, name, notes, timeline);
 	/* A named pipe cannot be opened again once its writer has gone. */
 	if (lseek(fd, 0, SEEK_CUR) < 0 && errno == ESPIPE && dup2(fd, STDIN_FILENO) >= 0)
 		options->input.path = "-";
-	return read_recording(options, notes, reconstruction);
+	return read_recording(options, notes, timeline);
 }
 
 extern const struct command timeline_command;
@@ -110,13 +121,11 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 	CLEANUP(options_free) struct options options = { .inline_frames = true };
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
 	CLEANUP(timeline_free) struct timeline timeline = { 0 };
-	CLEANUP(reconstruction_freep) struct reconstruction *reconstruction = NULL;
 
 	TRY(command_parse(&timeline_command, argc, argv, &options, NULL));
 	TRY(input_check_output(&options.input, options.output.path));
 	TRY(timeline_output_open(&options.output));
-	TRY(reconstruction_new(&timeline, &notes, &reconstruction));
-	TRY(read_input(&options, &notes, reconstruction));
+	TRY(read_input(&options, &notes, &timeline));
 	return timeline_output_write(&options.output, &timeline, &notes);
 }
 
@@ -125,6 +134,7 @@ const struct command timeline_command = {
 	.summary = "show each thread's calls over time",
 	.description = "Turns branches or sampled stacks into nested spans for each thread. The\n"
 		       "input is perf.data or the text of 'perf script', told apart by content.\n"
+		       "A recording of the scheduler becomes tracks for each CPU and thread.\n"
 		       "Open a .pftrace file at https://ui.perfetto.dev.\n"
 		       "\n"
 		       "  sonde timeline -o trace.pftrace\n"

@@ -279,3 +279,55 @@ def test_record_says_what_it_needs_before_it_runs_the_command(sonde, tmp_path, m
     monkeypatch.setenv("SONDE_MACHINE_ROOT", str(write_machine(tmp_path / "machine", ONLINE)))
     result = sonde("sched", "record", "--", "echo", "ran", status=None)
     assert result.returncode and "tracefs" in result.stderr and not result.stdout
+
+
+def tracks(sonde, machine):
+    document = sonde.json("timeline", "-i", machine.save())
+    return {track.get("name") or track["tid"]: track
+            for track in document["tracks"] + document["threads"]}
+
+
+def microseconds(time_ns):
+    return (time_ns - nanoseconds(0)) // 1000
+
+
+def spans(track):
+    return [(span["name"], microseconds(span["start_ns"]), microseconds(span["end_ns"]))
+            for span in track["spans"]]
+
+
+def test_timeline_has_a_track_for_each_cpu_and_thread(sonde):
+    assert {name: spans(track) for name, track in tracks(sonde, story()).items()} == {
+        "CPU 0": [("t10[10]", 0, 100), ("t10[10]", 330, 400), ("t12[12]", 400, 1000)],
+        "CPU 1": [("t11[11/10]", 5, 500), ("t10[10]", 500, 700)],
+        10: [("running on CPU 0", 0, 100), ("sleeping", 100, 300), ("runnable", 300, 330),
+             ("running on CPU 0", 330, 400), ("preempted", 400, 500),
+             ("running on CPU 1", 500, 700)],
+        11: [("running on CPU 1", 5, 500)],
+        12: [("runnable", 390, 400), ("running on CPU 0", 400, 1000)],
+    }
+
+
+def test_arrows_lead_from_the_waker_or_the_interrupted_cpu(sonde):
+    ends = {end: {mark[end]: (name, microseconds(mark["time_ns"]))
+                  for name, track in tracks(sonde, story()).items()
+                  for mark in track["marks"] if end in mark}
+            for end in ("starts_flow", "ends_flow")}
+    assert sorted(ends["starts_flow"]) == sorted(ends["ends_flow"])
+    assert {start: ends["ends_flow"][flow] for flow, start in ends["starts_flow"].items()} == {
+        (11, 300): (10, 330), ("CPU 0", 390): (12, 400)}
+
+
+def test_timeline_draws_only_true_spans_around_a_loss(sonde):
+    whole, holed = tracks(sonde, simulate(600)), tracks(sonde, simulate(600, lost=range(200, 300)))
+    assert "100 events were lost" in [error["message"] for error in holed["CPU 0"]["errors"]]
+    assert len(spans(holed["CPU 0"])) < len(spans(whole["CPU 0"]))
+    assert spans(holed["CPU 1"]) == spans(whole["CPU 1"])
+    for name, track in holed.items():
+        assert set(spans(track)) <= set(spans(whole[name]))
+
+
+def test_timeline_of_a_scheduler_that_never_switched(sonde):
+    machine = Scheduler()
+    machine.comm(10, "t10")
+    assert "no switch was recorded" in sonde("timeline", "-i", machine.save()).stderr
