@@ -2,9 +2,10 @@
 import subprocess
 import sys
 
-from harness import ROOT, SCRATCH, Command, compare
+from harness import ROOT, SCRATCH, compare
 
 SWITCHES = 1_000_000
+JOBS: dict[str, list[str]] = {"List a million switches": [], "Summarise them": ["--summary"]}
 
 
 def main() -> None:
@@ -15,6 +16,6 @@ def main() -> None:
                        cwd=ROOT / "tests", check=True)
         unfinished.rename(recording)
 
-    for job, flags in (("List a million switches", []), ("Summarise them", ["--summary"])):
-        command: Command = ["sched", "timehist", "-i", recording, *flags]
+    for job, flags in JOBS.items():
+        command = ["sched", "timehist", "-i", str(recording), *flags]
         compare(job, command, {"perf": (["perf", *command], 3)})
