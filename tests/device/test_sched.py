@@ -19,8 +19,8 @@ SNIPPETS = {
              "perf sched latency > latency.txt; sonde sched latency --format json",
     "unwound": "sonde sched record --call-graph auto -z -o - -- sleep 0.01 |\n"
                "sonde sched timehist -i - -c sleep --format json",
-    "lost": "sonde sched record -m 1 -- sh -c 'kill -STOP $PPID; for i in $(seq 20); do sleep 0.001;"
-            " done; kill -CONT $PPID; sleep 0.1'\n"
+    "lost": "sonde sched record -m 1 -- sh -c 'kill -STOP $PPID; for i in $(seq 20); do "
+            "sleep 0.001; done; kill -CONT $PPID; sleep 0.1'\n"
             "sonde sched timehist --format json",
     "one cpu": "sonde sched record -C 1 -- taskset 2 sleep 0.01\n"
                "sonde sched timehist --format json",
