@@ -2,6 +2,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -70,6 +71,17 @@ def compare(job: str, ours: Command, peers: Mapping[str, tuple[Command, float]])
         ratio = costs[name].seconds / costs["sonde"].seconds
         verdict(name, f"{costs[name]}  sonde is {ratio:.1f}x", f"{target:g}x", ratio >= target)
     return costs
+
+
+def generated_recording(module: str, size: int) -> Path:
+    """What a module of tests/support writes when it is run, made on first use."""
+    recording = SCRATCH / f"{module}-{size}.data"
+    if not recording.exists():
+        unfinished = recording.with_suffix(".part")
+        subprocess.run([sys.executable, "-m", f"support.{module}", unfinished, str(size)],
+                       cwd=ROOT / "tests", check=True)
+        unfinished.rename(recording)
+    return recording
 
 
 def reference_recording(name: str) -> Path:

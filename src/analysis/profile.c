@@ -163,6 +163,7 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->entries);
 	vec_free(&profile->samples);
 	vec_free(&profile->branches);
+	vec_free(&profile->accesses);
 	quality_free(&profile->quality);
 	intern_table_free(&profile->names);
 	*profile = (struct profile){ 0 };

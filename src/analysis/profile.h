@@ -6,6 +6,7 @@
 
 #include "analysis/filter.h"
 #include "analysis/quality.h"
+#include "perfdata/data_source.h"
 
 /* Functions are told apart by name and library. An inlined copy is the same function. */
 struct profile_function {
@@ -55,7 +56,15 @@ static inline void weight_add(struct profile_weight *sum, struct profile_weight 
 	sum->period += weight.period;
 }
 
-/* All the samples with one event, task, CPU and stack. */
+/* What memory samples touched, and where they found it. */
+struct profile_access {
+	const char *aspects[SOURCE_ASPECTS];
+	/* Only with keep_data. Data that has no symbol goes by its address. */
+	const char *symbol;
+	const char *dso;
+};
+
+/* All the samples with one event, task, CPU, stack and access. */
 struct profile_entry {
 	uint32_t event;
 	uint32_t task;
@@ -64,6 +73,8 @@ struct profile_entry {
 	/* The leaf's node; never 0. A stack that is cut short hangs below a "[truncated]" frame. */
 	uint32_t node;
 	struct profile_weight weight;
+	/* Only with keep_accesses. */
+	uint32_t access;
 };
 
 struct profile_sample {
@@ -91,6 +102,8 @@ struct profile_event {
 	bool is_dummy;
 	/* The period counts nanoseconds. */
 	bool is_clock;
+	/* It adds up latencies instead. */
+	bool is_latency;
 	bool has_stacks;
 	bool has_branches;
 	/* They are not narrowed to some kinds, so the code between two of them ran straight. */
@@ -110,6 +123,8 @@ struct profile {
 	VEC(struct profile_sample) samples;
 	/* Only with keep_branches. */
 	VEC(struct profile_branch) branches;
+	/* Only with keep_accesses. */
+	VEC(struct profile_access) accesses;
 
 	/* Of the samples that the filter kept. */
 	uint64_t first_time_ns;
@@ -141,6 +156,12 @@ struct profile_options {
 	bool keep_cpus;
 	bool keep_samples;
 	bool keep_branches;
+	/* Tell memory samples apart by their data source and, with the second, by their data too.
+	 */
+	bool keep_accesses;
+	bool keep_data;
+	/* A sample's period is its latency, and at least 1. */
+	bool weigh_by_latency;
 	struct profile_filter filter;
 };
 

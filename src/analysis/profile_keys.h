@@ -20,7 +20,7 @@ static inline bool equal_task(struct profile_task a, struct profile_task b)
 
 DEFINE_MAP(task_map, struct profile_task, uint32_t, hash_task, equal_task)
 
-/* Four indexes, which is what tells entries apart, and branches too. */
+/* Four indexes, which is what tells branches apart. */
 struct quad {
 	uint64_t first;
 	uint64_t second;
@@ -38,10 +38,28 @@ static inline bool equal_quad(struct quad a, struct quad b)
 
 DEFINE_MAP(quad_map, struct quad, uint32_t, hash_quad, equal_quad)
 
-static inline struct quad entry_key(const struct profile_entry *entry)
+struct entry_key {
+	uint32_t event, task, cpu, node, access;
+};
+
+static inline uint64_t hash_entry(struct entry_key key)
 {
-	return (struct quad){ pair_key(entry->event, entry->task),
-			      pair_key(entry->cpu, entry->node) };
+	return hash_combine(hash_u64(pair_key(key.event ^ key.access << 8, key.task)),
+			    pair_key(key.cpu, key.node));
+}
+
+static inline bool equal_entry(struct entry_key a, struct entry_key b)
+{
+	return a.node == b.node && a.task == b.task && a.event == b.event && a.cpu == b.cpu &&
+	       a.access == b.access;
+}
+
+DEFINE_MAP(entry_map, struct entry_key, uint32_t, hash_entry, equal_entry)
+
+static inline struct entry_key entry_key(const struct profile_entry *entry)
+{
+	return (struct entry_key){ entry->event, entry->task, entry->cpu, entry->node,
+				   entry->access };
 }
 
 static inline struct quad branch_key(const struct profile_branch *branch)

@@ -49,7 +49,8 @@ struct merger {
 	struct frame_map frame_index;
 	struct index_map node_index;
 	struct task_map task_index;
-	struct quad_map entry_index;
+	struct entry_map entry_index;
+	struct intern_table access_index;
 	struct quad_map branch_index;
 
 	struct buffer name;
@@ -70,7 +71,8 @@ static void merger_free(struct merger *merger)
 	frame_map_free(&merger->frame_index);
 	index_map_free(&merger->node_index);
 	task_map_free(&merger->task_index);
-	quad_map_free(&merger->entry_index);
+	entry_map_free(&merger->entry_index);
+	intern_table_free(&merger->access_index);
 	quad_map_free(&merger->branch_index);
 	buffer_free(&merger->name);
 	vec_free(&merger->pending_nodes);
@@ -194,6 +196,31 @@ static struct sonde_error *translate_task(struct merger *merger,
 	return NULL;
 }
 
+static struct sonde_error *translate_access(struct merger *merger,
+					    const struct translation *translation, uint32_t *index)
+{
+	const struct tally_access *source = &translation->tables->accesses.items[*index];
+	struct profile *profile = merger->profile;
+	struct profile_access access;
+
+	for (enum source_aspect aspect = 0; aspect < SOURCE_ASPECTS; aspect++)
+		TRY(intern_string(&profile->names,
+				  data_source_describe(source->data_source, aspect).text,
+				  &access.aspects[aspect]));
+	if (source->symbol)
+		symbol_demangle(source->symbol, DEMANGLE_NAME, &merger->name);
+	else if (source->address)
+		buffer_printf(&merger->name, "0x%" PRIx64, source->address);
+	else
+		buffer_append_string(&merger->name, UNKNOWN_NAME);
+	TRY(buffer_check(&merger->name));
+	TRY(intern_string(&profile->names, buffer_string(&merger->name), &access.symbol));
+	buffer_clear(&merger->name);
+	TRY(intern_string(&profile->names, source->dso ?: UNKNOWN_NAME, &access.dso));
+	TRY(intern_bytes(&merger->access_index, (const char *)&access, sizeof(access), index));
+	return *index == profile->accesses.count ? vec_push(&profile->accesses, access) : NULL;
+}
+
 /* A symbol filter matches the function at a site, or any that was inlined there. */
 static bool accepts_site(const struct merger *merger, struct frame_run run)
 {
@@ -234,7 +261,9 @@ static struct sonde_error *merge_entry(struct merger *merger, struct translation
 	profile->last_time_ns = MAX(profile->last_time_ns, source->last_time_ns);
 
 	TRY(translate_node(merger, translation, entry.node, &entry.node));
-	TRY_INDEX(quad_map, &merger->entry_index, entry_key(&entry), &profile->entries, merged,
+	if (merger->options->keep_accesses)
+		TRY(translate_access(merger, translation, &entry.access));
+	TRY_INDEX(entry_map, &merger->entry_index, entry_key(&entry), &profile->entries, merged,
 		  entry);
 	weight_add(&profile->entries.items[*merged].weight, weight);
 	weight_add(&profile->events.items[entry.event].total, weight);
@@ -311,12 +340,14 @@ static struct sonde_error *add_tally(struct merger *merger, const struct tally_t
 	return NULL;
 }
 
-static struct sonde_error *add_event(struct profile *profile, const struct meta_event *recorded)
+static struct sonde_error *add_event(struct profile *profile, const struct meta_event *recorded,
+				     bool is_latency)
 {
 	const struct perf_event_attr *attr = &recorded->attr;
 	struct profile_event event = {
 		.is_dummy = meta_event_is_dummy(recorded),
-		.is_clock = attr->type == PERF_TYPE_SOFTWARE &&
+		.is_latency = is_latency,
+		.is_clock = !is_latency && attr->type == PERF_TYPE_SOFTWARE &&
 			    (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
 			     attr->config == PERF_COUNT_SW_TASK_CLOCK),
 		.has_stacks = attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER),
@@ -381,7 +412,7 @@ struct sonde_error *profile_merge(const struct recording *recording,
 	profile->arch = arch_from_name(recording->meta->arch);
 	TRY(vec_resize(&profile->nodes, 1));
 	vec_for_each (event, &recording->meta->events)
-		TRY(add_event(profile, event));
+		TRY(add_event(profile, event, options->weigh_by_latency));
 	for (size_t i = 0; i < tally_count; i++)
 		TRY(add_tally(&merger, tally_tables(tallies[i])));
 	TRY(inlining_resolve(&merger.inlining,

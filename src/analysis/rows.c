@@ -16,6 +16,8 @@ void row_options_require(const struct row_options *options, struct profile_optio
 	if (options->children)
 		needs->leaf_only = false;
 	needs->keep_cpus |= sort_keys_have(&options->keys, FIELD_CPU);
+	needs->keep_accesses |= sort_keys_have_memory(&options->keys);
+	needs->keep_data |= sort_keys_have_data(&options->keys);
 	needs->keep_branches |= options->branches;
 }
 
@@ -30,6 +32,12 @@ const char *row_text(const struct rows *rows, const struct row *row, const struc
 		return profile->tasks.items[row->task].comm;
 	case FIELD_STATE:
 		return row->wait_state ?: running;
+	case FIELD_SOURCE:
+		return profile->accesses.items[row->access].aspects[key->aspect];
+	case FIELD_DATA_SYM:
+		return profile->accesses.items[row->access].symbol;
+	case FIELD_DATA_DSO:
+		return profile->accesses.items[row->access].dso;
 	case FIELD_SRCFILE:
 		return rows->files.items[frame];
 	case FIELD_SRCLINE:
@@ -172,7 +180,8 @@ static struct sonde_error *find_groups(const struct rows *rows, struct tally *ta
 	CLEANUP(intern_table_free) struct intern_table classes = { 0 };
 
 	vec_for_each (entry, &rows->profile->entries) {
-		struct row example = { entry->task, entry->cpu, .inlined = true };
+		struct row example = { entry->task, entry->cpu, .access = entry->access,
+				       .inlined = true };
 		uint32_t group;
 
 		if (rows->profile->quality.wall_clock)

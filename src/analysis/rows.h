@@ -27,6 +27,7 @@ struct row {
 	uint32_t target_frame;
 	/* Null for time on the CPU. */
 	const char *wait_state;
+	uint32_t access;
 
 	struct profile_weight self;
 	/* Of the stacks that the row is on, each counted once however often it recurs. */

@@ -9,6 +9,9 @@ enum sort_field {
 	FIELD_TID,
 	FIELD_CPU,
 	FIELD_STATE,
+	FIELD_SOURCE,
+	FIELD_DATA_SYM,
+	FIELD_DATA_DSO,
 	/* From here on they belong to a frame, and those before to the whole sample. */
 	FIELD_DSO,
 	FIELD_SYM,
@@ -29,10 +32,12 @@ struct sort_key {
 	const char *heading;
 	enum sort_field field;
 	enum branch_end end;
+	/* For FIELD_SOURCE. */
+	enum source_aspect aspect;
 };
 
 enum {
-	SORT_KEY_COUNT = 15
+	SORT_KEY_COUNT = 21
 };
 
 /* No key is in it twice. */
@@ -45,6 +50,16 @@ struct sort_keys {
 MUST_CHECK struct sonde_error *sort_keys_parse(const char *list, struct sort_keys *keys);
 
 bool sort_keys_have(const struct sort_keys *keys, enum sort_field field);
+
+static inline bool sort_keys_have_data(const struct sort_keys *keys)
+{
+	return sort_keys_have(keys, FIELD_DATA_SYM) || sort_keys_have(keys, FIELD_DATA_DSO);
+}
+
+static inline bool sort_keys_have_memory(const struct sort_keys *keys)
+{
+	return sort_keys_have(keys, FIELD_SOURCE) || sort_keys_have_data(keys);
+}
 
 static inline bool sort_key_is_of_frame(const struct sort_key *key)
 {

@@ -22,6 +22,20 @@ static bool equal_site(struct site a, struct site b)
 
 DEFINE_MAP(site_map, struct site, uint32_t, hash_site, equal_site)
 
+static uint64_t hash_access(struct tally_access access)
+{
+	return hash_combine(hash_u64(access.data_source ^ (uintptr_t)access.dso),
+			    access.address ^ (uintptr_t)access.symbol);
+}
+
+static bool equal_access(struct tally_access a, struct tally_access b)
+{
+	return a.data_source == b.data_source && a.dso == b.dso && a.symbol == b.symbol &&
+	       a.address == b.address;
+}
+
+DEFINE_MAP(access_map, struct tally_access, uint32_t, hash_access, equal_access)
+
 /* A frame of the stack before this one. */
 struct step {
 	uint64_t address;
@@ -43,7 +57,8 @@ struct tally {
 	VEC(bool) resolved;
 	struct index_map node_index;
 	struct task_map task_index;
-	struct quad_map entry_index;
+	struct entry_map entry_index;
+	struct access_map access_index;
 	struct quad_map branch_index;
 	struct totals totals;
 
@@ -84,12 +99,14 @@ void tally_free(struct tally *tally)
 	vec_free(&tally->tables.entries);
 	vec_free(&tally->tables.samples);
 	vec_free(&tally->tables.branches);
+	vec_free(&tally->tables.accesses);
 	quad_map_free(&tally->site_cache);
 	vec_free(&tally->resolved);
 	site_map_free(&tally->site_index);
 	index_map_free(&tally->node_index);
 	task_map_free(&tally->task_index);
-	quad_map_free(&tally->entry_index);
+	entry_map_free(&tally->entry_index);
+	access_map_free(&tally->access_index);
 	quad_map_free(&tally->branch_index);
 	totals_free(&tally->totals);
 	vec_free(&tally->path);
@@ -205,7 +222,7 @@ static struct sonde_error *count(struct tally *tally, const struct profile_entry
 {
 	uint32_t index;
 
-	TRY_INDEX(quad_map, &tally->entry_index, entry_key(key), &tally->tables.entries, &index,
+	TRY_INDEX(entry_map, &tally->entry_index, entry_key(key), &tally->tables.entries, &index,
 		  (struct tally_entry){ *key, time_ns, time_ns });
 
 	struct tally_entry *entry = &tally->tables.entries.items[index];
@@ -281,6 +298,23 @@ static struct sonde_error *count_branches(struct tally *tally, const struct samp
 	return NULL;
 }
 
+static struct sonde_error *find_access(struct tally *tally, const struct sample *sample,
+				       const struct task *task, uint32_t *index)
+{
+	struct tally_access access = { sample->data_source };
+
+	if (tally->options->keep_data && sample->address) {
+		struct data_site data =
+			data_site_locate(tally->recording->replay, task, sample->address);
+
+		access.dso = data.dso;
+		access.symbol = data.symbol;
+		access.address = data.symbol ? 0 : sample->address;
+	}
+	TRY_INDEX(access_map, &tally->access_index, access, &tally->tables.accesses, index, access);
+	return NULL;
+}
+
 static enum stack_extent extent_needed(const struct profile_options *options)
 {
 	if (!options->leaf_only)
@@ -318,6 +352,10 @@ struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,
 	bool wanted = filter_accepts_origin(&options->filter, origin, first_sample_ns);
 	if (wanted && options->keep_branches)
 		TRY(count_branches(tally, sample, &task, &key));
+	if (wanted && options->keep_accesses)
+		TRY(find_access(tally, sample, &task, &key.access));
+	if (wanted && options->weigh_by_latency)
+		return count(tally, &key, origin->time_ns, sample->weight ?: 1);
 	if (sample->counters.count)
 		return count_totals(tally, sample, key, wanted);
 	return wanted ? count(tally, &key, origin->time_ns, sample->period) : NULL;

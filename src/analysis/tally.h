@@ -5,15 +5,23 @@
 #pragma once
 
 #include "analysis/profile.h"
-#include "replay/site.h"
+#include "replay/data_site.h"
 
 /* Site 0 stands for the callers that a truncated stack lacks. */
 enum {
 	TRUNCATED_SITE = 0
 };
 
+struct tally_access {
+	uint64_t data_source;
+	/* Each is null or 0 unless it is wanted. There is a symbol or an address, not both. */
+	const char *dso;
+	const struct symbol *symbol;
+	uint64_t address;
+};
+
 struct tally_entry {
-	/* The task and node index the tally's own tables. */
+	/* The task, node and access index the tally's own tables. */
 	struct profile_entry counted;
 	uint64_t first_time_ns;
 	uint64_t last_time_ns;
@@ -34,6 +42,7 @@ struct tally_tables {
 	VEC(struct tally_entry) entries;
 	VEC(struct profile_sample) samples;
 	VEC(struct profile_branch) branches;
+	VEC(struct tally_access) accesses;
 	struct quality quality;
 };
 

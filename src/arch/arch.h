@@ -102,6 +102,8 @@ struct arch {
 	uint16_t elf_machine;
 	uint8_t word_bytes;
 	bool big_endian;
+	/* 0 for the usual 64. */
+	uint16_t cache_line_bytes;
 	/* The architecture of 32-bit processes under this one's kernel, or null. */
 	const struct arch *compat;
 	/* Null where sonde relies on the kernel's call chains. */

@@ -151,5 +151,6 @@ const struct arch arch_ppc64le = {
 	.machine_prefixes = (const char *const[]){ "ppc64le", NULL },
 	.elf_machine = EM_PPC64,
 	.word_bytes = 8,
+	.cache_line_bytes = 128,
 	.instructions = &instructions,
 };

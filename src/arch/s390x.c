@@ -83,5 +83,6 @@ const struct arch arch_s390x = {
 	.elf_machine = EM_S390,
 	.word_bytes = 8,
 	.big_endian = true,
+	.cache_line_bytes = 256,
 	.instructions = &instructions,
 };

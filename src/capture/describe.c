@@ -5,10 +5,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/parse.h"
 #include "base/text.h"
 #include "capture/image.h"
 #include "capture/tracing_data.h"
 
+#define NODE_FOLDER "/sys/devices/system/node"
 #define PMU_FOLDER "/sys/bus/event_source/devices"
 
 static struct sonde_error *describe_names(struct meta *meta)
@@ -48,6 +50,27 @@ static struct sonde_error *describe_pmus(const struct machine *machine, struct m
 		if (!error_discard(
 			    machine_read_integer(machine, &type, PMU_FOLDER "/%s/type", *name)))
 			TRY(vec_push(&meta->pmus, (struct meta_pmu){ *name, type }));
+	return NULL;
+}
+
+/* A kernel without NUMA has no such folder, and a sandbox may hide it. */
+static struct sonde_error *describe_nodes(const struct machine *machine, struct meta *meta)
+{
+	CLEANUP(vec_free) string_vec names = { 0 };
+	CLEANUP(buffer_free) struct buffer cpus = { 0 };
+	uint64_t number;
+
+	error_discard(machine_list(machine, &meta->arena, &names, NODE_FOLDER));
+	vec_for_each (name, &names) {
+		if (!text_starts_with(*name, "node") ||
+		    !parse_u64(*name + strlen("node"), &number) ||
+		    error_discard(machine_read(machine, &cpus, NODE_FOLDER "/%s/cpulist", *name)))
+			continue;
+
+		struct meta_node node = { number,
+					  arena_strdup(&meta->arena, buffer_string(&cpus)) };
+		TRY(node.cpus ? vec_push(&meta->nodes, node) : error_no_memory());
+	}
 	return NULL;
 }
 
@@ -91,6 +114,7 @@ struct sonde_error *describe_machine(const struct machine *machine, struct meta 
 	describe_clock(meta);
 	TRY(describe_names(meta));
 	TRY(describe_pmus(machine, meta));
+	TRY(describe_nodes(machine, meta));
 	TRY(describe_vdso(meta));
 	TRY(describe_boot(meta));
 	return tracing_data_collect(machine, meta);

@@ -58,6 +58,7 @@ static bool parse_mapping(char *line, struct mmap_record *mmap)
 		return false;
 	mmap->size_bytes = end - mmap->start;
 	mmap->executable = strchr(permissions, 'x');
+	mmap->shared = strchr(permissions, 's');
 	mmap->path = line + path_offset;
 	if (!*mmap->path || text_starts_with(mmap->path, "[anon:"))
 		mmap->path = "//anon";

@@ -6,6 +6,7 @@ extern const struct command record_command;
 extern const struct command report_command, script_command;
 extern const struct command pack_command;
 extern const struct command sched_record_command, sched_timehist_command, sched_latency_command;
+extern const struct command c2c_record_command, c2c_report_command;
 extern const struct command timeline_command;
 extern const struct command annotate_command;
 extern const struct command share_command;
@@ -24,6 +25,8 @@ const struct command *const commands[] = {
 	&sched_record_command,
 	&sched_timehist_command,
 	&sched_latency_command,
+	&c2c_record_command,
+	&c2c_report_command,
 	&pack_command,
 	&timeline_command,
 	&share_command,

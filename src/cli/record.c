@@ -31,12 +31,7 @@ const struct command record_command = {
 struct sonde_error *record_flags_parse(int argc, char **argv, struct record_flags *flags)
 {
 	TRY(command_parse(&record_command, argc, argv, flags, &flags->command));
-	if (!flags->command[0] && !scope_is_attached(&flags->scope) &&
-	    !scope_is_system_wide(&flags->scope))
-		return error_new(SONDE_ERROR_USAGE,
-				 "there is nothing to record\n"
-				 "give a command after --, or one of -p, -t, -a, -C and -G");
-	return NULL;
+	return record_flags_check_subject(flags);
 }
 
 static struct sonde_error *run_record(int argc, char **argv, int *status)

@@ -10,7 +10,7 @@ enum {
 	MAX_RING_BYTES = 1 << 30,
 };
 
-static struct sonde_error *parse_frequency(const char *value, void *field)
+struct sonde_error *record_parse_frequency(const char *value, void *field)
 {
 	uint64_t *frequency_hz = field;
 
@@ -21,7 +21,7 @@ static struct sonde_error *parse_frequency(const char *value, void *field)
 	return NULL;
 }
 
-static struct sonde_error *parse_period(const char *value, void *field)
+struct sonde_error *record_parse_period(const char *value, void *field)
 {
 	uint64_t *period = field;
 
@@ -71,8 +71,8 @@ struct sonde_error *record_parse_call_graph(const char *value, void *field)
 	return value[length] ? parse_call_graph_limit(value + length + 1, choice) : NULL;
 }
 
-/* Stacks are the default, so this only takes back an earlier "none". */
-static struct sonde_error *enable_call_graph(const char *value UNUSED, void *field)
+/* Where stacks are the default, this only takes back an earlier "none". */
+struct sonde_error *record_enable_call_graph(const char *value UNUSED, void *field)
 {
 	struct call_graph_choice *choice = field;
 
@@ -140,11 +140,11 @@ const struct flag record_sampling_flags[] = {
 	  "What to sample (default: cycles, or cpu-clock where there is no PMU)" },
 	{ 'F', "freq", "HZ", FLAG_CUSTOM, FIELD(sampling.frequency_hz),
 	  "Samples per second, or max (default: 999 with stack copies, else 4000)",
-	  .parse = parse_frequency },
+	  .parse = record_parse_frequency },
 	{ 'c', "count", "N", FLAG_CUSTOM, FIELD(sampling.period), "Take a sample every N events",
-	  .parse = parse_period },
+	  .parse = record_parse_period },
 	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(sampling.call_graph),
-	  "Record stacks, as is the default", .parse = enable_call_graph },
+	  "Record stacks, as is the default", .parse = record_enable_call_graph },
 	{ 0, "call-graph", "METHOD", FLAG_CUSTOM, FIELD(sampling.call_graph),
 	  "auto[,BYTES] (default), fp[,DEPTH], dwarf[,BYTES], lbr or none",
 	  .parse = record_parse_call_graph },
@@ -181,6 +181,16 @@ const struct flag record_output_flags[] = {
 	{ 'q', "quiet", NULL, FLAG_ON, FIELD(quiet), "Print only warnings and errors" },
 	{ 0 },
 };
+
+struct sonde_error *record_flags_check_subject(const struct record_flags *flags)
+{
+	if (flags->command[0] || scope_is_attached(&flags->scope) ||
+	    scope_is_system_wide(&flags->scope))
+		return NULL;
+	return error_new(SONDE_ERROR_USAGE,
+			 "there is nothing to record\n"
+			 "give a command after --, or one of -p, -t, -a, -C and -G");
+}
 
 void record_flags_free(struct record_flags *flags)
 {

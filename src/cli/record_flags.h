@@ -28,15 +28,22 @@ extern const struct flag record_sampling_flags[];
 extern const struct flag record_output_flags[];
 
 /* For commands that offer only some of those flags. */
-MUST_CHECK flag_parser record_parse_call_graph, record_parse_ring_size;
+MUST_CHECK flag_parser record_parse_call_graph, record_parse_ring_size, record_parse_frequency,
+	record_parse_period, record_enable_call_graph;
 
 /* The command line of `sonde record`. */
 MUST_CHECK struct sonde_error *record_flags_parse(int argc, char **argv,
 						  struct record_flags *flags);
 
+/* Refuses flags that name no command, task or CPU. */
+MUST_CHECK struct sonde_error *record_flags_check_subject(const struct record_flags *flags);
+
 void record_flags_free(struct record_flags *flags);
 
-/* The events of -e, or else the default one, with finished attributes that a caller may amend. */
+/*
+ * Adds the events of -e, or the default one if there is none at all, and finishes the attributes of
+ * all @events, which a caller may amend.
+ */
 MUST_CHECK struct sonde_error *record_flags_events(const struct record_flags *flags,
 						   const struct machine *machine,
 						   struct notes *notes, struct event_list *events);

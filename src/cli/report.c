@@ -51,6 +51,7 @@ struct options {
 	struct report report;
 	enum children_choice children;
 	bool inline_frames;
+	bool memory_mode;
 	const char *event;
 	const char *format;
 	const char *output;
@@ -113,7 +114,8 @@ static const char *const weights[] = { "period", "samples", NULL };
 
 static const struct flag view_flags[] = {
 	{ 's', "sort", "KEYS", FLAG_CUSTOM, FIELD(report.rows.keys),
-	  "what tells rows apart: comm, pid, tid, cpu, state, dso, sym, srcfile, srcline "
+	  "what tells rows apart: comm, pid, tid, cpu, state, dso, sym, srcfile, srcline; "
+	  "for memory samples also mem, snoop, tlb, locked, symbol_daddr, dso_daddr "
 	  "(default: comm,dso,sym)",
 	  .parse = parse_sort },
 	{ 0, "children", NULL, FLAG_CUSTOM, FIELD(children),
@@ -133,6 +135,8 @@ static const struct flag view_flags[] = {
 	  "count taken branches; dso, sym and srcline also come with _from and _to" },
 	{ 0, "no-branch-stack", NULL, FLAG_OFF, FIELD(report.rows.branches),
 	  "count samples (default)" },
+	{ 0, "mem-mode", NULL, FLAG_ON, FIELD(memory_mode),
+	  "weigh memory samples by their latency, and sort by memory level and data" },
 	{ 'e', "event", "NAME", FLAG_STRING, FIELD(event), "show only this event" },
 	{ 0, "weight", "KIND", FLAG_CHOICE, FIELD(report.rows.weight),
 	  "what shares and stacks are weighed by, the first by default", weights },
@@ -185,7 +189,31 @@ static struct sonde_error *check_branch_view(const struct report *report,
 		return error_new(SONDE_ERROR_USAGE, "-b cannot be combined with --children or -g");
 	if (sort_keys_have(&rows->keys, FIELD_CPU))
 		return error_new(SONDE_ERROR_USAGE, "-b cannot sort by cpu; choose CPUs with -C");
+	if (sort_keys_have_memory(&rows->keys))
+		return error_new(SONDE_ERROR_USAGE, "-b counts branches, which touch no memory");
 	return NULL;
+}
+
+static struct sonde_error *check_memory_view(const struct options *options, const struct meta *meta)
+{
+	const struct sort_keys *keys = &options->report.rows.keys;
+	const char *missing = NULL;
+	uint64_t fields = 0;
+
+	vec_for_each (event, &meta->events)
+		fields |= event->attr.sample_type;
+	if (options->memory_mode && !(fields & PERF_SAMPLE_WEIGHT_TYPE))
+		missing = "latencies";
+	if (sort_keys_have(keys, FIELD_SOURCE) && !(fields & PERF_SAMPLE_DATA_SRC))
+		missing = "data sources";
+	if (sort_keys_have_data(keys) && !(fields & PERF_SAMPLE_ADDR))
+		missing = "data addresses";
+	if (!missing)
+		return NULL;
+	return error_new(
+		SONDE_ERROR_UNSUPPORTED,
+		"%s has no %s\nrecord them with 'sonde c2c record' or 'sonde record -d -W'",
+		input_path(&options->input), missing);
 }
 
 /* Settles the defaults that depend on other flags, and on the recording. */
@@ -212,6 +240,8 @@ static struct sonde_error *settle_view(struct options *options, const struct rep
 		return NULL;
 	if (rows->branches)
 		return sort_keys_parse("comm,dso_from,sym_from,sym_to", &rows->keys);
+	if (options->memory_mode)
+		return sort_keys_parse("mem,snoop,sym,symbol_daddr,dso_daddr", &rows->keys);
 	return sort_keys_parse(is_wall_clock ? "comm,state,dso,sym" : "comm,dso,sym", &rows->keys);
 }
 
@@ -224,6 +254,7 @@ static struct profile_options profile_needs(const struct options *options,
 		.count_truncated = true,
 		.inline_frames = options->inline_frames,
 		.keep_samples = format->has_samples,
+		.weigh_by_latency = options->memory_mode,
 		.filter = options->filter.filter,
 	};
 
@@ -296,6 +327,7 @@ static struct sonde_error *make_report(struct options *options, const struct rep
 	TRY(input_check_output(&options->input, options->output));
 	TRY(input_open(&options->input, &notes, &recording));
 	TRY(settle_view(options, format, recording->meta));
+	TRY(check_memory_view(options, recording->meta));
 
 	struct profile_options needs = profile_needs(options, format);
 

@@ -13,6 +13,8 @@ enum {
 	TEXT_STACK_DEPTH = 5
 };
 
+static const char *const formats[] = { "text", "json", NULL };
+
 struct options {
 	struct filter_options filter;
 	struct input_options input;
@@ -38,7 +40,6 @@ typedef struct sonde_error *view_writer(const struct options *options,
 
 static struct sonde_error *show(const struct options *options, view_writer *write_view)
 {
-	static const char *const formats[] = { "text", "json", NULL };
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
 	CLEANUP(recording_closep) struct recording *recording = NULL;
 	CLEANUP(sched_history_free) struct sched_history history = { 0 };
@@ -130,7 +131,8 @@ static struct sonde_error *parse_sort_keys(const char *value, void *field)
 #define FIELD(name) offsetof(struct options, name)
 
 static const struct flag output_flags[] = {
-	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format), "text or json" },
+	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format),
+	  "what to write (default: by the extension of -o, else text)", formats },
 	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
 	{ 0 },
 };

@@ -312,17 +312,18 @@ static struct sonde_error *write_rows(struct table *table)
 static struct sonde_error *write_title(struct table *table, const struct profile_event *event)
 {
 	const struct row_options *options = &table->rows.options;
+	const char *period = event->is_latency ? "latency" : "period";
 	struct buffer *title = &table->scratch;
 
-	buffer_printf(title, "%s: %s samples, total period %s", event->name,
-		      amount_count(event->total.samples).text,
+	buffer_printf(title, "%s: %s samples, total %s %s", event->name,
+		      amount_count(event->total.samples).text, period,
 		      amount_period(event->total.period, event->is_clock).text);
 	if (options->branches)
 		buffer_printf(title, ", %s taken branches",
 			      amount_count(table->rows.total.samples).text);
 	else if (event->total.samples)
 		buffer_printf(title, "; shares are of the %s",
-			      options->weight == WEIGHT_SAMPLES ? "samples" : "period");
+			      options->weight == WEIGHT_SAMPLES ? "samples" : period);
 	return write_paragraph(table->stream, table->report, STYLE_BOLD, title);
 }
 

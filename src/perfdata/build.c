@@ -102,7 +102,7 @@ void build_mmap(const struct builder *builder, const struct mmap_record *mmap)
 		build_u64(out, mmap->inode_generation);
 	}
 	build_u32(out, PROT_READ | (mmap->executable ? PROT_EXEC : 0));
-	build_u32(out, MAP_PRIVATE);
+	build_u32(out, mmap->shared ? MAP_SHARED : MAP_PRIVATE);
 	build_string(out, mmap->path);
 	end_with_origin(builder, begin, mmap->pid, mmap->tid);
 }

@@ -147,6 +147,19 @@ static struct sonde_error *read_event_names(struct meta *meta, struct cursor *se
 	return NULL;
 }
 
+static struct sonde_error *read_nodes(struct meta *meta, struct cursor *section)
+{
+	for (uint32_t left = cursor_u32(section); left && !section->failed; left--) {
+		struct meta_node node = { cursor_u32(section), "" };
+
+		/* Its total and its free memory. */
+		cursor_array(section, 2, sizeof(uint64_t));
+		TRY(read_string(meta, section, &node.cpus));
+		TRY(vec_push(&meta->nodes, node));
+	}
+	return NULL;
+}
+
 static struct sonde_error *read_pmus(struct meta *meta, struct cursor *section)
 {
 	for (uint32_t left = cursor_u32(section); left && !section->failed; left--) {
@@ -223,6 +236,8 @@ static struct sonde_error *read_section(struct meta *meta, uint64_t feature, str
 		return read_command_line(meta, section);
 	case FEATURE_EVENT_DESCRIPTION:
 		return read_event_names(meta, section);
+	case FEATURE_NUMA_TOPOLOGY:
+		return read_nodes(meta, section);
 	case FEATURE_PMU_MAPPINGS:
 		return read_pmus(meta, section);
 	case FEATURE_GROUP_DESCRIPTION:

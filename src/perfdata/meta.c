@@ -66,6 +66,7 @@ void meta_free(struct meta *meta)
 	index_map_free(&meta->event_of_id);
 	vec_free(&meta->binaries);
 	vec_free(&meta->pmus);
+	vec_free(&meta->nodes);
 	vec_free(&meta->facts);
 	vec_free(&meta->command_line);
 	arena_free(&meta->arena);

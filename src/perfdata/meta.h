@@ -33,6 +33,12 @@ struct meta_pmu {
 	uint32_t type;
 };
 
+struct meta_node {
+	uint32_t number;
+	/* As in "0-3,8". */
+	const char *cpus;
+};
+
 struct meta_fact {
 	const char *key;
 	const char *value;
@@ -51,6 +57,7 @@ struct meta {
 	struct index_map event_of_id;
 	VEC(struct meta_binary) binaries;
 	VEC(struct meta_pmu) pmus;
+	VEC(struct meta_node) nodes;
 	VEC(struct meta_fact) facts;
 
 	const char *hostname;

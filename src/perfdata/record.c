@@ -1,5 +1,7 @@
 #include "perfdata/record.h"
 
+#include <sys/mman.h>
+
 /* Newer than the oldest kernel headers that sonde builds with. */
 enum {
 	FORMAT_LOST = 1 << 4,
@@ -302,8 +304,9 @@ struct sonde_error *record_decode_mmap(const struct record *record, struct mmap_
 	mmap->file_offset = cursor_u64(&body);
 	if (record->type == PERF_RECORD_MMAP2) {
 		read_file_identity(&body, record->misc, mmap);
-		/* The protection and the flags add nothing to what misc says. */
-		cursor_u64(&body);
+		/* The protection adds nothing to what misc says. */
+		cursor_u32(&body);
+		mmap->shared = cursor_u32(&body) & MAP_SHARED;
 	}
 	mmap->path = cursor_string(&body);
 	return cursor_check(&body, "a mapping record");

@@ -153,6 +153,7 @@ struct mmap_record {
 	const char *path;
 	bool in_kernel;
 	bool executable;
+	bool shared;
 	/* The kernel gives either the build ID or the file's identity. */
 	struct build_id build_id;
 	uint32_t device_major;

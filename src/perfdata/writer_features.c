@@ -94,6 +94,19 @@ static void encode_groups(struct buffer *out, const struct meta *meta)
 	}
 }
 
+/* Sizes of memory are left as 0. */
+static void encode_nodes(struct buffer *out, const struct meta *meta)
+{
+	if (meta->nodes.count)
+		build_u32(out, meta->nodes.count);
+	vec_for_each (node, &meta->nodes) {
+		build_u32(out, node->number);
+		build_u64(out, 0);
+		build_u64(out, 0);
+		encode_string(out, node->cpus);
+	}
+}
+
 static void encode_pmus(struct buffer *out, const struct meta *meta)
 {
 	if (meta->pmus.count)
@@ -173,6 +186,8 @@ void feature_encode(struct buffer *out, enum perfdata_feature feature, const str
 		return encode_command_line(out, meta);
 	case FEATURE_EVENT_DESCRIPTION:
 		return encode_events(out, meta);
+	case FEATURE_NUMA_TOPOLOGY:
+		return encode_nodes(out, meta);
 	case FEATURE_BRANCH_STACK:
 		return encode_branch_stack(out, meta);
 	case FEATURE_PMU_MAPPINGS:

@@ -89,6 +89,7 @@ static struct sonde_error *describe_file(struct meta *to, const struct meta *fro
 	TRY(copy_events(to, from, options->flatten_stacks));
 	TRY(vec_append(&to->binaries, from->binaries.items, from->binaries.count));
 	TRY(vec_append(&to->pmus, from->pmus.items, from->pmus.count));
+	TRY(vec_append(&to->nodes, from->nodes.items, from->nodes.count));
 	TRY(vec_append(&to->facts, from->facts.items, from->facts.count));
 	TRY(vec_append(&to->command_line, options->command_line.items,
 		       options->command_line.count));

@@ -242,6 +242,11 @@ static void wire_meta_lists(struct wire *wire, struct meta *meta)
 		wire_name(wire, &pmu->name);
 		WIRE_NUMBER(wire, pmu->type);
 	}
+	WIRE_VEC(wire, &meta->nodes, MAX_ITEMS);
+	vec_for_each (node, &meta->nodes) {
+		WIRE_NUMBER(wire, node->number);
+		wire_name(wire, &node->cpus);
+	}
 	WIRE_VEC(wire, &meta->facts, MAX_ITEMS);
 	vec_for_each (fact, &meta->facts) {
 		wire_name(wire, &fact->key);

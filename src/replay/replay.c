@@ -148,6 +148,14 @@ static bool is_guest(const struct record *record)
 	return mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
 }
 
+/* Memory that is shared but anonymous has an inode too. */
+static uint64_t identify_file(const struct mmap_record *mmap)
+{
+	uint64_t device = (uint64_t)mmap->device_major << 32 | mmap->device_minor;
+
+	return mmap->inode ? hash_combine(hash_u64(device), mmap->inode) : hash_string(mmap->path);
+}
+
 static struct sonde_error *apply_mmap(struct replay *replay, const struct record *record,
 				      struct moment moment)
 {
@@ -161,6 +169,7 @@ static struct sonde_error *apply_mmap(struct replay *replay, const struct record
 				   mmap.file_offset, .in_kernel = mmap.in_kernel };
 	TRY(intern_string(&replay->strings, mmap.path, &mapping.path));
 	mapping.dso = path_last_part(mapping.path);
+	mapping.shared_file = mmap.shared ? identify_file(&mmap) : 0;
 	if (mmap.executable && replay->binaries) {
 		TRY(find_binary(replay, &mmap, moment.time_ns, &mapping.binary));
 		mapping.dso = binary_name(mapping.binary);

@@ -8,11 +8,6 @@ struct range {
 	const struct mapping *mapping;
 };
 
-enum side {
-	LOW,
-	HIGH
-};
-
 struct space {
 	struct range range;
 	const struct space *child[2];
@@ -55,6 +50,24 @@ bool space_next(const struct space *space, uint64_t address, struct mapping *vis
 	return true;
 }
 
+const struct mapping *space_step(const struct space *space, uint64_t *address, enum space_side side)
+{
+	const struct range *nearest = NULL;
+
+	while (space) {
+		bool is_on_side = side == SPACE_LOW ? space->range.start <= *address
+						    : space->range.end > *address;
+
+		if (is_on_side)
+			nearest = &space->range;
+		space = space->child[is_on_side ? !side : side];
+	}
+	if (!nearest)
+		return NULL;
+	*address = side == SPACE_LOW ? MAX(nearest->start, 1) - 1 : nearest->end;
+	return nearest->mapping;
+}
+
 bool space_holds(const struct space *space, const struct mapping *mapping)
 {
 	const struct range *range = find_range(space, mapping->start);
@@ -64,6 +77,7 @@ bool space_holds(const struct space *space, const struct mapping *mapping)
 
 	const struct mapping *held = range->mapping;
 	return held->path == mapping->path && held->binary == mapping->binary &&
+	       held->shared_file == mapping->shared_file &&
 	       held->start - held->file_offset == mapping->start - mapping->file_offset;
 }
 
@@ -73,7 +87,7 @@ static int height_of(const struct space *space)
 }
 
 /* A node with @near on @side of @range and @far on the other. */
-static const struct space *make_node(struct builder *builder, enum side side,
+static const struct space *make_node(struct builder *builder, enum space_side side,
 				     const struct space *near, struct range range,
 				     const struct space *far)
 {
@@ -91,7 +105,7 @@ static const struct space *make_node(struct builder *builder, enum side side,
 }
 
 /* Like make_node(), where @near may be taller than @far by two. */
-static const struct space *make_balanced(struct builder *builder, enum side side,
+static const struct space *make_balanced(struct builder *builder, enum space_side side,
 					 const struct space *near, struct range range,
 					 const struct space *far)
 {
@@ -108,8 +122,9 @@ static const struct space *make_balanced(struct builder *builder, enum side side
 }
 
 /* Like make_node(), for trees of any heights. */
-static const struct space *join(struct builder *builder, enum side side, const struct space *near,
-				struct range range, const struct space *far)
+static const struct space *join(struct builder *builder, enum space_side side,
+				const struct space *near, struct range range,
+				const struct space *far)
 {
 	if (height_of(far) > height_of(near) + 1)
 		return join(builder, !side, far, range, near);
@@ -120,14 +135,14 @@ static const struct space *join(struct builder *builder, enum side side, const s
 }
 
 /* What lies on @side of @boundary, cutting the range that crosses it. */
-static const struct space *keep_side(struct builder *builder, enum side side,
+static const struct space *keep_side(struct builder *builder, enum space_side side,
 				     const struct space *space, uint64_t boundary)
 {
 	if (!space)
 		return NULL;
 
 	struct range range = space->range;
-	if (side == LOW)
+	if (side == SPACE_LOW)
 		range.end = MIN(range.end, boundary);
 	else
 		range.start = MAX(range.start, boundary);
@@ -145,11 +160,11 @@ struct sonde_error *space_add(const struct space **space, const struct mapping *
 			      struct arena *arena)
 {
 	struct builder builder = { arena };
-	const struct space *below = keep_side(&builder, LOW, *space, mapping->start);
-	const struct space *above = keep_side(&builder, HIGH, *space, mapping->end);
+	const struct space *below = keep_side(&builder, SPACE_LOW, *space, mapping->start);
+	const struct space *above = keep_side(&builder, SPACE_HIGH, *space, mapping->end);
 	const struct space *all =
-		join(&builder, LOW, below, (struct range){ mapping->start, mapping->end, mapping },
-		     above);
+		join(&builder, SPACE_LOW, below,
+		     (struct range){ mapping->start, mapping->end, mapping }, above);
 
 	if (builder.failed)
 		return error_no_memory();

@@ -22,6 +22,8 @@ struct mapping {
 	bool is_function;
 	/* Null for memory that holds no code. */
 	struct binary *binary;
+	/* Stands for the file, if other processes see what is written here. Otherwise 0. */
+	uint64_t shared_file;
 };
 
 /* One version of an address space. Immutable, so its address identifies it. Null is empty. */
@@ -31,6 +33,15 @@ const struct mapping *space_find(const struct space *space, uint64_t address);
 
 /* Yields the first mapping that ends after @address, cut down to its visible part, if any does. */
 bool space_next(const struct space *space, uint64_t address, struct mapping *visible);
+
+enum space_side {
+	SPACE_LOW,
+	SPACE_HIGH
+};
+
+/* The mapping at *@address, or else the nearest on @side, or null. Moves *@address past it. */
+const struct mapping *space_step(const struct space *space, uint64_t *address,
+				 enum space_side side);
 
 /* Whether one mapping with the same name and placement already covers all of @mapping. */
 bool space_holds(const struct space *space, const struct mapping *mapping);

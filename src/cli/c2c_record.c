@@ -1,0 +1,113 @@
+/* sonde c2c record: samples of loads and stores, by whichever events the CPU has for that. */
+#include "cli/console.h"
+#include "cli/record_flags.h"
+#include "cli/scope_flags.h"
+#include "event/memory.h"
+#include "event/parse.h"
+
+enum {
+	/* A hit in a core's own caches is faster than this, and a transfer from another slower. */
+	DEFAULT_MIN_LOAD_CYCLES = 30
+};
+
+struct options {
+	struct record_flags record;
+	unsigned int min_load_cycles;
+	bool user_only;
+	bool kernel_only;
+};
+
+static void options_free(struct options *options)
+{
+	record_flags_free(&options->record);
+}
+
+static struct sonde_error *choose_events(const struct record_flags *flags,
+					 const struct machine *machine, struct notes *notes,
+					 struct event_list *events)
+{
+	const struct options *options = container_of(flags, struct options, record);
+	struct memory_event_options wanted = { options->min_load_cycles, "" };
+	CLEANUP(buffer_free) struct buffer names = { 0 };
+
+	if (options->user_only || options->kernel_only)
+		wanted.levels = options->user_only ? "u" : "k";
+	if (!flags->events.count) {
+		TRY(memory_events_choose(machine, &wanted, notes, &names));
+		TRY(event_list_parse(events, machine, buffer_string(&names)));
+		if (!flags->quiet)
+			console_notice("sampling %s", buffer_string(&names));
+	}
+	return record_flags_events(flags, machine, notes, events);
+}
+
+extern const struct command c2c_record_command;
+
+static struct sonde_error *run(int argc, char **argv, int *status)
+{
+	CLEANUP(options_free)
+	struct options options = {
+		.record = { .sampling.call_graph.method = CALL_GRAPH_NONE,
+			    .data_addresses = true,
+			    .weights = true },
+		.min_load_cycles = DEFAULT_MIN_LOAD_CYCLES,
+	};
+
+	TRY(command_parse(&c2c_record_command, argc, argv, &options, &options.record.command));
+	TRY(record_flags_check_subject(&options.record));
+	if (options.user_only && options.kernel_only)
+		return error_new(SONDE_ERROR_USAGE, "-u and -k leave nothing to sample");
+	if (options.record.events.count && (options.user_only || options.kernel_only ||
+					    options.min_load_cycles != DEFAULT_MIN_LOAD_CYCLES))
+		return error_new(
+			SONDE_ERROR_USAGE,
+			"-u, -k and -l apply only to the events that sonde picks\n"
+			"with -e, write them in the event, as in cpu/mem-loads,ldlat=50/Pu");
+	return record_on_sites(&options.record, choose_events, status);
+}
+
+#define FIELD(member) offsetof(struct options, member)
+
+static const struct flag sampling_flags[] = {
+	{ 'l', "ldlat", "CYCLES", FLAG_UINT, FIELD(min_load_cycles),
+	  "on Intel, only loads that take at least this long (default: 30)" },
+	{ 'u', "all-user", NULL, FLAG_ON, FIELD(user_only), "only user space" },
+	{ 'k', "all-kernel", NULL, FLAG_ON, FIELD(kernel_only), "only the kernel" },
+	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(record.events),
+	  "sample these in place of the CPU's usual memory events" },
+	{ 'F', "freq", "HZ", FLAG_CUSTOM, FIELD(record.sampling.frequency_hz),
+	  "samples per second, or max", .parse = record_parse_frequency },
+	{ 'c', "count", "N", FLAG_CUSTOM, FIELD(record.sampling.period),
+	  "take a sample every N events", .parse = record_parse_period },
+	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(record.sampling.call_graph),
+	  "also record stacks, for 'sonde report --mem-mode -g'",
+	  .parse = record_enable_call_graph },
+	{ 'm', "mmap-pages", "SIZE", FLAG_CUSTOM, FIELD(record.ring_bytes),
+	  "each CPU's ring buffer, in pages or with a unit", .parse = record_parse_ring_size },
+	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(record.duration_ns),
+	  "stop after this long, and end the command" },
+	{ 0 },
+};
+
+const struct command c2c_record_command = {
+	.name = "c2c record",
+	.summary = "sample loads and stores, with their data and latency",
+	.operands = "[-- COMMAND...]",
+	.runs_workload = true,
+	.description =
+		"Samples the memory accesses of COMMAND, or of what -p, -t, -a, -C or -G name,\n"
+		"with Intel PEBS or AMD IBS. The result is for 'sonde c2c report' and\n"
+		"'sonde report --mem-mode'.\n"
+		"\n"
+		"  sonde c2c record -- ./server\n"
+		"  sonde c2c record -a -u -l 50 --duration 5",
+	.groups =
+		(const struct flag_group[]){
+			{ "What to measure", scope_flags, FIELD(record.scope) },
+			{ "Sampling", sampling_flags, 0 },
+			{ "Output", record_output_flags, FIELD(record) },
+			{ "Devices", site_flags, FIELD(record.site) },
+			{ 0 },
+		},
+	.run = run,
+};
