@@ -27,6 +27,8 @@ struct report_format {
 	/* It has each sample with its time. */
 	bool has_samples;
 	bool has_code;
+	/* It has the address and the line of every frame. */
+	bool has_lines;
 };
 
 static const struct report_format formats[] = {
@@ -37,6 +39,7 @@ static const struct report_format formats[] = {
 	{ "svg", report_write_svg, .one_event = true, .shows_warnings = true },
 	{ "html", report_write_html, .shows_warnings = true, .has_samples = true,
 	  .has_code = true },
+	{ "pprof", report_write_pprof, .has_lines = true },
 };
 
 enum children_choice {
@@ -148,7 +151,7 @@ static const struct flag view_flags[] = {
 
 static const struct flag output_flags[] = {
 	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format),
-	  "text, json, csv, folded, svg or html (default: by the extension of -o, else text)" },
+	  "text, json, csv, folded, svg, html or pprof (default: by the extension of -o, else text)" },
 	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
 	BROWSER_FLAG(FIELD(browser)),
 	{ 0, "width", "COLUMNS", FLAG_UINT, FIELD(report.columns),
@@ -251,6 +254,7 @@ static struct profile_options profile_needs(const struct options *options,
 	struct profile_options needs = {
 		.jobs = options->input.jobs,
 		.leaf_only = format->has_rows && options->report.graph.order == GRAPH_NONE,
+		.detail = format->has_lines ? PROFILE_LINES : PROFILE_FUNCTIONS,
 		.count_truncated = true,
 		.inline_frames = options->inline_frames,
 		.keep_samples = format->has_samples,
@@ -336,6 +340,7 @@ static struct sonde_error *make_report(struct options *options, const struct rep
 	notes_progress(&notes, NULL, 0, 0);
 
 	report->profile = &profile;
+	report->start_wall_ns = recording->meta->clock.wall_ns;
 	report->path = input_path(&options->input);
 	report->meta = recording->meta;
 	report->annotate.jobs = options->input.jobs;

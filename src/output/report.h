@@ -19,6 +19,10 @@ struct report {
 	/* Rows with a smaller share are left out. */
 	double min_percent;
 
+	/* For pprof, and 0 where unknown: when sampling began, and how long it went on. */
+	uint64_t start_wall_ns;
+	uint64_t duration_ns;
+
 	/* For text. With no @columns, names are never shortened. */
 	unsigned int columns;
 	bool colour;
@@ -34,4 +38,6 @@ MUST_CHECK report_writer report_write_json;
 MUST_CHECK report_writer report_write_csv;
 MUST_CHECK report_writer report_write_folded;
 MUST_CHECK report_writer report_write_svg;
+/* The profile should have PROFILE_LINES. */
+MUST_CHECK report_writer report_write_pprof;
 MUST_CHECK report_writer report_write_html;
