@@ -298,6 +298,19 @@ static void put_mapping(struct writer *writer, size_t index)
 	protobuf_end(&writer->out, start);
 }
 
+/* A comment is one line. */
+static struct sonde_error *put_comments(struct writer *writer, const char *text)
+{
+	for (const char *end; *text; text = *end ? end + 1 : end) {
+		uint32_t id;
+
+		end = strchrnul(text, '\n');
+		TRY(intern_bytes(&writer->strings, text, end - text, &id));
+		protobuf_varint(&writer->out, PROFILE_COMMENT, id);
+	}
+	return NULL;
+}
+
 static struct sonde_error *put_profile(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
@@ -310,7 +323,7 @@ static struct sonde_error *put_profile(struct writer *writer)
 	protobuf_varint(&writer->out, PROFILE_DURATION,
 			report->duration_ns ?: profile->last_time_ns - profile->first_time_ns);
 	vec_for_each (warning, &profile->quality.warnings)
-		put_string(writer, PROFILE_COMMENT, *warning);
+		TRY(put_comments(writer, *warning));
 
 	vec_for_each (entry, &profile->entries)
 		if (is_shown(report, entry->event))

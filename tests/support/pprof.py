@@ -13,5 +13,5 @@ def totals_by_function(path, sample_type):
     table = pprof("-top", "-nodefraction=0", "-unit=ns" if sample_type == "cpu" else "-unit=count",
                   f"-sample_index={sample_type}", path)
     rows = re.findall(r"^ *([1-9]\d*)\w* +(?:\S+ +){4}(.*?)(?: \((?:partial-)?inline\))?$",
-                      table, re.M)
+                      table.partition(" flat%")[2], re.M)
     return {name: int(weight) for weight, name in rows}
