@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from . import HERE, GuestError, machine, output_of, packages, userland
+from . import HERE, GuestError, equipped, machine, output_of, packages, userland
 from .architectures import Architecture
 
 PACKAGES = ("adbd", "busybox", "dropbear-bin")
@@ -68,6 +68,7 @@ def run_beside(arch: Architecture, kernel: str, put: Sequence[Path], command: Se
         image = userland.image("bare", unpacked, arch, CONTENTS)
         output_of("ssh-keygen", "-t", "ed25519", "-N", "", "-f", device.folder / "key")
         with device.filling_root(image, put, ["sh", "/etc/serve"]) as root:
+            root.copy("/opt/su", equipped.su(arch))
             root.copy("/etc/serve", HERE / "serve")
             root.copy("/etc/authorized_keys", device.folder / "key.pub")
 

@@ -14,6 +14,11 @@ CONTENTS = (
 )
 
 
+def su(arch: Architecture) -> Path:
+    """Of Debian's two builds of BusyBox, only this one has su."""
+    return packages.unpacked("su", arch, ["busybox-static"]) / "bin/busybox"
+
+
 def relay_until_exit(device: machine.Machine) -> int:
     with (device.folder / "stdout").open("rb") as out, (device.folder / "stderr").open("rb") as err:
         def relay() -> bool:
@@ -30,10 +35,8 @@ def relay_until_exit(device: machine.Machine) -> int:
 def run(arch: Architecture, kernel: str, put: Sequence[Path], command: Sequence[str]) -> int:
     with machine.prepared(arch, kernel) as device:
         image = userland.image("equipped", cross.sysroot(arch), arch, CONTENTS)
-        # Of Debian's two builds of BusyBox, only this one has su.
-        static_busybox = packages.unpacked("su", arch, ["busybox-static"]) / "bin/busybox"
         with device.filling_root(image, put, command) as root, cross.built(arch, "sonde") as build:
-            root.copy("/bin/su", static_busybox)
+            root.copy("/bin/su", su(arch))
             root.copy("/usr/bin/sonde", build / "sonde")
         with device.running(skip_idle_time=True):
             return relay_until_exit(device)

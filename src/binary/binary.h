@@ -10,6 +10,7 @@
 #include "base/notes.h"
 #include "binary/elf_file.h"
 #include "binary/file_set.h"
+#include "binary/mapping_path.h"
 #include "binary/source.h"
 #include "binary/symbol.h"
 
@@ -90,11 +91,6 @@ MUST_CHECK struct sonde_error *binary_set_get(struct binary_set *set, const stru
  */
 MUST_CHECK struct sonde_error *binary_fork(struct binary *parent, uint32_t child_pid,
 					   uint64_t time_ns, struct binary **child);
-
-/* Whether a user mapping of @path is memory of the kind that holds JIT code. */
-bool binary_path_is_anonymous(const char *path);
-/* Whether it is a runtime's announcement of its jitdump. */
-bool binary_path_is_jitdump(const char *path);
 
 const struct binary_options *binary_get_options(const struct binary *binary);
 enum binary_kind binary_get_kind(const struct binary *binary);

@@ -58,27 +58,6 @@ void binary_set_load_all(struct binary_set *set)
 	}
 }
 
-bool binary_path_is_anonymous(const char *path)
-{
-	static const char *const prefixes[] = {
-		"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-		"[heap]", "[stack",    "[anon",          "/memfd:"
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (text_starts_with(path, prefixes[i]))
-			return true;
-	return !path[0];
-}
-
-bool binary_path_is_jitdump(const char *path)
-{
-	const char *name = path_last_part(path);
-
-	return text_starts_with(name, "jit-") && isdigit((unsigned char)name[strlen("jit-")]) &&
-	       strstr(name, ".dump");
-}
-
 /* "ext4.ko" or "ext4.ko.xz". Returns the length of "ext4", or 0 for any other file. */
 static size_t module_name_length(const char *file_name)
 {

@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/record_flags.h"
 #include "cli/site_source.h"
+#include "record/jit_store.h"
 #include "record/recorder.h"
 #include "remote/detach.h"
 
@@ -59,6 +60,9 @@ static void print_summary(const struct recorder_summary *summary, const char *pa
 struct product {
 	struct recorder_options options;
 	bool quiet;
+	struct jit_store names;
+	/* Null if there is no store. */
+	struct jit_sink *jit_sink;
 };
 
 static void product_close(struct product *product)
@@ -75,7 +79,9 @@ static struct sonde_error *product_open(struct product *product, const struct si
 		return error_new(SONDE_ERROR_USAGE,
 				 "several recordings cannot share standard output");
 	notes_demote(options->notes, store_open(NULL, 0, &options->store));
-	return recorder_new_id(&options->recording_id);
+	TRY(recorder_new_id(&options->recording_id));
+	product->jit_sink = jit_store_init(&product->names, options->store, options->recording_id);
+	return NULL;
 }
 
 static struct sonde_error *product_write(const struct product *product,
@@ -125,11 +131,8 @@ struct sonde_error *record_run(const struct record_run *run, int *status)
 
 	TRY(product_open(&product, run->site));
 	options.divert_output = strcmp(product.options.path, "-") == 0;
-	options.store = product.options.store;
-	options.recording_id = product.options.recording_id;
-	TRY(site_source_open(&source, run->site, &options));
-	if (source.notice && !flags->quiet)
-		console_notice("%s", source.notice);
+	options.jit_sink = product.jit_sink;
+	TRY(site_source_open(&source, run->site, &options, flags->quiet));
 	if (!options.command && !flags->duration_ns && !flags->quiet)
 		console_notice("recording; press Ctrl-C to stop");
 	TRY(product_write(&product, source.records));
@@ -182,5 +185,6 @@ struct sonde_error *record_fetched(struct remote_run *run, const struct site *si
 				     .notes = notes } };
 
 	TRY(product_open(&product, site));
+	run->records.jit_sink = product.jit_sink;
 	return product_write(&product, &run->records.source);
 }

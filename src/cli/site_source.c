@@ -1,5 +1,7 @@
 #include "cli/site_source.h"
 
+#include "cli/console.h"
+
 struct job site_source_job(const struct local_options *options)
 {
 	const struct capture_options *capture = &options->capture;
@@ -12,16 +14,23 @@ struct job site_source_job(const struct local_options *options)
 		.ring_bytes = capture->ring_bytes,
 		.duration_ns = capture->duration_ns,
 		.flatten_stacks = capture->trim_stacks,
+		.runtime_support = options->runtime_support,
 	};
 }
 
+static void print_notice(const char *notice)
+{
+	console_notice("%s", notice);
+}
+
 struct sonde_error *site_source_open(struct site_source *source, const struct site *site,
-				     const struct local_options *options)
+				     const struct local_options *options, bool quiet)
 {
 	if (!site->connection) {
 		TRY(local_source_open(&source->local, options));
 		source->records = &source->local.source;
-		source->notice = source->local.launch.notice;
+		if (source->local.launch.notice && !quiet)
+			print_notice(source->local.launch.notice);
 		return NULL;
 	}
 	struct relay_options relay = site_relay_options(site, options->capture.notes);
@@ -30,7 +39,10 @@ struct sonde_error *site_source_open(struct site_source *source, const struct si
 		relay.stdout_fd = STDERR_FILENO;
 	source->job = site_source_job(options);
 	source->records = &source->remote.records.source;
-	return remote_run_prepare(&source->remote, site->connection, &source->job, &relay);
+	TRY(remote_run_prepare(&source->remote, site->connection, &source->job, &relay));
+	source->remote.records.jit_sink = options->jit_sink;
+	source->remote.journal.on_notice = quiet ? NULL : print_notice;
+	return NULL;
 }
 
 int site_source_exit_status(const struct site_source *source)

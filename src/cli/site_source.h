@@ -8,17 +8,16 @@
 struct site_source {
 	/* Its meta is complete once it has been started. */
 	struct record_source *records;
-	/* Null, or a line for the user on how the command was changed. */
-	const char *notice;
 
 	struct local_source local;
 	struct job job;
 	struct remote_run remote;
 };
 
-/* As local_source_open(). What @options points to must outlive the source. */
+/* As local_source_open(), and says how the command was changed unless @quiet. What @options points
+ * to must outlive the source. */
 MUST_CHECK struct sonde_error *site_source_open(struct site_source *source, const struct site *site,
-						const struct local_options *options);
+						const struct local_options *options, bool quiet);
 
 /* The command's, once the stream has ended. */
 int site_source_exit_status(const struct site_source *source);

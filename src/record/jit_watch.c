@@ -5,12 +5,15 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/map.h"
 #include "base/parallel.h"
-#include "binary/binary.h"
 #include "binary/jit_table.h"
+#include "binary/mapping_path.h"
 #include "binary/symbol_list.h"
 
 enum {
@@ -55,8 +58,7 @@ struct fork {
 };
 
 struct jit_watch {
-	struct store *store;
-	uint64_t recording_id;
+	struct jit_sink *sink;
 	struct notes *notes;
 	uint64_t started_realtime_ns;
 
@@ -266,18 +268,14 @@ static struct sonde_error *watch_process(struct jit_watch *watch, uint32_t pid,
 	return failure ? error_os(failure, "cannot start a thread") : NULL;
 }
 
-struct sonde_error *jit_watch_new(struct store *store, uint64_t recording_id, struct notes *notes,
+struct sonde_error *jit_watch_new(struct jit_sink *sink, struct notes *notes,
 				  struct jit_watch **watch)
 {
 	*watch = malloc(sizeof(**watch));
 	if (!*watch)
 		return error_no_memory();
-	**watch = (struct jit_watch){ store,
-				      recording_id,
-				      notes,
-				      clock_read_ns(CLOCK_REALTIME),
-				      PTHREAD_MUTEX_INITIALIZER,
-				      PTHREAD_COND_INITIALIZER };
+	**watch = (struct jit_watch){ sink, notes, clock_read_ns(CLOCK_REALTIME),
+				      PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
 	return NULL;
 }
 
@@ -329,19 +327,22 @@ static void stop_looking(struct jit_watch *watch)
 static struct sonde_error *save_process(struct jit_watch *watch, const struct watched *process,
 					bool remove)
 {
-	struct store_key map = store_key_jit_map(watch->recording_id, process->pid, 0);
-	struct store_key dump = store_key_jit_dump(watch->recording_id, process->pid, 0);
+	struct jit_sink *sink = watch->sink;
 	char path[64];
 	struct stat status;
 
-	snprintf(path, sizeof(path), "jit-%" PRIu32 ".dump", process->pid);
 	if (process->dump_fd >= 0)
-		TRY(store_put_file(watch->store, &dump, path, process->dump_fd));
+		TRY(sink->save(
+			sink, &(struct jit_file){ JIT_FILE_DUMP, process->pid, process->dump_fd }));
 	if (!process->text.bytes.count)
 		return NULL;
+	CLEANUP(closep) int fd = memfd_create("map", MFD_CLOEXEC);
+
 	snprintf(path, sizeof(path), "/tmp/%s", process->place.name);
-	TRY(store_put_bytes(watch->store, &map, path, process->text.bytes.items,
-			    process->text.bytes.count));
+	if (fd < 0)
+		return error_os(errno, "cannot save %s", path);
+	TRY(fd_write_fully(fd, process->text.bytes.items, process->text.bytes.count, path));
+	TRY(sink->save(sink, &(struct jit_file){ JIT_FILE_MAP, process->pid, fd }));
 	if (remove && has_ended(process->pid) && lstat(path, &status) == 0 &&
 	    status.st_dev == process->seen.st_dev && status.st_ino == process->seen.st_ino)
 		unlink(path);
@@ -352,8 +353,6 @@ void jit_watch_finish(struct jit_watch *watch, bool remove)
 {
 	stop_looking(watch);
 	look_at_all(watch, true);
-	if (!watch->store)
-		return;
 	vec_for_each (process, &watch->processes)
 		notes_demote(watch->notes, save_process(watch, process, remove));
 }

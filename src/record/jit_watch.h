@@ -1,18 +1,18 @@
 /*
- * Follows the files in which processes name their JIT code, and saves them to the store. A perf map
+ * Follows the files in which processes name their JIT code, and saves them at the end. A perf map
  * has no times, so when an address is used again it cannot say which code a sample was in. A thread
  * therefore notes when each line appears, on CLOCK_MONOTONIC, which the samples must use too.
  */
 #pragma once
 
 #include "base/notes.h"
-#include "binary/store.h"
+#include "record/jit_sink.h"
 
 struct jit_watch;
 
-/* Cheap: the thread starts with the first JIT code. @store and @notes must outlive the watch. */
-MUST_CHECK struct sonde_error *jit_watch_new(struct store *store, uint64_t recording_id,
-					     struct notes *notes, struct jit_watch **watch);
+/* Cheap: the thread starts with the first JIT code. @sink and @notes must outlive the watch. */
+MUST_CHECK struct sonde_error *jit_watch_new(struct jit_sink *sink, struct notes *notes,
+					     struct jit_watch **watch);
 
 /* Takes every executable user mapping, with the path as in its record. */
 MUST_CHECK struct sonde_error *jit_watch_add_mapping(struct jit_watch *watch, uint32_t pid,

@@ -37,14 +37,20 @@ static struct sonde_error *local_fetch(struct record_source *source,
 	return capture_fetch(local_of(source)->capture, request, fd);
 }
 
-static struct sonde_error *watch_mapping(void *jit_watch, const struct mmap_record *mapping)
+static struct sonde_error *watch_mapping(void *context, const struct mmap_record *mapping)
 {
-	return jit_watch_add_mapping(jit_watch, mapping->pid, mapping->path);
+	const struct local_source *local = context;
+
+	if (local->given.on_mapping)
+		TRY(local->given.on_mapping(local->given.context, mapping));
+	return jit_watch_add_mapping(local->jit_watch, mapping->pid, mapping->path);
 }
 
-static struct sonde_error *watch_fork(void *jit_watch, uint32_t parent_pid, uint32_t child_pid)
+static struct sonde_error *watch_fork(void *context, uint32_t parent_pid, uint32_t child_pid)
 {
-	return jit_watch_add_fork(jit_watch, parent_pid, child_pid);
+	const struct local_source *local = context;
+
+	return jit_watch_add_fork(local->jit_watch, parent_pid, child_pid);
 }
 
 static struct sonde_error *spawn(struct local_source *local, const struct local_options *options)
@@ -77,12 +83,12 @@ struct sonde_error *local_source_open(struct local_source *local,
 	TRY(workload_attach(local->workload, capture.scope));
 	if (options->command)
 		TRY(spawn(local, options));
-	if (options->store) {
-		TRY(jit_watch_new(options->store, options->recording_id, capture.notes,
-				  &local->jit_watch));
+	if (options->jit_sink) {
+		TRY(jit_watch_new(options->jit_sink, capture.notes, &local->jit_watch));
 		capture.on_mapping = watch_mapping;
 		capture.on_fork = watch_fork;
-		capture.context = local->jit_watch;
+		capture.context = local;
+		local->given = options->capture;
 	}
 	capture.workload = local->workload;
 	TRY(capture_open(&capture, &local->capture));

@@ -1,13 +1,13 @@
 /* This machine as a source of records: the workload, the capture, and the names of JIT code. */
 #pragma once
 
-#include "binary/store.h"
 #include "capture/capture.h"
+#include "record/jit_sink.h"
 #include "record/runtimes.h"
 #include "record/source.h"
 
 struct local_options {
-	/* Its workload and its hook for mappings are the source's to fill in. */
+	/* Its workload and its hook for forks are the source's to fill in. */
 	struct capture_options capture;
 	/* Null, or what to run. */
 	char *const *command;
@@ -16,8 +16,7 @@ struct local_options {
 	/* Have Node.js, Java and Python name their functions. */
 	bool runtime_support;
 	/* Where those names are saved. May be null. */
-	struct store *store;
-	uint64_t recording_id;
+	struct jit_sink *jit_sink;
 };
 
 /* A zeroed one can be closed. */
@@ -28,6 +27,8 @@ struct local_source {
 	struct workload *workload;
 	struct capture *capture;
 	struct jit_watch *jit_watch;
+	/* As the caller gave them, for its hook. */
+	struct capture_options given;
 	bool removes_jit_maps;
 };
 

@@ -1,8 +1,8 @@
 #include "remote/journal.h"
 
 enum {
-	MAX_WARNINGS = 1000,
-	MAX_WARNING_LENGTH = 4096
+	MAX_REMARKS = 1000,
+	MAX_REMARK_LENGTH = 16 << 10
 };
 
 void journal_free(struct journal *journal)
@@ -28,17 +28,20 @@ static struct sonde_error *read_frame(struct journal *journal)
 	}
 }
 
-static void take_warning(struct journal *journal)
+static void take_remark(struct journal *journal)
 {
 	CLEANUP(wire_free) struct wire entry = { 0 };
 	const char *message;
 
 	wire_begin_reading(&entry, &journal->next.payload);
 	wire_string(&entry, &message);
-	if (*message && journal->warnings < MAX_WARNINGS) {
-		journal->warnings++;
-		notes_warn(journal->notes, "%.*s", MAX_WARNING_LENGTH, message);
-	}
+	if (!*message || strlen(message) > MAX_REMARK_LENGTH || journal->remarks == MAX_REMARKS)
+		return;
+	journal->remarks++;
+	if (journal->next.label.type == ENTRY_WARNING)
+		notes_warn(journal->notes, "%s", message);
+	else if (journal->on_notice)
+		journal->on_notice(message);
 }
 
 static struct sonde_error *take_end(struct journal *journal)
@@ -56,9 +59,10 @@ struct sonde_error *journal_peek(struct journal *journal, enum entry_type *type)
 {
 	while (!journal->has_next) {
 		TRY(read_frame(journal));
-		journal->has_next = journal->next.label.type != ENTRY_WARNING;
+		journal->has_next = journal->next.label.type != ENTRY_WARNING &&
+				    journal->next.label.type != ENTRY_NOTICE;
 		if (!journal->has_next)
-			take_warning(journal);
+			take_remark(journal);
 		else if (journal->next.label.type == ENTRY_END)
 			TRY(take_end(journal));
 	}

@@ -4,7 +4,7 @@
 #include "remote/frame.h"
 #include "remote/protocol.h"
 
-/* Set the first three fields and zero the rest. */
+/* Set the fields down to @on_notice and zero the rest. */
 struct journal {
 	/* Replaces the content of @piece by the next bytes. None means that there are no more. */
 	struct sonde_error *(*read)(struct journal *journal, struct buffer *piece);
@@ -12,11 +12,13 @@ struct journal {
 	struct sonde_error *(*on_end)(struct journal *journal);
 	/* Receives the job's warnings. */
 	struct notes *notes;
+	/* Optional. Receives what is less than a warning. */
+	void (*on_notice)(const char *notice);
 
 	struct frame_decoder decoder;
 	struct frame next;
 	bool has_next;
-	unsigned int warnings;
+	unsigned int remarks;
 };
 
 void journal_free(struct journal *journal);

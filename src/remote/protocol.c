@@ -103,6 +103,7 @@ void wire_job(struct wire *wire, struct job *job)
 	WIRE_NUMBER(wire, job->ring_bytes);
 	WIRE_NUMBER(wire, job->duration_ns);
 	WIRE_NUMBER(wire, job->flatten_stacks);
+	WIRE_NUMBER(wire, job->runtime_support);
 	WIRE_NUMBER(wire, job->compression_level);
 	wire_strings(wire, &job->command_line);
 	if (!wire->is_reading)

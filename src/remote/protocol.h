@@ -13,7 +13,7 @@
 #include "count/measure.h"
 #include "remote/wire.h"
 
-/* Raise it with any change to this file, to protocol.c or to the frames. */
+/* Each release that changes this file, protocol.c or the frames raises it. */
 #define PROTOCOL_VERSION "1"
 
 /* A line that starts so is meant for the host. An agent's is followed by "ready VERSION". */
@@ -81,6 +81,7 @@ enum entry_type {
 	ENTRY_JOB,
 	/* text */
 	ENTRY_WARNING,
+	ENTRY_NOTICE,
 	/* One for each call of struct count_source. layout */
 	ENTRY_COUNT_STARTED,
 	/* whether the run is over */
@@ -93,6 +94,8 @@ enum entry_type {
 	ENTRY_RECORD_STARTED,
 	/* Whole records as they are, in little-endian order like every agent. */
 	ENTRY_RECORDS,
+	/* kind, PID, and the next bytes of a struct jit_file, or none at its end */
+	ENTRY_JIT_FILE,
 	/* outcome, of either kind of job */
 	ENTRY_FINISHED,
 	/* error, which is null if the job succeeded */
@@ -119,10 +122,11 @@ struct job {
 	/* For JOB_STAT. Reading points its request at the fields above. */
 	struct measure_options measure;
 
-	/* For JOB_RECORD, as in struct capture_options and struct recorder_options. */
+	/* For JOB_RECORD, as in struct local_options and struct recorder_options. */
 	uint64_t ring_bytes;
 	uint64_t duration_ns;
 	bool flatten_stacks;
+	bool runtime_support;
 	unsigned int compression_level;
 	string_vec command_line;
 };

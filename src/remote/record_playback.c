@@ -1,5 +1,8 @@
 #include "remote/record_playback.h"
 
+#include <errno.h>
+
+#include "base/file.h"
 #include "perfdata/framing.h"
 
 static struct record_playback *playback_of(struct record_source *source)
@@ -38,6 +41,34 @@ static struct sonde_error *check_records(struct cursor records)
 	return NULL;
 }
 
+static struct sonde_error *take_jit_file(struct record_playback *playback)
+{
+	CLEANUP(wire_free) struct wire entry = { 0 };
+	CLEANUP(fclosep) FILE *copy = tmpfile();
+	struct jit_file file = { .fd = copy ? fileno(copy) : -1 };
+	uint64_t total_bytes = 0;
+	const void *bytes;
+	size_t size_bytes;
+
+	if (!copy)
+		return error_os(errno, "cannot make a temporary file");
+	do {
+		TRY(journal_take(playback->journal, ENTRY_JIT_FILE, &entry));
+		WIRE_NUMBER(&entry, file.kind);
+		WIRE_NUMBER(&entry, file.pid);
+		wire_bytes(&entry, &bytes, &size_bytes);
+		total_bytes += size_bytes;
+		wire_require(&entry,
+			     file.kind <= JIT_FILE_DUMP && total_bytes <= PLAYBACK_MAX_FILE_BYTES);
+		TRY(wire_check(&entry));
+		TRY(fd_write_fully(file.fd, bytes, size_bytes, "a temporary file"));
+	} while (size_bytes);
+	if (playback->jit_sink)
+		notes_demote(playback->journal->notes,
+			     playback->jit_sink->save(playback->jit_sink, &file));
+	return NULL;
+}
+
 static struct sonde_error *play_next(struct record_source *source, struct buffer *records,
 				     bool *ended)
 {
@@ -49,6 +80,8 @@ static struct sonde_error *play_next(struct record_source *source, struct buffer
 	*ended = type == ENTRY_FINISHED;
 	if (*ended)
 		return journal_take_outcome(playback->journal, &playback->outcome);
+	if (type == ENTRY_JIT_FILE)
+		return take_jit_file(playback);
 	TRY(journal_take(playback->journal, ENTRY_RECORDS, &entry));
 	TRY(check_records(entry.input));
 	buffer_append(records, entry.bytes.bytes.items, entry.bytes.bytes.count);

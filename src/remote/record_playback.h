@@ -1,14 +1,20 @@
 /* A journal as a source of records. */
 #pragma once
 
+#include "record/jit_sink.h"
 #include "record/source.h"
 #include "remote/journal.h"
+
+/* No file from a device may be larger. */
+#define PLAYBACK_MAX_FILE_BYTES (UINT64_C(2) << 30)
 
 /* A zeroed one can be freed. */
 struct record_playback {
 	/* Its meta is filled in by start(). */
 	struct record_source source;
 	struct journal *journal;
+	/* Null, or set before the source is started. */
+	struct jit_sink *jit_sink;
 	struct meta meta;
 	/* Once the stream has ended. */
 	struct count_outcome outcome;

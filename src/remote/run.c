@@ -5,8 +5,6 @@
 
 #include "base/file.h"
 
-#define MAX_FILE_BYTES (UINT64_C(2) << 30)
-
 static struct remote_run *run_of_journal(struct journal *journal)
 {
 	return container_of(journal, struct remote_run, journal);
@@ -71,7 +69,7 @@ static struct sonde_error *copy_file(struct remote_run *run, int fd, const char 
 	do {
 		TRY(download_next(&download, &piece));
 		total_bytes += piece.bytes.count;
-		if (total_bytes > MAX_FILE_BYTES)
+		if (total_bytes > PLAYBACK_MAX_FILE_BYTES)
 			return error_new(SONDE_ERROR_LIMIT, "it is larger than the limit of 2 GiB");
 		TRY(fd_write_fully(fd, piece.bytes.items, piece.bytes.count, "the copy"));
 		if (stage)

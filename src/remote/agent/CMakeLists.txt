@@ -12,7 +12,9 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${src}
 # These load libraries, which a static program cannot do. The linker drops what would call them.
 list(REMOVE_ITEM sources arch/disassembler.c arch/llvm.c base/dynlib.c event/vendor.c)
 list(APPEND sources
+     binary/mapping_path.c binary/symbol_list.c
      perfdata/build.c perfdata/meta.c perfdata/record.c perfdata/wall_clock.c
+     record/jit_watch.c record/local.c record/runtimes.c
      remote/frame.c remote/link.c remote/protocol.c remote/squeeze.c remote/wire.c)
 list(TRANSFORM sources PREPEND ${src}/)
 
@@ -22,7 +24,7 @@ target_include_directories(agent PRIVATE ${src} ${src}/../include)
 target_compile_definitions(agent PRIVATE SONDE_AGENT)
 # Size matters, as the agent crosses slow lines.
 target_compile_options(agent PRIVATE -fno-pie -fno-asynchronous-unwind-tables -fno-unwind-tables)
-target_link_options(agent PRIVATE -static -pthread -s)
+target_link_options(agent PRIVATE -static -pthread -s -T${PROJECT_SOURCE_DIR}/no_unwind_tables.ld)
 target_link_libraries(agent PRIVATE m)
 
 find_library(ZSTD_LIBRARY libzstd.a HINTS ${SONDE_AGENT_ZSTD}/lib/${CMAKE_LIBRARY_ARCHITECTURE})

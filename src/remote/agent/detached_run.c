@@ -108,7 +108,7 @@ static void save_if_out_of_reach(const struct runner *runner, const struct mmap_
 	CLEANUP(closep) int fd = -1;
 	char name[RUN_COPY_NAME_BYTES];
 
-	error_discard(capture_fetch(runner->run.capture,
+	error_discard(capture_fetch(runner->run.recording.capture,
 				    &(struct file_request){ FILE_MAPPED, *mapping }, &fd));
 	if ((fd < 0) != (original_fd < 0))
 		save_copy(runner, run_copy_name(mapping, name), fd);
@@ -121,7 +121,7 @@ static void save_kernel_symbols_if_raised(const struct runner *runner)
 	struct stat home;
 
 	if (fstatat(runner->folder_fd, "../..", &home, 0) == 0 && home.st_uid != geteuid() &&
-	    !error_discard(capture_fetch(runner->run.capture,
+	    !error_discard(capture_fetch(runner->run.recording.capture,
 					 &(struct file_request){ FILE_KERNEL_SYMBOLS }, &fd)))
 		save_copy(runner, RUN_KERNEL_SYMBOLS, fd);
 }
@@ -161,7 +161,7 @@ struct sonde_error *detached_run(const char *folder)
 		state->error_code = sonde_error_code(error);
 		snprintf(state->error_message, sizeof(state->error_message), "%s",
 			 sonde_error_message(error));
-	} else if (runner.run.capture) {
+	} else if (runner.run.recording.capture) {
 		map_for_each (entry, &runner.mappings)
 			save_if_out_of_reach(&runner, &entry->value);
 		save_kernel_symbols_if_raised(&runner);

@@ -1,7 +1,10 @@
 #include "remote/agent/job.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/parallel.h"
 #include "count/local_source.h"
 #include "remote/frame.h"
 
@@ -15,6 +18,7 @@ enum {
 static struct sonde_error *add_entry(struct job_run *run, enum entry_type type,
 				     const struct buffer *payload)
 {
+	LOCK_SCOPE(&run->lock);
 	return frame_encode(&run->unwritten, (struct frame_label){ LANE_JOURNAL, type }, payload,
 			    true);
 }
@@ -34,6 +38,7 @@ static struct sonde_error *write_entry(struct job_run *run, enum entry_type type
 	struct buffer *unwritten = &run->unwritten;
 
 	TRY(add_entry(run, type, payload));
+	LOCK_SCOPE(&run->lock);
 	run->is_torn = true;
 	TRY(fd_write_fully(run->journal_fd, unwritten->bytes.items, unwritten->bytes.count,
 			   "the run's data"));
@@ -42,12 +47,17 @@ static struct sonde_error *write_entry(struct job_run *run, enum entry_type type
 	return NULL;
 }
 
-static void add_warning(void *run, const char *message)
+static struct sonde_error *add_text(struct job_run *run, enum entry_type type, const char *text)
 {
 	CLEANUP(wire_free) struct wire entry = { 0 };
 
-	wire_string(&entry, &message);
-	error_discard(add_entry(run, ENTRY_WARNING, &entry.bytes));
+	wire_string(&entry, &text);
+	return add_entry(run, type, &entry.bytes);
+}
+
+static void add_warning(void *run, const char *message)
+{
+	error_discard(add_text(run, ENTRY_WARNING, message));
 }
 
 static struct sonde_error *note_start(struct job_run *run, enum entry_type type,
@@ -156,30 +166,52 @@ static struct sonde_error *count(struct job_run *run)
 	return measure(&scribe.source, options, &summary);
 }
 
-static struct sonde_error *start_capture(struct job_run *run)
+static struct sonde_error *write_jit_file(struct jit_sink *sink, const struct jit_file *file)
+{
+	struct job_run *run = container_of(sink, struct job_run, jit_sink);
+	char piece[1 << 16];
+
+	for (off_t offset = 0;;) {
+		CLEANUP(wire_free) struct wire entry = { 0 };
+		ssize_t count = pread(file->fd, piece, sizeof(piece), offset);
+		int errnum = errno;
+
+		wire_put(&entry, file->kind);
+		wire_put(&entry, file->pid);
+		wire_put_bytes(&entry, piece, MAX(count, 0));
+		TRY(write_entry(run, ENTRY_JIT_FILE, &entry.bytes));
+		if (count <= 0)
+			return count ? error_os(errnum, "cannot read all names of JIT code") : NULL;
+		offset += count;
+	}
+}
+
+static struct sonde_error *start_recording(struct job_run *run)
 {
 	CLEANUP(wire_free) struct wire entry = { 0 };
+	struct local_source *recording = &run->recording;
 	struct job *job = &run->job;
-	struct capture_options options = {
-		.events = &job->events,
-		.scope = &job->scope,
-		.machine = &run->machine,
-		.ring_bytes = job->ring_bytes,
-		.duration_ns = job->duration_ns,
-		.trim_stacks = job->flatten_stacks,
-		.on_mapping = run->on_mapping,
-		.context = run->context,
-		.notes = &run->notes,
+	struct local_options options = {
+		.capture = { .events = &job->events,
+			     .scope = &job->scope,
+			     .machine = &run->machine,
+			     .ring_bytes = job->ring_bytes,
+			     .duration_ns = job->duration_ns,
+			     .trim_stacks = job->flatten_stacks,
+			     .on_mapping = run->on_mapping,
+			     .context = run->context,
+			     .notes = &run->notes },
+		.command = job->command,
+		.runtime_support = job->runtime_support,
+		.jit_sink = &run->jit_sink,
 	};
 
-	TRY(workload_new(&options.workload));
-	TRY(workload_attach(options.workload, &job->scope));
-	if (job->command)
-		TRY(workload_spawn(options.workload,
-				   &(struct child_command){ .argv = job->command }));
-	TRY(capture_open(&options, &run->capture));
-	TRY(capture_start(run->capture));
-	wire_meta(&entry, (struct meta *)capture_meta(run->capture));
+	run->jit_sink.save = write_jit_file;
+	TRY(local_source_open(recording, &options));
+	if (recording->launch.notice)
+		TRY(add_text(run, ENTRY_NOTICE, recording->launch.notice));
+	TRY(recording->source.start(&recording->source));
+	wire_meta(&entry, (struct meta *)recording->source.meta);
 	return note_start(run, ENTRY_RECORD_STARTED, &entry);
 }
 
@@ -207,11 +239,12 @@ static struct sonde_error *write_records(struct job_run *run, struct buffer *rec
 static struct sonde_error *record(struct job_run *run)
 {
 	CLEANUP(buffer_free) struct buffer records = { 0 };
+	struct record_source *source = &run->recording.source;
 	uint64_t written_ns = clock_monotonic_ns();
 
-	TRY(start_capture(run));
+	TRY(start_recording(run));
 	for (bool ended = false; !ended;) {
-		TRY(capture_next(run->capture, &records, &ended));
+		TRY(source->next(source, &records, &ended));
 		bool is_due = ended || records.bytes.count >= BATCH_BYTES ||
 			      clock_monotonic_ns() - written_ns >= BATCH_NS;
 
@@ -220,11 +253,12 @@ static struct sonde_error *record(struct job_run *run)
 		TRY(write_records(run, &records));
 		written_ns = clock_monotonic_ns();
 	}
-	return note_outcome(run, (struct count_outcome){ *capture_result(run->capture) });
+	return note_outcome(run, (struct count_outcome){ *capture_result(run->recording.capture) });
 }
 
 struct sonde_error *job_perform(struct job_run *run)
 {
+	pthread_mutex_init(&run->lock, NULL);
 	run->machine = machine_local(NULL);
 	run->notes = (struct notes)NOTES_INIT;
 	run->notes.on_warning = add_warning;

@@ -1,7 +1,7 @@
 /* Does a job with the code of a local run, and writes its journal. */
 #pragma once
 
-#include "capture/capture.h"
+#include "record/local.h"
 #include "remote/protocol.h"
 
 /*
@@ -20,10 +20,13 @@ struct job_run {
 	void *context;
 
 	/* The rest starts zeroed. */
-	struct capture *capture;
+	struct local_source recording;
+	struct jit_sink jit_sink;
 	int exit_status;
 	struct machine machine;
 	struct notes notes;
+	/* For @unwritten, as a warning may come from another thread. */
+	pthread_mutex_t lock;
 	struct buffer unwritten;
 	/* A write failed, so the journal may end inside a frame. */
 	bool is_torn;

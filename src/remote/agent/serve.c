@@ -143,9 +143,9 @@ static struct sonde_error *open_file(struct call *call)
 	TRY(wire_check(&call->request));
 	if (agent->detached_fd >= 0)
 		return detached_open_file(agent->detached_fd, &request, fd);
-	if (!agent->run.capture)
+	if (!agent->run.recording.capture)
 		return error_new(SONDE_ERROR_USAGE, "nothing was recorded");
-	TRY(capture_fetch(agent->run.capture, &request, fd));
+	TRY(capture_fetch(agent->run.recording.capture, &request, fd));
 	/* A held file's descriptors share their position. */
 	lseek(*fd, 0, SEEK_SET);
 	return NULL;

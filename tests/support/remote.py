@@ -1,0 +1,44 @@
+"""What the tests of --target share, whether the device is emulated or this machine in disguise."""
+import time
+
+from support.faults import read_folded
+
+EVERY_FAULT = ("-e", "page-faults:u", "-c", "1", "--call-graph", "auto,1024")
+AWKWARD_WORDS = ["two words", "it's", '"q"', "$(touch made)", "`id`", "", "a\nb", "*", "\\", "é;"]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def stacks(sonde, path="perf.data", *flags):
+    return read_folded(
+        sonde("report", "-i", path, "--format", "folded", "--weight", "samples", *flags).stdout)
+
+
+def count_under(sonde, *frames, path="perf.data"):
+    """Samples whose stacks end with these frames."""
+    return sum(count for stack, count in stacks(sonde, path).items()
+               if stack[-len(frames):] == frames)
+
+
+def check_known_faults(sonde, path="perf.data"):
+    """The recording has every fault of programs/known_faults.c under its whole stack."""
+    assert count_under(sonde, "main", "first", "touch", path=path) == 300
+    assert count_under(sonde, "main", "descend", "descend", "descend", "touch", path=path) == 200
+    assert count_under(sonde, "worker", "touch", path=path) == 100
+
+
+def cue(process):
+    """Has programs/fault_on_cue.c take its faults once."""
+    process.stdin.write(b"x")
+    process.stdin.flush()
+    assert process.stdout.readline() == b"done\n"
+
+
+def states(sonde, target, *flags):
+    runs = sonde.json("remote", "status", "--target", target, *flags)["runs"]
+    return {run["label"]: run["state"] for run in runs}
