@@ -4,6 +4,8 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET libelf libdw libdeflate libzstd zlib liblzma)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
+# Distributions have libipt on x86 only.
+find_path(IPT_INCLUDE_DIR intel-pt.h)
 
 add_library(sonde_dependencies INTERFACE)
 target_link_libraries(sonde_dependencies INTERFACE

@@ -2,6 +2,12 @@
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.c)
 list(FILTER library_sources EXCLUDE REGEX "^${CMAKE_CURRENT_SOURCE_DIR}/(cli|remote/agent)/")
 list(FILTER library_sources EXCLUDE REGEX "\\.bpf\\.c$")
+if(IPT_INCLUDE_DIR)
+  list(FILTER library_sources EXCLUDE REGEX "/branch/pt/absent\\.c$")
+else()
+  list(FILTER library_sources EXCLUDE REGEX "/branch/pt/[^/]*$")
+  list(APPEND library_sources branch/pt/absent.c)
+endif()
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.c)
 
 file(GLOB web_sources CONFIGURE_DEPENDS

@@ -109,6 +109,8 @@ struct arch {
 	/* Null where sonde relies on the kernel's call chains. */
 	const struct arch_unwind *unwind;
 	const struct instruction_set *instructions;
+	/* Null where sonde cannot single-step or set breakpoints. */
+	const struct arch_stepping *stepping;
 };
 
 extern const struct arch arch_x86_64, arch_i386, arch_arm64, arch_arm, arch_riscv64, arch_ppc64le,

@@ -3,6 +3,7 @@
 #include "arch/arch.h"
 #include "arch/arm64.h"
 #include "arch/encoding.h"
+#include "arch/stepping.h"
 
 enum {
 	FP = 29,
@@ -76,4 +77,5 @@ const struct arch arch_arm64 = {
 	.compat = &arch_arm,
 	.unwind = &unwind,
 	.instructions = &arm64_instructions,
+	.stepping = &arm64_stepping,
 };

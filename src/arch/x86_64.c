@@ -1,10 +1,10 @@
 #include <elf.h>
 
 #include "arch/encoding.h"
+#include "arch/stepping.h"
 #include "arch/x86.h"
 
-/* The length of an instruction with a one-byte opcode, from its ModRM and SIB bytes. */
-static size_t modrm_instruction_bytes(uint8_t modrm, uint8_t sib)
+size_t x86_modrm_instruction_bytes(uint8_t modrm, uint8_t sib)
 {
 	unsigned int mod = modrm >> 6, base = modrm & 7;
 	size_t length = 2;
@@ -31,7 +31,7 @@ bool x86_decode_call(const uint8_t before[8], unsigned int mode UNUSED, struct a
 		const uint8_t *code = before + 8 - length;
 
 		if (code[0] == 0xff && (code[1] & 0x38) == 0x10 &&
-		    modrm_instruction_bytes(code[1], length > 2 ? code[2] : 0) == length)
+		    x86_modrm_instruction_bytes(code[1], length > 2 ? code[2] : 0) == length)
 			return true;
 	}
 	return false;
@@ -106,4 +106,5 @@ const struct arch arch_x86_64 = {
 	.compat = &arch_i386,
 	.unwind = &unwind,
 	.instructions = &x86_64_instructions,
+	.stepping = &x86_64_stepping,
 };

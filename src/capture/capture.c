@@ -31,6 +31,7 @@ struct capture {
 
 	enum phase phase;
 	atomic_bool stop_requested;
+	bool addon_has_enough;
 	uint64_t deadline_ns;
 	/* Records made up at the start, until the first round takes them. */
 	struct buffer opening;
@@ -61,6 +62,9 @@ struct sonde_error *capture_open(const struct capture_options *options, struct c
 	TRY(sampler_describe(&capture->sampler, &capture->meta));
 	TRY(describe_machine(options->machine, &capture->meta));
 	TRY(sleepers_new(&capture->meta, &capture->sleepers));
+	if (options->addon)
+		TRY(options->addon->open(options->addon, &capture->options, &capture->sampler,
+					 &capture->opening));
 	*result = TAKE(capture);
 	return NULL;
 }
@@ -69,6 +73,8 @@ void capture_close(struct capture *capture)
 {
 	if (!capture)
 		return;
+	if (capture->options.addon)
+		capture->options.addon->close(capture->options.addon);
 	sampler_close(&capture->sampler);
 	meta_free(&capture->meta);
 	files_free(capture->files);
@@ -143,20 +149,19 @@ static struct sonde_error *start_off_cpu(struct capture *capture)
 
 struct sonde_error *capture_start(struct capture *capture)
 {
-	uint64_t duration_ns = capture->options.duration_ns;
+	struct capture_addon *addon = capture->options.addon;
 
 	/* In this order, a mapping made meanwhile is reported twice rather than never. */
 	TRY(sampler_enable(&capture->sampler));
-	uint64_t started_ns = clock_monotonic_ns();
+	capture->deadline_ns = workload_deadline(capture->options.duration_ns);
 	capture->has_time_before =
 		read_attached_time(capture->options.scope, &capture->time_before);
 	TRY(describe_running(capture));
 	if (capture->sleepers)
 		TRY(start_off_cpu(capture));
-	TRY(workload_release(capture->options.workload));
-	if (!duration_ns || __builtin_add_overflow(started_ns, duration_ns, &capture->deadline_ns))
-		capture->deadline_ns = NO_DEADLINE;
-	return NULL;
+	if (addon)
+		TRY(addon->start(addon));
+	return workload_release(capture->options.workload);
 }
 
 /* Before Linux 5.12, or when the file's first page is not in memory, the kernel gives no ID. */
@@ -306,6 +311,7 @@ static void report_attached_time(const struct capture *capture, struct buffer *o
 static struct sonde_error *sample_round(struct capture *capture, struct buffer *out)
 {
 	struct workload *workload = capture->options.workload;
+	struct capture_addon *addon = capture->options.addon;
 	uint64_t now_ns = clock_monotonic_ns();
 	uint64_t left_ns = capture->deadline_ns - MIN(now_ns, capture->deadline_ns);
 	int wait_ms = MIN(left_ns / NS_PER_MS + 1, POLL_MS);
@@ -318,7 +324,10 @@ static struct sonde_error *sample_round(struct capture *capture, struct buffer *
 	else
 		TRY(sampler_wait(&capture->sampler, workload_fd(workload), wait_ms));
 	TRY(workload_check(workload, &over));
-	if (!over && !capture->stop_requested && clock_monotonic_ns() < capture->deadline_ns) {
+	if (addon)
+		TRY(addon->poll(addon, out, &capture->addon_has_enough));
+	over |= capture->stop_requested || capture->addon_has_enough;
+	if (!over && clock_monotonic_ns() < capture->deadline_ns) {
 		TRY(drain_rings(capture, out));
 		if (capture->sleepers)
 			sleepers_read(capture->sleepers, out);
@@ -327,6 +336,8 @@ static struct sonde_error *sample_round(struct capture *capture, struct buffer *
 
 	capture->phase = PHASE_STOPPED;
 	TRY(sampler_disable(&capture->sampler));
+	if (addon)
+		TRY(addon->finish(addon, out));
 	TRY(drain_rings(capture, out));
 	report_last_loss(capture, out);
 	report_attached_time(capture, out);
@@ -340,6 +351,9 @@ static struct sonde_error *closing_round(struct capture *capture, struct buffer 
 {
 	const struct scope *scope = capture->options.scope;
 
+	if (capture->addon_has_enough && !scope_is_attached(scope))
+		TRY(workload_wait(capture->options.workload, capture->deadline_ns,
+				  &(bool){ false }));
 	TRY(workload_finish(capture->options.workload, &capture->result));
 	if (!scope_is_attached(scope) && !scope_is_system_wide(scope))
 		report_cpu_time(out, capture->result.user_ns, capture->result.system_ns);

@@ -85,18 +85,26 @@ static struct sonde_error *describe_vdso(struct meta *meta)
 }
 
 /* The first 48 bits of the kernel's random ID, which is enough to tell two boots apart. */
-static struct sonde_error *describe_boot(struct meta *meta)
+uint64_t describe_boot_id(void)
 {
 	CLEANUP(buffer_free) struct buffer id = { 0 };
-	char number[24], *rest;
+	char *rest;
 
 	if (error_discard(file_read_attribute(&id, "/proc/sys/kernel/random/boot_id")))
-		return NULL;
+		return 0;
 	uint64_t high = strtoull(buffer_string(&id), &rest, 16);
 	uint64_t low = *rest == '-' ? strtoull(rest + 1, NULL, 16) : 0;
 
-	snprintf(number, sizeof(number), "%" PRIu64, high << 16 | low);
-	return meta_add_fact(meta, FACT_BOOT_ID, number);
+	return high << 16 | low;
+}
+
+static struct sonde_error *describe_boot(struct meta *meta)
+{
+	uint64_t id = describe_boot_id();
+	char number[24];
+
+	snprintf(number, sizeof(number), "%" PRIu64, id);
+	return id ? meta_add_fact(meta, FACT_BOOT_ID, number) : NULL;
 }
 
 static void describe_clock(struct meta *meta)

@@ -53,6 +53,13 @@ struct record_run {
 	const struct site *site;
 	struct event_list *events;
 	struct notes *notes;
+
+	/* The rest is optional. An addon works only on this machine. */
+	struct capture_addon *addon;
+	/* Send the command's standard output to standard error. */
+	bool diverts_output;
+	/* The file is only a step on the way, and gets no mention. */
+	bool is_temporary;
 };
 
 /* Records into the site's file, prints the closing summary, and yields the command's exit status.

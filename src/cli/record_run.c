@@ -107,6 +107,7 @@ static struct local_options describe_source(const struct record_run *run)
 			     .ring_bytes = flags->ring_bytes,
 			     .duration_ns = flags->duration_ns,
 			     .trim_stacks = flags->sampling.call_graph.method == CALL_GRAPH_AUTO,
+			     .addon = run->addon,
 			     .notes = run->notes },
 		.command = flags->command[0] ? flags->command : NULL,
 		.runtime_support = !flags->no_runtime_support,
@@ -126,11 +127,11 @@ struct sonde_error *record_run(const struct record_run *run, int *status)
 				     .flatten_stacks = options.capture.trim_stacks,
 				     .command_line = command_line,
 				     .notes = run->notes },
-				   flags->quiet };
+				   flags->quiet || run->is_temporary };
 	CLEANUP(site_source_close) struct site_source source = { 0 };
 
 	TRY(product_open(&product, run->site));
-	options.divert_output = strcmp(product.options.path, "-") == 0;
+	options.divert_output = run->diverts_output || strcmp(product.options.path, "-") == 0;
 	options.jit_sink = product.jit_sink;
 	TRY(site_source_open(&source, run->site, &options, flags->quiet));
 	if (!options.command && !flags->duration_ns && !flags->quiet)

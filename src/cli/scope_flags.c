@@ -5,7 +5,7 @@
 #include "base/parse.h"
 #include "event/words.h"
 
-static struct sonde_error *parse_ids(const char *value, void *field)
+struct sonde_error *scope_parse_ids(const char *value, void *field)
 {
 	CLEANUP(freep) char *copy = strdup(value);
 	int_vec *ids = field;
@@ -55,9 +55,9 @@ static struct sonde_error *parse_cgroups(const char *value, void *field)
 
 const struct flag scope_flags[] = {
 	{ 'p', "pid", "PIDS", FLAG_CUSTOM, offsetof(struct scope, pids),
-	  "Running processes, with all their threads", .parse = parse_ids },
+	  "Running processes, with all their threads", .parse = scope_parse_ids },
 	{ 't', "tid", "TIDS", FLAG_CUSTOM, offsetof(struct scope, tids), "Running threads",
-	  .parse = parse_ids },
+	  .parse = scope_parse_ids },
 	{ 'a', "all-cpus", NULL, FLAG_ON, offsetof(struct scope, all_cpus),
 	  "Everything, on every CPU" },
 	{ 'C', "cpu", "CPUS", FLAG_CUSTOM, offsetof(struct scope, cpus),

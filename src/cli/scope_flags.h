@@ -12,6 +12,9 @@
  */
 extern const struct flag scope_flags[];
 
+/* -p alone, which fills an int_vec. */
+MUST_CHECK flag_parser scope_parse_ids;
+
 /* -C alone, which fills a struct cpu_set. */
 MUST_CHECK flag_parser scope_parse_cpus;
 

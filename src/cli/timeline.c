@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "analysis/reconstruct.h"
-#include "analysis/sampled_stacks.h"
+#include "analysis/recorded_calls.h"
 #include "analysis/sched_timeline.h"
 #include "base/file.h"
 #include "binary/binary.h"
@@ -73,7 +73,7 @@ static struct sonde_error *read_recording(const struct options *options, struct 
 	if (sched_is_recorded(recording->meta) && !options->stacks)
 		return sched_fill_timeline(recording, timeline);
 	TRY(reconstruction_new(timeline, notes, &reconstruction));
-	TRY(sampled_stacks_send(recording, options->inline_frames, options->input.jobs,
+	TRY(recorded_calls_send(recording, options->inline_frames, options->input.jobs,
 				reconstruction_sink(reconstruction)));
 	return reconstruction_finish(reconstruction, options->input.jobs);
 }
@@ -133,7 +133,7 @@ const struct command timeline_command = {
 	.name = "timeline",
 	.summary = "show each thread's calls over time",
 	.description = "Turns branches or sampled stacks into nested spans for each thread. The\n"
-		       "input is perf.data or the text of 'perf script', told apart by content.\n"
+		       "input is perf.data, with Intel PT or samples, or text from 'perf script'.\n"
 		       "A recording of the scheduler becomes tracks for each CPU and thread.\n"
 		       "Open a .pftrace file at https://ui.perfetto.dev.\n"
 		       "\n"

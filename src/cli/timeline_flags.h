@@ -20,6 +20,8 @@ struct timeline_options {
 
 /* --format, -o and --open; and --time, --tid, -c and -S. Both fill a struct timeline_options. */
 extern const struct flag timeline_output_flags[], timeline_filter_flags[];
+/* For a command to which --pid means what to measure. */
+#define TIMELINE_FILTER_FLAGS_BUT_PID (timeline_filter_flags + 1)
 
 /* Chooses the format and opens the output, so that mistakes show before any work is done. */
 MUST_CHECK struct sonde_error *timeline_output_open(struct timeline_options *options);

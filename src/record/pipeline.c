@@ -6,6 +6,7 @@
 #include "base/parse.h"
 #include "perfdata/build.h"
 #include "perfdata/framing.h"
+#include "perfdata/intel_pt.h"
 #include "perfdata/order.h"
 #include "perfdata/wall_clock.h"
 #include "record/flatten.h"
@@ -322,7 +323,11 @@ static struct sonde_error *note_mapping(struct pipeline *pipeline, const struct 
 
 	if (!mapping || !mapping->binary)
 		return NULL;
-	return keeper_note(&pipeline->keeper, mapping->binary, &mmap);
+	TRY(keeper_note(&pipeline->keeper, mapping->binary, &mmap));
+	/* Which code a hardware trace has run through shows only when that is decoded. */
+	if (intel_pt_find_event(&pipeline->meta))
+		keeper_use(&pipeline->keeper, mapping->binary);
+	return NULL;
 }
 
 static struct sonde_error *follow_waits(struct pipeline *pipeline, const struct record *record,

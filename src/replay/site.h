@@ -29,6 +29,11 @@ static inline bool site_is_resolved(const struct site *site)
 	return site->is_function || (site->symbol && !(site->symbol->flags & SYMBOL_UNNAMED));
 }
 
+static inline bool site_is_entry(const struct site *site)
+{
+	return site->symbol && site->symbol->start == site->address;
+}
+
 static inline const char *site_dso(const struct site *site)
 {
 	return site->dso ? site->dso : UNKNOWN_NAME;

@@ -117,19 +117,23 @@ struct sonde_error *child_collect(struct child *child)
 	if (!child_is_alive(child))
 		return NULL;
 	pid_t pid = wait4(child->pid, &status, WNOHANG, &usage);
-	if (pid <= 0)
-		return pid ? error_os(errno, "cannot wait for '%s'", child->program) : NULL;
+	if (pid > 0)
+		child_note_end(child, status, &usage);
+	return pid < 0 ? error_os(errno, "cannot wait for '%s'", child->program) : NULL;
+}
 
+void child_note_end(struct child *child, int status, const struct rusage *usage)
+{
 	int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+
 	child->ended = true;
 	child->result = (struct child_result){
 		.exit_status = signal ? EXIT_SIGNAL_BASE + signal : WEXITSTATUS(status),
 		.signal = signal,
-		.user_ns = timeval_ns(usage.ru_utime),
-		.system_ns = timeval_ns(usage.ru_stime),
-		.peak_memory_bytes = (uint64_t)usage.ru_maxrss * 1024,
+		.user_ns = timeval_ns(usage->ru_utime),
+		.system_ns = timeval_ns(usage->ru_stime),
+		.peak_memory_bytes = (uint64_t)usage->ru_maxrss * 1024,
 	};
-	return NULL;
 }
 
 void child_signal(const struct child *child, int signal)

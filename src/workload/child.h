@@ -59,6 +59,9 @@ MUST_CHECK struct sonde_error *child_release(struct child *child);
 /* Sets @ended and @result if the child has exited. Never blocks. */
 MUST_CHECK struct sonde_error *child_collect(struct child *child);
 
+/* The same, from what wait4() told someone else. */
+void child_note_end(struct child *child, int status, const struct rusage *usage);
+
 void child_signal(const struct child *child, int signal);
 
 /* Kills and collects the child if it is alive, and zeroes @child. */

@@ -20,6 +20,7 @@ struct workload {
 	int timer_fd;
 	struct child_heritage heritage;
 	struct child child;
+	bool is_traced;
 
 	/* Those that have not ended yet. */
 	VEC(struct task_watch) tasks;
@@ -62,6 +63,15 @@ static sigset_t take_signals(struct child_heritage *heritage)
 	/* With SIGCHLD ignored, the kernel would throw the command's status away. */
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &heritage->child_action);
 	return signals;
+}
+
+uint64_t workload_deadline(uint64_t duration_ns)
+{
+	uint64_t deadline_ns;
+
+	if (!duration_ns || __builtin_add_overflow(clock_monotonic_ns(), duration_ns, &deadline_ns))
+		return NO_DEADLINE;
+	return deadline_ns;
 }
 
 struct sonde_error *workload_new(struct workload **workload)
@@ -164,6 +174,17 @@ struct sonde_error *workload_release(struct workload *workload)
 	return workload->child.pid ? child_release(&workload->child) : NULL;
 }
 
+void workload_set_traced(struct workload *workload, bool is_traced)
+{
+	workload->is_traced = is_traced;
+}
+
+void workload_note_end(struct workload *workload, pid_t pid, int status, const struct rusage *usage)
+{
+	if (pid == workload->child.pid)
+		child_note_end(&workload->child, status, usage);
+}
+
 int workload_fd(const struct workload *workload)
 {
 	return workload->epoll_fd;
@@ -194,7 +215,8 @@ struct sonde_error *workload_check(struct workload *workload, bool *over)
 {
 	read_signals(workload);
 	forget_ended_tasks(workload);
-	TRY(child_collect(&workload->child));
+	if (!workload->is_traced)
+		TRY(child_collect(&workload->child));
 	*over = workload->stop_signal || workload->child.ended ||
 		(workload->is_attached && !workload->tasks.count);
 	return NULL;
@@ -215,6 +237,13 @@ static struct sonde_error *await_news(const struct workload *workload, struct po
 		return error_os(errno, "cannot wait for the workload");
 	*input = fds[1];
 	return NULL;
+}
+
+struct sonde_error *workload_await_news(const struct workload *workload, uint64_t deadline_ns)
+{
+	if (workload->child.ended)
+		return NULL;
+	return await_news(workload, &(struct pollfd){ .fd = -1 }, deadline_ns);
 }
 
 struct sonde_error *workload_wait_or_input(struct workload *workload, int fd, uint64_t deadline_ns,
@@ -243,7 +272,7 @@ static struct sonde_error *await_command(struct workload *workload, uint64_t dea
 
 	while (child_is_alive(&workload->child) && workload->stop_requests == requests &&
 	       clock_monotonic_ns() < deadline_ns) {
-		TRY(await_news(workload, &(struct pollfd){ .fd = -1 }, deadline_ns));
+		TRY(workload_await_news(workload, deadline_ns));
 		TRY(workload_check(workload, &over));
 	}
 	return NULL;

@@ -16,6 +16,9 @@
 
 #define NO_DEADLINE UINT64_MAX
 
+/* For a measurement that starts now. A duration of 0 has no end. */
+uint64_t workload_deadline(uint64_t duration_ns);
+
 struct workload;
 
 /* SIGINT, SIGTERM and, unless it is ignored, SIGHUP. */
@@ -45,11 +48,20 @@ pid_t workload_pid(const struct workload *workload);
 /* Lets the command run, if there is one. Returns when exec has succeeded, or with why it failed. */
 MUST_CHECK struct sonde_error *workload_release(struct workload *workload);
 
+/* While a tracer holds it, the waiting is the tracer's, which passes on every end that it sees. */
+void workload_set_traced(struct workload *workload, bool is_traced);
+void workload_note_end(struct workload *workload, pid_t pid, int status,
+		       const struct rusage *usage);
+
 /* Readable when workload_check() may have news. */
 int workload_fd(const struct workload *workload);
 
 /* Never blocks. @over: the command or all attached tasks have ended, or a stop was requested. */
 MUST_CHECK struct sonde_error *workload_check(struct workload *workload, bool *over);
+
+/* Blocks until workload_check() may have news or CLOCK_MONOTONIC reaches @deadline_ns. */
+MUST_CHECK struct sonde_error *workload_await_news(const struct workload *workload,
+						   uint64_t deadline_ns);
 
 /* Blocks until the measurement is over or CLOCK_MONOTONIC reaches @deadline_ns. */
 MUST_CHECK struct sonde_error *workload_wait(struct workload *workload, uint64_t deadline_ns,

@@ -1,5 +1,6 @@
 """Writing the text of `perf script`, and reading timelines back."""
 import importlib.util
+import re
 import zlib
 from pathlib import Path
 
@@ -42,6 +43,17 @@ def shape(thread):
         text += span["name"]
         depth = span["depth"]
     return (text + ")" * depth).strip()
+
+
+def shapes(timeline, pattern):
+    """Each thread's shape, if it has one, in only the functions whose names match."""
+    def narrowed(thread):
+        for names, span in stacks(thread):
+            if re.fullmatch(pattern, span["name"]):
+                yield span | {"depth": sum(bool(re.fullmatch(pattern, name)) for name in names) - 1}
+
+    found = (shape({"spans": narrowed(thread)}) for thread in timeline["threads"])
+    return [text for text in found if text]
 
 
 def stacks(thread):

@@ -1,0 +1,34 @@
+/* What `sonde trace` adds to a recording: snapshots of Intel PT, and a trigger that ends it. */
+#pragma once
+
+#include "branch/trigger.h"
+#include "capture/capture.h"
+#include "capture/pt_rings.h"
+
+struct watch_options {
+	/* The events are those of pt_choose_events(). */
+	bool takes_snapshots;
+	/* A power of two, or 0 to have it chosen. */
+	size_t ring_bytes;
+	/* Null, or the function at which to take a snapshot, and how often. */
+	const char *trigger;
+	unsigned int hit_count;
+	/* Optional. */
+	void (*on_hit)(const struct watch_options *options, unsigned int hits);
+};
+
+struct watch {
+	struct capture_addon addon;
+	struct watch_options options;
+	unsigned int hits;
+
+	/* The rest is private. */
+	const struct capture_options *capture;
+	struct pt_rings rings;
+	struct live_code *code;
+	struct tracer *tracer;
+	struct trigger *trigger;
+};
+
+/* The capture that is given the watch's addon releases all that it holds. */
+struct watch watch_make(const struct watch_options *options);

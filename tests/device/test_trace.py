@@ -1,0 +1,56 @@
+"""Stepping on arm64, where calls use a link register and atomics are exclusive loads and stores."""
+import pytest
+
+from support.traced import COUNTED_INSTRUCTIONS, FLAGS, REQUEST, SCENARIOS, own_calls
+
+pytestmark = pytest.mark.device
+
+STEP = "sonde trace --engine step -o trace.json"
+
+ATTACH = f"""
+mkfifo requests notices
+./traced_calls serve <requests >answers &
+server=$!
+exec 3>requests
+printf 1 >&3
+until [ -s answers ]; do sleep 0.01; done
+{STEP} --trigger handle_request -p $server 2>notices 3>&- &
+exec 4<notices
+read -r notice <&4
+printf 2 >&3
+wait $!
+printf 3 >&3
+exec 3>&-
+wait $server
+cat answers
+"""
+
+
+@pytest.fixture(scope="module")
+def outcomes(device):
+    program = device.cc("traced_calls.c", *FLAGS, "-march=armv8-a", "-mno-outline-atomics")
+    snippets = {name: f"{STEP} --trigger {name} -- ./traced_calls {name}"
+                for name in (*SCENARIOS, "exclusive")}
+    return device.run(snippets | {"attach": ATTACH}, put=[program], fetch=["trace.json"])
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_stepped_call_has_its_exact_shape(outcomes, scenario):
+    total, calls = SCENARIOS[scenario]
+    assert own_calls(outcomes[scenario].json("trace.json")) == calls
+    assert outcomes[scenario].stdout == f"total {total}\n"
+
+
+def test_time_is_instructions(outcomes):
+    (span,) = outcomes["counted"].json("trace.json")["threads"][0]["spans"]
+    assert span["end_ns"] - span["start_ns"] == COUNTED_INSTRUCTIONS
+
+
+def test_an_exclusive_sequence_is_passed_whole_and_counted(outcomes):
+    (span,) = outcomes["exclusive"].json("trace.json")["threads"][0]["spans"]
+    assert span["end_ns"] - span["start_ns"] == 11
+
+
+def test_an_attached_process_goes_on_after_its_call(outcomes):
+    assert own_calls(outcomes["attach"].json("trace.json")) == [REQUEST]
+    assert outcomes["attach"].stdout == "123total 3\n"
