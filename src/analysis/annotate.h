@@ -134,6 +134,12 @@ MUST_CHECK struct sonde_error *annotator_list_holders(struct annotator *annotato
 MUST_CHECK struct sonde_error *annotator_find(struct annotator *annotator, const char *name,
 					      uint32_t event, annotate_function_vec *functions);
 
+/* Appends the function that @symbol stands for, whether or not it has samples. */
+MUST_CHECK struct sonde_error *annotator_list_symbol(struct annotator *annotator,
+						     struct binary *binary,
+						     const struct symbol *symbol,
+						     annotate_function_vec *functions);
+
 /* Has annotator_find() look in a binary that the profile lacks. */
 MUST_CHECK struct sonde_error *annotator_add_binary(struct annotator *annotator,
 						    struct binary *binary);

@@ -209,9 +209,9 @@ struct sonde_error *annotator_list_holders(struct annotator *annotator, uint32_t
 	return NULL;
 }
 
-static struct sonde_error *append_symbol(struct annotator *annotator, struct binary *binary,
-					 const struct symbol *symbol,
-					 annotate_function_vec *functions)
+struct sonde_error *annotator_list_symbol(struct annotator *annotator, struct binary *binary,
+					  const struct symbol *symbol,
+					  annotate_function_vec *functions)
 {
 	struct annotate_function wanted = { NULL, binary_name(binary), binary, symbol };
 	struct indexed_function *indexed;
@@ -251,7 +251,7 @@ static struct sonde_error *find_in_binary(struct annotator *annotator,
 		TRY(binary_list_functions(binary, name, &symbols));
 	}
 	vec_for_each (symbol, &symbols)
-		TRY(append_symbol(annotator, binary, *symbol, functions));
+		TRY(annotator_list_symbol(annotator, binary, *symbol, functions));
 	return NULL;
 }
 
@@ -328,6 +328,6 @@ struct sonde_error *annotator_list_all(struct annotator *annotator, struct binar
 	}
 	vec_sort(&symbols, symbol_compare_starts);
 	vec_for_each (symbol, &symbols)
-		TRY(append_symbol(annotator, binary, *symbol, functions));
+		TRY(annotator_list_symbol(annotator, binary, *symbol, functions));
 	return NULL;
 }

@@ -57,7 +57,8 @@ static void warn_user_only(const struct meta *meta, struct notes *notes)
 
 static void warn_of_losses(const struct quality *quality, const struct recording *recording)
 {
-	uint64_t throttles = replay_losses(recording->replay).throttles;
+	uint64_t throttles =
+		replay_losses(recording->replay).throttles - recording->earlier_losses.throttles;
 	uint64_t late = order_late_count(recording->order);
 
 	if (quality->lost_samples)
@@ -88,7 +89,8 @@ struct sonde_error *quality_assess(struct quality *quality, const struct recordi
 {
 	struct notes *notes = recording->notes;
 
-	quality->lost_samples = replay_losses(recording->replay).lost_samples;
+	quality->lost_samples = replay_losses(recording->replay).lost_samples -
+				recording->earlier_losses.lost_samples;
 	quality->partial_file = reader_is_partial(recording->reader);
 	quality->user_only = samples_only_user_space(recording->meta);
 	quality->wall_clock = meta_number(recording->meta, FACT_WALL_CLOCK);

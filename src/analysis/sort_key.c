@@ -66,6 +66,11 @@ struct sonde_error *sort_keys_parse(const char *list, struct sort_keys *keys)
 	return keys->count ? NULL : error_new(SONDE_ERROR_USAGE, "no key is given");
 }
 
+struct sonde_error *sort_keys_default(bool is_wall_clock, struct sort_keys *keys)
+{
+	return sort_keys_parse(is_wall_clock ? "comm,state,dso,sym" : "comm,dso,sym", keys);
+}
+
 bool sort_keys_have(const struct sort_keys *keys, enum sort_field field)
 {
 	for (size_t i = 0; i < keys->count; i++)

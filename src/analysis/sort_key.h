@@ -49,6 +49,8 @@ struct sort_keys {
 /* Adds the keys in @list, which commas or spaces separate. */
 MUST_CHECK struct sonde_error *sort_keys_parse(const char *list, struct sort_keys *keys);
 
+MUST_CHECK struct sonde_error *sort_keys_default(bool is_wall_clock, struct sort_keys *keys);
+
 bool sort_keys_have(const struct sort_keys *keys, enum sort_field field);
 
 static inline bool sort_keys_have_data(const struct sort_keys *keys)

@@ -1,7 +1,5 @@
 #include "base/buffer.h"
 
-#include <stdarg.h>
-
 /* Returns the place for @size_bytes more bytes, already terminated, or null. */
 static char *extend(struct buffer *buffer, size_t size_bytes)
 {
@@ -32,11 +30,17 @@ void buffer_append_string(struct buffer *buffer, const char *string)
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
 	va_list arguments;
-	char *text;
 
 	va_start(arguments, format);
-	int length = vasprintf(&text, format, arguments);
+	buffer_vprintf(buffer, format, arguments);
 	va_end(arguments);
+}
+
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
+{
+	char *text;
+	int length = vasprintf(&text, format, arguments);
+
 	if (length < 0) {
 		buffer->failed = true;
 		return;

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdarg.h>
+
 #include "base/vec.h"
 
 struct buffer {
@@ -14,6 +16,7 @@ struct buffer {
 void buffer_append(struct buffer *buffer, const void *bytes, size_t size_bytes);
 void buffer_append_string(struct buffer *buffer, const char *string);
 PRINTF_LIKE(2, 3) void buffer_printf(struct buffer *buffer, const char *format, ...);
+PRINTF_LIKE(2, 0) void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments);
 
 /* Appends zeros until the size is a multiple of @alignment. */
 void buffer_align(struct buffer *buffer, size_t alignment);

@@ -20,7 +20,7 @@ enum {
 /* What is the same for every event. */
 struct plan {
 	const struct sampling_options *options;
-	enum call_graph call_graph;
+	enum call_graph_method call_graph;
 	uint64_t registers;
 	uint64_t frequency_hz;
 	uint64_t fields;
@@ -28,7 +28,7 @@ struct plan {
 	bool starts_on_exec;
 };
 
-static bool copies_stacks(enum call_graph method)
+static bool copies_stacks(enum call_graph_method method)
 {
 	return method == CALL_GRAPH_AUTO || method == CALL_GRAPH_DWARF;
 }

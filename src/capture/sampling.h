@@ -5,7 +5,7 @@
 #include "event/event.h"
 #include "event/scope.h"
 
-enum call_graph {
+enum call_graph_method {
 	/* Copies of the stack, which the recorder unwinds into plain call chains. */
 	CALL_GRAPH_AUTO,
 	CALL_GRAPH_FP,
@@ -23,7 +23,7 @@ enum {
 #define SAMPLING_HIGHEST_HZ UINT64_MAX
 
 struct call_graph_choice {
-	enum call_graph method;
+	enum call_graph_method method;
 	/* How much of the stack is copied, in whole words. 0 for the default. */
 	uint32_t stack_bytes;
 	/* With frame pointers, the most frames. 0 for the kernel's limit. */

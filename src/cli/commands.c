@@ -4,6 +4,7 @@
 extern const struct command stat_command;
 extern const struct command record_command;
 extern const struct command report_command, script_command;
+extern const struct command top_command;
 extern const struct command pack_command;
 extern const struct command sched_record_command, sched_timehist_command, sched_latency_command;
 extern const struct command c2c_record_command, c2c_report_command;
@@ -17,17 +18,31 @@ extern const struct command store_list_command, store_clear_command;
 extern const struct command complete_command, manual_command;
 
 const struct command *const commands[] = {
-	&stat_command,           &record_command,
-	&report_command,         &script_command,
-	&annotate_command,       &sched_record_command,
-	&sched_timehist_command, &sched_latency_command,
-	&c2c_record_command,     &c2c_report_command,
-	&pack_command,           &trace_command,
-	&timeline_command,       &share_command,
-	&remote_start_command,   &remote_stop_command,
-	&remote_status_command,  &remote_fetch_command,
-	&remote_remove_command,  &list_command,
-	&doctor_command,         &store_list_command,
-	&store_clear_command,    &complete_command,
-	&manual_command,         NULL,
+	&stat_command,
+	&record_command,
+	&report_command,
+	&script_command,
+	&top_command,
+	&annotate_command,
+	&sched_record_command,
+	&sched_timehist_command,
+	&sched_latency_command,
+	&c2c_record_command,
+	&c2c_report_command,
+	&pack_command,
+	&trace_command,
+	&timeline_command,
+	&share_command,
+	&remote_start_command,
+	&remote_stop_command,
+	&remote_status_command,
+	&remote_fetch_command,
+	&remote_remove_command,
+	&list_command,
+	&doctor_command,
+	&store_list_command,
+	&store_clear_command,
+	&complete_command,
+	&manual_command,
+	NULL,
 };

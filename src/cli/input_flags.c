@@ -39,6 +39,14 @@ static void allow_many_files(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
+struct sonde_error *input_prepare(const struct input_options *input)
+{
+	allow_many_files();
+	if (input->symfs)
+		TRY_WRAP(check_folder(input->symfs), "--symfs");
+	return NULL;
+}
+
 struct sonde_error *input_open(const struct input_options *input, struct notes *notes,
 			       struct recording **recording)
 {
@@ -50,9 +58,7 @@ struct sonde_error *input_open(const struct input_options *input, struct notes *
 		.files_used = input->files_used,
 	};
 
-	allow_many_files();
-	if (input->symfs)
-		TRY_WRAP(check_folder(input->symfs), "--symfs");
+	TRY(input_prepare(input));
 
 	struct sonde_error *error = recording_open(&options, recording);
 	if (error && !input->path && sonde_error_code(error) == SONDE_ERROR_NOT_FOUND)

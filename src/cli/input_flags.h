@@ -28,3 +28,6 @@ MUST_CHECK struct sonde_error *input_open(const struct input_options *input, str
 /* Refuses an output path, which may be null, that would replace the recording. */
 MUST_CHECK struct sonde_error *input_check_output(const struct input_options *input,
 						  const char *output_path);
+
+/* What input_open() does first, for a command that has its recording from elsewhere. */
+MUST_CHECK struct sonde_error *input_prepare(const struct input_options *input);

@@ -9,6 +9,8 @@
 #include "cli/format.h"
 #include "cli/input_flags.h"
 #include "cli/source_flags.h"
+#include "cli/tui/screen.h"
+#include "cli/tui/tui.h"
 #include "perfdata/wall_clock.h"
 
 #define DEFAULT_GRAPH_PERCENT 0.5
@@ -42,6 +44,8 @@ static const struct report_format formats[] = {
 	{ "pprof", report_write_pprof, .has_lines = true },
 };
 
+static const struct report_format tui_format = { "--tui", .has_rows = true, .has_graphs = true };
+
 enum children_choice {
 	CHILDREN_WITH_GRAPH,
 	CHILDREN_YES,
@@ -55,6 +59,7 @@ struct options {
 	enum children_choice children;
 	bool inline_frames;
 	bool memory_mode;
+	bool browses;
 	const char *event;
 	const char *format;
 	const char *output;
@@ -154,6 +159,7 @@ static const struct flag output_flags[] = {
 	  "text, json, csv, folded, svg, html or pprof (default: by the extension of -o, else text)" },
 	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
 	BROWSER_FLAG(FIELD(browser)),
+	{ 0, "tui", NULL, FLAG_ON, FIELD(browses), "browse the profile in the terminal" },
 	{ 0, "width", "COLUMNS", FLAG_UINT, FIELD(report.columns),
 	  "shorten names to fit text into this width (default: the terminal's)" },
 	{ 0, "full-source-path", NULL, FLAG_ON, FIELD(report.rows.full_paths),
@@ -161,12 +167,28 @@ static const struct flag output_flags[] = {
 	{ 0 },
 };
 
+static struct sonde_error *check_tui(const struct options *options)
+{
+	if (options->format || options->output || options->report.rows.branches)
+		return error_new(SONDE_ERROR_USAGE,
+				 "--tui cannot be combined with --format, -o, --open or -b");
+	if (!screen_is_possible())
+		return error_new(SONDE_ERROR_USAGE,
+				 "--tui needs standard output to be a terminal, with TERM set\n"
+				 "leave it out for a report as text");
+	return NULL;
+}
+
 static struct sonde_error *choose_format(const struct options *options,
 					 const struct report_format **format)
 {
 	const char *names[ARRAY_SIZE(formats) + 1] = { 0 };
 	int index;
 
+	if (options->browses) {
+		*format = &tui_format;
+		return check_tui(options);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		names[i] = formats[i].name;
 	TRY(format_choose(names, options->format, options->output, &index));
@@ -245,7 +267,7 @@ static struct sonde_error *settle_view(struct options *options, const struct rep
 		return sort_keys_parse("comm,dso_from,sym_from,sym_to", &rows->keys);
 	if (options->memory_mode)
 		return sort_keys_parse("mem,snoop,sym,symbol_daddr,dso_daddr", &rows->keys);
-	return sort_keys_parse(is_wall_clock ? "comm,state,dso,sym" : "comm,dso,sym", &rows->keys);
+	return sort_keys_default(is_wall_clock, &rows->keys);
 }
 
 static struct profile_options profile_needs(const struct options *options,
@@ -266,6 +288,8 @@ static struct profile_options profile_needs(const struct options *options,
 		row_options_require(&options->report.rows, &needs);
 	if (format->has_code)
 		annotate_require(&needs);
+	if (options->browses)
+		tui_require(&needs);
 	return needs;
 }
 
@@ -346,7 +370,8 @@ static struct sonde_error *make_report(struct options *options, const struct rep
 	report->annotate.jobs = options->input.jobs;
 	TRY(event_choose(&profile, options->event, format->one_event, &report->events));
 	TRY(check_content(options, recording->meta, &needs));
-	return write_report(options, format, &file);
+	return options->browses ? tui_run(report, &notes, NULL)
+				: write_report(options, format, &file);
 }
 
 extern const struct command report_command;
@@ -378,6 +403,7 @@ const struct command report_command = {
 		       "  sonde report -g caller                what each function calls\n"
 		       "  sonde report --no-children -g callee  who calls the busiest functions\n"
 		       "  sonde report --sort srcline           the lines with most samples\n"
+		       "  sonde report --tui                    all of that, in the terminal\n"
 		       "  sonde report -o flame.svg             a flame graph\n"
 		       "  sonde report --open                   an interactive page, in a browser",
 	.groups =

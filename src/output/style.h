@@ -9,7 +9,11 @@
 #define STYLE_YELLOW "\033[33m"
 #define STYLE_CYAN "\033[36m"
 
+/* Shares from which a figure stands out. */
+#define HOT_PERCENT 5.0
+#define WARM_PERCENT 0.5
+
 static inline const char *style_of_percent(double percent)
 {
-	return percent >= 5 ? STYLE_RED : percent >= 0.5 ? STYLE_GREEN : "";
+	return percent >= HOT_PERCENT ? STYLE_RED : percent >= WARM_PERCENT ? STYLE_GREEN : "";
 }

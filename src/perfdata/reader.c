@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -370,6 +371,12 @@ struct sonde_error *reader_next(struct reader *reader, struct record *record)
 	    reader->read_count > reader->absorbed_count)
 		return absorb(reader, record);
 	return NULL;
+}
+
+bool reader_is_starved(const struct reader *reader)
+{
+	return !reader->parts.count && !reader->inflating && !window_left(&reader->stream) &&
+	       poll(&(struct pollfd){ reader->stream_fd, POLLIN }, 1, 0) <= 0;
 }
 
 void reader_rewind(struct reader *reader)

@@ -29,6 +29,9 @@ uint64_t reader_modified_ns(const struct reader *reader);
 /* The record is valid until the next call. At the end, record->bytes is null. */
 MUST_CHECK struct sonde_error *reader_next(struct reader *reader, struct record *record);
 
+/* Whether reader_next() would find no byte of a stream to go on with, and so would wait. */
+bool reader_is_starved(const struct reader *reader);
+
 /* The descriptor of a recording that is one regular file, or else -1. It stays the reader's. */
 int reader_file(const struct reader *reader);
 

@@ -67,6 +67,9 @@ static struct sonde_error *keep(struct keeper *keeper, const struct binary *bina
 		TRY(meta_add_binary(keeper->options.meta, binary_path(binary), id,
 				    mapping->in_kernel));
 	keeper->wants_kernel_symbols |= mapping->in_kernel;
+	/* A live view of a device has no other way to them, and reads the sample at once. */
+	if (!keeper->options.source->is_local)
+		keeper_save_kernel_symbols(keeper);
 	if (kind == BINARY_ELF)
 		return save_file(keeper, binary, &(struct file_request){ FILE_MAPPED, *mapping });
 	if (kind == BINARY_VDSO && id->size)

@@ -54,10 +54,12 @@ static struct sonde_error *open_binaries(struct recording *recording,
 		.files_used = wanted->files_used,
 		.store = recording->store,
 		.notes = recording->notes,
+		.live = wanted->is_live,
+		.offline = wanted->is_live,
 		.hostname = meta->hostname,
 		.kernel_release = meta->os_release,
 		.started_realtime_ns = meta->clock.wall_ns,
-		.ended_realtime_ns = reader_modified_ns(recording->reader),
+		.ended_realtime_ns = wanted->is_live ? 0 : reader_modified_ns(recording->reader),
 		.monotonic_times = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC,
 		.recording_id = meta_number(meta, FACT_RECORDING_ID),
 		.boot_id = meta_number(meta, FACT_BOOT_ID),
@@ -113,18 +115,32 @@ void recording_close(struct recording *recording)
 	free(recording);
 }
 
-struct sonde_error *recording_next(struct recording *recording, struct record *record)
+static struct sonde_error *deliver(struct recording *recording, struct record *record, bool is_live)
 {
 	struct moment moment = { .position = recording->delivered++ };
 
+	if (is_live)
+		order_finish(recording->order);
 	while (!order_pop(recording->order, record, &moment.time_ns)) {
-		if (recording->exhausted) {
+		if (recording->exhausted || (is_live && reader_is_starved(recording->reader))) {
 			record->bytes = NULL;
 			return NULL;
 		}
 		TRY(queue_one(recording, record));
+		if (is_live)
+			order_finish(recording->order);
 	}
 	TRY_WRAP(replay_apply(recording->replay, record, moment), "%s",
 		 reader_name(recording->reader));
 	return NULL;
+}
+
+struct sonde_error *recording_next(struct recording *recording, struct record *record)
+{
+	return deliver(recording, record, false);
+}
+
+struct sonde_error *recording_next_arrived(struct recording *recording, struct record *record)
+{
+	return deliver(recording, record, true);
 }

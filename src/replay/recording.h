@@ -14,6 +14,8 @@ struct recording_options {
 	struct notes *notes;
 	/* Optional: collects the files that names come from. */
 	struct file_set *files_used;
+	/* It is being made on this machine, now. */
+	bool is_live;
 };
 
 struct recording {
@@ -24,6 +26,8 @@ struct recording {
 	struct replay *replay;
 	struct notes *notes;
 	struct store *store;
+	/* For a view of its later part: the losses before that, which do not count. */
+	struct losses earlier_losses;
 
 	struct file_set unpacked;
 	struct order *order;
@@ -41,3 +45,7 @@ DEFINE_CLEANUP(struct recording, recording_close)
  * moment. It is valid until the next call. At the end, record->bytes is null.
  */
 MUST_CHECK struct sonde_error *recording_next(struct recording *recording, struct record *record);
+
+/* The same for a stream that is in order already, but it also yields null rather than wait. */
+MUST_CHECK struct sonde_error *recording_next_arrived(struct recording *recording,
+						      struct record *record);

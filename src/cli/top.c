@@ -1,0 +1,259 @@
+/* sonde top: a live profile of running tasks, a cgroup or a whole machine. */
+#include <errno.h>
+#include <poll.h>
+
+#include "cli/console.h"
+#include "cli/event_choice.h"
+#include "cli/input_flags.h"
+#include "cli/record_flags.h"
+#include "cli/scope_flags.h"
+#include "cli/site_source.h"
+#include "cli/source_flags.h"
+#include "cli/tui/screen.h"
+#include "cli/tui/tui.h"
+#include "output/amount.h"
+
+#define SHORTEST_INTERVAL_NS (50 * NS_PER_MS)
+#define DEFAULT_WINDOW_NS (10 * NS_PER_SECOND)
+#define DEFAULT_MIN_PERCENT 0.5
+
+enum {
+	WAIT_MS = 20
+};
+
+struct options {
+	struct record_flags record;
+	struct input_options input;
+	struct report report;
+	uint64_t interval_ns, window_ns;
+	bool inline_frames, prints_text;
+};
+
+static void options_free(struct options *options)
+{
+	record_flags_free(&options->record);
+	vec_free(&options->report.events);
+	vec_free(&options->report.annotate.paths.maps);
+}
+
+static struct sonde_error *parse_sort(const char *value, void *field)
+{
+	return sort_keys_parse(value, field);
+}
+
+#define FIELD(name) offsetof(struct options, name)
+
+static const struct flag sampling_flags[] = {
+	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(record.events),
+	  "what to sample (default: cycles, or cpu-clock where there is no PMU)" },
+	{ 'F', "freq", "HZ", FLAG_CUSTOM, FIELD(record.sampling.frequency_hz),
+	  "samples per second, or max", .parse = record_parse_frequency },
+	{ 'c', "count", "N", FLAG_CUSTOM, FIELD(record.sampling.period),
+	  "take a sample every N events", .parse = record_parse_period },
+	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(record.sampling.call_graph),
+	  "sample stacks, as is the default", .parse = record_enable_call_graph },
+	{ 0, "call-graph", "METHOD", FLAG_CUSTOM, FIELD(record.sampling.call_graph),
+	  "auto[,BYTES] (default), fp[,DEPTH], dwarf[,BYTES], lbr or none",
+	  .parse = record_parse_call_graph },
+	{ 0, "off-cpu", NULL, FLAG_ON, FIELD(record.sampling.off_cpu),
+	  "also sample where threads wait" },
+	{ 'm', "mmap-pages", "SIZE", FLAG_CUSTOM, FIELD(record.ring_bytes),
+	  "each CPU's ring buffer, in pages or with a unit", .parse = record_parse_ring_size },
+	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(record.duration_ns), "stop after this long" },
+	{ 0 },
+};
+
+static const struct flag view_flags[] = {
+	{ 'd', "delay", "TIME", FLAG_DURATION, FIELD(interval_ns),
+	  "the time between updates (default: 1 s)" },
+	{ 0, "window", "TIME", FLAG_DURATION, FIELD(window_ns),
+	  "show the samples of this much time; 0 for all (default: 10 s)" },
+	{ 's', "sort", "KEYS", FLAG_CUSTOM, FIELD(report.rows.keys),
+	  "what tells rows apart, as in 'sonde report' (default: comm,dso,sym)",
+	  .parse = parse_sort },
+	{ 0, "children", NULL, FLAG_ON, FIELD(report.rows.children),
+	  "also count what each row calls, and sort by that" },
+	{ 0, "inline", NULL, FLAG_ON, FIELD(inline_frames),
+	  "show inlined functions as frames of their own, which slows updates" },
+	{ 0, "stdio", NULL, FLAG_ON, FIELD(prints_text),
+	  "print each update as text, as happens when the output is no terminal" },
+	{ 0, "percent-limit", "MIN", FLAG_CUSTOM, FIELD(report.min_percent),
+	  "leave smaller rows out of text (default: 0.5)", .parse = percent_parse },
+	{ 0, "symfs", "DIR", FLAG_PATH, FIELD(input.symfs),
+	  "look for binaries below this folder first" },
+	{ 'k', "vmlinux", "FILE", FLAG_PATH, FIELD(input.vmlinux),
+	  "the kernel's file, for its code and lines" },
+	{ 0 },
+};
+
+static struct sonde_error *print_snapshot(struct report *report, struct live_profile *live)
+{
+	CLEANUP(live_snapshot_freep) struct live_snapshot *snapshot = NULL;
+
+	TRY(live_profile_snapshot(live, &snapshot));
+	report->profile = &snapshot->profile;
+	report->events.count = 0;
+	TRY(event_choose(report->profile, NULL, false, &report->events));
+	report->columns = console_columns(stdout);
+	report->colour = console_has_colour(stdout);
+	printf("== The last %s ==\n", amount_duration(snapshot->duration_ns).text);
+	TRY(report_write_text(stdout, report));
+	putchar('\n');
+	return fflush(stdout) == 0 ? NULL : error_os(errno, "cannot write to standard output");
+}
+
+static struct sonde_error *print_updates(struct report *report, struct live_profile *live)
+{
+	for (enum live_news news = LIVE_NOTHING; news != LIVE_ENDED;) {
+		poll(&(struct pollfd){ live_profile_fd(live), POLLIN }, 1, WAIT_MS);
+		TRY(live_profile_advance(live, &news));
+		if (news == LIVE_DUE)
+			TRY(print_snapshot(report, live));
+	}
+	return NULL;
+}
+
+static void describe_scope(const struct scope *scope, const char *url, struct buffer *title)
+{
+	vec_for_each (pid, &scope->pids)
+		buffer_printf(title, "process %d ", *pid);
+	vec_for_each (tid, &scope->tids)
+		buffer_printf(title, "thread %d ", *tid);
+	vec_for_each (cgroup, &scope->cgroups)
+		buffer_printf(title, "cgroup %s ", *cgroup);
+	if (!title->bytes.count)
+		buffer_append_string(title,
+				     cpu_set_count(&scope->cpus) ? "some CPUs " : "all CPUs ");
+	if (url)
+		buffer_printf(title, "on %s", url);
+}
+
+/* The last update stays on the terminal as text. */
+static struct sonde_error *show(struct options *options, const struct site *site,
+				const struct live_options *wanted)
+{
+	CLEANUP(live_profile_freep) struct live_profile *live = NULL;
+	CLEANUP(buffer_free) struct buffer title = { 0 };
+	struct report *report = &options->report;
+
+	describe_scope(&options->record.scope, site->url, &title);
+	TRY(buffer_check(&title));
+	report->path = buffer_string(&title);
+	TRY(live_profile_start(wanted, &live));
+	TRY(options->prints_text ? print_updates(report, live)
+				 : tui_run(report, wanted->recording.notes, live));
+	TRY(live_profile_stop(live));
+	return print_snapshot(report, live);
+}
+
+static struct sonde_error *sample(struct options *options, const struct site *site,
+				  struct notes *notes)
+{
+	const struct record_flags *flags = &options->record;
+	CLEANUP(event_list_free) struct event_list events = { 0 };
+	CLEANUP(store_closep) struct store *store = NULL;
+	CLEANUP(site_source_close) struct site_source source = { 0 };
+
+	TRY(record_flags_events(flags, &site->machine, notes, &events));
+	notes_demote(notes, store_open(NULL, 0, &store));
+
+	struct local_options capture = {
+		.capture = { &events, &flags->scope, &site->machine,
+			     .ring_bytes = flags->ring_bytes, .duration_ns = flags->duration_ns,
+			     .trim_stacks = true, .notes = notes },
+	};
+	struct live_options live = {
+		.recorder = { .flatten_stacks = true, .store = store, .notes = notes },
+		.recording = { .symfs = options->input.symfs,
+			       .vmlinux = options->input.vmlinux,
+			       .notes = notes },
+		.profile = { .inline_frames = options->inline_frames },
+		.window_ns = options->window_ns,
+		.interval_ns = options->interval_ns,
+	};
+
+	row_options_require(&options->report.rows, &live.profile);
+	if (!options->prints_text)
+		tui_require(&live.profile);
+	TRY(recorder_new_id(&live.recorder.recording_id));
+	TRY(site_source_open(&source, site, &capture, true));
+	live.source = source.records;
+	return show(options, site, &live);
+}
+
+static struct sonde_error *run_on_site(const struct site *site, void *context, int *status UNUSED)
+{
+	struct options *options = context;
+	CLEANUP(notes_free)
+	struct notes notes = console_notes(options->prints_text ? WARNINGS_AT_ONCE : WARNINGS_KEPT);
+
+	notes.on_progress = NULL;
+	struct sonde_error *error = sample(options, site, &notes);
+	if (!options->prints_text)
+		console_print_warnings(&notes);
+	return error;
+}
+
+static struct sonde_error *settle(struct options *options)
+{
+	struct row_options *rows = &options->report.rows;
+	struct scope *scope = &options->record.scope;
+	bool is_wall_clock = options->record.sampling.off_cpu;
+
+	if (options->record.site.targets.count > 1)
+		return error_new(SONDE_ERROR_USAGE, "top shows one --target at a time");
+	if (options->interval_ns < SHORTEST_INTERVAL_NS)
+		return error_new(SONDE_ERROR_USAGE, "--delay must be at least 50ms");
+	if (options->window_ns && options->window_ns < SHORTEST_INTERVAL_NS)
+		return error_new(SONDE_ERROR_USAGE, "--window must be 0, or at least 50ms");
+	for (size_t i = 0; i < rows->keys.count; i++)
+		if (rows->keys.items[i]->end != END_NONE)
+			return error_new(SONDE_ERROR_USAGE, "--sort %s is for 'sonde report -b'",
+					 rows->keys.items[i]->name);
+	if (sort_keys_have_memory(&rows->keys))
+		return error_new(SONDE_ERROR_USAGE, "only 'sonde report' sorts by memory accesses");
+	if (sort_keys_have(&rows->keys, FIELD_CPU))
+		options->record.sampling.extra_fields |= PERF_SAMPLE_CPU;
+	TRY(input_prepare(&options->input));
+	scope->all_cpus |= !scope_is_attached(scope) && !scope_is_system_wide(scope);
+	options->prints_text |= !screen_is_possible();
+	rows->children |= is_wall_clock;
+	return rows->keys.count ? NULL : sort_keys_default(is_wall_clock, &rows->keys);
+}
+
+extern const struct command top_command;
+
+static struct sonde_error *run(int argc, char **argv, int *status)
+{
+	CLEANUP(options_free)
+	struct options options = { .report.min_percent = DEFAULT_MIN_PERCENT,
+				   .interval_ns = NS_PER_SECOND,
+				   .window_ns = DEFAULT_WINDOW_NS };
+
+	TRY(command_parse(&top_command, argc, argv, &options, NULL));
+	TRY(settle(&options));
+	return sites_run(&options.record.site, NULL, run_on_site, &options, status);
+}
+
+const struct command top_command = {
+	.name = "top",
+	.summary = "show where time goes right now",
+	.description =
+		"Samples what -p, -t, -C or -G name, or else the whole machine, and shows the\n"
+		"last few seconds. Rows open into callers and callees, and functions into their\n"
+		"code. Press ? for the keys.\n"
+		"\n"
+		"  sonde top -p 1234\n"
+		"  sonde top -G system.slice --sort comm,pid\n"
+		"  sonde top --target ssh://root@board",
+	.groups =
+		(const struct flag_group[]){
+			{ "What to measure", scope_flags, FIELD(record.scope) },
+			{ "Sampling", sampling_flags, 0 },
+			{ "View", view_flags, 0 },
+			{ "Source code", source_flags, FIELD(report.annotate) },
+			{ "Devices", site_flags, FIELD(record.site) },
+			{ 0 },
+		},
+	.run = run,
+};
