@@ -35,5 +35,10 @@ target_link_options(sonde_shared PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(sonde_static sonde_shared PROPERTIES OUTPUT_NAME sonde)
 set_target_properties(sonde_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-add_executable(sonde ${command_sources})
-target_link_libraries(sonde PRIVATE sonde_static)
+# Apart from main(), so that the fuzz targets can run commands.
+list(FILTER command_sources EXCLUDE REGEX "/cli/main.c$")
+add_library(sonde_commands OBJECT ${command_sources})
+target_link_libraries(sonde_commands PUBLIC sonde_static)
+
+add_executable(sonde cli/main.c)
+target_link_libraries(sonde PRIVATE sonde_commands)

@@ -1,0 +1,13 @@
+/* What the fuzz targets share. An error is a fine answer to any input; only a fault is not. */
+#pragma once
+
+#include "base/error.h"
+
+/* Each target defines this. */
+struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes);
+
+/* Makes these bytes the content of one file in memory, and yields its path. */
+const char *fuzz_file(const void *bytes, size_t size_bytes);
+
+/* Runs the sonde command in @words, such as "report -g caller", on the file at @path. */
+void fuzz_command(const char *words, const char *path);
