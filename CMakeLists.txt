@@ -21,6 +21,8 @@ include(cmake/compiler.cmake)
 if(SONDE_SANITIZE)
   add_compile_options(-fsanitize=${SONDE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
+  # Clang's form of this check also refuses null + 0, the end of an empty vector, which C2y defines.
+  add_compile_options($<$<C_COMPILER_ID:Clang>:-fno-sanitize=pointer-overflow>)
   add_link_options(-fsanitize=${SONDE_SANITIZE})
 endif()
 
@@ -29,6 +31,9 @@ add_subdirectory(src)
 add_subdirectory(examples)
 if(SONDE_AGENTS)
   include(cmake/agents.cmake)
+endif()
+if(NOT SONDE_SANITIZE)
+  include(cmake/install.cmake)
 endif()
 if(SONDE_TESTS)
   add_subdirectory(tests)

@@ -17,7 +17,7 @@ SYSROOT_PACKAGES = (
     "libdeflate-dev", "zlib1g-dev",
 )
 
-# What libsonde.a needs: see cmake/dependencies.cmake.
+# What the library needs: see cmake/dependencies.cmake.
 LIBRARIES = ("-ldw", "-lelf", "-ldeflate", "-lzstd", "-lz", "-llzma", "-liberty", "-lm")
 
 TOOLCHAIN = """\
@@ -77,5 +77,5 @@ def compile_program(arch: Architecture, arguments: list[str]) -> int:
     if {"-c", "-S", "-E"}.intersection(arguments):
         return subprocess.call(command)
     with built(arch, "sonde_static") as folder:
-        return subprocess.call([*command, f"-L{folder}", "-Wl,--as-needed", "-l:libsonde.a",
+        return subprocess.call([*command, f"-L{folder}", "-Wl,--as-needed", "-lsonde_internal",
                                 *LIBRARIES])

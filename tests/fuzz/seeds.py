@@ -1,4 +1,5 @@
 """Valid inputs for each fuzz target to start from. All are made here."""
+import os
 import struct
 from pathlib import Path
 
@@ -37,8 +38,8 @@ def small_recording(order="<"):
 
 
 def real_recordings(sonde):
-    for flags in (["--call-graph", "dwarf,256"], ["--off-cpu"], ["-z", "-e", "{faults,cs}:S"]):
-        sonde("record", *flags, "-e", "faults", "-c", "20", "-o", "real.data", "--", "sleep", "0.01")
+    for flags in ("-e faults -c 20 --call-graph dwarf,256", "-e {faults,cs}:S -c 20 -z", "--off-cpu"):
+        sonde("record", *flags.split(), "-o", "real.data", "--", "sleep", "0.01")
         yield Path("real.data").read_bytes()
 
 
@@ -92,3 +93,18 @@ def elf(sonde):
             "-fPIC", "-fasynchronous-unwind-tables", "-mno-relax", "-w", "-nostdlib",
             "-fuse-ld=lld", "-Wl,-z,max-page-size=16,--build-id", "-o", "seed.so", input=FUNCTIONS)
         yield Path("seed.so").read_bytes()
+
+
+def agent(sonde):
+    """Journals from the real agent, which a shell that stands in for ssh runs here."""
+    Path("device").mkdir()
+    environment = {**os.environ, "SONDE_SSH": "exec sh #",
+                   "SONDE_REMOTE_DIR": str(Path("device").absolute())}
+    for index, job in enumerate(("stat -e faults,cs -I 10", "stat -e {faults,cycles} -r 2 --exact",
+                                 "record -e faults -c 50 --call-graph fp")):
+        run_flags = ("--target", "ssh://device", "--label", index)
+        sonde("remote", "start", *run_flags, *job.split(), "--", "sleep", "0.03", env=environment)
+        sonde("remote", "stop", *run_flags, env=environment, status=None)
+    journals = [path.read_bytes() for path in Path("device").rglob("journal")]
+    assert len(journals) == 3
+    return journals

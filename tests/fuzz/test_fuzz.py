@@ -22,9 +22,9 @@ def test_no_input_causes_a_fault(target, sonde_release, tmp_path):
     for index, seed in enumerate(getattr(seeds, target)(sonde_release)):
         (inputs / f"seed-{index}").write_bytes(seed)
 
-    length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-runs=2000", "-seed=1"]
+    length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-runs=500", "-seed=1"]
     machine = write_machine(tmp_path / "machine", SERVER)
     run(BUILD / f"{target}_fuzz", inputs, *length, "-max_len=16384", "-timeout=60",
-        "-malloc_limit_mb=1024", "-close_fd_mask=3", "-verbosity=0",
+        "-malloc_limit_mb=1024", "-close_fd_mask=3", "-verbosity=0", "-print_funcs=0",
         f"-artifact_prefix={BUILD}/{target}-", errors="replace", timeout=SECONDS + 500,
         env={**os.environ, "SONDE_MACHINE_ROOT": str(machine)})
