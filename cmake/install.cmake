@@ -41,7 +41,7 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 
 file(STRINGS ${packaging}/loaded-libraries.txt loaded_packages REGEX "^lib")
-list(TRANSFORM loaded_packages REPLACE "^[^ ]+ +" "")
+list(TRANSFORM loaded_packages REPLACE "[^ ]+\\.so[^ ]* +" "")
 list(JOIN loaded_packages ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The sonde maintainers")

@@ -31,23 +31,7 @@ add_library(sonde_static STATIC)
 target_link_libraries(sonde_static PUBLIC sonde_objects)
 set_target_properties(sonde_static PROPERTIES OUTPUT_NAME sonde_internal)
 
-add_library(sonde_shared SHARED)
-target_link_libraries(sonde_shared PRIVATE sonde_objects)
-target_include_directories(sonde_shared INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_link_options(sonde_shared PRIVATE
-                    LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/libsonde.map)
-set_target_properties(sonde_shared PROPERTIES OUTPUT_NAME sonde VERSION ${PROJECT_VERSION}
-                      SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libsonde.map)
-
-# libsonde.a is one object that holds what the public functions reach. Its other names are local, so
-# that they cannot clash with a program's own.
-add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/libsonde.a
-                   COMMAND ${CMAKE_LINKER} -r --gc-sections --gc-keep-exported -u sonde_error_free
-                           -o libsonde.o --whole-archive $<TARGET_FILE:sonde_static>
-                   COMMAND ${CMAKE_OBJCOPY} --localize-hidden --strip-unneeded libsonde.o
-                   COMMAND ${CMAKE_AR} rcs ${PROJECT_BINARY_DIR}/libsonde.a libsonde.o
-                   DEPENDS sonde_static VERBATIM)
-add_custom_target(sonde_archive ALL DEPENDS ${PROJECT_BINARY_DIR}/libsonde.a)
+include(${PROJECT_SOURCE_DIR}/cmake/public_libraries.cmake)
 
 # Apart from main(), so that the fuzz targets can run commands.
 list(FILTER command_sources EXCLUDE REGEX "/cli/main.c$")
