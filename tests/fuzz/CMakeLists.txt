@@ -2,7 +2,6 @@
 file(GLOB fuzz_sources CONFIGURE_DEPENDS *_fuzz.c)
 
 add_library(fuzz_support OBJECT fuzz.c)
-target_include_directories(fuzz_support PUBLIC ..)
 target_link_libraries(fuzz_support PUBLIC sonde_commands)
 
 add_custom_target(fuzzers)

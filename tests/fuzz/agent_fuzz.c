@@ -1,5 +1,5 @@
 /* What a device sends: the journal of a job, replayed as `sonde remote fetch` does. */
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 #include "remote/count_playback.h"
 #include "remote/record_playback.h"
 

@@ -1,5 +1,5 @@
 /* The output of `perf script`, through the reconstruction of calls. */
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 {

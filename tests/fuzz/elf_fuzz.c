@@ -2,7 +2,7 @@
 #include <linux/perf_event.h>
 
 #include "binary/binary.h"
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 #include "unwind/unwind.h"
 
 enum {

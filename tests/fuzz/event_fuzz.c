@@ -1,7 +1,7 @@
 /* Event syntax, against the PMUs of the machine that SONDE_MACHINE_ROOT describes. */
 #include "cli/scope_flags.h"
 #include "event/parse.h"
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 {

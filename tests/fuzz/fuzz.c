@@ -1,4 +1,4 @@
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 
 #include <sys/mman.h>
 

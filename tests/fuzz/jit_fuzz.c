@@ -1,6 +1,6 @@
 /* Perf maps and jitdump. */
 #include "binary/jit_table.h"
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 {

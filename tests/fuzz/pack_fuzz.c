@@ -2,7 +2,7 @@
 #include <endian.h>
 #include <zstd.h>
 
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 #include "pack/format.h"
 
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)

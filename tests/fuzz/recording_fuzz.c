@@ -1,22 +1,26 @@
 /* perf.data, through each command that reads it. */
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 {
-	static const char *const readers[] = {
-		"report -g caller --sort comm,tid,cpu,dso,sym",
-		"report -b --format json",
-		"report --format svg",
-		"report --format html",
-		"script",
-		"timeline --format perfetto",
-		"sched timehist -S -w -M -V --state",
-		"sched latency",
+	/* One more byte after the file chooses a reader, which keeps each run short. */
+	static const char *const readers[UINT8_MAX + 1] = {
+		['a'] = "annotate",
+		['b'] = "report -b --format json",
+		['c'] = "c2c report",
+		['f'] = "report --format svg",
+		['g'] = "report -g caller --sort comm,tid,cpu,dso,sym",
+		['h'] = "report --format html",
+		['l'] = "sched latency",
+		['m'] = "report --mem-mode",
+		['p'] = "report --format pprof",
+		['s'] = "script",
+		['t'] = "timeline --format perfetto",
+		['w'] = "sched timehist -S -w -M -V --state",
 	};
 
-	/* A last byte that is not part of the file chooses one, to keep each run short. */
 	if (size_bytes)
-		fuzz_command(readers[bytes[size_bytes - 1] % ARRAY_SIZE(readers)],
+		fuzz_command(readers[bytes[size_bytes - 1]] ?: "report",
 			     fuzz_file(bytes, size_bytes - 1));
 	return NULL;
 }

@@ -5,10 +5,8 @@ from pathlib import Path
 
 import zstandard
 
-from support import perfdata
+from support import memory, perfdata, scheduler
 from support.tools import need, run
-
-READERS = 16
 
 FUNCTIONS = """
 int outside(char *);
@@ -38,7 +36,7 @@ def small_recording(order="<"):
 
 
 def real_recordings(sonde):
-    for flags in ("-e faults -c 20 --call-graph dwarf,256", "-e {faults,cs}:S -c 20 -z", "--off-cpu"):
+    for flags in ("-e faults -c 20 --call-graph dwarf,256", "-e {faults,cs}:S -z", "--off-cpu"):
         sonde("record", *flags.split(), "-o", "real.data", "--", "sleep", "0.01")
         yield Path("real.data").read_bytes()
 
@@ -46,9 +44,15 @@ def real_recordings(sonde):
 def recording(sonde):
     compressed = small_recording()
     compressed.compress()
-    files = [small_recording().file_bytes(), small_recording(">").file_bytes(),
-             small_recording().pipe_bytes(), compressed.file_bytes(), *real_recordings(sonde)]
-    return [file + bytes([reader]) for file in files for reader in range(READERS)]
+    # The letters are those of the readers in recording_fuzz.c.
+    files = [
+        (small_recording().file_bytes(), b"abfghpst"), (small_recording(">").file_bytes(), b"gs"),
+        (small_recording().pipe_bytes(), b"gs"), (compressed.file_bytes(), b"gs"),
+        (scheduler.simulate(12, cpus=2, threads=3).file_bytes(), b"ltw"),
+        (memory.simulate(20, lines=2).file_bytes(), b"cm"),
+        *((file, b"gs") for file in real_recordings(sonde)),
+    ]
+    return [file + bytes([reader]) for file, readers in files for reader in readers]
 
 
 def branch_text(sonde):
@@ -58,7 +62,7 @@ def branch_text(sonde):
         f"7/7 1.00000000{index}: 1 branches:uH: {kind} 40{index}010 f{index}+0x10 (/app) => "
         f"40{index + 1}000 f{index + 1}+0x0 (/app)\n" for index, kind in enumerate(kinds))
     others = (" instruction trace error type 1 time 1.000000020 cpu -1 pid 7 tid 7 ip 0 code 7: "
-              "Overflow packet\n7/7 1.000000030: 1 cbr: cbr: 30 freq: 3000 MHz (100%) 0 [unknown]\n")
+              "Overflow packet\n7/7 1.000000030: 1 cbr: cbr: 30 freq: 3000 MHz (100%) 0\n")
     small_recording().save("small.data")
     return [branches.encode(), (branches + others).encode(),
             sonde("script", "-i", "small.data", text=False).stdout]
