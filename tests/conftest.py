@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support.browser import Page, chromium
 from support.device import Device
 from support.tools import ROOT, SANITIZER_ENVIRONMENT, Compiler, Sonde
 
@@ -48,6 +49,20 @@ def cc(tmp_path_factory):
 def device(tmp_path_factory):
     """Boots emulated devices. A test that needs one carries the `device` mark."""
     return Device(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as driver:
+        yield driver
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if a script fails, or if the page asks for anything outside itself."""
+    page = Page(browser)
+    yield page
+    assert page.errors() == []
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 from support.tools import need
 
 FLAGS = [
-    "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
+    "--headless", "--disable-quic", "--no-first-run", "--disable-sync",
     "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage",
     "--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server",
     "--force-prefers-reduced-motion", "--window-size=1400,900",
@@ -21,10 +21,10 @@ FLAGS = [
 
 
 @contextmanager
-def chromium(*flags):
+def chromium(graphics="--disable-gpu"):
     options = webdriver.ChromeOptions()
     # Chromium refuses to start as root with its sandbox on.
-    for flag in [*FLAGS, *flags, *(["--no-sandbox"] if os.geteuid() == 0 else [])]:
+    for flag in [*FLAGS, graphics, *(["--no-sandbox"] if os.geteuid() == 0 else [])]:
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
     options.ignore_local_proxy_environment_variables()
@@ -51,7 +51,12 @@ class Page:
         return [entry["message"] for entry in self.driver.get_log("browser")]
 
     def state(self):
+        """What the URL says, which is a little behind while the user types or drags."""
         return dict(parse_qsl(urlsplit(self.driver.current_url).fragment))
+
+    def reload(self):
+        self.driver.refresh()
+        self.wait(lambda: self.texts("main"))
 
     def find(self, selector):
         return self.driver.find_element(By.CSS_SELECTOR, selector)
@@ -75,9 +80,15 @@ class Page:
         headings, *rows = self.cells(f"{table} .row")
         return [dict(zip(headings, row)) for row in rows]
 
-    def click(self, selector, text=None):
-        index = 0 if text is None else [text in each for each in self.texts(selector)].index(True)
-        self.driver.find_elements(By.CSS_SELECTOR, selector)[index].click()
+    def _holding(self, selector, text):
+        index = [text in each for each in self.texts(selector)].index(True)
+        return self.driver.find_elements(By.CSS_SELECTOR, selector)[index]
+
+    def click(self, selector, text=""):
+        self._holding(selector, text).click()
+
+    def within(self, selector, text, inner):
+        return self._holding(selector, text).find_element(By.CSS_SELECTOR, inner)
 
     def press(self, *keys):
         ActionChains(self.driver).send_keys(*keys).perform()
