@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from selenium.webdriver import Keys
 
-from support.faults import HOSTILE_COMM, record_faults
+from support.faults import HOSTILE_COMM, read_folded, record_faults
 from support.perfdata import CONTEXT_USER, Recording
 
 FLAME = ".flame canvas"
@@ -197,6 +197,16 @@ def test_waiting_has_colours_of_its_own(sonde, page, cc):
     legend = {label: colour(".legend span", label) for label in page.texts(".legend span")}
     assert len(set(legend.values())) == len(legend) and "User" in legend
     assert colour("main .rows .row", "[blocked]") == legend["Blocked"]
+
+    folded = read_folded(sonde("report", "--format", "folded", "--comms", "known_waits").stdout)
+    blocked = sum(time for stack, time in folded.items() if stack[-1].startswith("[blocked"))
+    page.press("1")
+    share = page.hover(FLAME, 0.5, level(1))["Blocked"].split("%")[0]
+    assert float(share) == pytest.approx(100 * blocked / sum(folded.values()), abs=0.006)
+    stripe = page.pixel(FLAME, 0.01, 2 * LEVEL_PX - 2)
+    assert stripe != page.pixel(FLAME, 0.99, 2 * LEVEL_PX - 2) and stripe[2] > stripe[0] > stripe[1]
+
+    page.press("4")
     page.click("main .rows .row", "[blocked]")
     page.press("s")
     page.wait(lambda: "off the CPU" in page.text("main .empty"))

@@ -4,7 +4,7 @@ import { palette } from "./palette.js";
 import { getOrAdd } from "./util.js";
 
 const LABEL_PADDING_PX = 4;
-const NARROWEST_LABEL_PX = 26;
+export const NARROWEST_LABEL_PX = 26;
 
 /**
  * Sizes and clears a canvas. What is drawn next is in CSS pixels.

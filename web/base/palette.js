@@ -9,11 +9,12 @@ const KINDS = [
   { label: "User", hue: 58, spread: 22, chroma: 0.115 },
   { label: "Kernel", hue: 242, spread: 12, chroma: 0.085 },
   { label: "JIT", hue: 152, spread: 18, chroma: 0.1 },
-  { label: "Blocked", hue: 300, spread: 0, chroma: 0.11 },
-  { label: "Preempted", hue: 358, spread: 0, chroma: 0.12 },
+  { label: "Blocked", hue: 292, spread: 0, chroma: 0.11 },
+  { label: "Preempted", hue: 345, spread: 0, chroma: 0.12 },
   { label: "No name", hue: 80, spread: 0, chroma: 0.012 },
   { label: "Command", hue: 260, spread: 0, chroma: 0.02 },
 ];
+export const KIND_LABELS = KINDS.map(({ label }) => label);
 const SHADES = 16;
 const CHANGE_STEPS = 10;
 
@@ -90,5 +91,5 @@ export function swatch(colour) {
  */
 export function kindLegend(kinds) {
   const present = [...new Set(kinds)].filter((kind) => kind !== Kind.GROUP).sort();
-  return present.map((kind) => [KINDS[kind].label, palette().solid[kind]]);
+  return present.map((kind) => [KIND_LABELS[kind], palette().solid[kind]]);
 }

@@ -2,7 +2,7 @@
 import { el } from "../base/dom.js";
 import { formatCount, formatCounted, formatDuration } from "../base/format.js";
 import { printable } from "../base/names.js";
-import { Kind, kindLegend } from "../base/palette.js";
+import { kindLegend } from "../base/palette.js";
 import { memo } from "../base/util.js";
 import { CodeView } from "../code/code_view.js";
 import { chooser, filterChip } from "../shell/controls.js";
@@ -10,6 +10,7 @@ import { trustFigures } from "../shell/header.js";
 import { Explorer } from "../stacks/explorer.js";
 import { shareMeasure } from "../stacks/measure.js";
 import { stackViews } from "../stacks/views.js";
+import { WAITING_KINDS } from "../stacks/waiting.js";
 import { Activity } from "./activity.js";
 import { Samples, readSampleColumns } from "./samples.js";
 
@@ -54,7 +55,7 @@ function wantedCode(explorer) {
     ? "This page lacks its code, since a page holds that of the hottest functions only."
     : "No sample fell in its own code. Its callees have them.";
   const remedy = `Give its name to 'sonde annotate --open' to see it.`;
-  const waits = [Kind.BLOCKED, Kind.PREEMPTED].includes(functions.kinds[selected]);
+  const waits = WAITING_KINDS.includes(functions.kinds[selected]);
   const absence = waits ? "This stands for time off the CPU, not code." : `${reason}\n${remedy}`;
   return { name, library: functions.libraries[selected], absence };
 }

@@ -77,9 +77,12 @@ export class Explorer {
     return count ? `${formatCounted(count, "function")}, ${share}` : "No match";
   }
 
-  /** @param {FunctionCost} cost */
-  describe(cost) {
-    const facts = this.measure.describe(cost, this.weights.whole);
+  /**
+   * @param {FunctionCost} cost
+   * @param {[string, string][]} [more]
+   */
+  describe(cost, more = []) {
+    const facts = [...this.measure.describe(cost, this.weights.whole), ...more];
     return [...this.functions.heading(cost.func), factList(facts)];
   }
 

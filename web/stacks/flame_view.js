@@ -1,11 +1,13 @@
 /* The flame graph, with the root at the top. */
 import { beginDrawing, drawName, onResize } from "../base/canvas.js";
 import { bindKeys, el, pointIn } from "../base/dom.js";
+import { formatShare } from "../base/format.js";
 import { palette } from "../base/palette.js";
 import { bindTooltip } from "../base/tooltip.js";
 import { clamp, memo } from "../base/util.js";
 import { toggle } from "../shell/controls.js";
 import { bottomUpTree, topDownTree } from "./call_tree.js";
+import { waitingIn } from "./waiting.js";
 
 /**
  * @typedef {import("./call_tree.js").CallNode} CallNode
@@ -14,6 +16,7 @@ import { bottomUpTree, topDownTree } from "./call_tree.js";
  */
 
 const LEVEL_PX = 20;
+const WAITING_PX = 3;
 const NARROWEST_PX = 0.5;
 const ZOOM_MS = 160;
 /** A frame with this much of what is in view is part of the trunk, which tells little. */
@@ -34,9 +37,10 @@ export class FlameView {
   #canvas = el("canvas");
   #extent = el("div", "", this.#canvas);
   #spoken = el("div", { className: "spoken", ariaLive: "polite" });
-  #tree = memo((/** @type {Weights} */ weights, /** @type {boolean} */ inverted) =>
-    inverted ? bottomUpTree(weights) : topDownTree(weights),
-  );
+  #tree = memo((/** @type {Weights} */ weights, /** @type {boolean} */ inverted) => {
+    const makeTree = inverted ? bottomUpTree : topDownTree;
+    return { root: makeTree(weights), waiting: waitingIn(weights, makeTree) };
+  });
   /** @type {CallNode[][]} The frames that were last drawn, by depth. */
   #levels = [];
   /** @type {Range} The weights at the left and right edges. */
@@ -60,7 +64,7 @@ export class FlameView {
     bindTooltip(this.#canvas, (event) => {
       const node = this.#frameAt(event);
       this.#canvas.style.cursor = node ? "pointer" : "";
-      return node && explorer.describe(node.cost);
+      return node && this.#describe(node);
     });
     this.#canvas.onclick = (event) => {
       const node = this.#frameAt(event);
@@ -77,8 +81,21 @@ export class FlameView {
     });
   }
 
-  get #root() {
+  get #current() {
     return this.#tree(this.explorer.weights, Boolean(this.explorer.state.get("inverted")));
+  }
+
+  get #root() {
+    return this.#current.root;
+  }
+
+  /** @param {CallNode} node */
+  #describe(node) {
+    /** @type {[string, string][]} */
+    const waits = this.#current
+      .waiting(node)
+      .map(({ label, weight }) => [label, `${formatShare(weight, node.cost.total)} of this frame`]);
+    return this.explorer.describe(node.cost, waits);
   }
 
   get #zoomed() {
@@ -105,7 +122,7 @@ export class FlameView {
     const { scrollTop, clientHeight } = this.element;
     this.element.scrollTop = clamp(scrollTop, top + 2 * LEVEL_PX - clientHeight, top);
     this.#cursorPath = node.path;
-    this.#spoken.replaceChildren(...this.explorer.describe(node.cost));
+    this.#spoken.replaceChildren(...this.#describe(node));
     this.explorer.state.adjust({ function: node.func || "" });
     this.#draw();
   }
@@ -180,6 +197,7 @@ export class FlameView {
     const { functions, matches, measure, selected } = this.explorer;
     const context = beginDrawing(this.#canvas, width, height);
     const colours = palette();
+    const { waiting } = this.#current;
     const [zoomed, cursor] = [this.#zoomed, this.#cursor];
     /** @param {number} weight */
     const xOf = (weight) => clamp(((weight - from) * width) / (to - from), 0, width);
@@ -196,6 +214,13 @@ export class FlameView {
         ? colours.faint
         : (measure.colour?.(node.cost) ?? functions.colour(node.func));
       context.fillRect(left, top, size, LEVEL_PX - 1);
+      let edge = left;
+      for (const { kind, weight } of dimmed || measure.colour ? [] : waiting(node)) {
+        const length = (size * weight) / node.cost.total;
+        context.fillStyle = colours.solid[kind];
+        context.fillRect(edge, top + LEVEL_PX - 1 - WAITING_PX, length, WAITING_PX);
+        edge += length;
+      }
       const ink = dimmed ? colours.muted : colours.text;
       drawName(context, functions.names[node.func], left, top + LEVEL_PX / 2, size, ink);
       if (node.func !== selected) continue;

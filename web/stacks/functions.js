@@ -33,9 +33,9 @@ export class Functions {
   });
 
   /** @param {number} func */
-  colour(func) {
-    if (this.varied && this.kinds[func] === Kind.USER) return palette().varied(this.hashes[func]);
-    return palette().shade(this.kinds[func], this.hashes[func]);
+  colour(func, colours = palette()) {
+    if (this.varied && this.kinds[func] === Kind.USER) return colours.varied(this.hashes[func]);
+    return colours.shade(this.kinds[func], this.hashes[func]);
   }
 
   /**

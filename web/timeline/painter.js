@@ -1,8 +1,8 @@
 /* Draws one frame of a timeline. The work is bounded by the pixels, not by the spans. */
-import { drawName } from "../base/canvas.js";
+import { NARROWEST_LABEL_PX, drawName } from "../base/canvas.js";
 import { formatCount } from "../base/format.js";
 import { palette } from "../base/palette.js";
-import { clamp, lowerBound } from "../base/util.js";
+import { clamp, getOrAdd, lowerBound } from "../base/util.js";
 import { Mark } from "./trace.js";
 
 /**
@@ -11,7 +11,8 @@ import { Mark } from "./trace.js";
  *
  * @typedef {object} Box
  * @property {number} left
- * @property {number} right
+ * @property {number} size
+ * @property {number} y
  * @property {number} func
  * @property {boolean} crowded It stands for spans that are too narrow to draw.
  * @property {boolean} dimmed The search matches none of them.
@@ -65,8 +66,12 @@ export class Painter {
     if (!folded && track.is_counter) this.#counter(track, body);
     const first = Math.max(0, Math.floor((this.top - body) / SPAN_PX));
     const end = folded ? 0 : Math.min(track.depth, (this.bottom - body) / SPAN_PX);
+    /** @type {Box[]} */
+    const boxes = [];
     for (let depth = first; depth < end; depth++)
-      this.#row(track.firstRow + depth, body + depth * SPAN_PX);
+      this.#addBoxes(boxes, track.firstRow + depth, body + depth * SPAN_PX);
+    this.#fill(boxes);
+    this.#name(boxes);
 
     context.fillStyle = colours.raised;
     context.fillRect(0, top, this.width, HEADING_PX - 2);
@@ -87,13 +92,15 @@ export class Painter {
   /**
    * The spans of a row that are in view. Those too narrow to tell apart make one box, which goes by
    * the function in its middle, and such boxes of one function are joined.
+   * @param {Box[]} boxes
    * @param {number} row
+   * @param {number} y
    */
-  #boxes(row) {
+  #addBoxes(boxes, row, y) {
     const { start, end, func, rows, inferred } = this.trace;
     const matchesBefore = this.matches && this.trace.matchesBefore(this.matches);
-    /** @type {Box[]} */
-    const boxes = [];
+    /** @type {Box | undefined} */
+    let last;
     let span = this.trace.reaching(row, this.range.from);
     for (let next; span < rows[row + 1] && start[span] <= this.range.to; span = next) {
       const exactLeft = this.#x(start[span]);
@@ -105,34 +112,53 @@ export class Painter {
       const left = Math.round(exactLeft);
       const right = Math.max(left + 1, Math.round(this.#x(end[next - 1])));
       const dimmed = Boolean(matchesBefore && matchesBefore[next] === matchesBefore[span]);
-      const last = boxes.at(-1);
-      const continues = last?.crowded && last.right >= left && last.func === func[middle];
-      if (crowded && continues && last.dimmed === dimmed) last.right = right;
-      else {
-        const isVague = crowded || Boolean(inferred[span]);
-        boxes.push({ left, right, func: func[middle], crowded, dimmed, isVague });
+      const touches = last && last.left + last.size >= left;
+      if (
+        crowded &&
+        touches &&
+        last?.crowded &&
+        last.func === func[middle] &&
+        last.dimmed === dimmed
+      ) {
+        last.size = right - last.left;
+        continue;
       }
+      const isVague = crowded || Boolean(inferred[span]);
+      last = { left, size: right - left, y, func: func[middle], crowded, dimmed, isVague };
+      boxes.push(last);
     }
-    return boxes;
   }
 
   /**
-   * @param {number} row
-   * @param {number} y
+   * Changing colour costs more than filling a box, so those of one colour are filled together.
+   * @param {Box[]} boxes
    */
-  #row(row, y) {
+  #fill(boxes) {
     const { context, colours, matches } = this;
-    const { functions } = this.trace;
-    for (const { left, right, func, crowded, dimmed, isVague } of this.#boxes(row)) {
-      const size = right - left;
-      const colour = matches && crowded ? colours.accent : functions.colour(func);
-      context.fillStyle = dimmed ? colours.faint : colour;
-      context.fillRect(left, y, size > 4 && !crowded ? size - 1 : size, SPAN_PX - 1);
-      if (crowded && matches && !dimmed) continue;
-      context.globalAlpha = dimmed || isVague ? VAGUE_INK : 1;
-      drawName(context, functions.names[func], left + 1, y + SPAN_PX / 2, size - 1, colours.text);
-      context.globalAlpha = 1;
+    /** @type {Map<string, Box[]>} */
+    const byColour = new Map();
+    for (const box of boxes) {
+      const colour =
+        matches && box.crowded ? colours.accent : this.trace.functions.colour(box.func, colours);
+      getOrAdd(byColour, box.dimmed ? colours.faint : colour, () => []).push(box);
     }
+    for (const [colour, group] of byColour) {
+      context.fillStyle = colour;
+      for (const { left, size, y, crowded } of group)
+        context.fillRect(left, y, size > 4 && !crowded ? size - 1 : size, SPAN_PX - 1);
+    }
+  }
+
+  /** @param {Box[]} boxes */
+  #name(boxes) {
+    const { context, colours, matches } = this;
+    for (const { left, size, y, func, crowded, dimmed, isVague } of boxes) {
+      if (size < NARROWEST_LABEL_PX || (crowded && matches && !dimmed)) continue;
+      const name = this.trace.functions.names[func];
+      context.globalAlpha = dimmed || isVague ? VAGUE_INK : 1;
+      drawName(context, name, left + 1, y + SPAN_PX / 2, size - 1, colours.text);
+    }
+    context.globalAlpha = 1;
   }
 
   /**
