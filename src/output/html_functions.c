@@ -48,17 +48,35 @@ void html_write_function(struct json *json, const struct profile_function *funct
 	write_item(json, function->name, function->dso, kind_of(function));
 }
 
+/* With no module, a label is a thread's state, a gap such as "[untraced]", or a task. */
+static enum code_kind kind_of_remark(const char *name)
+{
+	static const struct {
+		const char *name;
+		enum code_kind kind;
+	} states[] = {
+		{ "sleeping", CODE_BLOCKED },    { "uninterruptible", CODE_BLOCKED },
+		{ "stopped", CODE_BLOCKED },     { "runnable", CODE_PREEMPTED },
+		{ "preempted", CODE_PREEMPTED },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(states); i++)
+		if (strcmp(name, states[i].name) == 0)
+			return states[i].kind;
+	return name[0] == '[' && !wait_state_of(name) ? CODE_UNKNOWN : CODE_USER;
+}
+
 void html_write_label(struct json *json, const struct timeline_label *label)
 {
-	/* With no module, a name in brackets stands for a gap, as "[untraced]" does. */
-	struct profile_function function = { label->name, "", .resolved = label->name[0] != '[' };
+	struct profile_function function = { label->name, "", .resolved = true };
+	enum code_kind kind = label->module ? CODE_USER : kind_of_remark(label->name);
 
 	if (label->module) {
 		function.dso = path_last_part(label->module);
 		function.in_kernel = text_starts_with(function.dso, "[kernel");
-		function.resolved = true;
 	}
-	html_write_function(json, &function);
+	write_item(json, function.name, function.dso,
+		   kind == CODE_USER ? kind_of(&function) : kind);
 }
 
 void html_write_group(struct json *json, const char *name)

@@ -82,3 +82,13 @@ def test_one_span_among_many_is_found(sonde_release, page):
     assert (facts["name"], facts["Start"], facts["Length"]) == ("needle", "312.340 µs", "7 ns")
     page.press(Keys.RIGHT)
     assert "312.350 µs" in page.texts("aside dd")
+
+
+def test_a_long_counter_does_not_hide_the_spans(sonde, page, corpus):
+    trace = corpus / "branch-text/demo_with_branch_misses.perf"
+    sonde("timeline", "-i", trace, "-o", "trace.html")
+    document = sonde.json("timeline", "-i", trace)
+    outermost = {span["name"] for span in document["threads"][0]["spans"] if not span["depth"]}
+    assert page.open("trace.html").hover(CANVAS, 0.5, row(0))["name"] in outermost
+    page.press("0")
+    assert page.hover(CANVAS, 0.5, row(0)) is None

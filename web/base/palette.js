@@ -29,9 +29,10 @@ const buildPalette = memo((/** @type {boolean} */ dark) => {
       return `oklch(${lightness + 0.03 * turn} ${chroma * (dark ? 0.85 : 1)} ${hue + spread * turn})`;
     }),
   );
+  // These leave out the hues of waiting.
   const varied = Array.from(
     { length: SHADES },
-    (_, i) => `oklch(${lightness} 0.085 ${(360 * i) / SHADES})`,
+    (_, i) => `oklch(${lightness} 0.085 ${25 + (235 * i) / SHADES})`,
   );
   const changes = Array.from({ length: 2 * CHANGE_STEPS + 1 }, (_, i) => {
     const size = Math.abs(i / CHANGE_STEPS - 1);

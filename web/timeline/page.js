@@ -20,6 +20,7 @@ import { Viewport } from "./viewport.js";
 export async function timelineLayout(state, page) {
   const trace = new Trace(page, await readTraceColumns());
   const viewport = new Viewport(state, trace);
+  viewport.openOnSpans();
   const explorer = new Explorer(state, spanStacks(viewport));
   const errors = trace.marks.kind.filter((kind) => kind === Mark.ERROR).length;
   return {

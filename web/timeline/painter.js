@@ -25,6 +25,7 @@ export const COUNTER_PX = 44;
 /** Spans that share a cell of this width are drawn as one. */
 const CELL_PX = 2;
 const VAGUE_INK = 0.6;
+const FEW_ARROWS = 20;
 const MOST_ARROWS = 400;
 
 export class Painter {
@@ -177,7 +178,7 @@ export class Painter {
       for (; i < end && time[i] <= this.#time(x + 1); i++) peaks[x] = Math.max(peaks[x], value[i]);
     }
     const highest = Math.max(...peaks);
-    context.fillStyle = colours.varied(11);
+    context.fillStyle = colours.varied(14);
     peaks.forEach((peak, x) =>
       context.fillRect(x, y + COUNTER_PX, 1, (-COUNTER_PX * peak) / highest),
     );
@@ -214,6 +215,7 @@ export class Painter {
     );
     if (inView.length > MOST_ARROWS) return inView.length;
     context.strokeStyle = context.fillStyle = this.colours.accent;
+    context.globalAlpha = inView.length > FEW_ARROWS ? 0.35 : 1;
     for (const { start, end } of inView) {
       const [x0, x1] = [start, end].map(({ time }) => (time - range.from) * this.scale);
       const [y0, y1] = [start, end].map(({ track }) => (lanes.get(track)?.top ?? 0) + HEADING_PX);
@@ -227,6 +229,7 @@ export class Painter {
       context.arc(x1, y1, 8, angle + Math.PI - 0.4, angle + Math.PI + 0.4);
       context.fill();
     }
+    context.globalAlpha = 1;
     return 0;
   }
 

@@ -63,7 +63,7 @@ export class SpanDetails {
       .filter(({ func }) => functions.kinds[func] !== Kind.UNKNOWN);
     const whole = named.reduce((sum, { self }) => sum + self, 0);
     const ranked = named
-      .filter(({ count, func }) => count && (!matches || matches[func]))
+      .filter(({ self, func }) => self && (!matches || matches[func]))
       .sort((a, b) => b.self - a.self);
     return functionList("Hottest, without the gaps", functions, ranked, {
       figure: ({ self }) => barCell(formatShare(self, whole), self / whole),

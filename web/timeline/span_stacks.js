@@ -36,7 +36,7 @@ export function spanStacks(viewport) {
   const weigh = memo((/** @type {number} */ from, /** @type {number} */ to) => {
     const { stacks, nodes } = build();
     const [self, counts] = [new Float64Array(stacks.count), new Float64Array(stacks.count)];
-    for (let span = 0; span < trace.count; span++) {
+    for (let span = trace.firstSummed; span < trace.count; span++) {
       const length = Math.min(trace.end[span], to) - Math.max(trace.start[span], from);
       if (length < 0 || (!length && trace.lengthOf(span))) continue;
       counts[nodes[span]]++;

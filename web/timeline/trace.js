@@ -82,6 +82,8 @@ export class Trace {
     this.parent = new Int32Array(this.count);
     this.#sortIntoRows(spans);
     this.flows = this.#pairFlows();
+    /** Tracks such as CPUs come first, and repeat the threads' time. Sums begin after them. */
+    this.firstSummed = this.rows[this.tracks.find(({ tid }) => tid !== undefined)?.firstRow ?? 0];
   }
 
   /** @param {TraceColumns["spans"]} spans By track, and then each before those inside it. */
@@ -154,7 +156,7 @@ export class Trace {
       if (!totals.count++ || this.lengthOf(span) > this.lengthOf(totals.longest))
         totals.longest = span;
       totals.sum += this.lengthOf(span);
-      totals.self += self[span];
+      if (span >= this.firstSummed) totals.self += self[span];
     }
     return { self, byFunction };
   });

@@ -17,6 +17,15 @@ export class Viewport {
     this.ruler = new Ruler(trace.page.time_axis === "nanoseconds", null);
   }
 
+  /** Counters can run for far longer than the spans, which are what the user came for. */
+  openOnSpans() {
+    const { start, end, count, length } = this.trace;
+    if (!count || this.state.get("range")) return;
+    const from = start.reduce((a, b) => Math.min(a, b));
+    const width = end.reduce((a, b) => Math.max(a, b)) - from;
+    if (width < length / 2) this.state.adjust({ range: this.spell(from, width) });
+  }
+
   get range() {
     const { length } = this.trace;
     return parseRange(this.state.get("range"), length) ?? { from: 0, to: length };
