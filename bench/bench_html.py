@@ -1,4 +1,4 @@
-"""The HTML page: writing it beside samply, drawing it beside speedscope, and a timeline's frames."""
+"""The HTML page: writing it beside samply, drawing it beside speedscope, and a long timeline."""
 import base64
 import importlib
 import statistics

@@ -105,7 +105,8 @@ def test_a_search_reaches_every_view(page, faults):
     assert page.pixel(FLAME, *places[0]) != first and page.pixel(FLAME, *places[1]) == descend
 
     page.press(Keys.ENTER, "2")
-    assert "first" not in column(page, "Total") and set(column(page, "Total").values()) == {"33.33%"}
+    totals = column(page, "Total")
+    assert "first" not in totals and set(totals.values()) == {"33.33%"}
     page.press("4", "/", "/^(first|worker)$/")
     assert column(page, "Total") == {"first": "50.00%", "worker": "16.67%"}
     page.press(Keys.ESCAPE, "/", "/(/")

@@ -1,10 +1,11 @@
-"""The page of `sonde timeline` in Chromium."""
+"""The page of `sonde timeline` and `sonde trace` in Chromium."""
 from pathlib import Path
 
 import pytest
 from selenium.webdriver import Keys
 
 from support.timelines import branch, head
+from support.traced import COUNTED_INSTRUCTIONS, FLAGS
 
 CANVAS = ".canvas-view canvas"
 START = 5 * 10**9
@@ -73,7 +74,8 @@ def test_times_count_from_the_filter_and_errors_show(sonde, page, calls):
 def test_one_span_among_many_is_found(sonde_release, page):
     names = ["common"] * 50_000
     names[31_234] = "needle"
-    lines = (line for i, name in enumerate(names) for line in call(i * 10, i * 10 + 7, "main", name))
+    lines = (line for i, name in enumerate(names)
+             for line in call(i * 10, i * 10 + 7, "main", name))
     page.open(write_page(sonde_release, lines), "search=needle")
     assert "50,001 spans" in page.texts(".figure")
     assert page.text("nav > .found").startswith("1 span ")
@@ -92,3 +94,11 @@ def test_a_long_counter_does_not_hide_the_spans(sonde, page, corpus):
     assert page.open("trace.html").hover(CANVAS, 0.5, row(0))["name"] in outermost
     page.press("0")
     assert page.hover(CANVAS, 0.5, row(0)) is None
+
+
+def test_a_stepped_trace_counts_instructions(sonde, page, cc):
+    sonde("trace", "--engine", "step", "--trigger", "counted", "-o", "trace.html",
+          "--", cc("traced_calls.c", *FLAGS), "counted")
+    facts = page.open("trace.html").hover(CANVAS, 0.5, row(0))
+    assert (facts["name"], facts["Length"]) == ("counted", f"{COUNTED_INSTRUCTIONS:,} instructions")
+    assert "the axis counts instructions" in page.texts(".figure.warn")
