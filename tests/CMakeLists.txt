@@ -31,6 +31,12 @@ target_link_libraries(symbolize PRIVATE sonde_static)
 add_executable(name_addresses drivers/name_addresses.c)
 target_link_libraries(name_addresses PRIVATE sonde_static)
 
+# Prints what an Intel PT trace holds: every branch, or the packets.
+if(IPT_INCLUDE_DIR)
+  add_executable(list_pt drivers/list_pt.c)
+  target_link_libraries(list_pt PRIVATE sonde_static)
+endif()
+
 # Puts any readings, such as those of a hybrid CPU, through the scaling of `sonde stat`.
 add_executable(scripted_stat drivers/scripted_stat.c)
 target_link_libraries(scripted_stat PRIVATE sonde_static)

@@ -25,19 +25,26 @@ static struct sonde_error *describe_names(struct meta *meta)
 	return meta->hostname && meta->os_release && meta->arch ? NULL : error_no_memory();
 }
 
-/* Reads no further than the first CPU's name, since the whole file is slow on a large machine. */
+/* Reads no further than the first CPU, since the whole file is slow on a large machine. */
 static void describe_cpus(struct meta *meta)
 {
 	CLEANUP(fclosep) FILE *cpuinfo = fopen("/proc/cpuinfo", "re");
-	char line[256], name[sizeof(line)];
+	char line[256], name[sizeof(line)], vendor[16] = "", family[8] = "", model[8] = "";
 
 	meta->cpus_available = sysconf(_SC_NPROCESSORS_CONF);
 	meta->cpus_online = sysconf(_SC_NPROCESSORS_ONLN);
 	meta->memory_kb = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 1024;
-	while (cpuinfo && !meta->cpu_description && fgets(line, sizeof(line), cpuinfo) &&
-	       line[0] != '\n')
+	while (cpuinfo && fgets(line, sizeof(line), cpuinfo) && line[0] != '\n') {
+		sscanf(line, "vendor_id : %15s", vendor);
+		sscanf(line, "cpu family : %7s", family);
+		sscanf(line, "model : %7s", model);
 		if (sscanf(line, "model name : %255[^\n]", name) == 1)
 			meta->cpu_description = arena_strdup(&meta->arena, name);
+		/* A decoder of Intel PT knows from this which errata to work around. */
+		else if (sscanf(line, "stepping : %7s", name) == 1)
+			meta->cpuid = arena_printf(&meta->arena, "%s,%s,%s,%s", vendor, family,
+						   model, name);
+	}
 }
 
 static struct sonde_error *describe_pmus(const struct machine *machine, struct meta *meta)

@@ -24,6 +24,8 @@ struct writer {
 	struct buffer plain;
 	ZSTD_CCtx *zstd;
 	struct compression compression;
+	/* Where the RECORD_AUXTRACE records are, without which perf cannot put them in order. */
+	VEC(struct perfdata_section) trace_pieces;
 };
 
 /* All pieces form one zstd stream. Each is flushed, so that a file can end after any of them. */
@@ -83,6 +85,9 @@ struct sonde_error *writer_add(struct writer *writer, const void *record, size_t
 	/* Other readers want each compressed record to end with a whole one, where that can be. */
 	if (!compresses || writer->plain.bytes.count + size_bytes > PIECE_BYTES)
 		TRY(compress_plain(writer));
+	if (header.type == RECORD_AUXTRACE)
+		TRY(vec_push(&writer->trace_pieces,
+			     (struct perfdata_section){ writer_size_bytes(writer), header.size }));
 	buffer_append(compresses ? &writer->plain : &writer->pending, record, size_bytes);
 	return writer->pending.bytes.count >= FLUSH_BYTES ? writer_flush(writer) : NULL;
 }
@@ -225,6 +230,14 @@ struct sonde_error *writer_new(const struct writer_options *options, const struc
 	return NULL;
 }
 
+static void encode_trace_index(struct buffer *out, const struct writer *writer)
+{
+	if (writer->trace_pieces.count)
+		build_u64(out, writer->trace_pieces.count);
+	vec_for_each (piece, &writer->trace_pieces)
+		buffer_append(out, piece, sizeof(*piece));
+}
+
 /* A table with a section for each feature that is present, and then their contents. */
 static struct sonde_error *append_features(struct writer *writer)
 {
@@ -235,7 +248,10 @@ static struct sonde_error *append_features(struct writer *writer)
 	for (int feature = 0; feature < PERFDATA_FEATURE_BITS; feature++) {
 		size_t begin = contents.bytes.count;
 
-		feature_encode(&contents, feature, writer->meta, &writer->compression);
+		if (feature == FEATURE_AUXTRACE)
+			encode_trace_index(&contents, writer);
+		else
+			feature_encode(&contents, feature, writer->meta, &writer->compression);
 		if (contents.bytes.count == begin)
 			continue;
 		writer->header.features[feature / 64] |= UINT64_C(1) << (feature % 64);
@@ -282,5 +298,6 @@ void writer_free(struct writer *writer)
 	ZSTD_freeCCtx(writer->zstd);
 	buffer_free(&writer->pending);
 	buffer_free(&writer->plain);
+	vec_free(&writer->trace_pieces);
 	free(writer);
 }

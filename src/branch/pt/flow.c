@@ -65,12 +65,13 @@ static void select_code(struct flow *flow)
 		       has_times ? flow->end_ns : UINT64_MAX);
 }
 
-static void select_thread(struct flow *flow)
+static void select_thread(struct flow *flow, bool trace_starts)
 {
 	const schedule_vec *schedule = &flow->task->stream->schedule;
 	size_t next = schedule_next(schedule, flow->time_ns);
 
-	flow->thread = pt_input_thread(flow->task->input, flow->task->stream, flow->time_ns);
+	flow->thread =
+		pt_input_thread(flow->task->input, flow->task->stream, flow->time_ns, trace_starts);
 	flow->switch_ns = next < schedule->count ? schedule->items[next].start_ns : UINT64_MAX;
 	select_code(flow);
 }
@@ -93,6 +94,8 @@ static struct sonde_error *add_bystanders(struct flow *flow, struct pt_step step
 	step.is_bystander = true;
 	for (size_t i = schedule_next(schedule, from_ns);
 	     i < schedule->count && schedule->items[i].start_ns < until_ns; i++) {
+		if (schedule->items[i].is_leaving)
+			continue;
 		step.time_ns = schedule->items[i].start_ns;
 		step.pid = schedule->items[i].pid;
 		step.tid = schedule->items[i].tid;
@@ -197,7 +200,7 @@ static struct sonde_error *take_overflow(struct flow *flow, const struct pt_even
 	TRY(add_gap(flow, (struct pt_step){ .kind = BRANCH_ERROR, .value = PROBLEM_OVERFLOW },
 		    after_ns));
 	flow->time_ns = after_ns;
-	select_thread(flow);
+	select_thread(flow, true);
 	return NULL;
 }
 
@@ -210,7 +213,7 @@ static struct sonde_error *take_event(struct flow *flow, const struct pt_event *
 
 	switch (event->type) {
 	case ptev_enabled:
-		select_thread(flow);
+		select_thread(flow, true);
 		return start_at(flow, event->variant.enabled.ip);
 	case ptev_disabled:
 		return take_disabling(flow);
@@ -234,7 +237,7 @@ static struct sonde_error *follow_switch(struct flow *flow, uint64_t address)
 {
 	struct time_slice before = flow->thread;
 
-	select_thread(flow);
+	select_thread(flow, false);
 	if (flow->thread.tid == before.tid)
 		return NULL;
 	struct time_slice after = flow->thread;
@@ -294,7 +297,8 @@ static struct sonde_error *follow_chunk(struct flow *flow, uint64_t *stuck)
 		block.ip = block.ninsn = 0;
 		flow->status = blocks_left-- ? ipt.pt_blk_next(flow->decoder, &block, sizeof(block))
 					     : -pte_bad_query;
-		if (!block.ip)
+		/* After the end of the trace, libipt repeats the last address. */
+		if (!block.ip || (flow->status == -pte_eos && !flow->is_tracing))
 			continue;
 		*stuck = block.ip;
 		if (unlikely(flow->status < 0 || (is_past_packets && ends_chunk(flow, &block)))) {
@@ -360,7 +364,7 @@ struct sonde_error *pt_flow_decode(const struct pt_flow_task *task, struct pt_co
 	struct flow flow = { task, code, steps, .time_ns = chunk->start_ns,
 			     .end_ns = is_last ? UINT64_MAX : chunk[1].start_ns };
 
-	select_thread(&flow);
+	select_thread(&flow, !chunk->start_ip);
 	if (chunk->size_bytes)
 		TRY(decode_bytes(&flow));
 	if (chunk->end == CHUNK_CONTINUES)

@@ -160,9 +160,9 @@ void pt_input_free(struct pt_input *input)
 }
 
 struct time_slice pt_input_thread(const struct pt_input *input, const struct pt_stream *stream,
-				  uint64_t time_ns)
+				  uint64_t time_ns, bool starts)
 {
-	const struct time_slice *slice = schedule_find(&stream->schedule, time_ns);
+	const struct time_slice *slice = schedule_find(&stream->schedule, time_ns, starts);
 	const uint32_t *pid = index_map_find(&input->pid_of_tid, stream->tid);
 
 	return slice ? *slice

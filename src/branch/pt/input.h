@@ -64,6 +64,6 @@ struct pt_input {
 MUST_CHECK struct sonde_error *pt_input_read(struct pt_input *input, struct recording *recording);
 void pt_input_free(struct pt_input *input);
 
-/* Whose trace @stream holds at @time_ns. Its ids are NO_PID if nothing tells. */
+/* Whose trace @stream holds, as for schedule_find(). Its ids are NO_PID if nothing tells. */
 struct time_slice pt_input_thread(const struct pt_input *input, const struct pt_stream *stream,
-				  uint64_t time_ns);
+				  uint64_t time_ns, bool starts);

@@ -5,11 +5,10 @@ struct sonde_error *schedule_add(schedule_vec *schedule, const struct record *re
 {
 	struct time_slice slice = { origin->time_ns, origin->pid, origin->tid, schedule->count };
 	struct cursor body = record_body(record);
-	bool leaves = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
 
-	if (record->type == PERF_RECORD_SWITCH && leaves) {
-		slice.pid = slice.tid = NO_PID;
-	} else if (record->type == PERF_RECORD_ITRACE_START || leaves) {
+	if (record->type != PERF_RECORD_ITRACE_START) {
+		slice.is_leaving = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+	} else {
 		slice.pid = cursor_u32(&body);
 		slice.tid = cursor_u32(&body);
 	}
@@ -34,13 +33,13 @@ size_t schedule_next(const schedule_vec *schedule, uint64_t time_ns)
 	return PARTITION_POINT(i, schedule->count, schedule->items[i].start_ns <= time_ns);
 }
 
-/* The kernel turns tracing on a moment before it reports the thread's arrival. */
-const struct time_slice *schedule_find(const schedule_vec *schedule, uint64_t time_ns)
+const struct time_slice *schedule_find(const schedule_vec *schedule, uint64_t time_ns, bool starts)
 {
 	size_t next = schedule_next(schedule, time_ns);
 
-	for (size_t i = next ? next - 1 : 0; i < schedule->count; i++)
-		if (schedule->items[i].tid != NO_PID)
-			return &schedule->items[i];
-	return NULL;
+	if (!next)
+		return schedule->count ? schedule->items : NULL;
+	const struct time_slice *latest = &schedule->items[next - 1];
+
+	return starts && latest->is_leaving && next < schedule->count ? latest + 1 : latest;
 }

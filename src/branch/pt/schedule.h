@@ -5,9 +5,10 @@
 
 struct time_slice {
 	uint64_t start_ns;
-	/* NO_PID from when a thread leaves until the next is known to come. */
 	int32_t pid, tid;
 	uint32_t position;
+	/* The thread is on its way off the CPU, and the next has yet to be reported. */
+	bool is_leaving;
 };
 
 /* One CPU's. A zeroed one is empty and ready. */
@@ -21,5 +22,9 @@ void schedule_sort(schedule_vec *schedule);
 /* The index of the first slice that starts after @time_ns. */
 size_t schedule_next(const schedule_vec *schedule, uint64_t time_ns);
 
-/* The thread that runs at @time_ns, or else is about to. Null if there is none. */
-const struct time_slice *schedule_find(const schedule_vec *schedule, uint64_t time_ns);
+/*
+ * Whose trace the CPU writes at @time_ns, or null if the schedule is empty. Between a departure and
+ * an arrival, the kernel turns one thread's trace off and the other's on, so that depends on
+ * whether the trace @starts then.
+ */
+const struct time_slice *schedule_find(const schedule_vec *schedule, uint64_t time_ns, bool starts);
