@@ -55,6 +55,8 @@ const struct arch_stepping arm64_stepping = {
 	.sp = 31,
 	.link = 30,
 	.syscall_number = 8,
+	.syscall_result = 0,
+	.syscall_bytes = 4,
 	.sigreturn_number = 139,
 	/* brk #0 */
 	.trap = { 0x00, 0x00, 0x20, 0xd4 },

@@ -41,6 +41,9 @@ struct arch_stepping {
 	/* ARCH_NO_REGISTER where a call pushes its return address. */
 	uint8_t link;
 	uint8_t syscall_number;
+	/* A system call's result replaces its number, or else its first argument. */
+	uint8_t syscall_result;
+	uint8_t syscall_bytes;
 	uint16_t sigreturn_number;
 
 	/* The bit that makes the CPU step, if a program can see it and so keep it. Else 0. */

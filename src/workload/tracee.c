@@ -1,9 +1,13 @@
 #include "workload/tracee.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+
+#include "base/file.h"
 
 #define TRAP_MASK_BIT (UINT64_C(1) << (SIGTRAP - 1))
 
@@ -26,6 +30,60 @@ static void write_registers(struct tracee *tracee)
 				 tracee->process->memory.arch->register_count * sizeof(uint64_t) };
 
 	ptrace(PTRACE_SETREGSET, tracee->tid, (long)NT_PRSTATUS, &content);
+}
+
+/* Only those that do nothing but wait, and so can be made twice. */
+static bool is_fragile_wait(uint64_t number)
+{
+	switch (number) {
+#ifdef SYS_epoll_wait
+	case SYS_epoll_wait:
+#endif
+	case SYS_epoll_pwait:
+	case SYS_epoll_pwait2:
+	case SYS_rt_sigtimedwait:
+	case SYS_io_getevents:
+	case SYS_semop:
+	case SYS_semtimedop:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* The kernel gives the call's number, its six arguments, the stack pointer and the address. */
+static struct fragile_wait find_fragile_wait(pid_t tid)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	uint64_t words[9];
+
+	if (error_discard(file_read_attribute(&text, "/proc/%d/syscall", tid)))
+		return (struct fragile_wait){ 0 };
+	char *rest = (char *)buffer_string(&text);
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		words[i] = strtoull(rest, &rest, 0);
+	return (struct fragile_wait){ words[0], words[1],
+				      is_fragile_wait(words[0]) ? words[8] : 0 };
+}
+
+void tracee_interrupt(struct tracee *tracee)
+{
+	tracee->wait = find_fragile_wait(tracee->tid);
+	ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+}
+
+void tracee_mend_wait(struct tracee *tracee)
+{
+	const struct arch_stepping *arch = tracee->process->memory.arch;
+	uint64_t *result = &tracee->registers[arch->syscall_result];
+	struct fragile_wait wait = TAKE(tracee->wait);
+
+	if (!wait.pc || tracee_pc(tracee) != wait.pc || *result != (uint64_t)-EINTR)
+		return;
+	*result = arch->syscall_result == arch->syscall_number ? wait.number : wait.first_argument;
+	tracee->registers[arch->pc] -= arch->syscall_bytes;
+	write_registers(tracee);
 }
 
 /* A step over a system call ends with TRAP_BRKPT on x86, and as if sent by nobody on arm64. */

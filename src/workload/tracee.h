@@ -21,6 +21,13 @@ enum pace {
 	PACE_SYSCALL,
 };
 
+/* A system call that fails with EINTR at any stop, where the kernel would restart most others. */
+struct fragile_wait {
+	uint64_t number, first_argument;
+	/* Where it returns to. 0 if there is no such call. */
+	uint64_t pc;
+};
+
 struct tracee {
 	pid_t tid;
 	struct traced_process *process;
@@ -42,6 +49,8 @@ struct tracee {
 	bool mask_is_checked;
 	/* The latest mask from which SIGTRAP was taken out, or 0. */
 	uint64_t own_mask;
+	/* What it was in when it was interrupted, until its next stop. */
+	struct fragile_wait wait;
 };
 
 static inline uint64_t tracee_pc(const struct tracee *tracee)
@@ -56,6 +65,12 @@ static inline uint64_t tracee_sp(const struct tracee *tracee)
 
 /* Fails if the thread runs code of another architecture. */
 MUST_CHECK struct sonde_error *tracee_read_registers(struct tracee *tracee);
+
+/* Makes a thread that runs stop soon. */
+void tracee_interrupt(struct tracee *tracee);
+
+/* At any stop: if that interruption has ended a wait, the thread goes back to wait again. */
+void tracee_mend_wait(struct tracee *tracee);
 
 enum trap_cause {
 	/* The program's own, which it must get. */

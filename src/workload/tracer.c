@@ -165,7 +165,7 @@ void tracer_interrupt(const struct tracer *tracer)
 {
 	vec_for_each (thread, &tracer->threads)
 		if (!(*thread)->is_stopped)
-			ptrace(PTRACE_INTERRUPT, (*thread)->tid, NULL, NULL);
+			tracee_interrupt(*thread);
 }
 
 void tracer_lift_breakpoints(const struct tracer *tracer)
@@ -298,6 +298,7 @@ static struct sonde_error *take_stop(struct tracer *tracer, int status, struct s
 
 	tracee->is_stopped = true;
 	TRY(tracee_read_registers(tracee));
+	tracee_mend_wait(tracee);
 	if (event == PTRACE_EVENT_STOP) {
 		take_pause(tracer, signal, stop);
 	} else if (event) {

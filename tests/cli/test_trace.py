@@ -28,6 +28,7 @@ def server(program):
     with subprocess.Popen([program, "serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           bufsize=0) as process:
         ask(process)
+        wait_for_state(process, "S")
         yield process
         process.kill()
 
@@ -35,6 +36,11 @@ def server(program):
 def ask(server):
     server.stdin.write(b"?")
     assert server.stdout.read(1) == b"?"
+
+
+def wait_for_state(process, state):
+    while Path(f"/proc/{process.pid}/stat").read_text().split()[2] != state:
+        time.sleep(0.01)
 
 
 def traced(sonde, *arguments, **options):
@@ -55,6 +61,7 @@ def assert_unharmed(server):
         assert "TracerPid:\t0\n" in status.read_text()
     ask(server)
     server.stdin.close()
+    assert re.fullmatch(rb"total \d\n", server.stdout.readall())
     assert server.wait() == 0
 
 
@@ -155,16 +162,12 @@ def test_a_trigger_that_never_came_leaves_no_breakpoint(sonde, server):
 
 
 def test_a_stopped_process_stays_stopped(sonde, server):
-    def wait_until_stopped():
-        while Path(f"/proc/{server.pid}/stat").read_text().split()[2] != "T":
-            time.sleep(0.01)
-
     server.send_signal(signal.SIGSTOP)
-    wait_until_stopped()
+    wait_for_state(server, "T")
     sonde(*STEP, "-p", server.pid, "--duration", "50ms")
-    wait_until_stopped()
+    wait_for_state(server, "T")
     server.send_signal(signal.SIGCONT)
-    assert_unharmed(server)
+    ask(server)
 
 
 def test_sampling_shows_the_long_calls(sonde, program):

@@ -10,6 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -214,21 +216,29 @@ FUNCTION static void busy(void)
 	}
 }
 
+static int finished;
+
 FUNCTION static void *answer(void *unused)
 {
 	for (int byte; (byte = getchar()) != EOF; putchar(byte))
 		handle_request();
+	eventfd_write(finished, 1);
 	return unused;
 }
 
-/* Echoes each byte of its input from a second thread. */
+/* Echoes each byte of its input from a second thread, and adds 1000 if its wait is cut short. */
 FUNCTION static void serve(void)
 {
+	struct epoll_event event = { .events = EPOLLIN };
+	int poller = epoll_create1(0);
 	pthread_t thread;
 
+	finished = eventfd(0, 0);
+	epoll_ctl(poller, EPOLL_CTL_ADD, finished, &event);
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	setbuf(stdout, NULL);
 	pthread_create(&thread, NULL, answer, NULL);
+	total += epoll_wait(poller, &event, 1, -1) == 1 ? 0 : 1000;
 	pthread_join(thread, NULL);
 }
 
