@@ -14,7 +14,7 @@ SYSROOT_PACKAGES = (
     "busybox", "libbpf-dev", "libc6-dev", "libcmocka-dev", "libdebuginfod-dev", "libdw-dev",
     "libelf-dev", "libiberty-dev", "liblzma-dev", "libmicrohttpd-dev", "libncurses-dev",
     "libpfm4-dev", "libprotobuf-c-dev", "libtraceevent-dev", "libzstd-dev", "linux-perf",
-    "libdeflate-dev", "zlib1g-dev",
+    "libdeflate-dev", "libjansson-dev", "zlib1g-dev",
 )
 
 # What the library needs: see cmake/dependencies.cmake.

@@ -6,8 +6,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum {
 	MAX_SOURCE_BYTES = 64 << 20
 };
@@ -60,8 +58,7 @@ static bool locate(const struct source_paths *paths, const char *path, struct bu
 /* Compilers count "\n", "\r\n" and a lone "\r" each as one line end. */
 static struct sonde_error *split_lines(char *text, const char *end, string_vec *lines)
 {
-	if (text_starts_with(text, BYTE_ORDER_MARK))
-		text += strlen(BYTE_ORDER_MARK);
+	text += text_mark_bytes(text);
 	while (text < end) {
 		TRY(vec_push(lines, text));
 		while (text < end && *text != '\n' && *text != '\r')

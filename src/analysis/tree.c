@@ -149,13 +149,18 @@ static struct sonde_error *link_children(struct tree *tree, size_t label_count)
 	return NULL;
 }
 
+struct sonde_error *tree_finish(struct tree *tree, size_t label_count)
+{
+	sum_totals(tree);
+	return link_children(tree, label_count);
+}
+
 struct sonde_error *tree_build(const struct profile *profile, uint32_t event,
 			       const struct tree_labels *labels, struct tree *tree)
 {
 	TRY(vec_resize(&tree->nodes, 1));
 	TRY(add_groups(profile, event, labels, tree));
-	sum_totals(tree);
-	return link_children(tree, labels->count);
+	return tree_finish(tree, labels->count);
 }
 
 void tree_free(struct tree *tree)

@@ -53,6 +53,8 @@ struct tree_labels {
 
 MUST_CHECK struct sonde_error *tree_build(const struct profile *profile, uint32_t event,
 					  const struct tree_labels *labels, struct tree *tree);
+/* For a tree whose nodes have only their parents, labels and own weights: fills in the rest. */
+MUST_CHECK struct sonde_error *tree_finish(struct tree *tree, size_t label_count);
 void tree_free(struct tree *tree);
 
 /* A depth-first walk, which starts zeroed and meets each node but the root twice. */
@@ -80,7 +82,7 @@ static inline bool tree_walk_next(const struct tree *tree, struct tree_walk *wal
 }
 
 struct tree_name {
-	/* Safe to print as it is. */
+	/* From named_tree_build(), safe to print as it is. */
 	const char *text;
 	/* Null for a command. */
 	const struct profile_function *function;

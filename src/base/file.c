@@ -109,6 +109,13 @@ struct sonde_error *file_read_integer(int64_t *value, const char *path_format, .
 	return NULL;
 }
 
+bool file_is_regular(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 struct sonde_error *directory_create(const char *path, mode_t mode)
 {
 	CLEANUP(freep) char *prefix = strdup(path);

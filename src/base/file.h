@@ -27,6 +27,9 @@ MUST_CHECK struct sonde_error *fd_read_fully(int fd, void *bytes, size_t size_by
 MUST_CHECK struct sonde_error *fd_write_fully(int fd, const void *bytes, size_t size_bytes,
 					      const char *name);
 
+/* Follows links. False for what is not there. */
+bool file_is_regular(const char *path);
+
 /* Like `mkdir -p`. */
 MUST_CHECK struct sonde_error *directory_create(const char *path, mode_t mode);
 

@@ -37,4 +37,10 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 	return __builtin_strncmp(text, prefix, __builtin_strlen(prefix)) == 0;
 }
 
+/* The size of the byte order mark that some editors put at the start of a file, or 0. */
+static inline size_t text_mark_bytes(const char *text)
+{
+	return text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+}
+
 bool text_ends_with(const char *text, const char *suffix);

@@ -5,6 +5,7 @@ extern const struct command stat_command;
 extern const struct command record_command;
 extern const struct command report_command, script_command;
 extern const struct command top_command;
+extern const struct command diff_command;
 extern const struct command pack_command;
 extern const struct command sched_record_command, sched_timehist_command, sched_latency_command;
 extern const struct command c2c_record_command, c2c_report_command;
@@ -24,6 +25,7 @@ const struct command *const commands[] = {
 	&script_command,
 	&top_command,
 	&annotate_command,
+	&diff_command,
 	&sched_record_command,
 	&sched_timehist_command,
 	&sched_latency_command,

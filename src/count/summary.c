@@ -116,12 +116,12 @@ void count_summary_warn(const struct count_summary *summary, struct notes *notes
 }
 
 /* Welford's update, which stays accurate when the spread is tiny beside the mean. */
-static void spread_add(struct spread *spread, uint64_t value)
+void spread_add(struct spread *spread, double value)
 {
-	double offset = (double)value - spread->mean;
+	double offset = value - spread->mean;
 
 	spread->mean += offset / (double)++spread->count;
-	spread->squared_deviations += offset * ((double)value - spread->mean);
+	spread->squared_deviations += offset * (value - spread->mean);
 }
 
 struct spread spread_of_row(const struct count_row *row)
@@ -130,7 +130,7 @@ struct spread spread_of_row(const struct count_row *row)
 
 	vec_for_each (run, &row->runs)
 		if (run->running_ns)
-			spread_add(&spread, run->value);
+			spread_add(&spread, (double)run->value);
 	return spread;
 }
 
@@ -139,7 +139,7 @@ struct spread spread_of_elapsed(const struct count_summary *summary)
 	struct spread spread = { 0 };
 
 	vec_for_each (elapsed_ns, &summary->elapsed_ns)
-		spread_add(&spread, *elapsed_ns);
+		spread_add(&spread, (double)*elapsed_ns);
 	return spread;
 }
 

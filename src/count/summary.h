@@ -39,6 +39,8 @@ struct spread {
 	double squared_deviations;
 };
 
+void spread_add(struct spread *spread, double value);
+
 /* Over the runs in which the event was counted. */
 struct spread spread_of_row(const struct count_row *row);
 struct spread spread_of_elapsed(const struct count_summary *summary);

@@ -7,6 +7,8 @@ struct diff_page_side {
 	/* For each node of the tree, the absolute cost of the stacks that end there. */
 	const uint64_t *self;
 	const struct quality *quality;
+	/* A cost times this is the square of what it adds to the noise of a change. */
+	double noise_factor;
 };
 
 struct diff_page {

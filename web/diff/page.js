@@ -15,7 +15,7 @@ import { stackViews } from "../stacks/views.js";
 
 /**
  * @typedef {import("../stacks/stacks.js").Cost} Cost
- * @typedef {{quality: import("../shell/header.js").Quality}} Side
+ * @typedef {{quality: import("../shell/header.js").Quality, noise_factor: number}} Side
  *
  * @typedef {object} DiffFields As src/output/diff_html.c writes them.
  * @property {boolean} is_clock
@@ -44,11 +44,15 @@ function describeChange(before, after, format) {
 }
 
 /**
+ * @param {DiffFields} page
  * @param {(value: number) => string} format
  * @param {boolean} byBefore The weight is the cost before, and the other the cost after.
  * @returns {import("../stacks/measure.js").Measure}
  */
-function changeMeasure(format, byBefore) {
+function changeMeasure(page, format, byBefore) {
+  /** @type {(before: number, after: number) => boolean} */
+  const isNoise = (before, after) =>
+    (after - before) ** 2 <= before * page.before.noise_factor + after * page.after.noise_factor;
   /** @type {(weight: number, other: number) => [before: number, after: number]} */
   const inOrder = (weight, other) => (byBefore ? [weight, other] : [other, weight]);
   const total = (/** @type {Cost} */ cost) => inOrder(cost.total, cost.totalOther);
@@ -62,6 +66,7 @@ function changeMeasure(format, byBefore) {
     cell(cost) {
       const [before, after] = part(cost);
       const text = before === after ? "" : formatChange(before, after, format);
+      if (text && isNoise(before, after)) return cell("number", `~ ${text}`);
       return cell(after > before ? "number grew" : "number shrank", text);
     },
   });
@@ -84,7 +89,8 @@ function changeMeasure(format, byBefore) {
     ],
     colour(cost) {
       const [before, after] = total(cost);
-      return palette().change((after - before) / (Math.max(before, after) || 1));
+      const growth = (after - before) / Math.max(before, after);
+      return palette().change(isNoise(before, after) ? 0 : growth);
     },
   };
 }
@@ -109,7 +115,7 @@ export async function diffLayout(state, page) {
   const widths = () => Math.max(0, state.index("widths", 2));
   const weigh = memo((/** @type {number} */ byBefore) => ({
     weights: byBefore ? new Weights(stacks, before, after) : new Weights(stacks, after, before),
-    measure: changeMeasure(format, Boolean(byBefore)),
+    measure: changeMeasure(page, format, Boolean(byBefore)),
   }));
   const explorer = new Explorer(state, {
     functions,
@@ -128,7 +134,7 @@ export async function diffLayout(state, page) {
     found: () => explorer.describeSearch(),
     legend: () => [
       ["Less", palette().change(-1)],
-      ["The same", palette().change(0)],
+      ["Within noise (~)", palette().change(0)],
       ["More", palette().change(1)],
     ],
   };

@@ -1,0 +1,257 @@
+"""sonde diff on recordings and on counts, and as a gate."""
+import json
+import re
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from support import perfdata
+from support.faults import HOSTILE_SYMBOL, record_faults
+from support.tools import PROGRAMS, need, run
+
+MS = 1_000_000
+EVERY_FAULT = ("-e", "page-faults:u", "-c", 1, "--call-graph", "fp")
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def profile(path, counts, period=MS, config=0, lost=0, **options):
+    """A recording of {"caller;callee": samples}, with a program and addresses of its own."""
+    names = sorted({name for stack in counts for name in stack.split(";")})
+    Path(f"{path}.s").write_text(f".skip {len(path) * 64}\n" + "".join(
+        f'.type "{name}", @function\n"{name}": .skip 16\n.size "{name}", 16\n' for name in names))
+    run(need("clang"), "--target=x86_64-linux-gnu", "-nostdlib", "-static", "-fuse-ld=lld",
+        "-Wl,-Ttext=0x401000,-e,0", f"{path}.s", "-o", f"{path}.elf")
+    recording = perfdata.Recording().event(config=config)
+    recording.comm(1, path)
+    recording.mmap(1, 0x401000, 0x1000, str(Path(f"{path}.elf").resolve()), offset=0x1000)
+    for stack, count in counts.items():
+        chain = [0x401008 + len(path) * 64 + 16 * names.index(name)
+                 for name in reversed(stack.split(";"))]
+        for _ in range(count):
+            recording.sample(1, chain[0], 1, period, [perfdata.CONTEXT_USER, *chain])
+    if lost:
+        recording.lost(lost, 2)
+    return recording.save(path, **options)
+
+
+def rows_of(sonde, *arguments):
+    return {row["sym"]: row for row in sonde.json("diff", *arguments)["events"][0]["rows"]}
+
+
+def counts(path, elapsed, exit_status=0, **events):
+    Path(path).write_text(json.dumps({
+        "version": 1, "elapsed_values_ns": elapsed, "exit_status": exit_status,
+        "counters": [{"event": name.replace("_", "-"), "values": values}
+                     for name, values in events.items()],
+    }, indent=1))
+    return path
+
+
+@pytest.fixture
+def pair():
+    return (profile("old", {"main;parse": 200, "main;steady": 500, "main;gone": 100}),
+            profile("newer", {"main;parse": 600, "main;steady": 520, "main;fresh": 3}))
+
+
+def test_changes_are_ranked_and_noise_is_marked(sonde, pair):
+    rows = rows_of(sonde, *pair)
+    assert [(name, row["change"] / MS, row["change_percent"], row["within_noise"])
+            for name, row in rows.items()] == [
+        ("parse", 400, 200, False), ("gone", -100, -100, False), ("steady", 20, 4, True),
+        ("fresh", 3, None, True),
+    ]
+    assert rows["parse"]["before"] == {"samples": 200, "period": 200 * MS, "share_percent": 25}
+    assert rows["parse"]["noise"] == pytest.approx(3 * 800**0.5 * MS)
+
+    text = sonde("diff", *pair).stdout
+    assert re.search(r"800.00 ms +1.12 s +\+323.00 ms +\+40.4% [^~]*\[total\]", text)
+    assert re.search(r"\+20.00 ms +\+4.0% +~ .* 62.50% +46.30% +newer.elf +steady", text)
+
+
+def test_a_uniform_slowdown_is_seen_though_no_share_moves(sonde):
+    rows = rows_of(sonde, profile("old", {"a": 300, "b": 100}),
+                   profile("newer", {"a": 600, "b": 200}))
+    for row in rows.values():
+        assert row["before"]["share_percent"] == row["after"]["share_percent"]
+        assert (row["change_percent"], row["within_noise"]) == (100, False)
+
+
+def test_another_rate_is_no_change(sonde):
+    rows = rows_of(sonde, profile("old", {"a": 100}), profile("newer", {"a": 400}, MS // 4))
+    assert (rows["a"]["change"], rows["a"]["within_noise"]) == (0, True)
+
+
+def test_lost_samples_are_no_improvement(sonde):
+    rows = rows_of(sonde, profile("old", {"a": 400, "b": 100}),
+                   profile("newer", {"a": 100, "b": 300}, lost=300))
+    assert (rows["a"]["within_noise"], rows["b"]["within_noise"]) == (True, False)
+
+
+def test_children_count_recursion_once(sonde):
+    files = profile("old", {"main;f;g;f": 10}), profile("newer", {"main;f;g;f": 30, "main;g": 5})
+    assert {name: row["change"] / MS for name, row in rows_of(sonde, *files, "--children").items()
+            } == {"main": 25, "g": 25, "f": 20}
+
+
+def test_a_compilers_clones_are_one_function(sonde):
+    rows = rows_of(sonde, profile("old", {"f.isra.0": 10, "f.cold": 1, "a.part.b": 1}),
+                   profile("newer", {"f.constprop.3.isra.0": 8, "f.llvm.123": 3, "a.part.b": 1}))
+    assert {name: row["change"] for name, row in rows.items()} == {"f": 0, "a.part.b": 0}
+
+
+def test_so_are_those_of_a_mangled_name(sonde):
+    rows = rows_of(sonde, profile("old", {"_ZN1a1fIiEEvv.isra.0": 5, "_ZN1a1fIiEEvv.cold": 1}),
+                   profile("newer", {"_ZN1a1fIiEEvv": 6}))
+    assert {name: row["change"] for name, row in rows.items()} == {"a::f<int>": 0}
+
+
+def test_a_real_rebuild(sonde, cc):
+    source = (PROGRAMS / "known_faults.c").read_text()
+    for name, text in ("old", source), ("new", source.replace("touch(300)", "touch(900)")):
+        Path(f"{name}.c").write_text(text)
+        run("gcc", "-D_GNU_SOURCE", "-g", "-pthread", f"{name}.c", "-o", name)
+        sonde("record", *EVERY_FAULT, "-o", f"{name}.data", "--", f"./{name}")
+    rows = rows_of(sonde, "old.data", "new.data")
+    assert next(iter(rows)) == "touch"
+    assert (rows["touch"]["change"], rows["touch"]["noise"], rows["store"]["change"]) == (600, 0, 0)
+    assert rows_of(sonde, "old.data", "new.data", "--children")["descend"]["change"] == 0
+
+
+def test_addresses_match_only_within_one_build(sonde, cc):
+    for name, level in ("old", "-O0"), ("new", "-O1"):
+        Path(name).mkdir()
+        shutil.copy(cc("known_faults.c", level, "-s", "-pthread"), f"{name}/app")
+        sonde("record", *EVERY_FAULT, "-o", f"{name}.data", "--", f"{name}/app")
+    assert next(iter(rows_of(sonde, "old.data", "old.data"))).startswith("app+0x")
+    rebuilt = rows_of(sonde, "old.data", "new.data", "--dsos", "app")
+    assert list(rebuilt) == ["[nameless code in app]"]
+
+
+def test_waits_are_exact_and_go_to_their_callers(sonde):
+    for name, seconds in ("old", 0.1), ("new", 0.5):
+        sonde("record", "--off-cpu", "-o", name, "--", "sleep", seconds)
+    result = sonde.json("diff", "old", "new", "--fail-above", 20, status=3)
+    assert result["children"] and result["events"][0]["noise"] < 50 * MS
+
+
+def test_the_flame_graph(sonde, pair):
+    sonde("diff", *pair, "-o", "diff.svg")
+    frames = {}
+    for group in ElementTree.parse("diff.svg").find(f"{SVG}g"):
+        name, details = group.find(f"{SVG}title").text.split("\n")
+        frames[name] = (bytes.fromhex(group.find(f"{SVG}rect").get("fill")[1:]), details)
+    assert frames.keys() == {"all", "main", "parse", "steady", "gone", "fresh"}
+    assert frames["parse"][1] == "200.00 ms (25.00%) to 600.00 ms (53.43%): +400.00 ms, +200.0%"
+    redness = {name: colour[0] - colour[2] for name, (colour, _) in frames.items()}
+    assert redness["parse"] > redness["main"] > redness["steady"] == 0 > redness["gone"]
+
+
+def test_names_stay_text(sonde, cc, tmp_path):
+    path = record_faults(cc, tmp_path, rename=HOSTILE_SYMBOL)
+    assert not re.search(r"[\x00-\x09\x0b-\x1f]", sonde("diff", path, path).stdout)
+    assert any("</title>" in name for name in rows_of(sonde, path, path))
+    assert "</title>" in "".join(
+        ElementTree.fromstring(sonde("diff", path, path, "--format", "svg").stdout).itertext())
+
+
+@pytest.mark.parametrize("after, options, limit, status, message", [
+    (1100, {}, "5", 3, "grew by 10.00%"),
+    (1100, {}, "10%", 0, ""),
+    (2500, {}, "120", 3, "the limit is 120%"),
+    (500, {}, "0", 0, ""),
+    (1001, {}, "0", 0, "within noise"),
+    (1000, {"lost": 500}, "5", 1, "samples that were lost"),
+    (1000, {"lost": 5}, "5", 0, "were lost"),
+    (1000, {"finished": False}, "5", 1, "incomplete"),
+    (0, {}, "5", 1, "no samples"),
+    (1000, {"config": 2}, "5", 1, "no event in common"),
+])
+def test_the_gate_on_recordings(sonde, after, options, limit, status, message):
+    files = profile("old", {"f": 1000}), profile("newer", {"f": after}, **options)
+    assert message in sonde("diff", *files, "--fail-above", limit, status=status).stderr
+
+
+# Half-widths of Welch's interval. With equal spreads and sizes they use t's published 97.5% points.
+@pytest.mark.parametrize("before, after, noise", [
+    ([10, 12], [20, 22], 4.30265 * 2**0.5),
+    ([10, 10], [20, 22], 12.7062),
+    ([9, 11] * 3, [19, 21] * 3, 2.22814 * 0.4**0.5),
+    ([5, 5, None], [6, 6, 6], 0),
+])
+def test_confidence_intervals(sonde, before, after, noise):
+    result = sonde.json("diff", counts("a", [1, 1], x=before), counts("b", [1, 1], x=after))
+    row = result["counters"][1]
+    assert row["noise"] == pytest.approx(noise, rel=1e-4)
+    assert row["interval_low"] == pytest.approx(row["change"] - row["noise"])
+    assert row["within_noise"] == (row["change"] <= noise)
+
+
+def test_real_counts(sonde, cc):
+    programs = {"old.json": need("true"), "new.json": cc("known_faults.c", "-pthread")}
+    for path, program in programs.items():
+        sonde("stat", "-r", 4, "-e", "page-faults,page-faults,task-clock", "-o", path, program)
+    rows = sonde.json("diff", *programs)["counters"]
+    assert [row["event"].split(":")[0] for row in rows] == [
+        "elapsed", "page-faults", "page-faults", "task-clock"]
+    assert 640 < rows[1]["change"] < 750 and rows[1]["after"]["runs"] == 4
+    assert "95% interval" in sonde("diff", *programs, "-e", "page-faults", "--fail-above", 50,
+                                   status=3).stdout
+    sonde("diff", *reversed(programs), "-e", "page-faults", "--fail-above", 50)
+
+    sonde("stat", "-e", "page-faults", "-o", "once.json", "true")
+    result = sonde("diff", "once.json", "new.json")
+    assert "unknown" in result.stdout and "stat -r" in result.stderr
+    assert "task-clock was counted only after" in result.stderr.replace(":u", "")
+
+
+@pytest.mark.parametrize("after, flags, status, message", [
+    ({"elapsed": [120, 121, 122]}, [], 3, "elapsed grew by 19.80%"),
+    ({"elapsed": [60, 121, 182]}, [], 0, "within noise"),
+    ({"cycles": [20, 20, 20]}, [], 3, "cycles grew by 100"),
+    ({"cycles": [20, 20, 20]}, ["-e", "elapsed"], 0, ""),
+    ({"context_switches": [9, 9, 9]}, [], 0, ""),
+    ({"context_switches": [9, 9, 9]}, ["-e", "context-switches"], 3, "from nothing"),
+    ({"cycles": [None] * 3}, ["-e", "cycles"], 1, "not counted in both"),
+    ({"exit_status": 139}, [], 1, "different statuses"),
+])
+def test_the_gate_on_counts(sonde, after, flags, status, message):
+    before = {"elapsed": [100, 101, 102], "cycles": [10] * 3, "context_switches": [0] * 3}
+    files = counts("a", **before), counts("b", **before | after)
+    assert message in sonde("diff", *files, "--fail-above", 5, *flags, status=status).stderr
+
+
+def test_counts_as_an_editor_saves_them_or_a_pipe_gives_them(sonde):
+    clean = Path(counts("a", [1, 2], x=[3, 2**64 - 1])).read_text()
+    Path("b").write_bytes(("\ufeff\n" + clean + "\n\n").replace("\n", "\r\n").encode())
+    for result in sonde.json("diff", "a", "b"), sonde.json("diff", "-", "a", input=clean):
+        assert [row["change"] for row in result["counters"]] == [0, 0]
+
+
+@pytest.mark.parametrize("text, message", [
+    ('{"version": 1,\n"counters": [', "b:2: "),
+    ('{"version": 2, "counters": []}', "version 2"),
+    ('{"version": 1, "events": []}', "name the recordings"),
+    ('{"version": 1, "elapsed_ns": 1, "counters": [{"event": "x", "value": "1"}]}', "b: x: a val"),
+    ('{"version": 1, "elapsed_ns": -1, "counters": []}', "not a count"),
+    ('{"version": 1, "elapsed_ns": 1, "counters": [3]}', "names no event"),
+    ('{"a":' * 100_000, "depth"),
+], ids=range(7))
+def test_damaged_counts(sonde, text, message):
+    Path("b").write_text(text)
+    assert message in sonde("diff", counts("a", [1]), "b", status=1).stderr
+
+
+def test_mistakes(sonde, pair):
+    counts("a.json", [1])
+    for arguments, status, message in [
+        (["old"], 2, "two files"),
+        (["old", "a.json"], 2, "a.json is JSON, and old is not"),
+        (["old", "absent"], 1, "absent"),
+        (["a.json", "a.json", "-o", "x.svg"], 2, "no stacks"),
+        ([*pair, "-o", "old"], 2, "one of the inputs"),
+        ([*pair, "--fail-above", "-5"], 2, "percentage"),
+        ([*pair, "-S", "nonesuch", "--fail-above", "5"], 1, "pass the filters"),
+    ]:
+        assert message in sonde("diff", *arguments, status=status).stderr
