@@ -42,6 +42,8 @@ static const struct report_format formats[] = {
 	{ "html", report_write_html, .shows_warnings = true, .has_samples = true,
 	  .has_code = true },
 	{ "pprof", report_write_pprof, .has_lines = true },
+	{ "firefox", report_write_firefox, .one_event = true, .has_samples = true,
+	  .has_lines = true },
 };
 
 static const struct report_format tui_format = { "--tui", .has_rows = true, .has_graphs = true };
@@ -156,7 +158,8 @@ static const struct flag view_flags[] = {
 
 static const struct flag output_flags[] = {
 	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format),
-	  "text, json, csv, folded, svg, html or pprof (default: by the extension of -o, else text)" },
+	  "text, json, csv, folded, svg, html, pprof or firefox (default: by the extension of -o, "
+	  "else text)" },
 	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
 	BROWSER_FLAG(FIELD(browser)),
 	{ 0, "tui", NULL, FLAG_ON, FIELD(browses), "browse the profile in the terminal" },
@@ -290,6 +293,9 @@ static struct profile_options profile_needs(const struct options *options,
 		annotate_require(&needs);
 	if (options->browses)
 		tui_require(&needs);
+	/* It gives a function one file, and the lines of what was inlined are from many. */
+	if (format->write == report_write_firefox && !options->inline_frames)
+		needs.detail = PROFILE_ADDRESSES;
 	return needs;
 }
 

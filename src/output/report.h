@@ -41,3 +41,4 @@ MUST_CHECK report_writer report_write_svg;
 /* The profile should have PROFILE_LINES. */
 MUST_CHECK report_writer report_write_pprof;
 MUST_CHECK report_writer report_write_html;
+MUST_CHECK report_writer report_write_firefox;
