@@ -36,7 +36,7 @@ bool watches_cgroups;
 bool hook_has_run;
 
 /* A map's address is no number to the verifier until it has been through memory. */
-void *volatile counters_address;
+static void *volatile counters_address;
 
 struct cpu_state {
 	/* Set while settling, against the interrupt that runs a flush. */
