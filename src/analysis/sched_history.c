@@ -49,8 +49,8 @@ static struct sonde_error *rename_thread(struct sched_history *history, uint32_t
 
 	TRY(intern_bytes(&history->names, comm.bytes, comm.length, &name));
 	history->threads.items[thread].task = history->tasks.count;
-	return vec_push(&history->tasks,
-			(struct sched_task){ thread, history->names.strings.items[name] });
+	return vec_push(&history->tasks, (struct sched_task){ thread, comm.length,
+							      history->names.strings.items[name] });
 }
 
 static struct sonde_error *add_thread(struct history_reader *reader, struct sched_name name)
@@ -89,9 +89,9 @@ static struct sonde_error *find_task(struct history_reader *reader, struct sched
 	}
 
 	const struct sched_thread *thread = &history->threads.items[entry->value];
-	const char *comm = history->tasks.items[thread->task].comm;
+	const struct sched_task *known = &history->tasks.items[thread->task];
 	if (name.tid && name.comm.bytes &&
-	    (strncmp(comm, name.comm.bytes, name.comm.length) != 0 || comm[name.comm.length]))
+	    !equal_slice((struct slice){ known->comm, known->comm_length }, name.comm))
 		TRY(rename_thread(history, entry->value, name.comm));
 	*task = thread->task;
 	return NULL;
@@ -107,16 +107,20 @@ static struct sonde_error *add_event(struct history_reader *reader, const struct
 				     const struct sched_fact *fact)
 {
 	struct sched_history *history = reader->history;
-	struct sched_event event = { .time_ns = origin->time_ns,
-				     .cpu = origin->cpu,
-				     .kind = fact->kind,
-				     .state = fact->state };
 
-	TRY(find_task(reader, fact->current, origin, &event.current));
-	TRY(find_task(reader, fact->subject, origin, &event.subject));
+	/* Filled in place: copying a struct whose small fields were just written stalls the CPU. */
+	TRY(vec_reserve(&history->events, 1));
+	struct sched_event *event = &history->events.items[history->events.count++];
+	event->time_ns = origin->time_ns;
+	event->stack = 0;
+	event->cpu = origin->cpu;
+	event->kind = fact->kind;
+	event->state = fact->state;
+	TRY(find_task(reader, fact->current, origin, &event->current));
+	TRY(find_task(reader, fact->subject, origin, &event->subject));
 
 	struct sched_thread *current =
-		&history->threads.items[history->tasks.items[event.current].thread];
+		&history->threads.items[history->tasks.items[event->current].thread];
 	/* The two tids differ for a thread that is exiting, and in a container. */
 	if (origin->tid == current->tid)
 		current->pid = origin->pid;
@@ -125,12 +129,12 @@ static struct sonde_error *add_event(struct history_reader *reader, const struct
 		if (is_final(fact->state))
 			current->ended_ns = origin->time_ns;
 	} else if (fact->kind == SCHED_MIGRATION) {
-		event.from_cpu = fact->from_cpu;
-		event.to_cpu = fact->to_cpu;
+		event->from_cpu = fact->from_cpu;
+		event->to_cpu = fact->to_cpu;
 	} else {
-		event.in_interrupt = fact->in_interrupt;
+		event->in_interrupt = fact->in_interrupt;
 	}
-	return vec_push(&history->events, event);
+	return NULL;
 }
 
 static struct sonde_error *see_sample(struct history_reader *reader, struct sighting *sighting)
@@ -174,7 +178,7 @@ static struct sonde_error *see_comm(struct history_reader *reader, const struct 
 			 &(struct origin){ 0 }, &task);
 }
 
-static struct sonde_error *see_record(void *context, struct sighting *sighting)
+FLATTEN static struct sonde_error *see_record(void *context, struct sighting *sighting)
 {
 	struct history_reader *reader = context;
 

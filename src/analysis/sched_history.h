@@ -24,6 +24,7 @@ struct sched_thread {
 /* A thread under one of its names. */
 struct sched_task {
 	uint32_t thread;
+	uint32_t comm_length;
 	/* Equal names have equal addresses. */
 	const char *comm;
 };

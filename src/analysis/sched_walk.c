@@ -35,6 +35,8 @@ struct sonde_error *sched_walk_start(struct sched_walk *walk, const struct sched
 	walk->end_ns = MIN(last_ns, add_saturating(origin_ns, filter->end_ns ?: UINT64_MAX));
 	walk->filter = *filter;
 	walk->filter.start_ns = walk->filter.end_ns = 0;
+	walk->accepts_all = !(filter->pids.count || filter->tids.count || filter->cpus.count ||
+			      filter->comms.count);
 	TRY(vec_resize(&walk->threads, history->threads.count));
 	return vec_resize(&walk->cpus, history->cpus.count);
 }
@@ -47,6 +49,9 @@ void sched_walk_free(struct sched_walk *walk)
 
 bool sched_walk_accepts(const struct sched_walk *walk, uint32_t task, uint32_t cpu)
 {
+	if (likely(walk->accepts_all))
+		return true;
+
 	const struct sched_thread *thread = sched_thread_of(walk->history, task);
 	struct origin origin = { .cpu = cpu, .pid = thread->pid, .tid = thread->tid };
 
@@ -112,7 +117,9 @@ static void switch_threads(struct sched_walk *walk, struct sched_step *step)
 	step->leaving = step->run_ns == SCHED_UNKNOWN ? unknown_arrival : cpu->arrival;
 	*state_of(walk, event->current) =
 		(struct sched_thread_state){ .left_ns = event->time_ns, .state = event->state };
-	step->arriving = cpu->arrival = arrive(walk, event);
+	struct sched_arrival arrival = arrive(walk, event);
+	step->arriving = arrival;
+	cpu->arrival = arrival;
 	cpu->last_switch = event;
 }
 

@@ -44,6 +44,7 @@ struct sched_walk {
 
 	/* The rest is private. */
 	struct profile_filter filter;
+	bool accepts_all;
 	size_t position;
 	VEC(struct sched_thread_state) threads;
 	VEC(struct sched_cpu_state) cpus;

@@ -45,17 +45,6 @@ const char *cursor_string(struct cursor *cursor)
 	return string;
 }
 
-struct cursor cursor_split(struct cursor *cursor, uint64_t size_bytes)
-{
-	struct cursor part = *cursor;
-
-	part.file_offset = cursor_offset(cursor);
-	part.start = cursor->next;
-	part.failed = !cursor_bytes(cursor, size_bytes);
-	part.end = cursor->next;
-	return part;
-}
-
 struct cursor cursor_at(const struct cursor *whole, uint64_t offset)
 {
 	struct cursor rest = *whole;

@@ -96,7 +96,14 @@ int64_t cursor_sleb128(struct cursor *cursor);
 const char *cursor_string(struct cursor *cursor);
 
 /* Steps over @size_bytes and returns a cursor over just those, failed if they are not there. */
-struct cursor cursor_split(struct cursor *cursor, uint64_t size_bytes);
+static inline struct cursor cursor_split(struct cursor *cursor, uint64_t size_bytes)
+{
+	const uint8_t *start = cursor->next;
+	uint64_t file_offset = cursor_offset(cursor);
+	bool failed = !cursor_bytes(cursor, size_bytes);
+
+	return (struct cursor){ start, start, cursor->next, file_offset, cursor->swap, failed };
+}
 
 /* A cursor from @offset after the start of @whole to its end, failed if that is out of range. */
 struct cursor cursor_at(const struct cursor *whole, uint64_t offset);

@@ -7,6 +7,8 @@
 
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define UNUSED __attribute__((unused))
+/* Inlines all that the function calls, so that a local cursor can live in registers. */
+#define FLATTEN __attribute__((flatten))
 #define PRINTF_LIKE(format_index, first_index) \
 	__attribute__((format(printf, format_index, first_index)))
 

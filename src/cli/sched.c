@@ -213,8 +213,8 @@ const struct command sched_latency_command = {
 	.name = "sched latency",
 	.summary = "Rank tasks by how long they waited for a CPU",
 	.description =
-		"Reads a recording from 'sonde sched record' or 'perf sched record'. A delay lasts\n"
-		"from a task's wakeup or preemption until it gets a CPU. Each row gives the\n"
+		"Reads a recording from 'sonde sched record' or 'perf sched record'. A delay\n"
+		"lasts from a task's wakeup or preemption until it gets a CPU. Each row gives the\n"
 		"percentiles of its delays, and the moment of the worst.\n"
 		"\n"
 		"  sonde sched latency --sort max\n"

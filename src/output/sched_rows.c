@@ -11,7 +11,8 @@ enum {
 	LEAST_NAME_COLUMNS = 30,
 	DURATION_COLUMNS = 11,
 	STATE_COLUMNS = 7,
-	NUMBER_BYTES = 32,
+	PIECE_BYTES = 32,
+	PENDING_BYTES = 16 << 10,
 };
 
 struct label {
@@ -28,6 +29,9 @@ struct row_writer {
 	VEC(struct label) labels;
 	char *label_text;
 	size_t name_columns;
+	/* A call to the stream for each piece would cost more than making the piece. */
+	size_t pending_bytes;
+	char pending[PENDING_BYTES];
 };
 
 static void row_writer_free(struct row_writer *writer)
@@ -59,110 +63,150 @@ static struct sonde_error *render_labels(struct row_writer *writer)
 	return ferror(stream) || fclose(TAKE(stream)) ? error_no_memory() : buffer_check(&name);
 }
 
-static void write_repeated(FILE *stream, char character, size_t count)
+static void flush(struct row_writer *writer)
 {
-	while (count--)
-		putc_unlocked(character, stream);
+	fwrite(writer->pending, 1, TAKE(writer->pending_bytes), writer->stream);
+}
+
+/* Room for a short piece of text, which the caller then counts in. */
+static inline char *make_room(struct row_writer *writer)
+{
+	if (unlikely(writer->pending_bytes > PENDING_BYTES - PIECE_BYTES))
+		flush(writer);
+	return writer->pending + writer->pending_bytes;
+}
+
+static inline void write_bytes(struct row_writer *writer, const char *bytes, size_t length)
+{
+	if (unlikely(length > PIECE_BYTES)) {
+		flush(writer);
+		fwrite(bytes, 1, length, writer->stream);
+		return;
+	}
+	memcpy(make_room(writer), bytes, length);
+	writer->pending_bytes += length;
+}
+
+static inline void write_string(struct row_writer *writer, const char *text)
+{
+	write_bytes(writer, text, strlen(text));
+}
+
+static inline void write_repeated(struct row_writer *writer, char character, size_t count)
+{
+	while (count) {
+		size_t length = MIN(count, (size_t)PIECE_BYTES);
+
+		memset(make_room(writer), character, PIECE_BYTES);
+		writer->pending_bytes += length;
+		count -= length;
+	}
 }
 
 /* Writes @value / 10^@decimals at the right of @columns, which start with @padding. */
-static inline void write_number(FILE *stream, uint64_t value, int decimals, int columns,
-				char padding)
+static inline void write_number(struct row_writer *writer, uint64_t value, int decimals,
+				int columns, char padding)
 {
-	char text[NUMBER_BYTES], *end = text + sizeof(text), *next = end;
+	char *text = make_room(writer);
+	uint64_t fitting = 1;
 
-	memset(text, padding, sizeof(text));
-	for (int digit = 0; value || digit <= decimals; digit++, value /= 10) {
-		if (digit && digit == decimals)
-			*--next = '.';
+	for (int digit = decimals > 0; digit < columns; digit++)
+		fitting *= 10;
+	for (uint64_t excess = unlikely(value >= fitting) ? value / fitting : 0; excess;
+	     excess /= 10)
+		columns++;
+	memset(text, padding, PIECE_BYTES);
+	writer->pending_bytes += columns;
+
+	char *next = text + columns;
+	for (int digit = 0; digit < decimals; digit++, value /= 10)
 		*--next = '0' + value % 10;
-	}
-	next = MIN(next, end - columns);
-	fwrite_unlocked(next, 1, end - next, stream);
+	if (decimals)
+		*--next = '.';
+	do
+		*--next = '0' + value % 10;
+	while (value /= 10);
 }
 
-static void write_duration(FILE *stream, uint64_t duration_ns)
+static inline void write_duration(struct row_writer *writer, uint64_t duration_ns)
 {
-	putc_unlocked(' ', stream);
+	write_string(writer, " ");
 	if (duration_ns == SCHED_UNKNOWN)
-		fputs_unlocked("         -", stream);
+		write_string(writer, "         -");
 	else
-		write_number(stream, duration_ns / NS_PER_US, 3, DURATION_COLUMNS - 1, ' ');
+		write_number(writer, duration_ns / NS_PER_US, 3, DURATION_COLUMNS - 1, ' ');
 }
 
 /* Returns how many more columns would fill that of the names. */
-static size_t write_task(const struct row_writer *writer, uint32_t task)
+static size_t write_task(struct row_writer *writer, uint32_t task)
 {
 	const struct label *label = &writer->labels.items[task];
 
-	fwrite_unlocked(writer->label_text + label->offset, 1, label->length, writer->stream);
+	write_bytes(writer, writer->label_text + label->offset, label->length);
 	return writer->name_columns - label->columns;
 }
 
-static void write_place(const struct row_writer *writer, uint64_t time_ns, uint32_t cpu,
-			char symbol)
+static void write_place(struct row_writer *writer, uint64_t time_ns, uint32_t cpu, char symbol)
 {
-	FILE *stream = writer->stream;
-
-	write_number(stream, time_ns / NS_PER_US, 6, TIME_COLUMNS, ' ');
-	fputs_unlocked(" [", stream);
-	write_number(stream, cpu, 0, CPU_DIGITS, '0');
-	fputs_unlocked("]  ", stream);
+	write_number(writer, time_ns / NS_PER_US, 6, TIME_COLUMNS, ' ');
+	write_string(writer, " [");
+	write_number(writer, cpu, 0, CPU_DIGITS, '0');
+	write_string(writer, "]  ");
 	if (!writer->timehist->options.cpu_visual)
 		return;
-	write_repeated(stream, ' ', cpu);
-	putc_unlocked(symbol, stream);
-	write_repeated(stream, ' ', writer->timehist->history->cpus.count - cpu + 1);
+	write_repeated(writer, ' ', cpu);
+	write_repeated(writer, symbol, 1);
+	write_repeated(writer, ' ', writer->timehist->history->cpus.count - cpu + 1);
 }
 
-static void write_stack(const struct row_writer *writer, uint32_t index, size_t spaces)
+static void write_stack(struct row_writer *writer, uint32_t index, size_t spaces)
 {
 	const struct sched_stack *stack = &writer->timehist->history->stacks.items[index];
 
 	for (size_t i = 0; i < MIN(stack->count, writer->timehist->options.max_stack); i++) {
-		write_repeated(writer->stream, ' ', TAKE(spaces));
-		fputs_unlocked(i ? " <- " : "  ", writer->stream);
+		write_repeated(writer, ' ', TAKE(spaces));
+		write_string(writer, i ? " <- " : "  ");
+		flush(writer);
 		text_write(writer->stream, stack->functions[i]);
 	}
 }
 
-static void write_switch(const struct row_writer *writer, const struct sched_step *step)
+static void write_switch(struct row_writer *writer, const struct sched_step *step)
 {
 	const struct timehist_options *options = &writer->timehist->options;
 	const struct sched_event *event = step->event;
 	bool is_idle = sched_is_idle(writer->timehist->history, event->current);
-	FILE *stream = writer->stream;
 	size_t spaces = 0;
 
 	write_place(writer, step->time_ns, event->cpu, is_idle ? 'i' : 's');
-	write_repeated(stream, ' ', write_task(writer, event->current));
-	write_duration(stream, step->leaving.wait_ns);
-	write_duration(stream, step->leaving.delay_ns);
-	write_duration(stream, step->run_ns);
+	write_repeated(writer, ' ', write_task(writer, event->current));
+	write_duration(writer, step->leaving.wait_ns);
+	write_duration(writer, step->leaving.delay_ns);
+	write_duration(writer, step->run_ns);
 	if (options->state) {
-		write_repeated(stream, ' ', STATE_COLUMNS - 1);
-		putc_unlocked(is_idle ? 'I' : event->state, stream);
+		write_repeated(writer, ' ', STATE_COLUMNS - 1);
+		write_repeated(writer, is_idle ? 'I' : event->state, 1);
 	}
 	if (options->next) {
-		fputs_unlocked("  next: ", stream);
+		write_string(writer, "  next: ");
 		spaces = write_task(writer, event->subject);
 	}
 	write_stack(writer, event->stack, spaces);
 }
 
-static void write_action(const struct row_writer *writer, const struct sched_event *event,
-			 char symbol, const char *action)
+static void write_action(struct row_writer *writer, const struct sched_event *event, char symbol,
+			 const char *action)
 {
 	size_t figure_columns =
 		3 * DURATION_COLUMNS + (writer->timehist->options.state ? STATE_COLUMNS : 0);
 
 	write_place(writer, event->time_ns, event->cpu, symbol);
-	write_repeated(writer->stream, ' ', write_task(writer, event->current) + figure_columns);
-	fputs_unlocked(action, writer->stream);
+	write_repeated(writer, ' ', write_task(writer, event->current) + figure_columns);
+	write_string(writer, action);
 	write_task(writer, event->subject);
 }
 
-static void write_step(const struct row_writer *writer, const struct sched_step *step)
+FLATTEN static void write_step(struct row_writer *writer, const struct sched_step *step)
 {
 	const struct timehist_options *options = &writer->timehist->options;
 	const struct sched_event *event = step->event;
@@ -175,10 +219,12 @@ static void write_step(const struct row_writer *writer, const struct sched_step 
 		if (!options->migrations)
 			return;
 		write_action(writer, event, 'm', "  migrated: ");
+		flush(writer);
 		fprintf(writer->stream, " cpu %u => %u", event->from_cpu, event->to_cpu);
 		break;
 	case SCHED_LOSS:
 		write_place(writer, event->time_ns, event->cpu, '!');
+		flush(writer);
 		fprintf(writer->stream, "lost %u events on cpu %u", event->lost_count, event->cpu);
 		break;
 	default:
@@ -186,12 +232,12 @@ static void write_step(const struct row_writer *writer, const struct sched_step 
 			return;
 		write_action(writer, event, ' ', "  awakened: ");
 		if (event->in_interrupt)
-			fputs_unlocked(" by an interrupt", writer->stream);
+			write_string(writer, " by an interrupt");
 	}
-	putc_unlocked('\n', writer->stream);
+	write_string(writer, "\n");
 }
 
-static void write_heading(const struct row_writer *writer)
+static void write_heading(struct row_writer *writer)
 {
 	const struct timehist_options *options = &writer->timehist->options;
 	int cpus = options->cpu_visual ? writer->timehist->history->cpus.count : 0;
@@ -205,11 +251,12 @@ static void write_heading(const struct row_writer *writer)
 		options->state ? "  state" : "");
 	fprintf(stream, "%24s%*s%-*s     (msec)     (msec)     (msec)\n", "", cpus + gap, "", names,
 		"[tid/pid]");
-	fputs("--------------- ------  ", stream);
-	write_repeated(stream, '-', cpus);
-	write_repeated(stream, ' ', gap);
-	write_repeated(stream, '-', names);
-	fprintf(stream, "  ---------  ---------  ---------%s\n", options->state ? "  -----" : "");
+	write_string(writer, "--------------- ------  ");
+	write_repeated(writer, '-', cpus);
+	write_repeated(writer, ' ', gap);
+	write_repeated(writer, '-', names);
+	write_string(writer, "  ---------  ---------  ---------");
+	write_string(writer, options->state ? "  -----\n" : "\n");
 }
 
 struct sonde_error *timehist_write_rows(const struct timehist *timehist, FILE *stream)
@@ -224,5 +271,6 @@ struct sonde_error *timehist_write_rows(const struct timehist *timehist, FILE *s
 	for (struct sched_step step; !ferror_unlocked(stream) && sched_walk_next(&walk, &step);)
 		if (step.is_selected)
 			write_step(&writer, &step);
+	flush(&writer);
 	return NULL;
 }

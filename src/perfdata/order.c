@@ -1,28 +1,57 @@
+/*
+ * What is drained from one ring is in order already. Such a run is a linked list, and only the runs
+ * are in a heap, so a record costs a step or two of sorting however many are held.
+ */
 #include "perfdata/order.h"
+
+enum {
+	BLOCK_BYTES = 256 << 10,
+	PREFETCH_FROM_BYTES = 512,
+	PREFETCH_TO_BYTES = 704,
+};
+
+/* Records leave in about the order in which they came, so they are allocated and freed in bulk. */
+struct block {
+	/* Its records, and the queue while it is still filling the block. */
+	size_t users;
+	size_t size_bytes;
+	size_t used_bytes;
+	uint64_t space[];
+};
 
 struct held_record {
 	struct record record;
+	uint64_t time_ns;
+	/* In its run. */
+	struct held_record *next;
+	struct block *block;
 	uint64_t bytes[];
 };
 
-struct heap_item {
+struct run {
+	/* That of @first. */
 	uint64_t time_ns;
-	uint64_t position;
-	struct held_record *held;
+	/* Counts the runs, and so keeps records of one time in the order in which they came. */
+	uint64_t serial;
+	struct held_record *first;
 };
 
 struct order {
 	const struct meta *meta;
 	struct order_clock clock;
-	VEC(struct heap_item) heap;
+	VEC(struct run) heap;
+	/* The end of the latest run, unless that has left. */
+	struct held_record *last;
+	struct block *filling;
 	size_t held_bytes;
-	uint64_t pushed;
+	uint64_t run_count;
 	/* Nothing still to come is older than this. */
 	uint64_t safe_ns;
 	uint64_t last_round_newest_ns;
 	uint64_t forced_out_ns;
 	uint64_t late_count;
-	struct held_record *popped;
+	/* Holds the record that left last. */
+	struct block *popped;
 };
 
 static bool describes_process(uint32_t type)
@@ -73,52 +102,89 @@ struct sonde_error *order_new(const struct meta *meta, struct order **order)
 	return NULL;
 }
 
+static void release_block(struct order *order, struct block *block)
+{
+	if (!block || --block->users)
+		return;
+	order->held_bytes -= block->size_bytes;
+	free(block);
+}
+
 void order_free(struct order *order)
 {
 	if (!order)
 		return;
-	vec_for_each (item, &order->heap)
-		free(item->held);
+	vec_for_each (run, &order->heap) {
+		while (run->first) {
+			struct block *block = run->first->block;
+
+			run->first = run->first->next;
+			release_block(order, block);
+		}
+	}
+	release_block(order, order->popped);
+	release_block(order, order->filling);
 	vec_free(&order->heap);
 	order_clock_free(&order->clock);
-	free(order->popped);
 	free(order);
 }
 
-static bool precedes(const struct heap_item *a, const struct heap_item *b)
+static bool precedes(const struct run *a, const struct run *b)
 {
-	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->position < b->position;
+	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->serial < b->serial;
 }
 
-/* Puts @item into the hole at @index, or as far above it as it belongs. */
-static void sift_up(struct heap_item *heap, size_t index, struct heap_item item)
+static void add_run(struct order *order, struct run run)
 {
-	for (; index && precedes(&item, &heap[(index - 1) / 2]); index = (index - 1) / 2)
-		heap[index] = heap[(index - 1) / 2];
-	heap[index] = item;
+	struct run *heap = order->heap.items;
+	size_t hole = order->heap.count++;
+
+	for (; hole && precedes(&run, &heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
+		heap[hole] = heap[(hole - 1) / 2];
+	heap[hole] = run;
 }
 
-static void remove_first(struct order *order)
+static void replace_first_run(struct order *order, struct run run)
 {
-	struct heap_item *heap = order->heap.items;
-	size_t count = --order->heap.count, hole = 0;
+	struct run *heap = order->heap.items;
+	size_t count = order->heap.count, hole = 0;
 
-	/* The last item is nearly always the newest, so sink the hole first and compare after. */
 	for (size_t child = 1; child < count; hole = child, child = 2 * child + 1) {
 		child += child + 1 < count && precedes(&heap[child + 1], &heap[child]);
+		if (precedes(&run, &heap[child]))
+			break;
 		heap[hole] = heap[child];
 	}
-	sift_up(heap, hole, heap[count]);
+	heap[hole] = run;
 }
 
-static size_t footprint(const struct record *record)
+static struct held_record *allocate_record(struct order *order, size_t record_bytes)
 {
-	return sizeof(struct heap_item) + sizeof(struct held_record) + record->size_bytes;
+	size_t size_bytes = ALIGN_UP(sizeof(struct held_record) + record_bytes, sizeof(uint64_t));
+	struct block *block = order->filling;
+
+	if (!block || block->size_bytes - block->used_bytes < size_bytes) {
+		size_t block_bytes = MAX(size_bytes, (size_t)BLOCK_BYTES);
+
+		block = malloc(sizeof(*block) + block_bytes);
+		if (!block)
+			return NULL;
+		*block = (struct block){ .users = 1, .size_bytes = block_bytes };
+		order->held_bytes += block_bytes;
+		release_block(order, order->filling);
+		order->filling = block;
+	}
+
+	struct held_record *held = (void *)&block->space[block->used_bytes / sizeof(uint64_t)];
+	held->block = block;
+	block->used_bytes += size_bytes;
+	block->users++;
+	return held;
 }
 
 struct sonde_error *order_push(struct order *order, const struct record *record)
 {
-	struct heap_item item = { .position = order->pushed++ };
+	uint64_t time_ns;
 
 	if (record->type == RECORD_FINISHED_ROUND) {
 		order->safe_ns = order->last_round_newest_ns;
@@ -126,17 +192,22 @@ struct sonde_error *order_push(struct order *order, const struct record *record)
 		return NULL;
 	}
 
-	TRY(order_clock_read(&order->clock, order->meta, record, &item.time_ns));
+	TRY(order_clock_read(&order->clock, order->meta, record, &time_ns));
 	TRY(vec_reserve(&order->heap, 1));
-	item.held = malloc(sizeof(*item.held) + record->size_bytes);
-	if (!item.held)
+	struct held_record *held = allocate_record(order, record->size_bytes);
+	if (!held)
 		return error_no_memory();
-	item.held->record = *record;
-	item.held->record.bytes = memcpy(item.held->bytes, record->bytes, record->size_bytes);
+	held->record = *record;
+	held->record.bytes = memcpy(held->bytes, record->bytes, record->size_bytes);
+	held->time_ns = time_ns;
+	held->next = NULL;
 
-	sift_up(order->heap.items, order->heap.count++, item);
-	order->held_bytes += footprint(record);
-	order->late_count += item.time_ns && item.time_ns < order->forced_out_ns;
+	if (order->last && order->last->time_ns <= time_ns)
+		order->last->next = held;
+	else
+		add_run(order, (struct run){ time_ns, order->run_count++, held });
+	order->last = held;
+	order->late_count += time_ns && time_ns < order->forced_out_ns;
 	return NULL;
 }
 
@@ -147,22 +218,31 @@ void order_finish(struct order *order)
 
 bool order_pop(struct order *order, struct record *record, uint64_t *time_ns)
 {
+	release_block(order, TAKE(order->popped));
 	if (!order->heap.count)
 		return false;
 
-	struct heap_item first = order->heap.items[0];
-	if (first.time_ns > order->safe_ns) {
+	const struct run *run = order->heap.items;
+	const struct held_record *held = run->first;
+	if (run->time_ns > order->safe_ns) {
 		if (order->held_bytes <= ORDER_LIMIT_BYTES)
 			return false;
-		order->forced_out_ns = MAX(order->forced_out_ns, first.time_ns);
+		order->forced_out_ns = MAX(order->forced_out_ns, run->time_ns);
 	}
 
-	remove_first(order);
-	free(order->popped);
-	order->popped = first.held;
-	*record = first.held->record;
-	*time_ns = first.time_ns;
-	order->held_bytes -= footprint(record);
+	/* Each run is read at its own place, which is more than a CPU foresees by itself. */
+	for (size_t ahead = PREFETCH_FROM_BYTES; ahead < PREFETCH_TO_BYTES; ahead += 64)
+		__builtin_prefetch((const char *)held + ahead);
+	*record = held->record;
+	*time_ns = held->time_ns;
+	order->popped = held->block;
+	if (held == order->last)
+		order->last = NULL;
+	if (held->next)
+		replace_first_run(order,
+				  (struct run){ held->next->time_ns, run->serial, held->next });
+	else
+		replace_first_run(order, order->heap.items[--order->heap.count]);
 	return true;
 }
 

@@ -105,8 +105,8 @@ static inline void read_trailer(struct cursor *body, uint64_t fields, struct ori
 		origin->id = cursor_u64(body);
 }
 
-struct sonde_error *record_decode_origin(const struct meta *meta, const struct record *record,
-					 struct origin *origin)
+FLATTEN struct sonde_error *record_decode_origin(const struct meta *meta,
+						 const struct record *record, struct origin *origin)
 {
 	bool from_kernel = record->type < RECORD_FIRST_USER_TYPE;
 	struct cursor body = record_body(record);
@@ -210,15 +210,11 @@ static void read_user_stack(struct cursor *body, struct sample *sample)
 	sample->user_stack_bytes = filled_bytes;
 }
 
-/*
- * The fields after the call chain, which most recordings lack. The cursor goes in and out by value,
- * so that the common path can keep its own in registers.
- */
-static struct cursor read_sample_tail(struct cursor rest, const struct perf_event_attr *attr,
-				      struct sample *sample)
+/* The fields after the call chain, which most recordings lack. */
+static void read_sample_tail(struct cursor *body, const struct perf_event_attr *attr,
+			     struct sample *sample)
 {
 	uint64_t fields = attr->sample_type;
-	struct cursor *body = &rest;
 
 	if (fields & PERF_SAMPLE_RAW)
 		sample->raw = cursor_split(body, cursor_u32(body));
@@ -243,18 +239,17 @@ static struct cursor read_sample_tail(struct cursor rest, const struct perf_even
 	sample->code_page_bytes = word_if(body, fields & PERF_SAMPLE_CODE_PAGE_SIZE);
 	if (fields & PERF_SAMPLE_AUX)
 		sample->aux = cursor_split(body, cursor_u64(body));
-	return rest;
 }
 
-struct sonde_error *record_decode_sample(const struct meta *meta, const struct record *record,
-					 struct sample *sample)
+FLATTEN struct sonde_error *record_decode_sample(const struct meta *meta,
+						 const struct record *record, struct sample *sample)
 {
 	struct cursor body = record_body(record);
 
-	*sample = (struct sample){
-		.origin = { find_event(meta, record), NO_CPU, NO_PID, NO_PID },
-		.cpu_mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK,
-	};
+	/* The C library is several times as fast at this size as the compiler's "rep stos". */
+	explicit_bzero(sample, sizeof(*sample));
+	sample->origin = (struct origin){ find_event(meta, record), NO_CPU, NO_PID, NO_PID };
+	sample->cpu_mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	if (unlikely(sample->origin.event == NO_EVENT))
 		return NULL;
 
@@ -268,7 +263,7 @@ struct sonde_error *record_decode_sample(const struct meta *meta, const struct r
 	if (fields & PERF_SAMPLE_CALLCHAIN)
 		sample->call_chain = read_words(&body, cursor_u64(&body), 1);
 	if ((fields & ~(uint64_t)PERF_SAMPLE_IDENTIFIER) >= PERF_SAMPLE_RAW)
-		body = read_sample_tail(body, attr, sample);
+		read_sample_tail(&body, attr, sample);
 	return cursor_check(&body, "a sample");
 }
 

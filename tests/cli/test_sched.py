@@ -331,3 +331,14 @@ def test_timeline_of_a_scheduler_that_never_switched(sonde):
     machine = Scheduler()
     machine.comm(10, "t10")
     assert "no switch was recorded" in sonde("timeline", "-i", machine.save()).stderr
+
+
+def test_numbers_wider_than_their_columns_stay_whole(sonde):
+    machine, years = Scheduler(), 10**15
+    machine.switch(years, 0, to=10)
+    machine.switch(years + 10**9, 0, to=0)
+    machine.switch(years + 2 * 10**9 - 1, 0, to=10)
+    text = sonde("sched", "timehist", "-i", machine.save()).stdout
+    assert [line.split() for line in text.splitlines()[-2:]] == [
+        ["1000001001.000000", "[0000]", "t10[10]", "-", "-", "1000000.000"],
+        ["1000002000.999999", "[0000]", "<idle>", "1000000.000", "0.000", "999999.999"]]

@@ -1,10 +1,12 @@
 """`sonde script`, against `perf script` and against the reports of the same recording."""
+import random
 import re
 from collections import Counter
 
 import pytest
 
 from support.faults import HOSTILE_COMM, HOSTILE_SYMBOL, read_folded, record_faults
+from support.perfdata import Recording
 from support.tools import need, run
 
 
@@ -82,3 +84,16 @@ def test_changing_the_default_fields(sonde, faults):
 def test_warnings_go_to_standard_error(sonde, corpus):
     result = sonde("script", "-i", corpus / "perf-data/perf.data.lost_samples-4.4")
     assert "lost" in result.stderr and "lost" not in result.stdout
+
+
+def test_samples_come_in_order_of_time_and_then_of_the_file(sonde):
+    dice, recording, written = random.Random(1), Recording().event(), []
+    for start in range(1, 1000, 100):
+        for _ in range(40):
+            times = sorted(start + dice.randrange(150) for _ in range(dice.randrange(30)))
+            for time in times:
+                written.append((time, len(written) + 1))
+                recording.sample(1, 0x1000, time, period=len(written))
+        recording.round()
+    periods = sonde("script", "-i", recording.save(), "-F", "period").stdout.split()
+    assert list(map(int, periods)) == [period for _, period in sorted(written)]

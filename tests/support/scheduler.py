@@ -54,6 +54,7 @@ class Scheduler(Recording):
         self.current = {}
         self.names = {0: "swapper"}
         self.pids = {}
+        self.drained = 0
         for index in range(len(fields)):
             self.event(type=2, config=FIRST_ID + index)
         self.features[CPU_COUNT] = self.pack("II", cpus, cpus)
@@ -105,6 +106,16 @@ class Scheduler(Recording):
         self.trace("sched_migrate_task", time, cpu, comm=self.name(tid), pid=tid, orig_cpu=cpu,
                    dest_cpu=to)
 
+    def drain(self):
+        """Ends a round as a recorder does, which takes all of one CPU's ring before the next."""
+        def cpu_of(record):
+            is_sample = struct.unpack_from(self.order + "I", record)[0] == 9
+            return record[40:44] if is_sample else record[-16:-12]
+
+        self.records[self.drained:] = sorted(self.records[self.drained:], key=cpu_of)
+        self.round()
+        self.drained = len(self.records)
+
     def lose(self, time, cpu, count):
         self.sideband(2, self.pack("QQ", 1, count), 0, 0, nanoseconds(time), 0, cpu)
 
@@ -139,7 +150,7 @@ def simulate(switches, cpus=4, threads=40, lost=range(0)):
         if cpu == 0 and number in lost:
             del machine.records[kept:]
         if number % 4000 == 0:
-            machine.round()
+            machine.drain()
     return machine
 
 
