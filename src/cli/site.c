@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/scope_flags.h"
+#include "remote/remote_machine.h"
 #include "workload/workload.h"
 
 #define DEFAULT_SILENCE_NS (20 * NS_PER_SECOND)
@@ -54,7 +55,9 @@ static struct sonde_error *visit(const struct errand *errand, const struct targe
 
 	deploy.notes = &notes;
 	TRY(connection_open(target, &deploy, &connection));
-	site.machine = connection_machine(connection);
+	CLEANUP(remote_machine_free) struct remote_machine remote = { connection };
+
+	site.machine = remote_machine_use(&remote);
 	site.connection = connection;
 	site.url = target->url;
 	return errand->task(&site, errand->context, status);

@@ -45,6 +45,3 @@ MUST_CHECK struct sonde_error *download_next(struct download *download, struct b
 
 /* Gives up the rest of a file, and frees the lane. */
 void download_abandon(struct download *download);
-
-/* The device, for resolving events and for `list` and `doctor`. */
-struct machine connection_machine(struct connection *connection);

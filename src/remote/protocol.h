@@ -37,8 +37,8 @@ enum message_type {
 	/* error */
 	REPLY_FAILED,
 
-	/* As in struct machine. path, limit -> content, error */
-	ASK_READ_PATH,
+	/* As in struct machine. paths, limit -> the content and error of each */
+	ASK_READ_PATHS,
 	/* path -> names */
 	ASK_LIST_PATH,
 	/* attribute, CPU -> errno */

@@ -19,6 +19,8 @@ list(APPEND sources
 list(TRANSFORM sources PREPEND ${src}/)
 
 add_executable(agent ${sources})
+# Every connection checks the agent's checksum.
+set_source_files_properties(${src}/base/hash.c PROPERTIES COMPILE_OPTIONS -O2)
 set_target_properties(agent PROPERTIES OUTPUT_NAME sonde-agent-${SONDE_AGENT_ARCH})
 target_include_directories(agent PRIVATE ${src} ${src}/../include)
 target_compile_definitions(agent PRIVATE SONDE_AGENT)

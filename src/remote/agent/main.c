@@ -5,10 +5,12 @@
  *	sonde-agent serve FOLDER SILENCE_NS	speaks the protocol on its standard streams
  *	sonde-agent run FOLDER			does the detached run that has this folder
  */
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/mman.h>
 
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/parse.h"
 #include "remote/agent/detached.h"
@@ -16,10 +18,14 @@
 
 static struct sonde_error *print_checksum(const char *program)
 {
-	CLEANUP(buffer_free) struct buffer image = { 0 };
+	CLEANUP(closep) int fd = open(program, O_RDONLY | O_CLOEXEC);
+	off_t size_bytes = lseek(fd, 0, SEEK_END);
+	/* This is paid for on every connection, and mapping costs a fraction of reading. */
+	const void *image = mmap(NULL, size_bytes, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
 
-	TRY(file_read(program, SIZE_MAX, &image));
-	printf("%016" PRIx64 "\n", hash_bytes(image.bytes.items, image.bytes.count));
+	if (image == MAP_FAILED)
+		return error_os(errno, "cannot read %s", program);
+	printf("%016" PRIx64 "\n", hash_bytes(image, size_bytes));
 	return NULL;
 }
 

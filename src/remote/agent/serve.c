@@ -39,20 +39,23 @@ struct call {
 	struct wire reply;
 };
 
-static struct sonde_error *read_path(struct call *call)
+static struct sonde_error *read_paths(struct call *call)
 {
-	CLEANUP(buffer_free) struct buffer content = { 0 };
 	const struct machine *machine = &call->agent->machine;
-	const char *path;
+	CLEANUP(vec_free) string_vec paths = { 0 };
 
-	wire_string(&call->request, &path);
+	wire_strings(&call->request, &paths);
 	uint64_t limit_bytes = wire_get(&call->request);
-	struct sonde_error *error = machine->read(
-		machine, path, MIN(limit_bytes, FRAME_MAX_PAYLOAD_BYTES / 2), &content);
 
-	wire_put_bytes(&call->reply, content.bytes.items, content.bytes.count);
-	wire_error(&call->reply, &error);
-	sonde_error_free(error);
+	vec_for_each (path, &paths) {
+		CLEANUP(buffer_free) struct buffer content = { 0 };
+		struct sonde_error *error = machine->read(
+			machine, *path, MIN(limit_bytes, FRAME_MAX_PAYLOAD_BYTES / 2), &content);
+
+		wire_put_bytes(&call->reply, content.bytes.items, content.bytes.count);
+		wire_error(&call->reply, &error);
+		sonde_error_free(error);
+	}
 	return NULL;
 }
 
@@ -217,7 +220,7 @@ static struct sonde_error *list_detached(struct call *call)
 }
 
 static struct sonde_error *(*const handlers[MESSAGE_TYPE_COUNT])(struct call *call) = {
-	[ASK_READ_PATH] = read_path,
+	[ASK_READ_PATHS] = read_paths,
 	[ASK_LIST_PATH] = list_path,
 	[ASK_PROBE] = probe,
 	[ASK_IDENTITY] = identify,
