@@ -9,17 +9,24 @@ enum {
 	MAX_AGENT_BYTES = 64 << 20
 };
 
-static const char *architecture_of(const char *machine)
+const char *const agent_architectures[] = { "x86-64", "arm64", "armhf", "riscv64", NULL };
+
+struct sonde_error *agents_choose(const char *machine, const char **architecture)
 {
 	static const char *const names[][2] = {
 		{ "x86_64", "x86-64" }, { "aarch64", "arm64" }, { "arm64", "arm64" },
 		{ "armv7l", "armhf" },  { "armv8l", "armhf" },  { "riscv64", "riscv64" },
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		*architecture = names[i][1];
 		if (strcmp(machine, names[i][0]) == 0)
-			return names[i][1];
-	return NULL;
+			return NULL;
+	}
+	return error_new(SONDE_ERROR_UNSUPPORTED,
+			 "there is no agent for the architecture '%s'\n"
+			 "there are agents for x86-64, arm64, armhf (ARMv7) and riscv64",
+			 machine);
 }
 
 /* Does nothing if the agent is not there, or was found before. */
@@ -35,18 +42,12 @@ static struct sonde_error *load_from(const char *base, const char *folder, const
 	return file_read(buffer_string(&path), MAX_AGENT_BYTES, image);
 }
 
-struct sonde_error *agents_load(const char *machine, struct buffer *image)
+struct sonde_error *agents_load(const char *architecture, struct buffer *image)
 {
 	static const char *const nearby[] = { "agents", "../libexec/sonde", "../agents" };
-	const char *architecture = architecture_of(machine);
 	const char *chosen = getenv("SONDE_AGENTS");
 	char base[PATH_MAX];
 
-	if (!architecture)
-		return error_new(SONDE_ERROR_UNSUPPORTED,
-				 "there is no agent for the architecture '%s'\n"
-				 "there are agents for x86-64, arm64, armhf (ARMv7) and riscv64",
-				 machine);
 	if (chosen && *chosen) {
 		TRY(load_from(chosen, ".", architecture, image));
 	} else {

@@ -3,8 +3,14 @@
 
 #include "base/buffer.h"
 
+/* Ends with null. */
+extern const char *const agent_architectures[];
+
+/* For a device whose `uname -m` is @machine. */
+MUST_CHECK struct sonde_error *agents_choose(const char *machine, const char **architecture);
+
 /*
- * Fills the empty @image with the agent for a device whose `uname -m` is @machine. It is looked for
- * in $SONDE_AGENTS, or else near the running program, as a build tree and an installation have it.
+ * Fills the empty @image. The agent is looked for in $SONDE_AGENTS, or else near the running
+ * program, as a build tree and an installation have it.
  */
-MUST_CHECK struct sonde_error *agents_load(const char *machine, struct buffer *image);
+MUST_CHECK struct sonde_error *agents_load(const char *architecture, struct buffer *image);

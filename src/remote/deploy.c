@@ -25,41 +25,43 @@ enum {
 	PATIENCE_MS = 5 * 60 * 1000,
 };
 
-static const char greeting[] = "say() { echo; echo \"" PROTOCOL_MARK "$*\"; }; "
-			       "say machine \"$(uname -m)\"\n";
-
 /*
- * It is one command, so the shell has read all of it before the agent's bytes arrive. It needs
- * uname, id, mkdir, chmod, mv, rm, cat and either head or dd. A folder that others can write to
- * is safe, because only a folder of the user's own is used within it.
+ * Runs an agent that is there already, or else names the architecture. Most connections need no
+ * more, so it makes do with the shell's built-ins. A folder that others can write to is safe,
+ * because only a folder of the user's own is used within it.
  */
-static const char script[] =
+static const char finding_script[] =
+	"say() { echo; echo \"" PROTOCOL_MARK "$*\"; }\n"
 	"is_own() { [ -d \"$folder\" ] && [ -O \"$folder\" ] && [ ! -L \"$folder\" ]; }\n"
-	"is_current() { [ \"$(\"$@\" checksum </dev/null)\" = $checksum ]; }\n"
-	"can_run() {\n"
-	"	true >\"$new\" && chmod 700 \"$new\" && \"$new\" </dev/null\n"
+	"is_current() { case $checksums in *\"<$(\"$@\" checksum </dev/null)>\"*) ;; *) false;; esac; }\n"
+	"through_su() { su -c \"exec '$agent' $*\"; }\n"
+	"launch() {\n"
+	"	set -- \"$agent\" serve \"$folder\" $silence\n"
+	"	[ $sudo = 0 ] || [ \"${folder##*-}\" = 0 ] && exec \"$@\"\n"
+	"	is_current sudo -n \"$agent\" && exec sudo -n \"$@\"\n"
+	"	is_current su 0 \"$agent\" 2>/dev/null && exec su 0 \"$@\"\n"
+	"	is_current through_su && exec su -c \"exec '$agent' serve '$folder' $silence\"\n"
+	"	say no-root; exit\n"
 	"}\n"
+	"[ $# = 0 ] && set -- /data/local/tmp \"$TMPDIR\" /tmp /var/tmp /dev/shm \"$HOME\"\n"
+	"for base; do\n"
+	"	[ -n \"$base\" ] && for folder in \"$base\"/.sonde-[0-9]*; do\n"
+	"		agent=$folder/sonde-agent\n"
+	"		is_own && [ -f \"$agent\" ] && is_current \"$agent\" 2>/dev/null && launch\n"
+	"	done\n"
+	"done\n"
+	"say machine \"$(uname -m)\"\n";
+
+/* It needs id, mkdir, chmod, mv, rm, cat and either head or dd. */
+static const char copying_script[] =
+	"can_run() { true >\"$new\" && chmod 700 \"$new\" && \"$new\" </dev/null; }\n"
 	"receive() {\n"
 	"	say send\n"
 	"	if head -c 1 </dev/null 2>/dev/null; then head -c $size\n"
 	"	else dd bs=1 count=$size 2>/dev/null\n"
 	"	fi | { cat >\"$new\" || cat >/dev/null; }\n"
 	"}\n"
-	"launch() {\n"
-	"	set -- \"$agent\" serve \"$folder\" $silence\n"
-	"	[ $sudo = 0 ] || [ \"$user\" = 0 ] && exec \"$@\"\n"
-	"	is_current sudo -n \"$agent\" && exec sudo -n \"$@\"\n"
-	"	is_current su 0 \"$agent\" 2>/dev/null && exec su 0 \"$@\"\n"
-	"	[ \"$(su -c \"'$agent' checksum\" </dev/null)\" = $checksum ] &&\n"
-	"		exec su -c \"exec '$agent' serve '$folder' $silence\"\n"
-	"	say no-root; exit\n"
-	"}\n"
-	"[ $# = 0 ] && set -- /data/local/tmp \"$TMPDIR\" /tmp /var/tmp /dev/shm \"$HOME\"\n"
 	"user=$(id -u)\n"
-	"for base; do\n"
-	"	folder=$base/.sonde-$user agent=$base/.sonde-$user/sonde-agent\n"
-	"	is_own && [ -f \"$agent\" ] && is_current \"$agent\" 2>/dev/null && launch\n"
-	"done\n"
 	"for base; do\n"
 	"	folder=$base/.sonde-$user agent=$base/.sonde-$user/sonde-agent\n"
 	"	new=$agent.$$\n"
@@ -160,21 +162,56 @@ static void append_quoted(struct buffer *text, const char *word)
 	buffer_append_string(text, "'");
 }
 
-static struct sonde_error *send_script(const struct deployment *deployment,
-				       const struct buffer *image)
+/* As one command, so that the shell has read all of it before other bytes arrive. */
+static struct sonde_error *send_script(const struct deployment *deployment, struct buffer *settings,
+				       const char *script)
 {
-	const struct deploy_options *options = deployment->options;
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
-	buffer_printf(&text,
-		      "{ checksum=%016" PRIx64 " size=%zu sudo=%d silence=%" PRIu64 "; set -- ",
-		      hash_bytes(image->bytes.items, image->bytes.count), image->bytes.count,
-		      options->sudo, options->silence_ns);
-	if (options->folder)
-		append_quoted(&text, options->folder);
-	buffer_printf(&text, "\n%s}\n", script);
+	TRY(buffer_check(settings));
+	buffer_printf(&text, "{ %s\n%s}\n", buffer_string(settings), script);
 	TRY(buffer_check(&text));
 	return send_all(deployment, text.bytes.items, text.bytes.count);
+}
+
+static struct sonde_error *ask_to_find(const struct deployment *deployment)
+{
+	const struct deploy_options *options = deployment->options;
+	CLEANUP(buffer_free) struct buffer settings = { 0 };
+
+	buffer_printf(&settings, "sudo=%d silence=%" PRIu64 " checksums='", options->sudo,
+		      options->silence_ns);
+	for (const char *const *architecture = agent_architectures; *architecture; architecture++) {
+		CLEANUP(buffer_free) struct buffer image = { 0 };
+
+		if (!error_discard(agents_load(*architecture, &image)))
+			buffer_printf(&settings, "<%016" PRIx64 ">",
+				      hash_bytes(image.bytes.items, image.bytes.count));
+	}
+	buffer_append_string(&settings, "'; set -- ");
+	if (options->folder)
+		append_quoted(&settings, options->folder);
+	return send_script(deployment, &settings, finding_script);
+}
+
+/* Leaves the device's last answer in @line. */
+static struct sonde_error *copy_agent(struct deployment *deployment, const char *machine,
+				      char line[MAX_LINE_BYTES], const char **answer)
+{
+	CLEANUP(buffer_free) struct buffer settings = { 0 };
+	CLEANUP(buffer_free) struct buffer image = { 0 };
+	const char *architecture;
+
+	TRY(agents_choose(machine, &architecture));
+	TRY(agents_load(architecture, &image));
+	buffer_printf(&settings, "size=%zu", image.bytes.count);
+	TRY(send_script(deployment, &settings, copying_script));
+	for (int copies = 0;; copies++) {
+		TRY(read_answer(deployment, line, answer));
+		if (strcmp(*answer, "send") != 0 || copies == MAX_COPIES)
+			return NULL;
+		TRY(send_all(deployment, image.bytes.items, image.bytes.count));
+	}
 }
 
 static struct sonde_error *judge(const char *answer, const struct deploy_options *options)
@@ -204,20 +241,12 @@ static struct sonde_error *judge(const char *answer, const struct deploy_options
 struct sonde_error *deploy(struct transport *transport, const struct deploy_options *options)
 {
 	struct deployment deployment = { transport, options };
-	CLEANUP(buffer_free) struct buffer image = { 0 };
 	char line[MAX_LINE_BYTES];
 	const char *answer;
 
-	TRY(send_all(&deployment, greeting, strlen(greeting)));
+	TRY(ask_to_find(&deployment));
 	TRY(read_answer(&deployment, line, &answer));
-	if (!text_starts_with(answer, "machine "))
-		return error_new(SONDE_ERROR_FORMAT, "the device does not name its architecture");
-	TRY(agents_load(answer + strlen("machine "), &image));
-	TRY(send_script(&deployment, &image));
-	for (int copies = 0;; copies++) {
-		TRY(read_answer(&deployment, line, &answer));
-		if (strcmp(answer, "send") != 0 || copies == MAX_COPIES)
-			return judge(answer, options);
-		TRY(send_all(&deployment, image.bytes.items, image.bytes.count));
-	}
+	if (text_starts_with(answer, "machine "))
+		TRY(copy_agent(&deployment, answer + strlen("machine "), line, &answer));
+	return judge(answer, options);
 }
