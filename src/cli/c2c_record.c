@@ -63,7 +63,7 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 			SONDE_ERROR_USAGE,
 			"-u, -k and -l apply only to the events that sonde picks\n"
 			"with -e, write them in the event, as in cpu/mem-loads,ldlat=50/Pu");
-	return record_on_sites(&options.record, choose_events, status);
+	return record_on_stations(&options.record, choose_events, status);
 }
 
 #define FIELD(member) offsetof(struct options, member)
@@ -106,7 +106,7 @@ const struct command c2c_record_command = {
 			{ "What to measure", scope_flags, FIELD(record.scope) },
 			{ "Sampling", sampling_flags, 0 },
 			{ "Output", record_output_flags, FIELD(record) },
-			{ "Devices", site_flags, FIELD(record.site) },
+			{ "Devices", station_flags, FIELD(record.station) },
 			{ 0 },
 		},
 	.run = run,

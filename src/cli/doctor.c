@@ -3,12 +3,12 @@
 #include "base/outfile.h"
 #include "cli/console.h"
 #include "cli/format.h"
-#include "cli/site.h"
+#include "cli/station.h"
 
 extern const struct command doctor_command;
 
 struct options {
-	struct site_flags site;
+	struct station_flags station;
 	const char *format;
 	const char *output;
 };
@@ -26,7 +26,7 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static struct sonde_error *examine(const struct site *site, void *context, int *status UNUSED)
+static struct sonde_error *examine(const struct station *station, void *context, int *status UNUSED)
 {
 	CLEANUP(diagnosis_free) struct diagnosis diagnosis = { 0 };
 	CLEANUP(outfile_close) struct outfile file = { 0 };
@@ -34,9 +34,9 @@ static struct sonde_error *examine(const struct site *site, void *context, int *
 	int format;
 
 	TRY(format_choose(formats, options->format, options->output, &format));
-	TRY(outfile_open(&file, site->output_path));
-	TRY(doctor_examine(&site->machine, &diagnosis));
-	TRY(site_begin_results(site, format == FORMAT_TEXT ? file.stream : stderr));
+	TRY(outfile_open(&file, station->output_path));
+	TRY(doctor_examine(&station->machine, &diagnosis));
+	TRY(station_begin_results(station, format == FORMAT_TEXT ? file.stream : stderr));
 	if (format == FORMAT_JSON)
 		doctor_write_json(file.stream, &diagnosis);
 	else
@@ -50,8 +50,8 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 	struct sonde_error *error = command_parse(&doctor_command, argc, argv, &options, NULL);
 
 	if (!error)
-		error = sites_run(&options.site, options.output, examine, &options, status);
-	site_flags_free(&options.site);
+		error = stations_run(&options.station, options.output, examine, &options, status);
+	station_flags_free(&options.station);
 	return error;
 }
 
@@ -63,8 +63,8 @@ const struct command doctor_command = {
 		"the user who runs it, and prints the command that closes each gap. It changes\n"
 		"nothing itself.\n",
 	.groups = (const struct flag_group[]){ { "Flags", flags },
-					       { "Devices", site_flags,
-						 offsetof(struct options, site) },
+					       { "Devices", station_flags,
+						 offsetof(struct options, station) },
 					       { 0 } },
 	.run = run,
 };

@@ -2,13 +2,13 @@
 #include "base/outfile.h"
 #include "cli/console.h"
 #include "cli/format.h"
-#include "cli/site.h"
+#include "cli/station.h"
 #include "output/catalog.h"
 
 extern const struct command list_command;
 
 struct options {
-	struct site_flags site;
+	struct station_flags station;
 	char **filters;
 	bool all;
 	const char *format;
@@ -50,22 +50,22 @@ static void keep_usable(struct catalog *catalog, struct notes *notes)
 	catalog->entries.count = kept;
 }
 
-static struct sonde_error *list(const struct site *site, void *context, int *status UNUSED)
+static struct sonde_error *list(const struct station *station, void *context, int *status UNUSED)
 {
-	CLEANUP(catalog_free) struct catalog catalog = { .pmus.machine = &site->machine };
+	CLEANUP(catalog_free) struct catalog catalog = { .pmus.machine = &station->machine };
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
 	CLEANUP(outfile_close) struct outfile file = { 0 };
 	const struct options *options = context;
 	int format;
 
 	TRY(format_choose(formats, options->format, options->output, &format));
-	TRY(outfile_open(&file, site->output_path));
+	TRY(outfile_open(&file, station->output_path));
 	TRY(catalog_build(&catalog, options->filters, &notes));
 	if (!catalog.entries.count)
 		notes_warn(&notes, "no event matches");
 	if (!options->all)
 		keep_usable(&catalog, &notes);
-	TRY(site_begin_results(site, format == FORMAT_TEXT ? file.stream : stderr));
+	TRY(station_begin_results(station, format == FORMAT_TEXT ? file.stream : stderr));
 	if (format == FORMAT_JSON)
 		catalog_write_json(file.stream, &catalog);
 	else
@@ -82,8 +82,8 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 		command_parse(&list_command, argc, argv, &options, &options.filters);
 
 	if (!error)
-		error = sites_run(&options.site, options.output, list, &options, status);
-	site_flags_free(&options.site);
+		error = stations_run(&options.station, options.output, list, &options, status);
+	station_flags_free(&options.station);
 	return error;
 }
 
@@ -102,8 +102,8 @@ const struct command list_command = {
 		"  cycles:u                  modifiers, here for user space only\n"
 		"  {cycles,instructions}     a group, which is counted together\n",
 	.groups = (const struct flag_group[]){ { "Flags", flags },
-					       { "Devices", site_flags,
-						 offsetof(struct options, site) },
+					       { "Devices", station_flags,
+						 offsetof(struct options, station) },
 					       { 0 } },
 	.run = run,
 };

@@ -22,7 +22,7 @@ const struct command record_command = {
 			{ "What to measure", scope_flags, offsetof(struct record_flags, scope) },
 			{ "Sampling", record_sampling_flags, 0 },
 			{ "Output", record_output_flags, 0 },
-			{ "Devices", site_flags, offsetof(struct record_flags, site) },
+			{ "Devices", station_flags, offsetof(struct record_flags, station) },
 			{ 0 },
 		},
 	.run = run_record,
@@ -39,5 +39,5 @@ static struct sonde_error *run_record(int argc, char **argv, int *status)
 	CLEANUP(record_flags_free) struct record_flags flags = { 0 };
 
 	TRY(record_flags_parse(argc, argv, &flags));
-	return record_on_sites(&flags, record_flags_events, status);
+	return record_on_stations(&flags, record_flags_events, status);
 }

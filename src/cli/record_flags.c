@@ -195,7 +195,7 @@ struct sonde_error *record_flags_check_subject(const struct record_flags *flags)
 void record_flags_free(struct record_flags *flags)
 {
 	scope_free(&flags->scope);
-	site_flags_free(&flags->site);
+	station_flags_free(&flags->station);
 	vec_free(&flags->events);
 }
 

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "capture/sampling.h"
-#include "cli/site.h"
+#include "cli/station.h"
 
 /* Zeroed, these are the defaults. */
 struct record_flags {
 	struct scope scope;
-	struct site_flags site;
+	struct station_flags station;
 	/* The operands, of which there may be none. Ends with null. */
 	char **command;
 	string_vec events;
@@ -50,7 +50,7 @@ MUST_CHECK struct sonde_error *record_flags_events(const struct record_flags *fl
 
 struct record_run {
 	const struct record_flags *flags;
-	const struct site *site;
+	const struct station *station;
 	struct event_list *events;
 	struct notes *notes;
 
@@ -62,7 +62,8 @@ struct record_run {
 	bool is_temporary;
 };
 
-/* Records into the site's file, prints the closing summary, and yields the command's exit status.
+/* Records into the station's file, prints the closing summary, and yields the command's exit
+ * status.
  */
 MUST_CHECK struct sonde_error *record_run(const struct record_run *run, int *status);
 
@@ -71,11 +72,11 @@ typedef struct sonde_error *record_event_chooser(const struct record_flags *flag
 						 const struct machine *machine, struct notes *notes,
 						 struct event_list *events);
 
-/* A record_run() on each site that @flags name. */
-MUST_CHECK struct sonde_error *record_on_sites(const struct record_flags *flags,
-					       record_event_chooser *choose_events, int *status);
+/* A record_run() on each station that @flags name. */
+MUST_CHECK struct sonde_error *record_on_stations(const struct record_flags *flags,
+						  record_event_chooser *choose_events, int *status);
 
 /* The two halves of a record_run() that goes on by itself on a device. */
 MUST_CHECK struct sonde_error *record_detach(const struct record_run *run, const char *label);
-MUST_CHECK struct sonde_error *record_fetched(struct remote_run *run, const struct site *site,
+MUST_CHECK struct sonde_error *record_fetched(struct remote_run *run, const struct station *station,
 					      struct notes *notes);

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "cli/console.h"
 #include "cli/record_flags.h"
-#include "cli/site_source.h"
+#include "cli/station_source.h"
 #include "record/jit_store.h"
 #include "record/recorder.h"
 #include "remote/detach.h"
@@ -70,12 +70,12 @@ static void product_close(struct product *product)
 	store_closep(&product->options.store);
 }
 
-static struct sonde_error *product_open(struct product *product, const struct site *site)
+static struct sonde_error *product_open(struct product *product, const struct station *station)
 {
 	struct recorder_options *options = &product->options;
 
-	options->path = site->output_path;
-	if (site_is_one_of_several(site) && strcmp(options->path, "-") == 0)
+	options->path = station->output_path;
+	if (station_is_one_of_several(station) && strcmp(options->path, "-") == 0)
 		return error_new(SONDE_ERROR_USAGE,
 				 "several recordings cannot share standard output");
 	notes_demote(options->notes, store_open(NULL, 0, &options->store));
@@ -103,7 +103,7 @@ static struct local_options describe_source(const struct record_run *run)
 	return (struct local_options){
 		.capture = { .events = run->events,
 			     .scope = &flags->scope,
-			     .machine = &run->site->machine,
+			     .machine = &run->station->machine,
 			     .ring_bytes = flags->ring_bytes,
 			     .duration_ns = flags->duration_ns,
 			     .trim_stacks = flags->sampling.call_graph.method == CALL_GRAPH_AUTO,
@@ -128,16 +128,16 @@ struct sonde_error *record_run(const struct record_run *run, int *status)
 				     .command_line = command_line,
 				     .notes = run->notes },
 				   flags->quiet || run->is_temporary };
-	CLEANUP(site_source_close) struct site_source source = { 0 };
+	CLEANUP(station_source_close) struct station_source source = { 0 };
 
-	TRY(product_open(&product, run->site));
+	TRY(product_open(&product, run->station));
 	options.divert_output = run->diverts_output || strcmp(product.options.path, "-") == 0;
 	options.jit_sink = product.jit_sink;
-	TRY(site_source_open(&source, run->site, &options, flags->quiet));
+	TRY(station_source_open(&source, run->station, &options, flags->quiet));
 	if (!options.command && !flags->duration_ns && !flags->quiet)
 		console_notice("recording; press Ctrl-C to stop");
 	TRY(product_write(&product, source.records));
-	*status = site_source_exit_status(&source);
+	*status = station_source_exit_status(&source);
 	return NULL;
 }
 
@@ -146,21 +146,23 @@ struct assignment {
 	record_event_chooser *choose_events;
 };
 
-static struct sonde_error *record_on_site(const struct site *site, void *context, int *status)
+static struct sonde_error *record_on_station(const struct station *station, void *context,
+					     int *status)
 {
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_AT_ONCE);
 	CLEANUP(event_list_free) struct event_list events = { 0 };
 	const struct assignment *assignment = context;
 
-	TRY(assignment->choose_events(assignment->flags, &site->machine, &notes, &events));
-	return record_run(&(struct record_run){ assignment->flags, site, &events, &notes }, status);
+	TRY(assignment->choose_events(assignment->flags, &station->machine, &notes, &events));
+	return record_run(&(struct record_run){ assignment->flags, station, &events, &notes },
+			  status);
 }
 
-struct sonde_error *record_on_sites(const struct record_flags *flags,
-				    record_event_chooser *choose_events, int *status)
+struct sonde_error *record_on_stations(const struct record_flags *flags,
+				       record_event_chooser *choose_events, int *status)
 {
-	return sites_run(&flags->site, flags->output ?: "perf.data", record_on_site,
-			 &(struct assignment){ flags, choose_events }, status);
+	return stations_run(&flags->station, flags->output ?: "perf.data", record_on_station,
+			    &(struct assignment){ flags, choose_events }, status);
 }
 
 struct sonde_error *record_detach(const struct record_run *run, const char *label)
@@ -168,15 +170,15 @@ struct sonde_error *record_detach(const struct record_run *run, const char *labe
 	CLEANUP(buffer_free) struct buffer command_text = { 0 };
 	CLEANUP(vec_free) string_vec command_line = { 0 };
 	struct local_options options = describe_source(run);
-	struct job job = site_source_job(&options);
+	struct job job = station_source_job(&options);
 
 	TRY(read_own_command_line(&command_text, &command_line));
 	job.command_line = command_line;
 	job.compression_level = run->flags->compression_level;
-	return detach_start(run->site->connection, label, &job);
+	return detach_start(run->station->connection, label, &job);
 }
 
-struct sonde_error *record_fetched(struct remote_run *run, const struct site *site,
+struct sonde_error *record_fetched(struct remote_run *run, const struct station *station,
 				   struct notes *notes)
 {
 	CLEANUP(product_close)
@@ -185,7 +187,7 @@ struct sonde_error *record_fetched(struct remote_run *run, const struct site *si
 				     .command_line = run->job->command_line,
 				     .notes = notes } };
 
-	TRY(product_open(&product, site));
+	TRY(product_open(&product, station));
 	run->records.jit_sink = product.jit_sink;
 	return product_write(&product, &run->records.source);
 }

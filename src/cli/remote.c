@@ -12,7 +12,7 @@ extern const struct command remote_start_command, remote_stop_command, remote_st
 	remote_fetch_command, remote_remove_command;
 
 struct options {
-	struct site_flags site;
+	struct station_flags station;
 	const char *label;
 	const char *output;
 	const char *format;
@@ -29,7 +29,7 @@ static const char *const status_formats[] = { "text", "json", NULL };
 
 static void options_free(struct options *options)
 {
-	site_flags_free(&options->site);
+	station_flags_free(&options->station);
 	stat_flags_free(&options->stat);
 	record_flags_free(&options->record);
 }
@@ -38,7 +38,7 @@ static struct sonde_error *parse(const struct command *command, int argc, char *
 				 struct options *options, char ***operands)
 {
 	TRY(command_parse(command, argc, argv, options, operands));
-	if (!options->site.targets.count)
+	if (!options->station.targets.count)
 		return error_new(SONDE_ERROR_USAGE, "--target is missing\nsee 'sonde help %s'",
 				 command->name);
 	if (command == &remote_status_command)
@@ -62,7 +62,7 @@ static struct sonde_error *parse_job(struct options *options, int argc, char **a
 	options->kind = kind;
 	TRY(kind == JOB_STAT ? stat_flags_parse(&stat_command, argc, argv, &options->stat)
 			     : record_flags_parse(argc, argv, &options->record));
-	if (site_flags_are_given(&stat->site) || site_flags_are_given(&record->site))
+	if (station_flags_are_given(&stat->station) || station_flags_are_given(&record->station))
 		return error_new(SONDE_ERROR_USAGE, "--target and --sudo go before '%s'", argv[0]);
 	if (stat->shared)
 		return error_new(SONDE_ERROR_USAGE, STAT_SHARES_ONLY_HERE);
@@ -73,7 +73,7 @@ static struct sonde_error *parse_job(struct options *options, int argc, char **a
 	return NULL;
 }
 
-static struct sonde_error *start(const struct site *site, void *context, int *status UNUSED)
+static struct sonde_error *start(const struct station *station, void *context, int *status UNUSED)
 {
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_AT_ONCE);
 	CLEANUP(event_list_free) struct event_list events = { 0 };
@@ -81,14 +81,14 @@ static struct sonde_error *start(const struct site *site, void *context, int *st
 	struct job job;
 
 	if (options->kind == JOB_RECORD) {
-		TRY(record_flags_events(&options->record, &site->machine, &notes, &events));
+		TRY(record_flags_events(&options->record, &station->machine, &notes, &events));
 		return record_detach(
-			&(struct record_run){ &options->record, site, &events, &notes },
+			&(struct record_run){ &options->record, station, &events, &notes },
 			options->label);
 	}
-	TRY(stat_flags_events(&options->stat, &site->machine, &events));
+	TRY(stat_flags_events(&options->stat, &station->machine, &events));
 	job = stat_flags_job(&options->stat, &events);
-	return detach_start(site->connection, options->label, &job);
+	return detach_start(station->connection, options->label, &job);
 }
 
 static struct sonde_error *run_start(int argc, char **argv, int *status)
@@ -98,24 +98,24 @@ static struct sonde_error *run_start(int argc, char **argv, int *status)
 
 	TRY(parse(&remote_start_command, argc, argv, &options, &operands));
 	TRY(parse_job(&options, argc - (operands - argv), operands));
-	return sites_run(&options.site, NULL, start, &options, status);
+	return stations_run(&options.station, NULL, start, &options, status);
 }
 
-static struct sonde_error *stop(const struct site *site, void *context, int *status UNUSED)
+static struct sonde_error *stop(const struct station *station, void *context, int *status UNUSED)
 {
 	const struct options *options = context;
 
-	return detach_stop(site->connection, options->label);
+	return detach_stop(station->connection, options->label);
 }
 
-static struct sonde_error *forget(const struct site *site, void *context, int *status UNUSED)
+static struct sonde_error *forget(const struct station *station, void *context, int *status UNUSED)
 {
 	const struct options *options = context;
 
-	return detach_remove(site->connection, options->label);
+	return detach_remove(station->connection, options->label);
 }
 
-static struct sonde_error *list(const struct site *site, void *context, int *status UNUSED)
+static struct sonde_error *list(const struct station *station, void *context, int *status UNUSED)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
 	CLEANUP(vec_free) detached_state_vec runs = { 0 };
@@ -124,18 +124,18 @@ static struct sonde_error *list(const struct site *site, void *context, int *sta
 	int is_json;
 
 	TRY(format_choose(status_formats, options->format, options->output, &is_json));
-	TRY(outfile_open(&file, site->output_path));
-	TRY(detach_list(site->connection, &arena, &runs));
-	TRY(site_begin_results(site, is_json ? NULL : file.stream));
+	TRY(outfile_open(&file, station->output_path));
+	TRY(detach_list(station->connection, &arena, &runs));
+	TRY(station_begin_results(station, is_json ? NULL : file.stream));
 	if (is_json)
-		runs_write_json(file.stream, site->url, &runs);
+		runs_write_json(file.stream, station->url, &runs);
 	else
 		runs_write_text(file.stream, &runs);
 	return outfile_commit(&file);
 }
 
 static struct sonde_error *fetch_counts(struct remote_run *run, const struct options *options,
-					const struct site *site)
+					const struct station *station)
 {
 	CLEANUP(count_source_freep) struct count_source *source = NULL;
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
@@ -149,19 +149,19 @@ static struct sonde_error *fetch_counts(struct remote_run *run, const struct opt
 
 	TRY(count_playback_new(&run->journal, flags.measure.split, &source));
 	flags.measure.request.notes = run->journal.notes = &notes;
-	struct sonde_error *error = stat_count_and_print(source, &flags, site, &command_status);
+	struct sonde_error *error = stat_count_and_print(source, &flags, station, &command_status);
 
 	run->journal.notes = earlier;
 	return error;
 }
 
-static struct sonde_error *fetch(const struct site *site, void *context, int *status UNUSED)
+static struct sonde_error *fetch(const struct station *station, void *context, int *status UNUSED)
 {
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_AT_ONCE);
 	CLEANUP(remote_run_close) struct remote_run run = { 0 };
 	const struct options *options = context;
 
-	TRY(remote_run_fetch(&run, site->connection, options->label, &notes));
+	TRY(remote_run_fetch(&run, station->connection, options->label, &notes));
 	bool is_recording = run.job->kind == JOB_RECORD;
 
 	if (is_recording && (options->format || options->separator))
@@ -172,11 +172,11 @@ static struct sonde_error *fetch(const struct site *site, void *context, int *st
 				   strcmp(options->output, "-") == 0 ? STDERR_FILENO
 								     : STDOUT_FILENO));
 	TRY(remote_run_copy_output(&run, STDERR_FILENO, STDERR_FILENO));
-	return is_recording ? record_fetched(&run, site, &notes)
-			    : fetch_counts(&run, options, site);
+	return is_recording ? record_fetched(&run, station, &notes)
+			    : fetch_counts(&run, options, station);
 }
 
-static struct sonde_error *run_task(const struct command *command, site_task *task, int argc,
+static struct sonde_error *run_task(const struct command *command, station_task *task, int argc,
 				    char **argv, int *status)
 {
 	CLEANUP(options_free) struct options options = { 0 };
@@ -184,7 +184,7 @@ static struct sonde_error *run_task(const struct command *command, site_task *ta
 	TRY(parse(command, argc, argv, &options, NULL));
 	if (task == fetch && !options.output)
 		return error_new(SONDE_ERROR_USAGE, "-o FILE is missing; - is standard output");
-	return sites_run(&options.site, options.output, task, &options, status);
+	return stations_run(&options.station, options.output, task, &options, status);
 }
 
 static struct sonde_error *run_stop(int argc, char **argv, int *status)
@@ -229,7 +229,7 @@ static const struct flag fetch_flags[] = {
 };
 
 static const struct flag_group labelled_groups[] = {
-	{ "Devices", site_flags, FIELD(site) },
+	{ "Devices", station_flags, FIELD(station) },
 	{ "Run", label_flags },
 	{ 0 },
 };
@@ -263,7 +263,7 @@ const struct command remote_status_command = {
 	.name = "remote status",
 	.summary = "List the runs on a device",
 	.description = "Shows each of this user's runs as running, finished or failed.\n",
-	.groups = (const struct flag_group[]){ { "Devices", site_flags, FIELD(site) },
+	.groups = (const struct flag_group[]){ { "Devices", station_flags, FIELD(station) },
 					       { "Output", status_flags },
 					       { 0 } },
 	.run = run_status,
@@ -275,7 +275,7 @@ const struct command remote_fetch_command = {
 	.description =
 		"Writes a recording as perf.data, and counts in the format that -o implies. What\n"
 		"the run's command printed is printed here. The run stays on the device.\n",
-	.groups = (const struct flag_group[]){ { "Devices", site_flags, FIELD(site) },
+	.groups = (const struct flag_group[]){ { "Devices", station_flags, FIELD(station) },
 					       { "Run", label_flags },
 					       { "Output", fetch_flags },
 					       { 0 } },

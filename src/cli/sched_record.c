@@ -43,7 +43,7 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 	TRY(command_parse(&sched_record_command, argc, argv, &flags, &flags.command));
 	flags.scope.all_cpus = !cpu_set_count(&flags.scope.cpus);
 	flags.no_runtime_support = flags.sampling.call_graph.method == CALL_GRAPH_NONE;
-	return record_on_sites(&flags, choose_events, status);
+	return record_on_stations(&flags, choose_events, status);
 }
 
 static struct sonde_error *enable_call_graph(const char *value UNUSED, void *field)
@@ -91,7 +91,7 @@ const struct command sched_record_command = {
 		(const struct flag_group[]){
 			{ "Recording", recording_flags, 0 },
 			{ "Output", record_output_flags, 0 },
-			{ "Devices", site_flags, FIELD(site) },
+			{ "Devices", station_flags, FIELD(station) },
 			{ 0 },
 		},
 	.run = run,

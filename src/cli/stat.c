@@ -12,7 +12,7 @@
 #include "share/source.h"
 
 struct printer {
-	const struct site *site;
+	const struct station *station;
 	const struct stat_format *format;
 	struct stat_output output;
 	struct outfile file;
@@ -56,11 +56,11 @@ static struct sonde_error *printer_open(struct printer *printer, const struct st
 	TRY(stat_flags_format(flags, &printer->format));
 	stat_flags_describe(flags, &printer->subject);
 	TRY(buffer_check(&printer->subject));
-	TRY(flags->output_path ? outfile_open(&printer->file, printer->site->output_path)
+	TRY(flags->output_path ? outfile_open(&printer->file, printer->station->output_path)
 			       : open_standard_error(&printer->file));
 	printer->output = (struct stat_output){ .stream = printer->file.stream,
 						.subject = buffer_string(&printer->subject),
-						.target = printer->site->url,
+						.target = printer->station->url,
 						.split = flags->measure.split,
 						.repeated = flags->measure.runs != 1,
 						.separator = flags->separator,
@@ -85,8 +85,8 @@ static struct sonde_error *printer_take_turn(const struct printer *printer)
 {
 	FILE *heading = printer->format == &stat_text_format ? printer->output.stream : stderr;
 
-	return site_begin_results(printer->site,
-				  printer->format == &stat_json_format ? NULL : heading);
+	return station_begin_results(printer->station,
+				     printer->format == &stat_json_format ? NULL : heading);
 }
 
 static struct sonde_error *print_interval(void *context, const struct count_table *interval,
@@ -102,14 +102,14 @@ static struct sonde_error *print_interval(void *context, const struct count_tabl
 	TRY(outfile_commit(&printer->file));
 	/* A JSON document cannot be interrupted by another. */
 	if (printer->format != &stat_json_format)
-		site_end_results(printer->site);
+		station_end_results(printer->station);
 	return NULL;
 }
 
 struct sonde_error *stat_count_and_print(struct count_source *source, struct stat_flags *flags,
-					 const struct site *site, int *status)
+					 const struct station *station, int *status)
 {
-	CLEANUP(printer_free) struct printer printer = { site };
+	CLEANUP(printer_free) struct printer printer = { station };
 	CLEANUP(count_summary_free) struct count_summary summary = { 0 };
 
 	TRY(printer_open(&printer, flags));
@@ -145,41 +145,41 @@ static struct sonde_error *try_sharing(const struct stat_flags *flags,
 	return NULL;
 }
 
-static struct sonde_error *count_here(const struct site *site, struct stat_flags *flags,
+static struct sonde_error *count_here(const struct station *station, struct stat_flags *flags,
 				      int *status)
 {
 	CLEANUP(count_source_freep) struct count_source *source = NULL;
 
 	if (flags->shared)
-		TRY(try_sharing(flags, &site->machine, &source));
+		TRY(try_sharing(flags, &station->machine, &source));
 	if (!source)
-		TRY(local_source_new(&site->machine, &source));
-	return stat_count_and_print(source, flags, site, status);
+		TRY(local_source_new(&station->machine, &source));
+	return stat_count_and_print(source, flags, station, status);
 }
 
-static struct sonde_error *count_on_device(const struct site *site, struct stat_flags *flags,
+static struct sonde_error *count_on_device(const struct station *station, struct stat_flags *flags,
 					   int *status)
 {
 	struct job job = stat_flags_job(flags, flags->measure.request.events);
-	struct relay_options relay = site_relay_options(site, flags->measure.request.notes);
+	struct relay_options relay = station_relay_options(station, flags->measure.request.notes);
 	CLEANUP(remote_run_close) struct remote_run run = { 0 };
 	CLEANUP(count_source_freep) struct count_source *source = NULL;
 
-	TRY(remote_run_prepare(&run, site->connection, &job, &relay));
+	TRY(remote_run_prepare(&run, station->connection, &job, &relay));
 	TRY(count_playback_new(&run.journal, flags->measure.split, &source));
-	return stat_count_and_print(source, flags, site, status);
+	return stat_count_and_print(source, flags, station, status);
 }
 
-static struct sonde_error *count(const struct site *site, void *context, int *status)
+static struct sonde_error *count(const struct station *station, void *context, int *status)
 {
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
 	CLEANUP(event_list_free) struct event_list events = { 0 };
 	struct stat_flags flags = *(const struct stat_flags *)context;
 
-	TRY(stat_flags_events(&flags, &site->machine, &events));
+	TRY(stat_flags_events(&flags, &station->machine, &events));
 	flags.measure.request.events = &events;
 	flags.measure.request.notes = &notes;
-	return (site->connection ? count_on_device : count_here)(site, &flags, status);
+	return (station->connection ? count_on_device : count_here)(station, &flags, status);
 }
 
 static struct sonde_error *run_stat(int argc, char **argv, int *status)
@@ -187,7 +187,7 @@ static struct sonde_error *run_stat(int argc, char **argv, int *status)
 	CLEANUP(stat_flags_free) struct stat_flags flags = { 0 };
 
 	TRY(stat_flags_parse(&stat_command, argc, argv, &flags));
-	return sites_run(&flags.site, flags.output_path, count, &flags, status);
+	return stations_run(&flags.station, flags.output_path, count, &flags, status);
 }
 
 const struct command stat_command = {

@@ -84,7 +84,7 @@ const struct flag_group stat_flag_groups[] = {
 	{ "Splits", split_flags },
 	{ "Intervals and repeats", time_flags },
 	{ "Output", output_flags },
-	{ "Devices", site_flags, FIELD(site) },
+	{ "Devices", station_flags, FIELD(station) },
 	{ 0 },
 };
 
@@ -92,7 +92,7 @@ static const char *find_sharing_conflict(const struct stat_flags *flags)
 {
 	if (!flags->shared)
 		return flags->leader ? "--name needs --shared" : NULL;
-	if (flags->site.targets.count)
+	if (flags->station.targets.count)
 		return STAT_SHARES_ONLY_HERE;
 	if (flags->measure.exact)
 		return "--exact chooses which events run, so it cannot go with --shared";
@@ -152,7 +152,7 @@ void stat_flags_free(struct stat_flags *flags)
 {
 	vec_free(&flags->events);
 	scope_free(&flags->scope);
-	site_flags_free(&flags->site);
+	station_flags_free(&flags->station);
 }
 
 struct sonde_error *stat_flags_events(const struct stat_flags *flags, const struct machine *machine,

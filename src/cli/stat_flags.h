@@ -1,7 +1,7 @@
 /* What the user asked of `sonde stat`, and what follows from it. */
 #pragma once
 
-#include "cli/site.h"
+#include "cli/station.h"
 #include "count/measure.h"
 #include "output/stat.h"
 
@@ -14,7 +14,7 @@ struct stat_flags {
 	bool shared;
 	const char *leader;
 	struct scope scope;
-	struct site_flags site;
+	struct station_flags station;
 	bool per_cpu;
 	bool per_thread;
 	bool per_core_type;

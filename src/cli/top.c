@@ -7,8 +7,8 @@
 #include "cli/input_flags.h"
 #include "cli/record_flags.h"
 #include "cli/scope_flags.h"
-#include "cli/site_source.h"
 #include "cli/source_flags.h"
+#include "cli/station_source.h"
 #include "cli/tui/screen.h"
 #include "cli/tui/tui.h"
 #include "output/amount.h"
@@ -129,14 +129,14 @@ static void describe_scope(const struct scope *scope, const char *url, struct bu
 }
 
 /* The last update stays on the terminal as text. */
-static struct sonde_error *show(struct options *options, const struct site *site,
+static struct sonde_error *show(struct options *options, const struct station *station,
 				const struct live_options *wanted)
 {
 	CLEANUP(live_profile_freep) struct live_profile *live = NULL;
 	CLEANUP(buffer_free) struct buffer title = { 0 };
 	struct report *report = &options->report;
 
-	describe_scope(&options->record.scope, site->url, &title);
+	describe_scope(&options->record.scope, station->url, &title);
 	TRY(buffer_check(&title));
 	report->path = buffer_string(&title);
 	TRY(live_profile_start(wanted, &live));
@@ -146,19 +146,19 @@ static struct sonde_error *show(struct options *options, const struct site *site
 	return print_snapshot(report, live);
 }
 
-static struct sonde_error *sample(struct options *options, const struct site *site,
+static struct sonde_error *sample(struct options *options, const struct station *station,
 				  struct notes *notes)
 {
 	const struct record_flags *flags = &options->record;
 	CLEANUP(event_list_free) struct event_list events = { 0 };
 	CLEANUP(store_closep) struct store *store = NULL;
-	CLEANUP(site_source_close) struct site_source source = { 0 };
+	CLEANUP(station_source_close) struct station_source source = { 0 };
 
-	TRY(record_flags_events(flags, &site->machine, notes, &events));
+	TRY(record_flags_events(flags, &station->machine, notes, &events));
 	notes_demote(notes, store_open(NULL, 0, &store));
 
 	struct local_options capture = {
-		.capture = { &events, &flags->scope, &site->machine,
+		.capture = { &events, &flags->scope, &station->machine,
 			     .ring_bytes = flags->ring_bytes, .duration_ns = flags->duration_ns,
 			     .trim_stacks = true, .notes = notes },
 	};
@@ -176,19 +176,20 @@ static struct sonde_error *sample(struct options *options, const struct site *si
 	if (!options->prints_text)
 		tui_require(&live.profile);
 	TRY(recorder_new_id(&live.recorder.recording_id));
-	TRY(site_source_open(&source, site, &capture, true));
+	TRY(station_source_open(&source, station, &capture, true));
 	live.source = source.records;
-	return show(options, site, &live);
+	return show(options, station, &live);
 }
 
-static struct sonde_error *run_on_site(const struct site *site, void *context, int *status UNUSED)
+static struct sonde_error *run_on_station(const struct station *station, void *context,
+					  int *status UNUSED)
 {
 	struct options *options = context;
 	CLEANUP(notes_free)
 	struct notes notes = console_notes(options->prints_text ? WARNINGS_AT_ONCE : WARNINGS_KEPT);
 
 	notes.on_progress = NULL;
-	struct sonde_error *error = sample(options, site, &notes);
+	struct sonde_error *error = sample(options, station, &notes);
 	if (!options->prints_text)
 		console_print_warnings(&notes);
 	return error;
@@ -200,7 +201,7 @@ static struct sonde_error *settle(struct options *options)
 	struct scope *scope = &options->record.scope;
 	bool is_wall_clock = options->record.sampling.off_cpu;
 
-	if (options->record.site.targets.count > 1)
+	if (options->record.station.targets.count > 1)
 		return error_new(SONDE_ERROR_USAGE, "top shows one --target at a time");
 	if (options->interval_ns < SHORTEST_INTERVAL_NS)
 		return error_new(SONDE_ERROR_USAGE, "--delay must be at least 50ms");
@@ -232,7 +233,7 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 
 	TRY(command_parse(&top_command, argc, argv, &options, NULL));
 	TRY(settle(&options));
-	return sites_run(&options.record.site, NULL, run_on_site, &options, status);
+	return stations_run(&options.record.station, NULL, run_on_station, &options, status);
 }
 
 const struct command top_command = {
@@ -252,7 +253,7 @@ const struct command top_command = {
 			{ "Sampling", sampling_flags, 0 },
 			{ "View", view_flags, 0 },
 			{ "Source code", source_flags, FIELD(report.annotate) },
-			{ "Devices", site_flags, FIELD(record.site) },
+			{ "Devices", station_flags, FIELD(record.station) },
 			{ 0 },
 		},
 	.run = run,

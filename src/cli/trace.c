@@ -56,7 +56,7 @@ static struct sonde_error *check_device_flags(const struct trace_flags *flags)
 		return error_new(SONDE_ERROR_USAGE,
 				 "--target goes only with --engine sample, without a trigger\n"
 				 "for the rest, run sonde on the device itself");
-	if (flags->record.output && flags->record.site.targets.count > 1)
+	if (flags->record.output && flags->record.station.targets.count > 1)
 		return error_new(SONDE_ERROR_USAGE, "--keep goes with only one --target");
 	return NULL;
 }
@@ -82,23 +82,23 @@ static struct sonde_error *check_flags(const struct trace_flags *flags)
 	TRY(refuse_unless(may_be_pt || !flags->snapshot_bytes, "--snapshot-size", "pt"));
 	TRY(refuse_unless(may_sample || !flags->record.sampling.frequency_hz, "-F", "sample"));
 	TRY(refuse_unless(flags->engine != ENGINE_STEP || !kept, "--keep", "pt or sample"));
-	if (flags->record.site.targets.count)
+	if (flags->record.station.targets.count)
 		TRY(check_device_flags(flags));
 	return scope_check(&flags->record.scope);
 }
 
-static struct sonde_error *check_pt(const struct site *site)
+static struct sonde_error *check_pt(const struct station *station)
 {
-	if (site->connection)
+	if (station->connection)
 		return error_new(SONDE_ERROR_UNSUPPORTED, "Intel PT works only on this machine");
-	return pt_check_machine(&site->machine) ?: pt_require_decoder();
+	return pt_check_machine(&station->machine) ?: pt_require_decoder();
 }
 
-static struct sonde_error *settle_engine(struct trace_flags *flags, const struct site *site)
+static struct sonde_error *settle_engine(struct trace_flags *flags, const struct station *station)
 {
 	if (flags->engine == ENGINE_STEP || flags->engine == ENGINE_SAMPLE)
 		return NULL;
-	CLEANUP(sonde_error_freep) struct sonde_error *obstacle = check_pt(site);
+	CLEANUP(sonde_error_freep) struct sonde_error *obstacle = check_pt(station);
 
 	if (obstacle && flags->engine == ENGINE_PT)
 		return error_advise(TAKE(obstacle),
@@ -111,21 +111,22 @@ static struct sonde_error *settle_engine(struct trace_flags *flags, const struct
 	return NULL;
 }
 
-static struct sonde_error *trace_on_site(const struct site *site, void *context, int *status)
+static struct sonde_error *trace_on_station(const struct station *station, void *context,
+					    int *status)
 {
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_AT_ONCE);
 	CLEANUP(timeline_free) struct timeline timeline = { 0 };
 	CLEANUP(reconstruction_freep) struct reconstruction *reconstruction = NULL;
 	struct trace_flags *flags = context;
 
-	flags->timeline.path = site->output_path;
+	flags->timeline.path = station->output_path;
 	TRY(timeline_output_open(&flags->timeline));
-	TRY(settle_engine(flags, site));
+	TRY(settle_engine(flags, station));
 	TRY(reconstruction_new(&timeline, &notes, &reconstruction));
 
 	struct trace_run run = {
 		.flags = flags,
-		.site = site,
+		.station = station,
 		.diverts_output = flags->timeline.file.stream == stdout,
 		.timeline = &timeline,
 		.reconstruction = reconstruction,
@@ -143,7 +144,8 @@ static struct sonde_error *run_trace(int argc, char **argv, int *status)
 
 	TRY(command_parse(&trace_command, argc, argv, &flags, &flags.record.command));
 	TRY(check_flags(&flags));
-	return sites_run(&flags.record.site, flags.timeline.path, trace_on_site, &flags, status);
+	return stations_run(&flags.record.station, flags.timeline.path, trace_on_station, &flags,
+			    status);
 }
 
 const struct command trace_command = {
@@ -169,7 +171,7 @@ const struct command trace_command = {
 			{ "Engines", engine_flags, 0 },
 			{ "Output", timeline_output_flags, FIELD(timeline) },
 			{ "Filters", TIMELINE_FILTER_FLAGS_BUT_PID, FIELD(timeline) },
-			{ "Devices", site_flags, FIELD(record.site) },
+			{ "Devices", station_flags, FIELD(record.station) },
 			{ 0 },
 		},
 	.run = run_trace,

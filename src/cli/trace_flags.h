@@ -25,7 +25,7 @@ struct trace_flags {
 
 struct trace_run {
 	struct trace_flags *flags;
-	const struct site *site;
+	const struct station *station;
 	/* The timeline has standard output, so the command's goes to standard error. */
 	bool diverts_output;
 	struct timeline *timeline;

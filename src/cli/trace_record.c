@@ -45,7 +45,7 @@ static struct sonde_error *scratch_file_name(struct scratch_file *file)
 static struct sonde_error *choose_events(const struct trace_run *run, struct record_flags *record,
 					 struct event_list *events)
 {
-	const struct machine *machine = &run->site->machine;
+	const struct machine *machine = &run->station->machine;
 
 	if (run->flags->engine == ENGINE_PT) {
 		record->ring_bytes = SIDEBAND_RING_BYTES;
@@ -72,7 +72,7 @@ static struct sonde_error *make_recording(const struct trace_run *run, const cha
 	const struct trace_flags *flags = run->flags;
 	CLEANUP(event_list_free) struct event_list events = { 0 };
 	struct record_flags record = flags->record;
-	struct site site = *run->site;
+	struct station station = *run->station;
 	struct watch watch = watch_make(&(struct watch_options){
 		.takes_snapshots = flags->engine == ENGINE_PT,
 		.ring_bytes = flags->snapshot_bytes,
@@ -81,9 +81,9 @@ static struct sonde_error *make_recording(const struct trace_run *run, const cha
 		.on_hit = record.quiet ? NULL : announce_hit,
 	});
 
-	site.output_path = path;
+	station.output_path = path;
 	TRY(choose_events(run, &record, &events));
-	return record_run(&(struct record_run){ &record, &site, &events, run->notes,
+	return record_run(&(struct record_run){ &record, &station, &events, run->notes,
 						.addon = &watch.addon,
 						.diverts_output = run->diverts_output,
 						.is_temporary = !flags->record.output },
@@ -107,6 +107,6 @@ struct sonde_error *trace_by_recording(const struct trace_run *run, int *status)
 	scratch_file_remove(&scratch);
 	TRY(recorded_calls_send(recording, true, 0, reconstruction_sink(run->reconstruction)));
 	TRY(reconstruction_finish(run->reconstruction, 0));
-	TRY(site_begin_results(run->site, stdout));
+	TRY(station_begin_results(run->station, stdout));
 	return timeline_output_write(&run->flags->timeline, run->timeline, run->notes);
 }

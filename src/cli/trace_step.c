@@ -51,7 +51,7 @@ struct sonde_error *trace_by_stepping(const struct trace_run *run, int *status)
 	struct step_options options = {
 		.workload = workload,
 		.scope = &flags->record.scope,
-		.machine = &run->site->machine,
+		.machine = &run->station->machine,
 		.code = code,
 		.trigger = flags->trigger,
 		.call_count = flags->snapshots,

@@ -56,6 +56,7 @@ static void shield_from_stops(enum target_kind kind)
 	if (kind == TARGET_ADB) {
 		setsid();
 	} else {
+		signal(SIGHUP, SIG_IGN);
 		signal(SIGINT, SIG_IGN);
 		signal(SIGTERM, SIG_IGN);
 		sigaddset(&blocked, SIGINT);

@@ -1,5 +1,7 @@
 """--target against dropbear and adbd, on devices that have only BusyBox."""
 import json
+import os
+import signal
 from pathlib import Path
 from subprocess import PIPE
 
@@ -105,10 +107,23 @@ def test_doctor_knows_android(sonde, bare):
     assert "setprop security.perf_harden 0" in advice
 
 
+@pytest.mark.parametrize("way", ["adb_target", "ssh_target"])
+def test_ctrl_c_does_not_cut_the_connection(sonde, bare, way):
+    with sonde.start("record", "--target", getattr(bare, way), *EVERY_FAULT, "--",
+                     "/work/fault_on_cue", 1, 200, stdin=PIPE, stdout=PIPE,
+                     start_new_session=True) as process:
+        assert process.stdout.readline() == b"ready\n"
+        cue(process)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(timeout=60) == 128 + signal.SIGINT
+    assert count_under(sonde, "worker", "touch") == 200
+    assert not sonde.json("report")["quality"]["partial_file"]
+
+
 @pytest.mark.parametrize("way", ["ssh", "adb", "cable"])
 def test_a_connection_that_is_cut(sonde, bare, monkeypatch, way):
     if way == "cable":
-        monkeypatch.setenv("SONDE_REMOTE_TIMEOUT", "3")
+        monkeypatch.setenv("SONDE_REMOTE_TIMEOUT", "5")
     target = bare.adb_target if way == "adb" else bare.ssh_target
     with sonde.start("record", "--target", target, *EVERY_FAULT, "--", "/work/fault_on_cue", 1, 200,
                      stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:

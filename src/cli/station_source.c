@@ -1,8 +1,8 @@
-#include "cli/site_source.h"
+#include "cli/station_source.h"
 
 #include "cli/console.h"
 
-struct job site_source_job(const struct local_options *options)
+struct job station_source_job(const struct local_options *options)
 {
 	const struct capture_options *capture = &options->capture;
 
@@ -23,35 +23,36 @@ static void print_notice(const char *notice)
 	console_notice("%s", notice);
 }
 
-struct sonde_error *site_source_open(struct site_source *source, const struct site *site,
-				     const struct local_options *options, bool quiet)
+struct sonde_error *station_source_open(struct station_source *source,
+					const struct station *station,
+					const struct local_options *options, bool quiet)
 {
-	if (!site->connection) {
+	if (!station->connection) {
 		TRY(local_source_open(&source->local, options));
 		source->records = &source->local.source;
 		if (source->local.launch.notice && !quiet)
 			print_notice(source->local.launch.notice);
 		return NULL;
 	}
-	struct relay_options relay = site_relay_options(site, options->capture.notes);
+	struct relay_options relay = station_relay_options(station, options->capture.notes);
 
 	if (options->divert_output)
 		relay.stdout_fd = STDERR_FILENO;
-	source->job = site_source_job(options);
+	source->job = station_source_job(options);
 	source->records = &source->remote.records.source;
-	TRY(remote_run_prepare(&source->remote, site->connection, &source->job, &relay));
+	TRY(remote_run_prepare(&source->remote, station->connection, &source->job, &relay));
 	source->remote.records.jit_sink = options->jit_sink;
 	source->remote.journal.on_notice = quiet ? NULL : print_notice;
 	return NULL;
 }
 
-int site_source_exit_status(const struct site_source *source)
+int station_source_exit_status(const struct station_source *source)
 {
 	return source->local.capture ? capture_result(source->local.capture)->exit_status
 				     : source->remote.records.outcome.command.exit_status;
 }
 
-void site_source_close(struct site_source *source)
+void station_source_close(struct station_source *source)
 {
 	local_source_close(&source->local);
 	remote_run_close(&source->remote);

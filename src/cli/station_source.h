@@ -1,11 +1,11 @@
-/* A site as a source of records, so that a command need not know where it samples. */
+/* A station as a source of records, so that a command need not know where it samples. */
 #pragma once
 
-#include "cli/site.h"
+#include "cli/station.h"
 #include "record/local.h"
 
 /* A zeroed one can be closed. It must not move. */
-struct site_source {
+struct station_source {
 	/* Its meta is complete once it has been started. */
 	struct record_source *records;
 
@@ -16,13 +16,14 @@ struct site_source {
 
 /* As local_source_open(), and says how the command was changed unless @quiet. What @options points
  * to must outlive the source. */
-MUST_CHECK struct sonde_error *site_source_open(struct site_source *source, const struct site *site,
-						const struct local_options *options, bool quiet);
+MUST_CHECK struct sonde_error *station_source_open(struct station_source *source,
+						   const struct station *station,
+						   const struct local_options *options, bool quiet);
 
 /* The command's, once the stream has ended. */
-int site_source_exit_status(const struct site_source *source);
+int station_source_exit_status(const struct station_source *source);
 
-void site_source_close(struct site_source *source);
+void station_source_close(struct station_source *source);
 
 /* What a device is asked to do in place of @options, from which it borrows. */
-struct job site_source_job(const struct local_options *options);
+struct job station_source_job(const struct local_options *options);

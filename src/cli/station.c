@@ -1,4 +1,4 @@
-#include "cli/site.h"
+#include "cli/station.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -23,31 +23,31 @@ enum {
 
 static struct sonde_error *parse_target(const char *value, void *field)
 {
-	struct site_flags *flags = field;
+	struct station_flags *flags = field;
 	struct target target;
 
 	TRY(target_parse(value, &target));
 	return vec_push(&flags->targets, target);
 }
 
-const struct flag site_flags[] = {
+const struct flag station_flags[] = {
 	{ 0, "target", "URL", FLAG_CUSTOM, 0,
 	  "a device, as ssh://[USER@]HOST[:PORT] or adb://[SERIAL]; may be repeated",
 	  .parse = parse_target },
-	{ 0, "sudo", NULL, FLAG_ON, offsetof(struct site_flags, sudo),
+	{ 0, "sudo", NULL, FLAG_ON, offsetof(struct station_flags, sudo),
 	  "become root on the device, through sudo or su" },
 	{ 0 },
 };
 
 struct errand {
-	const struct site_flags *flags;
-	site_task *task;
+	const struct station_flags *flags;
+	station_task *task;
 	void *context;
 	struct deploy_options deploy;
 };
 
 static struct sonde_error *visit(const struct errand *errand, const struct target *target,
-				 struct site site, int *status)
+				 struct station station, int *status)
 {
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_AT_ONCE);
 	CLEANUP(connection_closep) struct connection *connection = NULL;
@@ -57,10 +57,10 @@ static struct sonde_error *visit(const struct errand *errand, const struct targe
 	TRY(connection_open(target, &deploy, &connection));
 	CLEANUP(remote_machine_free) struct remote_machine remote = { connection };
 
-	site.machine = remote_machine_use(&remote);
-	site.connection = connection;
-	site.url = target->url;
-	return errand->task(&site, errand->context, status);
+	station.machine = remote_machine_use(&remote);
+	station.connection = connection;
+	station.url = target->url;
+	return errand->task(&station, errand->context, status);
 }
 
 /* "ssh://root@board:22" gives "ssh-root-board-22". */
@@ -74,7 +74,7 @@ static void append_plain_name(struct buffer *name, const char *url)
 	}
 }
 
-static bool has_earlier_namesake(const struct site_flags *flags, size_t index)
+static bool has_earlier_namesake(const struct station_flags *flags, size_t index)
 {
 	CLEANUP(buffer_free) struct buffer own = { 0 };
 	CLEANUP(buffer_free) struct buffer other = { 0 };
@@ -98,7 +98,7 @@ static bool names_a_file(const char *path)
 }
 
 /* The device's name goes before the extension, which may decide the format. */
-static void name_own_file(const struct site_flags *flags, size_t index, const char *path,
+static void name_own_file(const struct station_flags *flags, size_t index, const char *path,
 			  struct buffer *own)
 {
 	const char *extension = strrchr(path_last_part(path), '.') ?: strchr(path, '\0');
@@ -112,18 +112,18 @@ static void name_own_file(const struct site_flags *flags, size_t index, const ch
 }
 
 static struct sonde_error *visit_one_of_several(const struct errand *errand, size_t index,
-						struct site site, int *status)
+						struct station station, int *status)
 {
 	const struct target *target = &errand->flags->targets.items[index];
 	CLEANUP(buffer_free) struct buffer path = { 0 };
 
 	console_set_subject(target->url);
-	if (names_a_file(site.output_path)) {
-		name_own_file(errand->flags, index, site.output_path, &path);
+	if (names_a_file(station.output_path)) {
+		name_own_file(errand->flags, index, station.output_path, &path);
 		TRY(buffer_check(&path));
-		site.output_path = buffer_string(&path);
+		station.output_path = buffer_string(&path);
 	}
-	return visit(errand, target, site, status);
+	return visit(errand, target, station, status);
 }
 
 /* The terminal signals the children itself. What is sent to this process alone is passed on. */
@@ -142,7 +142,8 @@ static int await_child(const int_vec *children, size_t index, const sigset_t *si
 	return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-static struct sonde_error *visit_several(const struct errand *errand, struct site site, int *status)
+static struct sonde_error *visit_several(const struct errand *errand, struct station station,
+					 int *status)
 {
 	CLEANUP(vec_free) int_vec children = { 0 };
 	sigset_t signals = workload_stop_signals(), before;
@@ -150,8 +151,8 @@ static struct sonde_error *visit_several(const struct errand *errand, struct sit
 
 	/* It stays open to the end, when the kernel gives up the lock of a child that has printed.
 	 */
-	site.turn_fd = memfd_create("turn", MFD_CLOEXEC);
-	if (site.turn_fd < 0)
+	station.turn_fd = memfd_create("turn", MFD_CLOEXEC);
+	if (station.turn_fd < 0)
 		return error_os(errno, "cannot make a lock");
 	TRY(vec_reserve(&children, errand->flags->targets.count));
 	signal(SIGCHLD, SIG_DFL);
@@ -163,7 +164,7 @@ static struct sonde_error *visit_several(const struct errand *errand, struct sit
 		if (pid == 0) {
 			prctl(PR_SET_PDEATHSIG, SIGTERM);
 			sigprocmask(SIG_SETMASK, &before, NULL);
-			return visit_one_of_several(errand, children.count, site, status);
+			return visit_one_of_several(errand, children.count, station, status);
 		}
 		error = pid < 0 ? error_os(errno, "cannot start a process")
 				: vec_push(&children, pid);
@@ -176,11 +177,12 @@ static struct sonde_error *visit_several(const struct errand *errand, struct sit
 	return error;
 }
 
-struct sonde_error *sites_run(const struct site_flags *flags, const char *output_path,
-			      site_task *task, void *context, int *status)
+struct sonde_error *stations_run(const struct station_flags *flags, const char *output_path,
+				 station_task *task, void *context, int *status)
 {
 	const char *silence = getenv("SONDE_REMOTE_TIMEOUT"), *folder = getenv("SONDE_REMOTE_DIR");
-	struct site site = { scope_flags_machine(), .output_path = output_path, .turn_fd = -1 };
+	struct station station = { scope_flags_machine(), .output_path = output_path,
+				   .turn_fd = -1 };
 	struct errand errand = { flags,
 				 task,
 				 context,
@@ -191,40 +193,40 @@ struct sonde_error *sites_run(const struct site_flags *flags, const char *output
 		return error_new(SONDE_ERROR_USAGE,
 				 "--sudo needs --target\non this machine, run sonde under sudo");
 	if (!flags->targets.count)
-		return task(&site, context, status);
+		return task(&station, context, status);
 	if (silence && *silence &&
 	    !parse_duration(silence, NS_PER_SECOND, &errand.deploy.silence_ns))
 		return error_new(
 			SONDE_ERROR_USAGE,
 			"SONDE_REMOTE_TIMEOUT is '%s', and not a duration such as 20 or 5m",
 			silence);
-	return flags->targets.count == 1 ? visit(&errand, &flags->targets.items[0], site, status)
-					 : visit_several(&errand, site, status);
+	return flags->targets.count == 1 ? visit(&errand, &flags->targets.items[0], station, status)
+					 : visit_several(&errand, station, status);
 }
 
-struct sonde_error *site_begin_results(const struct site *site, FILE *heading)
+struct sonde_error *station_begin_results(const struct station *station, FILE *heading)
 {
-	if (site->connection)
-		TRY(connection_check(site->connection));
-	if (!site_is_one_of_several(site) || names_a_file(site->output_path))
+	if (station->connection)
+		TRY(connection_check(station->connection));
+	if (!station_is_one_of_several(station) || names_a_file(station->output_path))
 		return NULL;
-	if (lockf(site->turn_fd, F_LOCK, 0) < 0)
+	if (lockf(station->turn_fd, F_LOCK, 0) < 0)
 		return error_os(errno, "cannot wait for the other devices' output");
 	if (heading) {
 		fputs("\n== ", heading);
-		text_write(heading, site->url);
+		text_write(heading, station->url);
 		fputs(" ==\n", heading);
 	}
 	return NULL;
 }
 
-void site_end_results(const struct site *site)
+void station_end_results(const struct station *station)
 {
-	if (site_is_one_of_several(site))
-		TEMP_FAILURE_RETRY(lockf(site->turn_fd, F_ULOCK, 0));
+	if (station_is_one_of_several(station))
+		TEMP_FAILURE_RETRY(lockf(station->turn_fd, F_ULOCK, 0));
 }
 
-struct relay_options site_relay_options(const struct site *site, struct notes *notes)
+struct relay_options station_relay_options(const struct station *station, struct notes *notes)
 {
-	return (struct relay_options){ !site_is_one_of_several(site), STDOUT_FILENO, notes };
+	return (struct relay_options){ !station_is_one_of_several(station), STDOUT_FILENO, notes };
 }
