@@ -20,7 +20,7 @@ import { barCell, cell } from "../base/table.js";
  * @property {(cost: Cost) => string} [colour] In place of the function's own.
  */
 
-export const COLUMN_WIDTH = "84px";
+export const COLUMN_WIDTH = "92px";
 
 /**
  * @param {string} id
