@@ -9,6 +9,7 @@
 #include "base/clock.h"
 
 #define LONGEST_ADVANCE_NS (20 * NS_PER_MS)
+#define LONGEST_CATCH_UP_NS (2 * NS_PER_SECOND)
 /* The first picture comes early, whatever the interval. */
 #define FIRST_SNAPSHOT_NS (500 * NS_PER_MS)
 
@@ -36,6 +37,7 @@ struct live_profile {
 	pthread_t recorder;
 	bool is_recording;
 	struct sonde_error *recorder_error;
+	struct recorder_progress progress;
 	struct recording *recording;
 
 	/* These are on this machine's monotonic clock. */
@@ -105,6 +107,7 @@ struct sonde_error *live_profile_start(const struct live_options *options,
 	live->reading = name_end(ends[0]);
 	live->writing = name_end(ends[1]);
 	live->options.recorder.path = live->writing.path;
+	live->options.recorder.progress = &live->progress;
 	live->options.recording.path = live->reading.path;
 	live->options.recording.is_live = options->source->is_local;
 	TRY(start_recorder(live));
@@ -114,7 +117,11 @@ struct sonde_error *live_profile_start(const struct live_options *options,
 		options->source->stop(options->source);
 		return error_first(join_recorder(live), error);
 	}
-	live->origin_ns = clock_monotonic_ns();
+
+	const struct perf_event_attr *attr = &live->recording->meta->events.items[0].attr;
+	if (options->source->is_local && attr->use_clockid && attr->clockid == CLOCK_MONOTONIC)
+		live->skew_ns = 0;
+	live->origin_ns = live->progress.started_ns;
 	live->due_ns = live->origin_ns + MIN(options->interval_ns, FIRST_SNAPSHOT_NS);
 	*result = TAKE(live);
 	return NULL;
@@ -162,6 +169,14 @@ static uint64_t slice_at(const struct live_profile *live, uint64_t time_ns)
 	return (time_ns - MIN(time_ns, live->origin_ns)) / slice_length_ns(live);
 }
 
+/* The window waits for a recorder that is held up, as by fetching a large binary. */
+static uint64_t window_end_ns(const struct live_profile *live)
+{
+	uint64_t behind_since_ns = live->progress.behind_since_ns;
+
+	return MAX(behind_since_ns ?: clock_monotonic_ns(), live->origin_ns);
+}
+
 /* The slice that is still filling comes on top of a whole window. */
 static uint64_t first_slice_shown(const struct live_profile *live, uint64_t now_ns)
 {
@@ -183,7 +198,7 @@ static struct sonde_error *take_sample(struct live_profile *live, const struct r
 	if (time_ns < live->forgotten_ns)
 		return NULL;
 	if (!live->slices.count || vec_last(&live->slices)->number < slice.number) {
-		drop_slices(live, first_slice_shown(live, now_ns));
+		drop_slices(live, first_slice_shown(live, window_end_ns(live)));
 		slice.earlier_losses = live->counted_losses;
 		TRY(vec_reserve(&live->slices, 1));
 		TRY(tally_new(recording, &live->options.profile, &slice.tally));
@@ -196,7 +211,7 @@ static struct sonde_error *take_sample(struct live_profile *live, const struct r
 struct sonde_error *live_profile_advance(struct live_profile *live, enum live_news *news)
 {
 	uint64_t now_ns = clock_monotonic_ns(), end_ns = now_ns + LONGEST_ADVANCE_NS;
-	struct record record;
+	struct record record = { 0 };
 
 	for (; now_ns < end_ns; now_ns = clock_monotonic_ns()) {
 		TRY(recording_next_arrived(live->recording, &record));
@@ -205,10 +220,13 @@ struct sonde_error *live_profile_advance(struct live_profile *live, enum live_ne
 		if (record.type == PERF_RECORD_SAMPLE)
 			TRY(take_sample(live, &record, now_ns));
 	}
+
+	/* A snapshot waits, but not for ever, until all that has arrived is in it. */
+	uint64_t grace_ns = record.bytes ? LONGEST_CATCH_UP_NS : 0;
 	if (live->recording->exhausted)
 		*news = LIVE_ENDED;
 	else
-		*news = now_ns >= live->due_ns ? LIVE_DUE : LIVE_NOTHING;
+		*news = now_ns >= live->due_ns + grace_ns ? LIVE_DUE : LIVE_NOTHING;
 	return NULL;
 }
 
@@ -236,12 +254,12 @@ struct sonde_error *live_profile_snapshot(struct live_profile *live, struct live
 	CLEANUP(live_snapshot_freep) struct live_snapshot *snapshot = malloc(sizeof(*snapshot));
 	CLEANUP(vec_free) VEC(struct tally *) tallies = { 0 };
 	CLEANUP(vec_free) VEC(struct tally_span) spans = { 0 };
-	uint64_t now_ns = clock_monotonic_ns(), first = first_slice_shown(live, now_ns);
+	uint64_t end_ns = window_end_ns(live), first = first_slice_shown(live, end_ns);
 
 	if (!snapshot)
 		return error_no_memory();
 	*snapshot = (struct live_snapshot){
-		.duration_ns = now_ns - live->origin_ns - first * slice_length_ns(live),
+		.duration_ns = end_ns - live->origin_ns - first * slice_length_ns(live),
 		.notes = NOTES_INIT,
 	};
 	drop_slices(live, first);

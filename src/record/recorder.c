@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/random.h>
 
+#include "base/clock.h"
 #include "base/parallel.h"
 #include "record/destination.h"
 #include "record/pipeline.h"
@@ -31,6 +32,8 @@ struct recorder {
 	struct buffer backlog;
 	/* The source was read since the backlog was last taken, even if it had nothing. */
 	bool has_news;
+	/* When that first happened, and last. */
+	uint64_t oldest_news_ns, newest_news_ns;
 	enum stream_state state;
 	/* Once this is set, nothing more is taken. */
 	struct sonde_error *write_error;
@@ -69,16 +72,28 @@ static struct sonde_error *hand_over(struct recorder *recorder, struct buffer *r
 		error = vec_append(&backlog->bytes, records->bytes.items, records->bytes.count);
 	buffer_clear(records);
 	recorder->state = error ? STREAM_BROKEN : state;
+	recorder->newest_news_ns = clock_monotonic_ns();
+	if (!recorder->has_news)
+		recorder->oldest_news_ns = recorder->newest_news_ns;
 	recorder->has_news = true;
 	pthread_cond_signal(&recorder->changed);
 	return error;
 }
 
+static void report_behind(const struct recorder *recorder, uint64_t since_ns)
+{
+	if (recorder->options->progress)
+		recorder->options->progress->behind_since_ns = since_ns;
+}
+
 static enum stream_state take_over(struct recorder *recorder, struct buffer *records)
 {
 	LOCK_SCOPE(&recorder->lock);
-	while (!recorder->has_news)
+	while (!recorder->has_news) {
+		report_behind(recorder, 0);
 		pthread_cond_wait(&recorder->changed, &recorder->lock);
+	}
+	report_behind(recorder, recorder->oldest_news_ns);
 	buffer_clear(records);
 	swap_buffers(&recorder->backlog, records);
 	recorder->has_news = false;
@@ -98,6 +113,7 @@ static struct sonde_error *write_stream(struct recorder *recorder)
 		state = take_over(recorder, &records);
 		TRY(pipeline_feed(pipeline, records.bytes.items, records.bytes.count));
 	}
+	report_behind(recorder, recorder->newest_news_ns);
 	return pipeline_finish(pipeline, state == STREAM_COMPLETE);
 }
 
@@ -149,6 +165,8 @@ struct sonde_error *recorder_run(struct record_source *source,
 	*summary = (struct recorder_summary){ 0 };
 	TRY(destination_open(&destination, options->path));
 	TRY(source->start(source));
+	if (options->progress)
+		options->progress->started_ns = clock_monotonic_ns();
 	TRY(destination_install(&destination));
 
 	struct recorder recorder = {

@@ -4,9 +4,18 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "binary/store.h"
 #include "record/source.h"
 #include "replay/replay.h"
+
+/* How far a recorder has got, on this machine's monotonic clock. Any thread may read it. */
+struct recorder_progress {
+	_Atomic uint64_t started_ns;
+	/* When the oldest unwritten records came, or the stream ended. 0 while none wait. */
+	_Atomic uint64_t behind_since_ns;
+};
 
 struct recorder_options {
 	/* "-" is standard output. A file that is there already is kept as PATH.old. */
@@ -22,6 +31,8 @@ struct recorder_options {
 	/* sonde's own, for the header. */
 	string_vec command_line;
 	struct notes *notes;
+	/* Optional, and zeroed. */
+	struct recorder_progress *progress;
 };
 
 struct recorder_summary {

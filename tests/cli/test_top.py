@@ -91,6 +91,11 @@ def test_text_updates_forget_what_is_older_than_the_window(sonde, faulter):
     assert top.returncode == 0
 
 
+def test_a_duration_is_the_time_covered(sonde, faulter):
+    updates = sonde("top", "-p", faulter.pid, "-e", "cpu-clock", "--duration", "1.2s").stdout
+    assert float(re.findall(r"The last ([\d.]+) s", updates)[-1]) == pytest.approx(1.3, abs=0.4)
+
+
 def test_no_races_with_the_recorder(sonde_tsan, faulter):
     with sonde_tsan.start("top", "-p", faulter.pid, *FAULTS, "--window", 0, "--sort", "tid,sym",
                           stdout=subprocess.PIPE, text=True) as top:
