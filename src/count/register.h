@@ -15,9 +15,13 @@
 
 #if defined(__x86_64__)
 
+#define REGISTER_INDEX_LIMIT INT32_MAX
+
 /* @index is the kernel's: the counter's number plus one. False if there is no such register. */
 static inline bool register_read(uint32_t index, uint64_t *value)
 {
+	if (!index)
+		return false;
 	*value = __builtin_ia32_rdpmc(index - 1);
 	return true;
 }
@@ -28,6 +32,8 @@ static inline uint64_t register_read_clock(void)
 }
 
 #elif defined(__aarch64__)
+
+#define REGISTER_INDEX_LIMIT 32
 
 /* The register is part of the instruction, so each has its own. */
 #define REGISTER_CASE(number, name)                               \
@@ -63,6 +69,8 @@ static inline uint64_t register_read_clock(void)
 }
 
 #else
+
+#define REGISTER_INDEX_LIMIT 0
 
 static inline bool register_read(uint32_t index UNUSED, uint64_t *value UNUSED)
 {
@@ -127,7 +135,7 @@ static inline bool counter_page_read(counter_page *page, struct sonde_reading *r
 		/* Taken once: it turns 0 if the event loses its counter, and rdpmc would fault. */
 		uint32_t index = page->index;
 
-		if (!index || !counter_page_is_readable(page) || !register_read(index, &value))
+		if (!counter_page_is_readable(page) || !register_read(index, &value))
 			return false;
 		*reading = counter_page_reading(page, value, register_read_clock());
 	} while (unlikely(page->lock != sequence));

@@ -16,6 +16,7 @@ enum {
 	SHARE_TREES_PER_TASK = 64,
 	/* The tasks that may be inside such trees at one time. */
 	SHARE_TASK_LIMIT = 131072,
+	SHARE_FILTER_SIZE = 4 * SHARE_CGROUP_LIMIT,
 };
 
 /* Where each kind of account starts. */

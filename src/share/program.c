@@ -379,6 +379,7 @@ struct sonde_error *share_program_add_cgroup(struct share_program *program, uint
 	if (libbpf.bpf_map_update_elem(map_fd, &id, &account, BPF_NOEXIST) < 0)
 		return error_os(errno, "cannot watch another cgroup");
 	program->cgroup_count++;
+	program->bpf->bss->cgroup_filter[id % SHARE_FILTER_SIZE]++;
 	program->bpf->bss->watches_cgroups = true;
 	return NULL;
 }
@@ -386,6 +387,7 @@ struct sonde_error *share_program_add_cgroup(struct share_program *program, uint
 void share_program_remove_cgroup(struct share_program *program, uint64_t id)
 {
 	libbpf.bpf_map_delete_elem(libbpf.bpf_map__fd(program->bpf->maps.cgroups), &id);
+	program->bpf->bss->cgroup_filter[id % SHARE_FILTER_SIZE]--;
 	program->bpf->bss->watches_cgroups = --program->cgroup_count != 0;
 }
 

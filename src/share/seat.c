@@ -5,8 +5,6 @@
 
 /* After this many tries at the registers, a read settles for what a flush gives. */
 #define REGISTER_ATTEMPTS 4
-/* So that ticks times a 32-bit multiplier cannot overflow. */
-#define TICK_LIMIT (UINT64_C(1) << 31)
 /* How far the kernel's quick reading of CLOCK_MONOTONIC may be from the vDSO's. */
 #define CLOCK_TOLERANCE_NS (10 * NS_PER_US)
 
@@ -31,7 +29,7 @@ struct seat {
 
 void seat_release(struct seat *seat)
 {
-	seat->live->tick_limit = 0;
+	seat->live->user = LIVE_OFF;
 	if (seat->gate)
 		session_release_gate(seat->gate);
 	if (seat->shared)
@@ -123,11 +121,12 @@ static bool read_by_registers(const struct seat *seat, struct thread_sample *sam
 		struct live_event *event = &live->events[i];
 
 		event->index = shared->events[seat->columns[i]].index;
+		/* A register that is newer than this code, such as Arm's instruction counter. */
+		if (event->index > REGISTER_INDEX_LIMIT)
+			return false;
 		event->base = shared->events[seat->columns[i]].base;
-		event->running_mask = event->index ? UINT64_MAX : 0;
 		event->start = sample->readings[i];
-		event->start.enabled_ns += passed_ns;
-		event->start.running_ns += passed_ns & event->running_mask;
+		event->start = live_reading(event, event->index, 0, passed_ns);
 	}
 	return live_sample(live, 0, sample->readings);
 }
@@ -150,13 +149,13 @@ struct sonde_error *seat_read(struct seat *seat, struct thread_sample *sample)
 {
 	struct live *live = seat->live;
 
-	live->tick_limit = 0;
+	live_stop(live);
 	if (seat->gate)
 		forgo_registers(seat, gate_check(seat->gate));
 	for (int attempt = 0; seat->gate && attempt < REGISTER_ATTEMPTS; attempt++) {
 		if (read_by_registers(seat, sample)) {
 			if (live->tick_multiplier && !is_behind(live, sample))
-				live->tick_limit = TICK_LIMIT;
+				live->user = session_thread_serial;
 			return NULL;
 		}
 		/* If the seat has changed, the thread was only preempted. */
@@ -234,7 +233,7 @@ static struct sonde_error *open_gate(struct seat *seat)
 
 	counter_page *page = seat->gate->page;
 
-	live->unused_bits = 64 - page->pmc_width;
+	live->mask = UINT64_MAX >> (64 - page->pmc_width);
 	/* Without a rate, every read asks the vDSO for the time. */
 	live->tick_multiplier = page->cap_user_time ? page->time_mult : 0;
 	live->tick_shift = page->time_shift;
@@ -277,7 +276,7 @@ static struct sonde_error *set_offsets(struct seat *seat)
 						last->running_ns - now->running_ns };
 	}
 	seat->offsets.cpu_time_ns = live->last_cpu_time_ns - first.cpu_time_ns;
-	seat->live->tick_limit = 0;
+	seat->live->user = LIVE_OFF;
 	return NULL;
 }
 

@@ -13,8 +13,8 @@
 #define RETRY_NS (100 * NS_PER_MS)
 
 struct sonde_thread {
-	uint64_t owner_serial;
 	struct live live;
+	uint64_t owner_serial;
 
 	/* The source is one of these. It is neither while a lost leader cannot be replaced. */
 	struct seat *seat;
@@ -239,8 +239,7 @@ read_slowly(struct sonde_thread *reader, struct sonde_reading *readings, uint64_
 struct sonde_error *sonde_thread_read(struct sonde_thread *reader, struct sonde_reading *readings,
 				      uint64_t *cpu_time_ns)
 {
-	if (unlikely(reader->owner_serial != session_thread_serial ||
-		     !live_read(&reader->live, readings)))
+	if (unlikely(!live_read(&reader->live, session_thread_serial, readings)))
 		return read_slowly(reader, readings, cpu_time_ns);
 	if (cpu_time_ns)
 		*cpu_time_ns = reader->live.last_cpu_time_ns;
@@ -253,6 +252,7 @@ static struct sonde_error *configure(struct sonde_thread *reader, const char *ev
 	struct arena *strings = &reader->events.arena;
 
 	reader->owner_serial = session_name_thread();
+	reader->live.user = LIVE_OFF;
 	reader->machine = machine_local(NULL);
 	reader->syscall_only = options->syscall_only;
 	TRY(event_list_parse(&reader->events, &reader->machine, events));
@@ -260,6 +260,7 @@ static struct sonde_error *configure(struct sonde_thread *reader, const char *ev
 	if (reader->live.count > SHARE_EVENT_LIMIT)
 		return error_new(SONDE_ERROR_LIMIT, "a reader holds at most %d events, not %zu",
 				 SHARE_EVENT_LIMIT, reader->live.count);
+	reader->live.end = reader->live.events + reader->live.count;
 	reader->event_names = arena_strdup(strings, events);
 	reader->leader = options->leader ? arena_strdup(strings, options->leader) : NULL;
 	return !reader->event_names || (options->leader && !reader->leader) ? error_no_memory()

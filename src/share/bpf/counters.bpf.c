@@ -17,8 +17,6 @@
 
 char licence[] SEC("license") = "Dual MIT/GPL";
 
-/* The most that bpf_loop() allows, and so the deepest cgroup. */
-#define LOOP_LIMIT (1 << 23)
 /* How often a CPU whose events have died asks for new ones. */
 #define CALL_INTERVAL_NS 10000000
 #define LIST_LIMIT (SHARE_CGROUP_LIMIT + SHARE_TREES_PER_TASK)
@@ -31,6 +29,8 @@ const volatile bool is_arm64;
 /* The leader's. */
 struct share_tree trees[SHARE_TREE_LIMIT];
 bool watches_cgroups;
+/* How many watched cgroups have an ID with each remainder. Most lookups end at a zero here. */
+__u16 cgroup_filter[SHARE_FILTER_SIZE];
 
 /* Shows the leader that the hook on changes to the registers works. */
 bool hook_has_run;
@@ -41,6 +41,7 @@ static void *volatile counters_address;
 struct cpu_state {
 	/* Set while settling, against the interrupt that runs a flush. */
 	bool is_busy;
+	bool in_kernel_thread;
 	/* The index plus one of the running thread's seat, or 0. */
 	__u32 seat;
 	__u32 tid;
@@ -145,9 +146,9 @@ __noinline int take_gain(__u32 index, __u64 counter, __u64 passed_ns)
 
 	/* What follows a dead event may be another, whose totals have nothing to do with @last. */
 	if (is_dead || state->was_dead[index]) {
-		/* A CPU that is offline seems to be running the idle task, and nothing is missed.
-		 */
-		*gain = (struct share_total){ .waiting_ns = state->tid ? passed_ns : 0 };
+		/* A CPU that is offline seems to stay in a kernel thread, and nothing is missed. */
+		*gain = (struct share_total){ .waiting_ns =
+						      state->in_kernel_thread ? 0 : passed_ns };
 		is_dead |= now.enabled == last->enabled;
 		state->was_dead[index] = is_dead;
 	} else {
@@ -181,7 +182,9 @@ static __always_inline void credit_account(const struct cpu_state *state, __u32 
 	for (__u32 i = 0; i < event_count; i++) {
 		__sync_fetch_and_add(&account->totals[i].count, state->gains[i].count);
 		__sync_fetch_and_add(&account->totals[i].running_ns, state->gains[i].running_ns);
-		__sync_fetch_and_add(&account->totals[i].waiting_ns, state->gains[i].waiting_ns);
+		if (state->gains[i].waiting_ns)
+			__sync_fetch_and_add(&account->totals[i].waiting_ns,
+					     state->gains[i].waiting_ns);
 	}
 	increment_in_order(&account->ended);
 }
@@ -230,28 +233,25 @@ struct ascent {
 
 static long list_ancestor(__u64 step __attribute__((unused)), struct ascent *ascent)
 {
-	struct cgroup *cgroup = ascent->cgroup;
-	__u64 id = BPF_CORE_READ(cgroup, kn, id);
-	const __u32 *account = bpf_map_lookup_elem(&cgroups, &id);
+	__u64 id = ascent->cgroup->kn->id;
+	const __u32 *account =
+		cgroup_filter[id % SHARE_FILTER_SIZE] ? bpf_map_lookup_elem(&cgroups, &id) : NULL;
 
 	if (account)
 		list_account(ascent->state, *account);
-	/* A cgroup starts with its own state. */
-	ascent->cgroup = (struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
-	return !ascent->cgroup;
+	if (!ascent->cgroup->level)
+		return 1;
+	ascent->cgroup = ascent->cgroup->self.parent->cgroup;
+	return 0;
 }
 
 static __always_inline struct cgroup *cgroup_of(const struct task_struct *task)
 {
-	struct css_set *set = task->cgroups;
-	struct cgroup_subsys_state *controller;
+	struct cgroup_subsys_state *const *controllers = task->cgroups->subsys;
 
 	if (!follows_cgroup_v1)
-		return set->dfl_cgrp;
-	bpf_probe_read_kernel(
-		&controller, sizeof(void *),
-		set->subsys + bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id));
-	return BPF_CORE_READ(controller, cgroup);
+		return task->cgroups->dfl_cgrp;
+	return controllers[bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id)]->cgroup;
 }
 
 static __always_inline void list_cgroups(struct cpu_state *state, const struct task_struct *task)
@@ -265,11 +265,10 @@ static __always_inline void list_cgroups(struct cpu_state *state, const struct t
 	}
 	ascent.cgroup = cgroup_of(task);
 
-	struct cgroup *cgroup = ascent.cgroup;
-	__u64 id = follows_cgroup_v1 ? BPF_CORE_READ(cgroup, kn, id) : cgroup->kn->id;
+	__u64 id = ascent.cgroup->kn->id;
 
 	if (id != state->cgroup_id) {
-		bpf_loop(LOOP_LIMIT, list_ancestor, &ascent, 0);
+		bpf_loop(ascent.cgroup->level + 1, list_ancestor, &ascent, 0);
 		state->cgroup_id = id;
 		state->cgroups_listed = state->listed;
 	}
@@ -399,6 +398,7 @@ static __always_inline bool settle(const struct task_struct *task, bool recheck_
 	__u32 last_seat = state->seat;
 
 	state->tid = task->pid;
+	state->in_kernel_thread = !task->mm;
 	state->seat = 0;
 	walk.task = element(&tasks, state->tid);
 	if (walk.task) {

@@ -16,6 +16,7 @@ struct cgroup_subsys_state {
 
 struct cgroup {
 	struct cgroup_subsys_state self;
+	int level;
 	struct kernfs_node *kn;
 };
 
@@ -31,6 +32,7 @@ struct sched_entity {
 struct task_struct {
 	int pid;
 	struct sched_entity se;
+	struct mm_struct *mm;
 	struct css_set *cgroups;
 };
 
