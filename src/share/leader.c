@@ -229,6 +229,8 @@ static struct sonde_error *make_board(struct share_leader *leader)
 struct sonde_error *share_leader_start(const struct share_leader_options *options,
 				       struct share_leader **leader)
 {
+	if (options->name)
+		TRY(share_address(options->name, &(struct sockaddr_un){ 0 }));
 	TRY(share_program_check(options->events, options->machine));
 
 	CLEANUP(share_leader_stopp) struct share_leader *made = malloc(sizeof(*made));

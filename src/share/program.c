@@ -193,7 +193,7 @@ static struct sonde_error *explain_refusal(int errnum, char *log)
 
 	if (!statistics)
 		return error_advise(error_os(errnum, "cannot load the BPF program"),
-				    "it needs Linux 5.18 or later");
+				    "it needs Linux 5.19 or later");
 	*statistics = '\0';
 
 	const char *verdict = strrchr(log, '\n');

@@ -152,18 +152,14 @@ static struct sonde_error *find_columns(struct target_context *context)
 	return NULL;
 }
 
-/* With @may_be_gone, what has exited or been removed is passed over. */
-static struct sonde_error *open_targets(struct shared_source *shared, bool may_be_gone)
+static struct sonde_error *open_targets(struct shared_source *shared)
 {
 	struct target_context *context = &shared->context;
 
 	if (context->client)
 		TRY(find_columns(context));
-	vec_for_each (target, &shared->targets) {
-		struct sonde_error *error = target_open(target, context);
-
-		TRY(may_be_gone ? machine_allow_absent(error) : error);
-	}
+	vec_for_each (target, &shared->targets)
+		TRY((context->is_held ? target_open : target_reopen)(target, context));
 	return context->client ? share_client_flush(context->client) : NULL;
 }
 
@@ -184,13 +180,17 @@ static void disconnect(struct shared_source *shared)
 
 static struct sonde_error *survive_leader(struct shared_source *shared)
 {
-	struct notes *notes = shared->context.request->notes;
+	const struct count_request *request = shared->context.request;
+	struct notes *notes = request->notes;
 
 	vec_for_each (target, &shared->targets)
 		TRY(collect(shared, target));
 	disconnect(shared);
+	if (request->inherit && scope_is_attached(request->scope))
+		notes_warn(notes,
+			   "child processes that ran when the leader ended count only until then");
 
-	struct sonde_error *error = open_targets(shared, true);
+	struct sonde_error *error = open_targets(shared);
 
 	shared->is_blind = error;
 	if (!error) {
@@ -208,7 +208,7 @@ static void look_for_leader(struct shared_source *shared)
 {
 	shared->is_blind = error_discard(share_client_connect(shared->options.name,
 							      &shared->context.client)) ||
-			   error_discard(open_targets(shared, true));
+			   error_discard(open_targets(shared));
 	if (shared->is_blind)
 		disconnect(shared);
 }
@@ -219,7 +219,7 @@ static struct sonde_error *follow_cgroup(struct shared_source *shared, struct ta
 
 	if (target->own && target->cgroup_path)
 		notes_demote(notes, counter_set_follow_cgroups(target->own));
-	if (!target_is_replaced(target))
+	if (shared->is_blind || !target_is_replaced(target))
 		return NULL;
 	TRY(collect(shared, target));
 	target_close(target);
@@ -272,7 +272,7 @@ static struct sonde_error *shared_start(struct count_source *source,
 	*layout = &shared->layout;
 	TRY(cpu_set_online(context->machine, &shared->layout.online_cpus));
 	TRY(vec_resize(&shared->totals, count_layout_size(*layout)));
-	TRY(open_targets(shared, false));
+	TRY(open_targets(shared));
 
 	shared->start_ns = clock_monotonic_ns();
 	context->is_held = false;

@@ -41,7 +41,8 @@ static struct sonde_error *find_descendants(struct target *target, const struct 
 {
 	int_vec *pids = &target->scope.pids;
 
-	pids->count = 1;
+	pids->count = 0;
+	TRY(vec_push(pids, target->place.pid));
 	for (size_t i = 0; i < pids->count; i++) {
 		CLEANUP(places_free) struct places threads = { 0 };
 		struct scope process = { .pids = { &pids->items[i], 1 } };
@@ -110,9 +111,41 @@ static struct sonde_error *open_own(struct target *target, const struct target_c
 struct sonde_error *target_open(struct target *target, const struct target_context *context)
 {
 	TRY(vec_resize(&target->last, context->request->events->events.count));
-	if (target->is_command && !context->is_held && context->request->inherit)
-		TRY(find_descendants(target, context->machine));
 	return context->client ? watch(target, context) : open_own(target, context);
+}
+
+static void drop_exited(int_vec *ids)
+{
+	size_t kept = 0;
+
+	vec_for_each (id, ids)
+		if (getpgid(*id) >= 0)
+			ids->items[kept++] = *id;
+	ids->count = kept;
+}
+
+struct sonde_error *target_reopen(struct target *target, const struct target_context *context)
+{
+	struct scope *scope = &target->scope;
+
+	if (scope_is_system_wide(scope))
+		return machine_allow_absent(target_open(target, context));
+	/* One task that exits meanwhile makes opening fail for all. */
+	for (int attempt = 0; attempt < ATTACH_ATTEMPTS; attempt++) {
+		if (target->is_command && context->request->inherit)
+			TRY(find_descendants(target, context->machine));
+		drop_exited(&scope->pids);
+		drop_exited(&scope->tids);
+		if (!scope_is_attached(scope))
+			return NULL;
+
+		struct sonde_error *error = target_open(target, context);
+		if (!error || sonde_error_code(error) != SONDE_ERROR_NOT_FOUND)
+			return error;
+		sonde_error_free(error);
+		target_close(target);
+	}
+	return error_new(SONDE_ERROR_OTHER, "the tasks exited before they could be counted again");
 }
 
 static void collect_watch(struct target *target, const struct target_context *context,
@@ -167,6 +200,6 @@ bool target_is_replaced(const struct target *target)
 {
 	struct stat status;
 
-	return target->cgroup_path && target->watch && stat(target->cgroup_path, &status) == 0 &&
+	return target->cgroup_path && !target->own && stat(target->cgroup_path, &status) == 0 &&
 	       status.st_ino != target->cgroup_id;
 }

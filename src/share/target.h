@@ -45,6 +45,10 @@ MUST_CHECK struct sonde_error *target_open(struct target *target,
 					   const struct target_context *context);
 void target_close(struct target *target);
 
+/* The same, in the middle of a run: what has exited or been removed is passed over. */
+MUST_CHECK struct sonde_error *target_reopen(struct target *target,
+					     const struct target_context *context);
+
 /* Adds what has been counted since the last call to @totals, one for each of the request's events.
  */
 MUST_CHECK struct sonde_error *target_collect(struct target *target,

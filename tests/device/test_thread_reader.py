@@ -61,6 +61,14 @@ ONCE = {
     "write": "su user -c './share_client write'",
     "full": f"./share_client seats 16383 '{READER} open=page-faults print thread=1 || "
             f"sonde share --status >status'; {READER} open=page-faults thread=1",
+}
+
+# These replace the leader.
+EVERY_COUNTER = {
+    "every counter": f"{stop()}; ./lead default -e {EVENTS}{',instructions' * 4}\n"
+                     f"{READER} {COUNT_LOOP}",
+}
+NO_HOOK = {
     "no hook": f"mount -t debugfs none /sys/kernel/debug; echo 0 >{KPROBES}; {stop()}; {START}\n"
                f"{READER} {COUNT_LOOP}",
 }
@@ -74,12 +82,12 @@ def files(device):
 
 @pytest.fixture(scope="module")
 def default(device, files):
-    return device.run(SNIPPETS | ONCE, put=files, fetch=["status"])
+    return device.run(SNIPPETS | ONCE | EVERY_COUNTER | NO_HOOK, put=files, fetch=["status"])
 
 
 @pytest.fixture(scope="module")
 def newer(device, files):
-    return device.run(SNIPPETS, put=files, kernel="6.12.100")
+    return device.run(SNIPPETS | EVERY_COUNTER, put=files, kernel="6.12.100")
 
 
 @pytest.fixture(params=["default", "newer"])
@@ -113,6 +121,7 @@ def check_loop(outcome, path, reason):
 
 @pytest.mark.parametrize("name, path, reason", [
     ("shared", "shared", ""),
+    ("every counter", "shared", ""),
     ("no leader", "register", "no 'sonde share' leader"),
     ("nothing", "syscall", "not every event has a register"),
 ])

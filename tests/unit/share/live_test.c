@@ -142,3 +142,10 @@ TEST(a_read_is_void_after_a_switch_a_dead_leader_or_too_long_a_time)
 	hardware.ticks = live.ticks + LIVE_TICK_LIMIT;
 	assert_int_equal(read_gain(), REFUSED);
 }
+
+RUN_TESTS(cmocka_unit_test(the_upper_16_bits_of_a_48_bit_counter_stay_out),
+	  cmocka_unit_test(a_register_may_wrap),
+	  cmocka_unit_test(any_gain_below_half_the_range_is_exact),
+	  cmocka_unit_test(a_register_that_was_reloaded_or_hidden_is_not_believed),
+	  cmocka_unit_test(times_follow_the_clock_and_are_kept_for_the_slow_path),
+	  cmocka_unit_test(a_read_is_void_after_a_switch_a_dead_leader_or_too_long_a_time))
