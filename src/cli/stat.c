@@ -131,17 +131,14 @@ struct sonde_error *stat_count_and_print(struct count_source *source, struct sta
 static struct sonde_error *try_sharing(const struct stat_flags *flags,
 				       const struct machine *machine, struct count_source **source)
 {
-	struct shared_source_options options = {
-		.name = flags->leader,
-		.machine = machine,
-		.per_thread = flags->per_thread,
-		.takes_leaders_events = !flags->events.count && !flags->detailed,
-	};
-	struct sonde_error *error = shared_source_new(&options, &flags->measure.request, source);
+	struct tracker_options options = { flags->leader, machine, flags->per_thread };
+	bool takes_all_events = !flags->events.count && !flags->detailed;
+	struct sonde_error *error =
+		shared_source_new(&options, &flags->measure.request, takes_all_events, source);
 
 	if (!error || sonde_error_code(error) == SONDE_ERROR_USAGE)
 		return error;
-	notes_demote(flags->measure.request.notes, error_wrap(error, "counted without sharing"));
+	notes_demote(flags->measure.request.notes, error);
 	return NULL;
 }
 

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "count/scale.h"
 
-void target_close(struct target *target)
+void share_target_close(struct share_target *target)
 {
 	if (target->watch)
 		share_watch_free(TAKE(target->watch));
@@ -15,9 +15,9 @@ void target_close(struct target *target)
 	vec_free(&target->last);
 }
 
-void target_free(struct target *target)
+void share_target_free(struct share_target *target)
 {
-	target_close(target);
+	share_target_close(target);
 	scope_free(&target->scope);
 }
 
@@ -37,7 +37,8 @@ static struct sonde_error *add_children(pid_t pid, pid_t tid, int_vec *pids)
 }
 
 /* For a command that is under way: makes the scope the processes that are below it now. */
-static struct sonde_error *find_descendants(struct target *target, const struct machine *machine)
+static struct sonde_error *find_descendants(struct share_target *target,
+					    const struct machine *machine)
 {
 	int_vec *pids = &target->scope.pids;
 
@@ -54,8 +55,8 @@ static struct sonde_error *find_descendants(struct target *target, const struct 
 	return NULL;
 }
 
-static struct sonde_error *watch_threads(struct target *target,
-					 const struct target_context *context)
+static struct sonde_error *watch_threads(struct share_target *target,
+					 const struct share_target_context *context)
 {
 	CLEANUP(places_free) struct places threads = { 0 };
 	struct share_tree_options options = { .inherit = context->request->inherit,
@@ -71,7 +72,8 @@ static struct sonde_error *watch_threads(struct target *target,
 	return NULL;
 }
 
-static struct sonde_error *watch(struct target *target, const struct target_context *context)
+static struct sonde_error *watch(struct share_target *target,
+				 const struct share_target_context *context)
 {
 	struct stat status;
 
@@ -90,7 +92,8 @@ static struct sonde_error *watch(struct target *target, const struct target_cont
 	return target->is_command ? NULL : machine_allow_absent(watch_threads(target, context));
 }
 
-static struct sonde_error *open_own(struct target *target, const struct target_context *context)
+static struct sonde_error *open_own(struct share_target *target,
+				    const struct share_target_context *context)
 {
 	static const struct scope command_scope;
 	bool waits_for_exec = target->is_command && context->is_held;
@@ -108,7 +111,8 @@ static struct sonde_error *open_own(struct target *target, const struct target_c
 	return counter_set_enable(target->own);
 }
 
-struct sonde_error *target_open(struct target *target, const struct target_context *context)
+struct sonde_error *share_target_open(struct share_target *target,
+				      const struct share_target_context *context)
 {
 	TRY(vec_resize(&target->last, context->request->events->events.count));
 	return context->client ? watch(target, context) : open_own(target, context);
@@ -124,12 +128,13 @@ static void drop_exited(int_vec *ids)
 	ids->count = kept;
 }
 
-struct sonde_error *target_reopen(struct target *target, const struct target_context *context)
+struct sonde_error *share_target_reopen(struct share_target *target,
+					const struct share_target_context *context)
 {
 	struct scope *scope = &target->scope;
 
 	if (scope_is_system_wide(scope))
-		return machine_allow_absent(target_open(target, context));
+		return machine_allow_absent(share_target_open(target, context));
 	/* One task that exits meanwhile makes opening fail for all. */
 	for (int attempt = 0; attempt < ATTACH_ATTEMPTS; attempt++) {
 		if (target->is_command && context->request->inherit)
@@ -139,16 +144,16 @@ struct sonde_error *target_reopen(struct target *target, const struct target_con
 		if (!scope_is_attached(scope))
 			return NULL;
 
-		struct sonde_error *error = target_open(target, context);
+		struct sonde_error *error = share_target_open(target, context);
 		if (!error || sonde_error_code(error) != SONDE_ERROR_NOT_FOUND)
 			return error;
 		sonde_error_free(error);
-		target_close(target);
+		share_target_close(target);
 	}
 	return error_new(SONDE_ERROR_OTHER, "the tasks exited before they could be counted again");
 }
 
-static void collect_watch(struct target *target, const struct target_context *context,
+static void collect_watch(struct share_target *target, const struct share_target_context *context,
 			  struct sonde_reading *totals)
 {
 	const struct event_list *list = context->request->events;
@@ -172,7 +177,7 @@ static void collect_watch(struct target *target, const struct target_context *co
 			   "some tasks were not counted, because the leader had no room for them");
 }
 
-static struct sonde_error *collect_own(struct target *target, struct sonde_reading *totals)
+static struct sonde_error *collect_own(struct share_target *target, struct sonde_reading *totals)
 {
 	const struct count_layout *layout = counter_set_layout(target->own);
 	const struct sonde_reading *readings;
@@ -188,15 +193,16 @@ static struct sonde_error *collect_own(struct target *target, struct sonde_readi
 	return NULL;
 }
 
-struct sonde_error *target_collect(struct target *target, const struct target_context *context,
-				   struct sonde_reading *totals)
+struct sonde_error *share_target_collect(struct share_target *target,
+					 const struct share_target_context *context,
+					 struct sonde_reading *totals)
 {
 	if (target->watch)
 		collect_watch(target, context, totals);
 	return target->own ? collect_own(target, totals) : NULL;
 }
 
-bool target_is_replaced(const struct target *target)
+bool share_target_is_replaced(const struct share_target *target)
 {
 	struct stat status;
 

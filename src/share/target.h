@@ -1,5 +1,5 @@
 /*
- * One thing that `sonde stat --shared` counts: a CPU, a cgroup, or a set of threads. Its totals
+ * One thing that a tracker counts: a CPU, a cgroup, or a set of threads. Its totals
  * outlast the watch, or the kernel's counters, that they come from.
  */
 #pragma once
@@ -9,19 +9,19 @@
 #include "share/watch.h"
 
 /* What the targets of a run have in common. */
-struct target_context {
+struct share_target_context {
 	const struct count_request *request;
 	const struct machine *machine;
 	/* Null while there is no leader. */
 	struct share_client *client;
 	/* For each of the request's events, its place on the board. */
 	u32_vec columns;
-	/* The command has not been started yet. */
+	/* The run, and its command if it has one, has not been started yet. */
 	bool is_held;
 };
 
 /* A zeroed one, with its place and scope filled in, is ready. */
-struct target {
+struct share_target {
 	struct place place;
 	/* Names this target alone. */
 	struct scope scope;
@@ -38,22 +38,22 @@ struct target {
 	VEC(struct sonde_reading) last;
 };
 
-void target_free(struct target *target);
+void share_target_free(struct share_target *target);
 
 /* Starts counting: through the context's leader, or if there is none with the kernel's counters. */
-MUST_CHECK struct sonde_error *target_open(struct target *target,
-					   const struct target_context *context);
-void target_close(struct target *target);
+MUST_CHECK struct sonde_error *share_target_open(struct share_target *target,
+						 const struct share_target_context *context);
+void share_target_close(struct share_target *target);
 
 /* The same, in the middle of a run: what has exited or been removed is passed over. */
-MUST_CHECK struct sonde_error *target_reopen(struct target *target,
-					     const struct target_context *context);
+MUST_CHECK struct sonde_error *share_target_reopen(struct share_target *target,
+						   const struct share_target_context *context);
 
 /* Adds what has been counted since the last call to @totals, one for each of the request's events.
  */
-MUST_CHECK struct sonde_error *target_collect(struct target *target,
-					      const struct target_context *context,
-					      struct sonde_reading *totals);
+MUST_CHECK struct sonde_error *share_target_collect(struct share_target *target,
+						    const struct share_target_context *context,
+						    struct sonde_reading *totals);
 
 /* Whether its cgroup has been removed and made again since it was opened. */
-bool target_is_replaced(const struct target *target);
+bool share_target_is_replaced(const struct share_target *target);

@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "count/scale.h"
 #include "count/self.h"
+#include "count/siblings.h"
 #include "event/parse.h"
 #include "share/seat.h"
 #include "share/session.h"
@@ -67,21 +68,13 @@ static void raise_totals(struct live *live, const struct thread_sample *sample)
 	live->last_cpu_time_ns = MAX(live->last_cpu_time_ns, sample->cpu_time_ns);
 }
 
-/* An event that has a sibling for each core type is enabled on all, and runs on one at a time. */
 static struct sonde_error *sample_own(struct sonde_thread *reader, struct thread_sample *sample)
 {
 	const struct event_list *list = self_counters_layout(reader->own)->events;
 
 	TRY(self_counters_read(reader->own, reader->own_readings.items));
-	memset(sample->readings, 0, reader->live.count * sizeof(*sample->readings));
-	for (size_t i = 0; i < list->events.count; i++) {
-		struct sonde_reading *sum = &sample->readings[list->events.items[i].request];
-		const struct sonde_reading *part = &reader->own_readings.items[i];
-
-		sum->count += part->count;
-		sum->running_ns += part->running_ns;
-		sum->enabled_ns = MAX(MAX(sum->enabled_ns, part->enabled_ns), sum->running_ns);
-	}
+	for (size_t i = 0; i < reader->live.count; i++)
+		sample->readings[i] = reading_of_request(list, reader->own_readings.items, i);
 	/* A thread's events are enabled for just the time that it spends on a CPU. */
 	sample->cpu_time_ns = sample->readings[0].enabled_ns;
 	return NULL;

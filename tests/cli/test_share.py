@@ -6,6 +6,8 @@ import pytest
 from support.tools import ROOT, run
 
 TOO_MANY = ",".join(["page-faults:u"] * 33)
+WITH_LIBRARY = (f"-I{ROOT}/include", f"-L{ROOT}/build/asan", "-lsonde",
+                f"-Wl,-rpath,{ROOT}/build/asan", "-fsanitize=address,undefined")
 
 
 @pytest.fixture(autouse=True)
@@ -15,8 +17,7 @@ def no_leader(monkeypatch):
 
 @pytest.fixture
 def reader(cc):
-    return cc("thread_reader.c", f"-I{ROOT}/include", f"-L{ROOT}/build/asan", "-lsonde",
-              f"-Wl,-rpath,{ROOT}/build/asan", "-fsanitize=address,undefined")
+    return cc("thread_reader.c", *WITH_LIBRARY)
 
 
 @pytest.mark.parametrize("arguments, status, message", [
@@ -61,3 +62,11 @@ def test_a_thread_counts_by_itself_and_so_does_its_child(reader):
 ])
 def test_a_reader_that_cannot_be_opened(reader, events, message):
     assert message in run(reader, f"open={events}", status=1).stderr
+
+
+def test_the_library_counts_a_process_by_itself_and_says_so(cc):
+    output = run("sh", "-c", 'exec "$0" page-faults:u $$ "$1 faults 5000"',
+                 cc("read_shared.c", *WITH_LIBRARY), cc("known_work.c")).stdout
+    count, warning = output.splitlines()
+    assert 5000 <= int(count) <= 5500
+    assert warning == "counted without sharing: no 'sonde share' leader is running"

@@ -63,6 +63,10 @@ SNIPPETS = {
                   f"rmdir {CGROUPS}/b; mkdir {CGROUPS}/b; sleep 0.3; {faults(2, cgroup='b')}'",
     "cpu returns": f"{FAULTS} -a -A -- sh -c '{faults(1, 2)}; {set_cpu_1(0)}; sleep 5; "
                    f"{set_cpu_1(1)}; sleep 0.3; {faults(2, 2)}'",
+    "library": f"mkfifo go; sh -c 'read word <go; exec ./known_work faults {UNIT}' &\n"
+               f"./read_shared page-faults $! 'echo >go; sleep 0.2'\n"
+               f"./read_shared page-faults /a '{faults(1)}; {faults(2, cgroup='a/in')}'\n"
+               f"./read_shared page-faults '' '{faults(1, 1)}; {faults(2, 2)}'",
     "member": f"su user -c '{FAULTS} -a -- ./known_work faults {UNIT}'",
     "stranger": "echo stranger::1001:1001::/:/bin/sh >>/etc/passwd\n"
                 "stat -c '%a %G' /run/sonde/default.sock; su stranger -c 'sonde share --status'",
@@ -80,7 +84,8 @@ SNIPPETS = {
     "restarted": f"mkfifo -m 666 go; su user -c '{FAULTS} -a -- sh -c \"./known_work faults {UNIT};"
                  f" read word <go; ./known_work faults {2 * UNIT}\"' &\n"
                  f"sleep 0.5; {stop()}; {START}; sleep 0.3; echo >go; wait $!",
-    "stopped": f"{stop()}; ls /run/sonde; cat /run/default.log >&2",
+    "stopped": f"./read_shared page-faults /a '{faults(1, cgroup='a')}; {stop()}' "
+               f"'{faults(2, cgroup='a')}'; ls /run/sonde >&2; cat /run/default.log >&2",
     "cgroup v1": f"mkdir v1; mount -t cgroup -o perf_event none v1; mkdir -p v1/job/in; {START}\n"
                  f"{FAULTS} -G job -- sh -c './known_work faults {UNIT}; "
                  f"echo 0 >v1/job/in/cgroup.procs; ./known_work faults {2 * UNIT}'",
@@ -89,7 +94,7 @@ SNIPPETS = {
 
 def files(device, arch):
     return [LEAD, *(device.cc(source, "-O2", arch=arch)
-                    for source in ("known_work.c", "thread_reader.c"))]
+                    for source in ("known_work.c", "thread_reader.c", "read_shared.c"))]
 
 
 @pytest.fixture(scope="module")
@@ -230,8 +235,23 @@ def test_a_user_without_rights_goes_on_with_the_next_leader(outcomes):
 
 
 def test_a_leader_stops_quietly_and_takes_its_socket_away(outcomes):
-    stopped = outcomes["stopped"].check()
-    assert "default.sock" not in stopped.stdout and len(stopped.stderr.splitlines()) == 1
+    files_left, announcement = outcomes["stopped"].check().stderr.splitlines()
+    assert files_left == "default.lock" and "sharing instructions:u" in announcement
+
+
+def library_units(outcome):
+    return [round(int(line) / UNIT) for line in outcome.check().stdout.splitlines()
+            if line.isdigit()]
+
+
+def test_the_library_counts_a_process_a_cgroup_and_the_system(outcomes):
+    assert library_units(outcomes["library"]) == [1, 2, 3]
+    assert "sharing" not in outcomes["library"].stdout
+
+
+def test_the_library_goes_on_without_its_leader(outcomes):
+    assert library_units(outcomes["stopped"]) == [1, 3]
+    assert "the leader ended" in outcomes["stopped"].stdout
 
 
 def test_cgroups_of_version_1(outcomes):

@@ -20,6 +20,7 @@ TWELVE = ",".join(["instructions:u"] * 12)
 # The emulated CPUs share one instruction count, so exact counts keep to one of them.
 READER = "taskset 1 ./thread_reader"
 COUNT_LOOP = f"open={EVENTS} print run={LOOP} print"
+REUSE_ID = "echo 9000 >/proc/sys/kernel/ns_last_pid"
 KPROBES = "/sys/kernel/debug/kprobes/enabled"
 
 SNIPPETS = {
@@ -54,9 +55,8 @@ ONCE = {
     "no access": f"sysctl -qw kernel.perf_user_access=0; {READER} {COUNT_LOOP}; {ALLOW_REGISTERS}",
     "user": f"su user -c '{READER} {COUNT_LOOP}'",
     "fork": f"{READER} open=page-faults child=500 print faults=300 print",
-    "same id": f"{READER} open=page-faults " + "".join(
-        f"sh='echo 9000 >/proc/sys/kernel/ns_last_pid' thread={count} " for count in (900, 200))
-        + "sh='sonde share --status >&2'",
+    "same id": f"{READER} open=page-faults sh='{REUSE_ID}' thread=900 sh='{REUSE_ID}' thread=200 "
+               "sh='sonde share --status >&2'",
     "killed": f"{READER} open=page-faults die || sonde share --status",
     "write": "su user -c './share_client write'",
     "full": f"./share_client seats 16383 '{READER} open=page-faults print thread=1 || "
