@@ -1,7 +1,7 @@
 """Intel PT without the hardware: what a CPU would write while it ran a program that was stepped.
 
 Instructions are classified by objdump and packets are encoded by libipt, so nothing is sonde's own.
-As a script, `intel_pt.py PROGRAM ROUNDS FILE` writes a recording of any length.
+As a script, `intel_pt.py FILE ROUNDS` writes a recording of any length, and its program beside it.
 """
 import ctypes
 import itertools
@@ -311,7 +311,10 @@ class Machine:
         return self
 
 
-def main(program, rounds, path):
+def main(path, rounds):
+    program = Path(path).resolve().with_name("list_steps")
+    source = Path(__file__).parents[1] / "programs/list_steps.c"
+    subprocess.run(["gcc", "-D_GNU_SOURCE", *FLAGS, source, "-o", program], check=True)
     steps = list_steps(program)
     machine = Machine(program, steps, psb_bytes=4096, room_bytes=int(rounds) * len(steps))
     machine.take_turns(int(rounds) // 8, 4 * len(steps)).add_streams().recording.save(path)
