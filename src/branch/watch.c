@@ -1,8 +1,15 @@
 #include "branch/watch.h"
 
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "perfdata/build.h"
+
 enum {
 	/* A workload that keeps stopping must not keep the rings from being read. */
-	STOPS_PER_ROUND = 256
+	STOPS_PER_ROUND = 256,
+	/* A record has room for less than a command line has. */
+	MARK_NAME_BYTES = 4096,
 };
 
 static struct watch *watch_of(struct capture_addon *addon)
@@ -41,10 +48,25 @@ static bool has_all_hits(const struct watch *watch)
 	return watch->trigger && watch->hits >= watch->options.hit_count;
 }
 
+static struct sonde_error *report_hit(const struct watch *watch, const struct tracee *tracee,
+				      struct buffer *records)
+{
+	CLEANUP(buffer_free) struct buffer hit = { 0 };
+	uint64_t time_ns = watch->options.takes_snapshots ? pt_rings_time_ns(&watch->rings)
+							  : clock_monotonic_ns();
+
+	buffer_printf(&hit, "%" PRIu64 " %d %d %.*s", time_ns, tracee->process->pid, tracee->tid,
+		      MARK_NAME_BYTES, watch->options.trigger);
+	build_fact(records, FACT_TRIGGER, buffer_string(&hit));
+	return buffer_check(&hit);
+}
+
 /* The thread waits at the trigger meanwhile, so what led there is not overwritten. */
-static struct sonde_error *take_hit(struct watch *watch, struct buffer *records)
+static struct sonde_error *take_hit(struct watch *watch, const struct tracee *tracee,
+				    struct buffer *records)
 {
 	watch->hits++;
+	TRY(report_hit(watch, tracee, records));
 	if (watch->options.takes_snapshots)
 		TRY(pt_rings_snapshot(&watch->rings, !has_all_hits(watch), records));
 	if (watch->options.on_hit)
@@ -65,7 +87,7 @@ static struct sonde_error *watch_poll(struct capture_addon *addon, struct buffer
 			break;
 		TRY(trigger_take(watch->trigger, &stop, &hit));
 		if (hit)
-			TRY(take_hit(watch, records));
+			TRY(take_hit(watch, stop.tracee, records));
 		*has_enough = has_all_hits(watch);
 		if (*has_enough)
 			break;

@@ -127,13 +127,14 @@ static const struct perf_event_mmap_page *any_control_page(const struct pt_rings
 	return ring_of(rings, cpu)->ring.control;
 }
 
-static void describe_trace(const struct pt_rings *rings, const struct machine *machine,
+static void describe_trace(struct pt_rings *rings, const struct machine *machine,
 			   struct buffer *records)
 {
 	const struct perf_event_mmap_page *control = any_control_page(rings);
 	CLEANUP(buffer_free) struct buffer ratio = { 0 };
 	int64_t nominal_ratio;
-	struct intel_pt_setup setup = {
+
+	rings->setup = (struct intel_pt_setup){
 		.pmu_type = rings->sampler->sampled.list->events.items[PT_TRACE_EVENT].attr.type,
 		.has_clock = control->cap_user_time_zero,
 		.time_shift = control->time_shift,
@@ -144,12 +145,12 @@ static void describe_trace(const struct pt_rings *rings, const struct machine *m
 	};
 
 	if (!error_discard(machine_read(machine, &ratio, PT_FOLDER "/tsc_art_ratio")))
-		sscanf(buffer_string(&ratio), "%" SCNu32 ":%" SCNu32, &setup.crystal_numerator,
-		       &setup.crystal_denominator);
+		sscanf(buffer_string(&ratio), "%" SCNu32 ":%" SCNu32,
+		       &rings->setup.crystal_numerator, &rings->setup.crystal_denominator);
 	if (!error_discard(
 		    machine_read_integer(machine, &nominal_ratio, PT_FOLDER "/max_nonturbo_ratio")))
-		setup.nominal_ratio = nominal_ratio;
-	intel_pt_build_setup(records, &setup);
+		rings->setup.nominal_ratio = nominal_ratio;
+	intel_pt_build_setup(records, &rings->setup);
 }
 
 struct sonde_error *pt_rings_open(struct pt_rings *rings, const struct sampler *sampler,
@@ -193,6 +194,11 @@ static uint64_t read_tsc(void)
 #else
 	return 0;
 #endif
+}
+
+uint64_t pt_rings_time_ns(const struct pt_rings *rings)
+{
+	return rings->setup.has_clock ? intel_pt_time_ns(&rings->setup, read_tsc()) : 0;
 }
 
 struct sonde_error *pt_rings_snapshot(const struct pt_rings *rings, bool resume,

@@ -16,6 +16,7 @@ MUST_CHECK struct sonde_error *pt_choose_events(const struct machine *machine,
 struct pt_rings {
 	const struct sampler *sampler;
 	size_t size_bytes;
+	struct intel_pt_setup setup;
 	/* By CPU. */
 	VEC(const uint8_t *) bytes;
 };
@@ -28,6 +29,9 @@ MUST_CHECK struct sonde_error *pt_rings_open(struct pt_rings *rings, const struc
 					     const struct machine *machine, size_t size_bytes,
 					     struct buffer *records);
 void pt_rings_close(struct pt_rings *rings);
+
+/* Now, on the trace's clock. 0 if it has none. */
+uint64_t pt_rings_time_ns(const struct pt_rings *rings);
 
 /* Stops the trace and appends what the rings hold. With @resume, it then goes on. */
 MUST_CHECK struct sonde_error *pt_rings_snapshot(const struct pt_rings *rings, bool resume,

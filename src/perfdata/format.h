@@ -101,6 +101,8 @@ enum {
 /* Decimal: the numbers under which the store keeps what belongs to this recording and this boot. */
 #define FACT_RECORDING_ID "recording_id"
 #define FACT_BOOT_ID "boot_id"
+/* One for each call of the trigger of `sonde trace`, in order: "TIME_NS PID TID NAME". */
+#define FACT_TRIGGER "trigger"
 
 /*
  * A call chain that sonde unwound without reaching the root ends in a second PERF_CONTEXT_USER,

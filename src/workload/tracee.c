@@ -77,7 +77,7 @@ void tracee_mend_wait(struct tracee *tracee)
 {
 	const struct arch_stepping *arch = tracee->process->memory.arch;
 	uint64_t *result = &tracee->registers[arch->syscall_result];
-	struct fragile_wait wait = TAKE(tracee->wait);
+	struct fragile_wait wait = tracee->wait;
 
 	if (!wait.pc || tracee_pc(tracee) != wait.pc || *result != (uint64_t)-EINTR)
 		return;

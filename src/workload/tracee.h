@@ -69,7 +69,7 @@ MUST_CHECK struct sonde_error *tracee_read_registers(struct tracee *tracee);
 /* Makes a thread that runs stop soon. */
 void tracee_interrupt(struct tracee *tracee);
 
-/* At any stop: if that interruption has ended a wait, the thread goes back to wait again. */
+/* If that interruption has ended a wait, the thread goes back to wait again. */
 void tracee_mend_wait(struct tracee *tracee);
 
 enum trap_cause {

@@ -298,7 +298,10 @@ static struct sonde_error *take_stop(struct tracer *tracer, int status, struct s
 
 	tracee->is_stopped = true;
 	TRY(tracee_read_registers(tracee));
-	tracee_mend_wait(tracee);
+	/* A signal, and job control, end a wait whether it is traced or not. */
+	if (signal == SYSCALL_SIGNAL || (event == PTRACE_EVENT_STOP && signal == SIGTRAP))
+		tracee_mend_wait(tracee);
+	tracee->wait.pc = 0;
 	if (event == PTRACE_EVENT_STOP) {
 		take_pause(tracer, signal, stop);
 	} else if (event) {

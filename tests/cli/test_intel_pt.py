@@ -221,6 +221,7 @@ def test_a_wrapped_ring_becomes_a_timeline(sonde, cc, program, steps, flags):
     timeline = json.loads(result.stdout)
     assert shapes(timeline, OWN_FUNCTIONS)[0].count(REQUEST) >= 2 and not messages(timeline)
     assert timeline["threads"][0]["comm"] == "list_steps" and not timeline["warnings"]
+    assert len(timeline["threads"][0]["marks"]) == bool(flags)
     true = places(machine.threads[0].branches)
     for decode in decoded, decoded_by_perf:
         (found,) = map(places, decode("kept.data").values())

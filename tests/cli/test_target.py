@@ -11,8 +11,10 @@ from subprocess import PIPE
 
 import pytest
 
+from support import traced
 from support.remote import (AWKWARD_WORDS, EVERY_FAULT, check_known_faults, count_under, cue,
                             stacks, states, wait_until)
+from support.timelines import shapes
 from support.tools import ROOT, need, run
 from support.waits import time_by_function
 
@@ -328,3 +330,10 @@ def test_the_riscv64_agent_under_emulation(sonde, board, monkeypatch):
     assert "on riscv64" in sonde("doctor", *TARGET).stdout
     assert states(sonde, URL) == {}
     assert "perf" in sonde("stat", *TARGET, "--", "true", status=1).stderr
+
+
+def test_trace_samples_a_device(sonde, cc):
+    program = cc("traced_calls.c", *traced.FLAGS)
+    result = sonde("trace", *TARGET, "--format", "json", "--", program, "busy")
+    assert shapes(json.loads(result.stdout), "main|busy|spin")[0].startswith("main(busy(spin")
+    assert "total 3" in result.stderr and "sampling stacks instead" in result.stderr

@@ -61,7 +61,6 @@ def assert_unharmed(server):
         assert "TracerPid:\t0\n" in status.read_text()
     ask(server)
     server.stdin.close()
-    assert re.fullmatch(rb"total \d\n", server.stdout.readall())
     assert server.wait() == 0
 
 
@@ -167,7 +166,8 @@ def test_a_stopped_process_stays_stopped(sonde, server):
     sonde(*STEP, "-p", server.pid, "--duration", "50ms")
     wait_for_state(server, "T")
     server.send_signal(signal.SIGCONT)
-    ask(server)
+    # As without sonde, job control has ended its wait.
+    assert server.wait() == 1
 
 
 def test_sampling_shows_the_long_calls(sonde, program):
@@ -184,6 +184,27 @@ def test_sampling_ends_at_the_trigger_and_the_program_goes_on(sonde, program):
     assert len(shapes(timeline, "spin")) == 1
     assert result.stdout == "total 3\n" * 2
     assert sonde.json("timeline", "-i", "kept.data")["threads"] == timeline["threads"]
+
+
+def test_each_call_of_the_trigger_is_marked(sonde, program):
+    timeline, _ = traced(sonde, *SAMPLE, "--trigger", "handle_request", "--snapshots", 2, "--",
+                         program, "busy")
+    (thread,) = timeline["threads"]
+    first, second = thread["marks"]
+    assert first["message"] == second["message"] == "handle_request"
+    spins = [span for span in thread["spans"] if span["name"] == "spin"]
+    assert spins[0]["start_ns"] < first["time_ns"] < spins[-1]["end_ns"]
+    assert spins[-1]["start_ns"] < second["time_ns"]
+
+
+def test_sampling_lets_go_of_an_attached_process(sonde, server):
+    with sonde.start(*SAMPLE, "-p", server.pid, "--trigger", "handle_request", "-o",
+                     "trace.json") as tracer:
+        while tracer.poll() is None:
+            ask(server)
+    assert tracer.returncode == 0
+    assert any(thread["marks"] for thread in json.loads(Path("trace.json").read_text())["threads"])
+    assert_unharmed(server)
 
 
 @pytest.mark.skipif(Path("/sys/bus/event_source/devices/intel_pt").exists(),

@@ -93,7 +93,9 @@ static int list_steps(void)
 
 int main(int argc, char **argv)
 {
-	if (argc > 1 && strcmp(argv[1], "--where") == 0)
-		return printf("%p\n", load_address) < 0;
-	return list_steps();
+	if (argc < 2 || strcmp(argv[1], "--where") != 0)
+		return list_steps();
+	/* A context switch tells a recording which thread has the CPU. */
+	usleep(1000);
+	return printf("%p\n", load_address) < 0;
 }

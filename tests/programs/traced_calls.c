@@ -226,7 +226,7 @@ FUNCTION static void *answer(void *unused)
 	return unused;
 }
 
-/* Echoes each byte of its input from a second thread, and adds 1000 if its wait is cut short. */
+/* Echoes each byte of its input from a second thread, and fails if its wait is cut short. */
 FUNCTION static void serve(void)
 {
 	struct epoll_event event = { .events = EPOLLIN };
@@ -238,7 +238,8 @@ FUNCTION static void serve(void)
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	setbuf(stdout, NULL);
 	pthread_create(&thread, NULL, answer, NULL);
-	total += epoll_wait(poller, &event, 1, -1) == 1 ? 0 : 1000;
+	if (epoll_wait(poller, &event, 1, -1) != 1)
+		exit(EXIT_FAILURE);
 	pthread_join(thread, NULL);
 }
 
