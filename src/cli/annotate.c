@@ -413,7 +413,7 @@ const struct command annotate_command = {
 	.operands = "[SYMBOL]",
 	.description =
 		"Disassembles the code of any supported architecture on any host. SYMBOL is a\n"
-		"function's name or an address in it. A function includes what was inlined into it.\n"
+		"function's name or an address in it. A function includes its inlined code.\n"
 		"\n"
 		"  sonde annotate                        the hottest functions of perf.data\n"
 		"  sonde annotate parse_line             one function\n"
