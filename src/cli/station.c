@@ -204,10 +204,8 @@ struct sonde_error *stations_run(const struct station_flags *flags, const char *
 					 : visit_several(&errand, station, status);
 }
 
-struct sonde_error *station_begin_results(const struct station *station, FILE *heading)
+struct sonde_error *station_await_turn(const struct station *station, FILE *heading)
 {
-	if (station->connection)
-		TRY(connection_check(station->connection));
 	if (!station_is_one_of_several(station) || names_a_file(station->output_path))
 		return NULL;
 	if (lockf(station->turn_fd, F_LOCK, 0) < 0)
@@ -218,6 +216,13 @@ struct sonde_error *station_begin_results(const struct station *station, FILE *h
 		fputs(" ==\n", heading);
 	}
 	return NULL;
+}
+
+struct sonde_error *station_begin_results(const struct station *station, FILE *heading)
+{
+	if (station->connection)
+		TRY(connection_check(station->connection));
+	return station_await_turn(station, heading);
 }
 
 void station_end_results(const struct station *station)

@@ -55,6 +55,9 @@ MUST_CHECK struct sonde_error *stations_run(const struct station_flags *flags,
  */
 MUST_CHECK struct sonde_error *station_begin_results(const struct station *station, FILE *heading);
 
+/* The same, for results that come after the connection has been closed. */
+MUST_CHECK struct sonde_error *station_await_turn(const struct station *station, FILE *heading);
+
 /* Ends the turn early, for a command that will print again. */
 void station_end_results(const struct station *station);
 

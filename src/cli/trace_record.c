@@ -107,6 +107,6 @@ struct sonde_error *trace_by_recording(const struct trace_run *run, int *status)
 	scratch_file_remove(&scratch);
 	TRY(recorded_calls_send(recording, true, 0, reconstruction_sink(run->reconstruction)));
 	TRY(reconstruction_finish(run->reconstruction, 0));
-	TRY(station_begin_results(run->station, stdout));
+	TRY(station_await_turn(run->station, stdout));
 	return timeline_output_write(&run->flags->timeline, run->timeline, run->notes);
 }
