@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +35,7 @@
 	}
 
 DEFINE_CLEANUP(FILE, fclose)
+DEFINE_CLEANUP(DIR, closedir)
 
 static inline void freep(void *variable)
 {

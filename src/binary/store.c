@@ -53,8 +53,6 @@ struct draft {
 	struct path path;
 };
 
-DEFINE_CLEANUP(DIR, closedir)
-
 static struct path folder_path(const struct store *store, const char *folder)
 {
 	struct path path;

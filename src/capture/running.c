@@ -11,8 +11,6 @@
 #include "capture/files.h"
 #include "capture/image.h"
 
-DEFINE_CLEANUP(DIR, closedir)
-
 /* The next entry whose name is a number, or -1. */
 static int32_t next_task(DIR *folder)
 {

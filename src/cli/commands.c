@@ -12,6 +12,7 @@ extern const struct command c2c_record_command, c2c_report_command;
 extern const struct command trace_command, timeline_command;
 extern const struct command annotate_command;
 extern const struct command share_command;
+extern const struct command exporter_command;
 extern const struct command remote_start_command, remote_stop_command, remote_status_command,
 	remote_fetch_command, remote_remove_command;
 extern const struct command list_command, doctor_command;
@@ -35,6 +36,7 @@ const struct command *const commands[] = {
 	&trace_command,
 	&timeline_command,
 	&share_command,
+	&exporter_command,
 	&remote_start_command,
 	&remote_stop_command,
 	&remote_status_command,

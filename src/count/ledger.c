@@ -95,6 +95,8 @@ static struct sonde_error *credit(struct ledger *ledger, const struct event *eve
 		label.thread_name = layout->thread_names[place_index];
 	TRY(count_table_row(&ledger->interval, &key, &label, &row));
 	count_add(&row->count, count);
+	if (ledger->is_previewing)
+		return NULL;
 	TRY(count_table_row(&ledger->total, &key, &label, &row));
 	count_add(&row->count, count);
 	return NULL;
@@ -142,8 +144,11 @@ static struct sonde_error *update_request(struct ledger *ledger, struct siblings
 
 	for (size_t i = 0; i < siblings.count; i++) {
 		size_t index = count_layout_index(ledger->layout, siblings.indexes[i], place_index);
+		struct sonde_reading last = ledger->last.items[index];
 
-		intervals[i] = reading_advance(&ledger->last.items[index], readings[index]);
+		intervals[i] = reading_advance(&last, readings[index]);
+		if (!ledger->is_previewing)
+			ledger->last.items[index] = last;
 	}
 
 	/* Time on a core type that has no counter cannot be told from multiplexing. */
@@ -191,6 +196,16 @@ struct sonde_error *ledger_update(struct ledger *ledger, const struct sonde_read
 		}
 	}
 	return NULL;
+}
+
+struct sonde_error *ledger_preview(struct ledger *ledger, const struct sonde_reading *readings)
+{
+	ledger->is_previewing = true;
+
+	struct sonde_error *error = ledger_update(ledger, readings, 0);
+
+	ledger->is_previewing = false;
+	return error;
 }
 
 void ledger_skip(struct ledger *ledger, const struct sonde_reading *readings)

@@ -19,6 +19,7 @@ struct ledger {
 	u32_vec order;
 	/* Room for the intervals of those siblings. */
 	VEC(struct sonde_reading) siblings;
+	bool is_previewing;
 };
 
 /* @ledger is zeroed, and @layout outlives it. @split has bits of enum count_split. */
@@ -30,6 +31,10 @@ void ledger_free(struct ledger *ledger);
 /* @readings and @elapsed_ns are totals since counting began. */
 MUST_CHECK struct sonde_error *
 ledger_update(struct ledger *ledger, const struct sonde_reading *readings, uint64_t elapsed_ns);
+
+/* Fills @interval with what an update would add, and leaves the interval open. */
+MUST_CHECK struct sonde_error *ledger_preview(struct ledger *ledger,
+					      const struct sonde_reading *readings);
 
 /* Leaves out all that has happened since the last update. */
 void ledger_skip(struct ledger *ledger, const struct sonde_reading *readings);

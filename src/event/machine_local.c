@@ -6,8 +6,6 @@
 #include "event/machine.h"
 #include "event/syscall.h"
 
-DEFINE_CLEANUP(DIR, closedir)
-
 static char *rooted(const struct machine *machine, const char *path)
 {
 	char *full;

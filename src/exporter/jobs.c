@@ -1,0 +1,411 @@
+#include "exporter/jobs.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "count/scale.h"
+#include "exporter/estimate.h"
+
+/* A job is looked at soon after a task has entered it, and then less and less often. */
+#define FIRST_CHECK_NS (50 * NS_PER_MS)
+#define RAREST_CHECK_NS (10 * NS_PER_SECOND)
+#define UPKEEP_NS NS_PER_SECOND
+
+enum {
+	/* For connections, profiles and the files that are read on the way. */
+	SPARE_DESCRIPTORS = 256
+};
+
+struct job {
+	/* In each hierarchy, or 0. The first that has the cgroup is the one that is counted. */
+	ino_t inodes[HIERARCHY_LIMIT];
+	/* Null while it is not counted. */
+	struct meter *meter;
+	/* The second is null if CEEMS would not know the job. */
+	struct series *series, *ceems_series;
+	bool lacks_uuid, opts_out, has_required_variable;
+	uint64_t check_ns, check_gap_ns;
+	char path[];
+};
+
+DEFINE_MAP(job_map, const char *, struct job *, hash_string, equal_string)
+
+struct jobs {
+	struct jobs_options options;
+	struct meter_context meters;
+	struct job_map by_path;
+	struct series_table series, ceems_series;
+	reading_vec gains;
+	struct cpu_set online_cpus;
+	/* When the first job is due, and when the rest of the upkeep is. */
+	uint64_t check_ns, upkeep_ns;
+};
+
+static bool report(const struct jobs *jobs, enum trouble_kind kind, struct sonde_error *error)
+{
+	return trouble_report(jobs->options.troubles, kind, error);
+}
+
+static size_t hierarchy_of(const struct job *job)
+{
+	size_t hierarchy = 0;
+
+	while (hierarchy < HIERARCHY_LIMIT && !job->inodes[hierarchy])
+		hierarchy++;
+	return hierarchy;
+}
+
+/* Discovery has opened it, so it fits. */
+static void find_folder(const struct jobs *jobs, const struct job *job, char folder[PATH_MAX])
+{
+	snprintf(folder, PATH_MAX, "%s%s", jobs->options.hierarchies->roots[hierarchy_of(job)],
+		 job->path);
+}
+
+static void set_state(struct job *job, int state)
+{
+	job->series->state = state;
+	if (job->ceems_series)
+		job->ceems_series->state = state;
+}
+
+static void collect(struct jobs *jobs, struct job *job)
+{
+	if (!job->meter || report(jobs, TROUBLE_READ, meter_read(job->meter, jobs->gains.items)))
+		return;
+	for (size_t i = 0; i < jobs->gains.count; i++) {
+		reading_add(&job->series->events[i].total, jobs->gains.items[i]);
+		if (job->ceems_series)
+			reading_add(&job->ceems_series->events[i].total, jobs->gains.items[i]);
+	}
+}
+
+static void stop_counting(struct jobs *jobs, struct job *job)
+{
+	collect(jobs, job);
+	if (job->meter)
+		meter_free(TAKE(job->meter));
+}
+
+enum method jobs_method(const struct jobs *jobs)
+{
+	return jobs->options.method;
+}
+
+static struct sonde_error *replace_meter(struct jobs *jobs, struct job *job, const char *folder)
+{
+	enum method method = hierarchy_of(job) == 0 ? jobs_method(jobs) : METHOD_PROCESSES;
+	CLEANUP(meter_freep) struct meter *meter = NULL;
+
+	TRY(meter_open(&jobs->meters, method, folder, &meter));
+	collect(jobs, job);
+	TRY(meter_start(meter));
+	meter_freep(&job->meter);
+	job->meter = TAKE(meter);
+	set_state(job, meter_method(job->meter));
+	return NULL;
+}
+
+/* Starts counting, or starts over. After a failure, the job's next check tries again. */
+static void count_anew(struct jobs *jobs, struct job *job)
+{
+	char folder[PATH_MAX];
+
+	find_folder(jobs, job, folder);
+
+	struct sonde_error *error = replace_meter(jobs, job, folder);
+	if (!error)
+		return;
+	stop_counting(jobs, job);
+	if (access(folder, F_OK) < 0) {
+		sonde_error_free(error);
+		return;
+	}
+	set_state(job, STATE_FAILED);
+	report(jobs, TROUBLE_OPEN, error_wrap(error, "cannot count %s", job->path));
+}
+
+static void release_series(struct job *job)
+{
+	if (job->series)
+		series_release(TAKE(job->series));
+	if (job->ceems_series)
+		series_release(TAKE(job->ceems_series));
+}
+
+/* CEEMS has no containers, and its dashboards would add them to their pods. */
+static bool is_known_to_ceems(const struct identity *identity)
+{
+	return identity->manager == MANAGER_SLURM || identity->manager == MANAGER_LIBVIRT ||
+	       equal_string(identity->kind, "pod");
+}
+
+/* After an error, the job has the labels that it had. */
+static struct sonde_error *label_job(struct jobs *jobs, struct job *job,
+				     const struct identity *identity)
+{
+	CLEANUP(buffer_free) struct buffer labels = { 0 };
+	struct series *series;
+
+	labels_append(&labels, "cgroup", job->path);
+	labels_append(&labels, "manager", manager_names[identity->manager]);
+	labels_append(&labels, "kind", identity->kind);
+	labels_append(&labels, "id", identity->id);
+	labels_append(&labels, "guest", identity->guest_name);
+	labels_append(&labels, "pod_uid", identity->pod_uid);
+	TRY(series_acquire(&jobs->series, &labels, &series));
+	release_series(job);
+	job->series = series;
+	if (!jobs->options.ceems_hostname || !is_known_to_ceems(identity))
+		return NULL;
+
+	buffer_clear(&labels);
+	labels_append(&labels, "hostname", jobs->options.ceems_hostname);
+	labels_append(&labels, "manager", manager_names[identity->manager]);
+	labels_append(&labels, "uuid", identity->id);
+	report(jobs, TROUBLE_LABELS,
+	       series_acquire(&jobs->ceems_series, &labels, &job->ceems_series));
+	return NULL;
+}
+
+/* libvirt may write a transient guest's file after it has made the cgroup. */
+static void look_for_uuid(struct jobs *jobs, struct job *job)
+{
+	struct identity identity;
+
+	identity_from_path(job->path, &identity);
+	if (error_discard(identity_find_uuid(&identity, jobs->options.machine)))
+		return;
+	stop_counting(jobs, job);
+	job->lacks_uuid = report(jobs, TROUBLE_LABELS, label_job(jobs, job, &identity));
+}
+
+static void schedule_check(struct jobs *jobs, struct job *job, uint64_t gap_ns)
+{
+	job->check_gap_ns = gap_ns;
+	job->check_ns = clock_monotonic_ns() + gap_ns;
+	jobs->check_ns = MIN(jobs->check_ns, job->check_ns);
+}
+
+static void ask_wishes(struct jobs *jobs, struct job *job)
+{
+	const struct selection *selection = jobs->options.selection;
+	struct job_wishes wishes;
+	char folder[PATH_MAX];
+
+	find_folder(jobs, job, folder);
+	report(jobs, TROUBLE_ENVIRONMENT, selection_ask_job(selection, folder, &wishes));
+	job->opts_out = wishes.opts_out;
+	job->has_required_variable |=
+		wishes.has_required_variable || !selection->required_variables.count;
+}
+
+static void check_job(struct jobs *jobs, struct job *job)
+{
+	schedule_check(jobs, job, MIN(MAX(2 * job->check_gap_ns, FIRST_CHECK_NS), RAREST_CHECK_NS));
+	ask_wishes(jobs, job);
+	if (job->lacks_uuid)
+		look_for_uuid(jobs, job);
+
+	if (job->opts_out || !job->has_required_variable) {
+		stop_counting(jobs, job);
+		set_state(job, job->opts_out ? STATE_OPTED_OUT : STATE_LACKS_VARIABLE);
+	} else if (!job->meter || meter_is_stale(job->meter)) {
+		count_anew(jobs, job);
+		/* A thread that started meanwhile may have inherited nothing. */
+		if (job->meter && meter_is_stale(job->meter))
+			schedule_check(jobs, job, FIRST_CHECK_NS);
+	}
+}
+
+static void job_free(struct job *job)
+{
+	meter_freep(&job->meter);
+	release_series(job);
+	free(job);
+}
+
+DEFINE_CLEANUP(struct job, job_free)
+
+static struct sonde_error *add_if_wanted(struct jobs *jobs, size_t hierarchy, const char *path,
+					 ino_t inode)
+{
+	struct identity identity;
+
+	identity_from_path(path, &identity);
+	if (!selection_wants(jobs->options.selection, path, &identity))
+		return NULL;
+
+	CLEANUP(job_freep) struct job *job = calloc(1, sizeof(*job) + strlen(path) + 1);
+	if (!job)
+		return error_no_memory();
+	strcpy(job->path, path);
+	job->inodes[hierarchy] = inode;
+	job->lacks_uuid =
+		identity.manager == MANAGER_LIBVIRT &&
+		report(jobs, TROUBLE_LABELS, identity_find_uuid(&identity, jobs->options.machine));
+	TRY(label_job(jobs, job, &identity));
+	TRY(job_map_set(&jobs->by_path, job->path, job));
+	check_job(jobs, TAKE(job));
+	return NULL;
+}
+
+static void on_change(void *context, size_t hierarchy, const char *path, ino_t inode)
+{
+	struct jobs *jobs = context;
+	struct job **found = job_map_find(&jobs->by_path, path);
+
+	if (!found) {
+		if (inode)
+			report(jobs, TROUBLE_DISCOVERY,
+			       add_if_wanted(jobs, hierarchy, path, inode));
+		return;
+	}
+
+	struct job *job = *found;
+	size_t counted = hierarchy_of(job);
+
+	job->inodes[hierarchy] = inode;
+	if (hierarchy_of(job) == HIERARCHY_LIMIT) {
+		stop_counting(jobs, job);
+		job_map_remove(&jobs->by_path, path);
+		job_free(job);
+	} else if (hierarchy_of(job) != counted && job->meter) {
+		count_anew(jobs, job);
+	}
+}
+
+static void on_entry(void *context, const char *path)
+{
+	struct jobs *jobs = context;
+	struct job **found = job_map_find(&jobs->by_path, path);
+
+	if (!found)
+		return;
+
+	struct job *job = *found;
+	uint64_t check_ns = job->check_ns;
+
+	if (job->meter && meter_is_stale(job->meter))
+		count_anew(jobs, job);
+	/* The task's variables are there only after its exec. A stream of tasks delays nothing. */
+	schedule_check(jobs, job, FIRST_CHECK_NS);
+	job->check_ns = MIN(job->check_ns, check_ns);
+}
+
+struct discovery_listener jobs_listener(struct jobs *jobs)
+{
+	return (struct discovery_listener){ on_change, on_entry, jobs };
+}
+
+static void check_due_jobs(struct jobs *jobs, uint64_t now_ns)
+{
+	jobs->check_ns = UINT64_MAX;
+	map_for_each (entry, &jobs->by_path) {
+		if (entry->value->check_ns <= now_ns)
+			check_job(jobs, entry->value);
+		jobs->check_ns = MIN(jobs->check_ns, entry->value->check_ns);
+	}
+	jobs->check_ns = MAX(jobs->check_ns, now_ns + FIRST_CHECK_NS);
+}
+
+static void replace_meters(struct jobs *jobs, enum method method)
+{
+	map_for_each (entry, &jobs->by_path)
+		if (entry->value->meter && meter_method(entry->value->meter) == method)
+			count_anew(jobs, entry->value);
+}
+
+/* Cgroup events are opened on each CPU, and one that goes offline loses them for good. */
+static void follow_cpus(struct jobs *jobs)
+{
+	struct cpu_set online = { 0 };
+
+	if (jobs_method(jobs) == METHOD_PROCESSES ||
+	    report(jobs, TROUBLE_OPEN, cpu_set_online(jobs->options.machine, &online)) ||
+	    memcmp(&online, &jobs->online_cpus, sizeof(online)) == 0)
+		return;
+	jobs->online_cpus = online;
+	replace_meters(jobs, METHOD_CGROUP);
+}
+
+static void expire_series(struct jobs *jobs)
+{
+	series_table_expire(&jobs->ceems_series, jobs->options.grace_ns);
+	if (series_table_expire(&jobs->series, jobs->options.grace_ns))
+		malloc_trim(0);
+}
+
+uint64_t jobs_keep_up(struct jobs *jobs)
+{
+	uint64_t now_ns = clock_monotonic_ns();
+
+	if (now_ns >= jobs->check_ns)
+		check_due_jobs(jobs, now_ns);
+	if (now_ns >= jobs->upkeep_ns) {
+		follow_cpus(jobs);
+		expire_series(jobs);
+		jobs->upkeep_ns = now_ns + UPKEEP_NS;
+	}
+	return MIN(jobs->check_ns, jobs->upkeep_ns);
+}
+
+void jobs_read(struct jobs *jobs)
+{
+	series_table_mark(&jobs->series);
+	map_for_each (entry, &jobs->by_path)
+		collect(jobs, entry->value);
+}
+
+const struct series_table *jobs_series(const struct jobs *jobs)
+{
+	return &jobs->series;
+}
+
+const struct series_table *jobs_ceems_series(const struct jobs *jobs)
+{
+	return &jobs->ceems_series;
+}
+
+void jobs_free(struct jobs *jobs)
+{
+	map_for_each (entry, &jobs->by_path)
+		job_free(entry->value);
+	job_map_free(&jobs->by_path);
+	series_table_free(&jobs->series);
+	series_table_free(&jobs->ceems_series);
+	vec_free(&jobs->gains);
+	free(jobs);
+}
+
+/* Raises the limit on open files as far as it goes, and returns the part that is for counters. */
+static int claim_descriptors(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }) == 0)
+		limit.rlim_cur = limit.rlim_max;
+
+	int count = MIN(limit.rlim_cur, INT_MAX);
+	return count - MIN(SPARE_DESCRIPTORS, count / 2);
+}
+
+struct sonde_error *jobs_new(const struct jobs_options *options, struct jobs **jobs)
+{
+	CLEANUP(jobs_freep) struct jobs *made = calloc(1, sizeof(*made));
+	size_t event_count = options->events->requests.count;
+
+	if (!made)
+		return error_no_memory();
+	made->options = *options;
+	made->meters = (struct meter_context){ &options->events->list, options->machine,
+					       claim_descriptors() };
+	series_table_init(&made->series, event_count);
+	series_table_init(&made->ceems_series, event_count);
+	TRY(vec_resize(&made->gains, event_count));
+	follow_cpus(made);
+	*jobs = TAKE(made);
+	return NULL;
+}
