@@ -112,3 +112,9 @@ def agent(sonde):
     journals = [path.read_bytes() for path in Path("device").rglob("journal")]
     assert len(journals) == 3
     return journals
+
+
+def counts(sonde):
+    for flags in ("-r 3 -e faults,faults,task-clock", "-e cs,cycles"):
+        sonde("stat", *flags.split(), "-o", "counts.json", "true")
+        yield Path("counts.json").read_bytes()
