@@ -10,7 +10,7 @@ static const char *const engine_names[] = { "auto", "pt", "step", "sample", NULL
 #define FIELD(member) offsetof(struct trace_flags, member)
 
 static const struct flag tracing_flags[] = {
-	{ 0, "engine", "ENGINE", FLAG_CHOICE, FIELD(engine), "how to trace (default: auto)",
+	{ 0, "engine", "ENGINE", FLAG_CHOICE, FIELD(engine), "how to trace, by default auto",
 	  engine_names },
 	{ 'p', "pid", "PIDS", FLAG_CUSTOM, FIELD(record.scope.pids),
 	  "running processes, with all their threads", .parse = scope_parse_ids },
@@ -31,6 +31,12 @@ static const struct flag engine_flags[] = {
 	  .parse = record_parse_ring_size },
 	{ 'F', "freq", "HZ", FLAG_CUSTOM, FIELD(record.sampling.frequency_hz),
 	  "sample: samples per second, or max (default: 10000)", .parse = record_parse_frequency },
+	{ 0, "call-graph", "METHOD", FLAG_CUSTOM, FIELD(record.sampling.call_graph),
+	  "sample: auto[,BYTES] (default), fp[,DEPTH], dwarf[,BYTES] or lbr",
+	  .parse = record_parse_call_graph },
+	{ 'm', "mmap-pages", "SIZE", FLAG_CUSTOM, FIELD(record.ring_bytes),
+	  "pt and sample: each CPU's ring of records, in pages or with a unit",
+	  .parse = record_parse_ring_size },
 	{ 0, "keep", "FILE", FLAG_PATH, FIELD(record.output),
 	  "pt and sample: keep the recording, for sonde timeline" },
 	{ 0 },
@@ -65,6 +71,7 @@ static struct sonde_error *check_flags(const struct trace_flags *flags)
 {
 	bool may_be_pt = flags->engine == ENGINE_AUTO || flags->engine == ENGINE_PT;
 	bool may_sample = flags->engine == ENGINE_AUTO || flags->engine == ENGINE_SAMPLE;
+	const struct call_graph_choice *stacks = &flags->record.sampling.call_graph;
 	const char *kept = flags->record.output;
 
 	if (!flags->record.command[0] && !scope_is_attached(&flags->record.scope))
@@ -81,6 +88,10 @@ static struct sonde_error *check_flags(const struct trace_flags *flags)
 	TRY(refuse_unless(may_be_pt || !flags->with_kernel, "--kernel", "pt"));
 	TRY(refuse_unless(may_be_pt || !flags->snapshot_bytes, "--snapshot-size", "pt"));
 	TRY(refuse_unless(may_sample || !flags->record.sampling.frequency_hz, "-F", "sample"));
+	TRY(refuse_unless(may_sample || !(stacks->method || stacks->stack_bytes), "--call-graph",
+			  "sample"));
+	TRY(refuse_unless(flags->engine != ENGINE_STEP || !flags->record.ring_bytes, "-m",
+			  "pt or sample"));
 	TRY(refuse_unless(flags->engine != ENGINE_STEP || !kept, "--keep", "pt or sample"));
 	if (flags->record.station.targets.count)
 		TRY(check_device_flags(flags));

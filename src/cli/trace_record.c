@@ -48,7 +48,7 @@ static struct sonde_error *choose_events(const struct trace_run *run, struct rec
 	const struct machine *machine = &run->station->machine;
 
 	if (run->flags->engine == ENGINE_PT) {
-		record->ring_bytes = SIDEBAND_RING_BYTES;
+		record->ring_bytes = record->ring_bytes ?: SIDEBAND_RING_BYTES;
 		record->sampling.call_graph.method = CALL_GRAPH_NONE;
 		return pt_choose_events(machine, &record->scope, run->flags->with_kernel,
 					run->notes, events);
@@ -57,7 +57,8 @@ static struct sonde_error *choose_events(const struct trace_run *run, struct rec
 		record->sampling.frequency_hz = MIN(
 			DEFAULT_HZ,
 			machine_kernel_setting(machine, "perf_event_max_sample_rate", DEFAULT_HZ));
-	record->sampling.call_graph.stack_bytes = STACK_BYTES;
+	if (!record->sampling.call_graph.stack_bytes)
+		record->sampling.call_graph.stack_bytes = STACK_BYTES;
 	return record_flags_events(record, machine, run->notes, events);
 }
 

@@ -171,7 +171,7 @@ def test_a_stopped_process_stays_stopped(sonde, server):
 
 
 def test_sampling_shows_the_long_calls(sonde, program):
-    timeline, result = traced(sonde, *SAMPLE, "--", program, "busy",
+    timeline, result = traced(sonde, *SAMPLE, "--call-graph", "auto,8K", "--", program, "busy",
                               env=os.environ | {"TMPDIR": "."})
     assert shapes(timeline, "main|busy|spin")[0].startswith("main(busy(spin")
     assert result.stdout == "total 3\n"
