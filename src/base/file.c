@@ -63,9 +63,8 @@ struct sonde_error *file_read(const char *path, size_t limit_bytes, struct buffe
 	do {
 		TRY(fd_read_fully(fd, chunk, sizeof(chunk), &got, path));
 		if (got > limit_bytes - total)
-			return error_new(SONDE_ERROR_LIMIT,
-					 "%s is larger than the limit of %zu bytes", path,
-					 limit_bytes);
+			return error_new(SONDE_ERROR_LIMIT, "%s is larger than the limit of %g MiB",
+					 path, (double)limit_bytes / (1 << 20));
 		total += got;
 		buffer_append(content, chunk, got);
 		TRY(buffer_check(content));

@@ -14,6 +14,7 @@ struct unit {
 	Dwarf_Die die;
 	/* Its scopes are in a .dwo file. */
 	bool is_split;
+	bool split_is_guarded;
 	size_t first_range, range_count;
 };
 
@@ -106,6 +107,9 @@ static struct sonde_error *check_inflated(const struct source_file *file)
 {
 	if (!file->lost_section)
 		return NULL;
+	if (file->lost_to_limit)
+		return error_new(SONDE_ERROR_LIMIT, "%s inflates to more than %d GiB",
+				 file->lost_section, (int)(SOURCE_MAX_SECTION_BYTES >> 30));
 	return error_new(SONDE_ERROR_FORMAT, "cannot inflate %s of %s", file->lost_section,
 			 path_last_part(file->file.path));
 }
@@ -144,8 +148,11 @@ static struct sonde_error *load(struct source *source, int binary_fd, const char
 				unsigned int jobs)
 {
 	TRY(debug_file_find(source->search, binary_fd, path, DEBUG_DWARF, &source->debug.file));
-	TRY(source_file_open(&source->debug, source->detail, jobs));
-	TRY(tolerate_damage(source, check_inflated(&source->debug)));
+
+	struct sonde_error *error = source_file_open(&source->debug, source->detail, jobs);
+
+	/* A lost section may be why libdw has refused the file. */
+	TRY(error_first(tolerate_damage(source, check_inflated(&source->debug)), error));
 	TRY(demote(source, open_shared(source, jobs)));
 	return tolerate_damage(source, list_units(source));
 }
@@ -231,6 +238,10 @@ static struct sonde_error *find_scopes(struct source *source, struct unit *unit,
 		warn_of_missing_split(source, unit);
 		return NULL;
 	}
+	if (unit->is_split && !unit->split_is_guarded) {
+		TRY(source_file_guard(&source->debug, dwarf_getelf(dwarf_cu_getdwarf(root.cu))));
+		unit->split_is_guarded = true;
+	}
 	return source_scopes_find(&source->debug, &root, &answers->queries, &answers->scopes);
 }
 
@@ -303,6 +314,15 @@ struct sonde_error *source_resolve(struct source *source, const uint64_t *addres
 		if (answers.queries.count)
 			TRY(answer_queries(source, unit, &answers, chains));
 	}
+	if (!source_file_was_cut(&source->debug) && !source_file_was_cut(&source->shared))
+		return NULL;
+	/* Zeros stood in for what was lost, so any of the answers may be wrong. */
+	for (size_t i = 0; i < count; i++)
+		chains[i] = (struct source_chain){ 0 };
+	notes_warn(source->search->notes,
+		   "the debug info in %s was truncated while it was being read, so lines and "
+		   "inlined functions are missing",
+		   source->debug.file.path);
 	return NULL;
 }
 

@@ -3,8 +3,10 @@
 #include <endian.h>
 #include <gelf.h>
 #include <libdeflate.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
+#include "base/mapping_guard.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
@@ -61,7 +63,9 @@ static struct sonde_error *inflate_task(void *context, size_t index, unsigned in
 	struct inflation *job = &((struct inflations *)context)->items[index];
 
 	/* The size is the file's claim, so a refusal of it counts as damage. */
-	job->output = job->output_bytes <= PTRDIFF_MAX ? malloc(job->output_bytes) : NULL;
+	job->output = job->output_bytes <= MIN(SOURCE_MAX_SECTION_BYTES, (uint64_t)PTRDIFF_MAX)
+			      ? malloc(job->output_bytes)
+			      : NULL;
 	bool inflated = job->output && ((job->method == ELFCOMPRESS_ZLIB && inflate_zlib(job)) ||
 					(job->method == COMPRESSION_ZSTD && inflate_zstd(job)));
 	if (!inflated)
@@ -156,6 +160,7 @@ static void adopt_inflated(struct source_file *file, const struct inflation *job
 
 	if (!job->output) {
 		file->lost_section = section_names[job->which];
+		file->lost_to_limit = job->output_bytes > SOURCE_MAX_SECTION_BYTES;
 		hide_section(content->section);
 		return;
 	}
@@ -186,6 +191,26 @@ static void start_libelf(void)
 	elf_version(EV_CURRENT);
 }
 
+struct sonde_error *source_file_guard(struct source_file *file, Elf *elf)
+{
+	size_t size_bytes;
+	const char *bytes = elf_rawfile(elf, &size_bytes);
+
+	if (!bytes)
+		return NULL;
+	TRY(vec_push(&file->guards, NULL));
+	return mapping_guard_new(bytes, size_bytes, PROT_READ | PROT_WRITE,
+				 vec_last(&file->guards));
+}
+
+bool source_file_was_cut(const struct source_file *file)
+{
+	vec_for_each (guard, &file->guards)
+		if (mapping_guard_saw_cut(*guard))
+			return true;
+	return false;
+}
+
 struct sonde_error *source_file_open(struct source_file *file, enum source_detail detail,
 				     unsigned int jobs)
 {
@@ -196,6 +221,7 @@ struct sonde_error *source_file_open(struct source_file *file, enum source_detai
 
 	pthread_once(&libelf_once, start_libelf);
 	file->elf = elf_begin(file->file.fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+	TRY(source_file_guard(file, file->elf));
 	if (!gelf_getehdr(file->elf, &header) || elf_getshdrstrndx(file->elf, &names_index) < 0)
 		return error_new(SONDE_ERROR_FORMAT, "cannot read %s: %s", path, elf_errmsg(-1));
 	file->swap = (header.e_ident[EI_DATA] == ELFDATA2LSB) != (BYTE_ORDER == LITTLE_ENDIAN);
@@ -226,6 +252,9 @@ struct cursor source_file_section(const struct source_file *file, enum source_se
 
 void source_file_close(struct source_file *file)
 {
+	vec_for_each (guard, &file->guards)
+		mapping_guard_free(*guard);
+	vec_free(&file->guards);
 	dwarf_end(file->dwarf);
 	elf_end(file->elf);
 	for (size_t i = 0; i < SECTION_COUNT; i++)

@@ -10,6 +10,8 @@
 #include "base/cursor.h"
 #include "binary/source.h"
 
+#define SOURCE_MAX_SECTION_BYTES (UINT64_C(8) << 30)
+
 enum source_section {
 	/* The largest come first, so that threads which take them in order finish together. */
 	SECTION_INFO,
@@ -35,8 +37,11 @@ struct source_file {
 	/* The span of the executable sections. */
 	uint64_t code_start, code_end;
 	bool swap;
-	/* The name of a section that could not be inflated, or null. */
+	/* The name of a section that could not be inflated, or null; and whether for its size. */
 	const char *lost_section;
+	bool lost_to_limit;
+	/* For what libelf has mapped: this file, and the .dwo files of its units. */
+	VEC(struct mapping_guard *) guards;
 
 	struct source_section_content {
 		Elf_Scn *section;
@@ -49,6 +54,12 @@ struct source_file {
 /* Opens @file->file. A section that cannot be inflated is left out. */
 MUST_CHECK struct sonde_error *source_file_open(struct source_file *file, enum source_detail detail,
 						unsigned int jobs);
+
+/* Lets @elf, which libdw has opened on behalf of @file, be truncated without a crash. */
+MUST_CHECK struct sonde_error *source_file_guard(struct source_file *file, Elf *elf);
+
+/* Whether some read has met a page that a guarded file no longer has. */
+bool source_file_was_cut(const struct source_file *file);
 
 /* Empty if the section is absent. */
 struct cursor source_file_section(const struct source_file *file, enum source_section section);

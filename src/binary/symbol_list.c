@@ -1,5 +1,7 @@
 #include "binary/symbol_list.h"
 
+#include <sys/stat.h>
+
 #include "base/file.h"
 
 enum {
@@ -9,10 +11,13 @@ enum {
 
 struct sonde_error *symbol_list_read(int fd, const char *name, struct buffer *text)
 {
+	struct stat status;
+	/* The kernel's own list gives no size, and a map may still grow. */
+	bool is_too_large = fstat(fd, &status) == 0 && status.st_size > MAX_LIST_BYTES;
 	size_t got_bytes;
 
 	do {
-		if (text->bytes.count > MAX_LIST_BYTES)
+		if (is_too_large || text->bytes.count > MAX_LIST_BYTES)
 			return error_new(SONDE_ERROR_LIMIT, "%s is larger than 1 GiB", name);
 		TRY(vec_reserve(&text->bytes, READ_STEP_BYTES));
 		TRY(fd_read_fully(fd, text->bytes.items + text->bytes.count, READ_STEP_BYTES,

@@ -1,0 +1,19 @@
+/*
+ * Reading a mapped file that another process has truncated raises SIGBUS. Under a guard the lost
+ * part reads as zeros instead, and the guard remembers.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct mapping_guard;
+
+/* @protection is the mapping's own, as for mmap(). */
+MUST_CHECK struct sonde_error *mapping_guard_new(const void *start, size_t size_bytes,
+						 int protection, struct mapping_guard **guard);
+
+/* Accepts null. Any thread may ask. */
+bool mapping_guard_saw_cut(const struct mapping_guard *guard);
+
+/* Accepts null. Call it before unmapping, as the addresses may be used again at once. */
+void mapping_guard_free(struct mapping_guard *guard);
