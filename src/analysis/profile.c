@@ -5,6 +5,7 @@
 
 #include "analysis/profile_merge.h"
 #include "base/parallel.h"
+#include "binary/missing.h"
 #include "perfdata/framing.h"
 #include "perfdata/reader.h"
 #include "replay/survey.h"
@@ -145,6 +146,7 @@ struct sonde_error *profile_build(struct recording *recording,
 {
 	CLEANUP(scan_free) struct scan scan = { recording };
 
+	missing_hold(recording->binaries);
 	TRY(count_samples(&scan, options));
 	notes_progress(recording->notes, "naming frames", 0, 0);
 	TRY(profile_merge(recording, options, scan.tallies.items, scan.tallies.count,

@@ -4,6 +4,7 @@
 
 #include "analysis/profile_keys.h"
 #include "arch/arch.h"
+#include "binary/missing.h"
 #include "replay/inlining.h"
 
 #define FILTERED_OUT UINT32_MAX
@@ -401,6 +402,20 @@ static struct sonde_error *order_samples(struct profile *profile)
 	return NULL;
 }
 
+static struct sonde_error *report_missing(const struct profile *profile,
+					  const struct recording *recording)
+{
+	CLEANUP(vec_free) u64_vec samples = { 0 };
+
+	vec_for_each (entry, &profile->entries) {
+		uint32_t leaf = profile->nodes.items[entry->node].frame;
+
+		TRY(missing_count(&samples, profile->frames.items[leaf].binary,
+				  entry->weight.samples));
+	}
+	return missing_report(recording->binaries, &samples);
+}
+
 struct sonde_error *profile_merge(const struct recording *recording,
 				  const struct profile_options *options,
 				  struct tally *const *tallies, size_t tally_count,
@@ -427,5 +442,6 @@ struct sonde_error *profile_merge(const struct recording *recording,
 	for (const struct tally_span *span = spans; span < spans + span_count; span++)
 		TRY(merge_branches(&merger, span));
 	TRY(order_samples(profile));
+	TRY(report_missing(profile, recording));
 	return quality_assess(&profile->quality, recording);
 }

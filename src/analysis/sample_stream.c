@@ -1,6 +1,7 @@
 #include "analysis/sample_stream.h"
 
 #include "analysis/profile_keys.h"
+#include "binary/missing.h"
 #include "perfdata/reader.h"
 #include "replay/inlining.h"
 #include "replay/totals.h"
@@ -34,6 +35,7 @@ struct sample_stream {
 	struct stack_walker *walker;
 	struct totals totals;
 	struct quality counted;
+	u64_vec samples_by_binary;
 	uint64_t first_sample_ns;
 	bool ended;
 
@@ -71,6 +73,7 @@ struct sonde_error *sample_stream_new(struct recording *recording,
 		.batch_limit = FIRST_BATCH_FRAMES,
 	};
 	TRY(stack_walker_new(recording->meta, recording->notes, &stream->walker));
+	missing_hold(recording->binaries);
 	*result = TAKE(stream);
 	return NULL;
 }
@@ -79,6 +82,7 @@ void sample_stream_free(struct sample_stream *stream)
 {
 	stack_walker_freep(&stream->walker);
 	totals_free(&stream->totals);
+	vec_free(&stream->samples_by_binary);
 	known_map_free(&stream->known);
 	vec_free(&stream->unnamed);
 	arena_free(&stream->arena);
@@ -157,7 +161,10 @@ static struct sonde_error *add_stack(struct sample_stream *stream, const struct 
 		TRY(find_site(stream, task, &stack->addresses.items[i], sample->origin.time_ns,
 			      &known));
 		sites[i] = &known->named;
-		stream->counted.unresolved_samples += i == 0 && !site_is_resolved(&known->site);
+		if (i == 0 && !site_is_resolved(&known->site)) {
+			stream->counted.unresolved_samples++;
+			TRY(missing_count(&stream->samples_by_binary, known->site.binary, 1));
+		}
 	}
 	if (stack->truncated && !stream->options->leaf_only)
 		sites[count++] = &stream->truncated;
@@ -340,5 +347,6 @@ struct sonde_error *sample_stream_assess(const struct sample_stream *stream,
 					 struct quality *quality)
 {
 	*quality = stream->counted;
+	TRY(missing_report(stream->recording->binaries, &stream->samples_by_binary));
 	return quality_assess(quality, stream->recording);
 }

@@ -91,8 +91,11 @@ static struct sonde_error *load_code(struct binary *binary)
 {
 	struct sonde_error *error = locate_code(binary);
 
-	if (error)
-		binary->code_failure = strdup(sonde_error_message(error));
+	if (!error)
+		return NULL;
+	binary->code_failure = strdup(sonde_error_message(error));
+	if (missing_defer(binary))
+		sonde_error_free(TAKE(error));
 	return error;
 }
 

@@ -14,6 +14,7 @@ DEFINE_MAP(binary_map, const char *, struct binary *, hash_string, equal_string)
 struct binary_set {
 	struct binary_options options;
 	struct file_search search;
+	struct missing_binaries missing;
 
 	pthread_mutex_t lock;
 	VEC(struct binary *) binaries;
@@ -32,6 +33,7 @@ struct sonde_error *binary_set_new(const struct binary_options *options, struct 
 		.options = *options,
 		.search = { options->symfs, options->store, options->notes, options->offline,
 			    options->files_used },
+		.missing.lock = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	return NULL;
@@ -44,6 +46,7 @@ void binary_set_free(struct binary_set *set)
 	vec_for_each (binary, &set->binaries)
 		binary_release(*binary);
 	vec_free(&set->binaries);
+	vec_free(&set->missing.binaries);
 	binary_map_free(&set->by_identity);
 	buffer_free(&set->identity);
 	arena_free(&set->arena);
@@ -242,6 +245,11 @@ struct binary *binary_get_kernel(const struct binary *binary)
 {
 	LOCK_SCOPE(&binary->set->lock);
 	return binary->set->kernel;
+}
+
+struct missing_binaries *binary_set_missing(struct binary_set *set)
+{
+	return &set->missing;
 }
 
 struct file_search *binary_file_search(const struct binary *binary)

@@ -78,7 +78,18 @@ struct binary {
 	struct arena arena;
 };
 
+/* Those whose warnings are held back. */
+struct missing_binaries {
+	bool is_held;
+	pthread_mutex_t lock;
+	VEC(struct binary *) binaries;
+};
+
+/* missing.c: says whether it takes over the warning of @binary's code_failure. */
+bool missing_defer(struct binary *binary);
+
 /* binary_set.c */
+struct missing_binaries *binary_set_missing(struct binary_set *set);
 struct file_search *binary_file_search(const struct binary *binary);
 /* Null if the recording does not map it. */
 struct binary *binary_get_kernel(const struct binary *binary);

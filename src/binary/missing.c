@@ -1,0 +1,98 @@
+#include "binary/missing.h"
+
+#include <inttypes.h>
+
+#include "binary/internal.h"
+
+enum {
+	EXPLAINED_BINARIES = 3,
+	NAMED_BINARIES = 5,
+};
+
+struct absentee {
+	const struct binary *binary;
+	uint64_t samples;
+};
+
+void missing_hold(struct binary_set *set)
+{
+	binary_set_missing(set)->is_held = true;
+}
+
+bool missing_defer(struct binary *binary)
+{
+	struct missing_binaries *missing = binary_set_missing(binary->set);
+
+	/* There is one kernel, and its warning comes with a remedy. */
+	if (!missing->is_held || binary->kind == BINARY_KERNEL || !binary->code_failure)
+		return false;
+
+	LOCK_SCOPE(&missing->lock);
+
+	return !error_discard(vec_push(&missing->binaries, binary));
+}
+
+struct sonde_error *missing_count(u64_vec *samples, const struct binary *binary, uint64_t count)
+{
+	if (!binary)
+		return NULL;
+	if (binary->index >= samples->count)
+		TRY(vec_resize(samples, binary->index + 1));
+	samples->items[binary->index] += count;
+	return NULL;
+}
+
+static int compare_absentees(const void *a, const void *b)
+{
+	const struct absentee *left = a, *right = b;
+
+	return COMPARE(right->samples, left->samples)
+		       ?: COMPARE(left->binary->index, right->binary->index);
+}
+
+static struct sonde_error *sum_up(const struct absentee *rest, size_t count, struct notes *notes)
+{
+	CLEANUP(buffer_free) struct buffer names = { 0 };
+	uint64_t samples = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		samples += rest[i].samples;
+		if (i <= NAMED_BINARIES)
+			buffer_printf(&names, "%s%s", i ? ", " : "",
+				      i < NAMED_BINARIES ? rest[i].binary->name : "...");
+	}
+	TRY(buffer_check(&names));
+	notes_warn(notes,
+		   "no names for %zu more binaries, with %" PRIu64 " samples in all: %s\n"
+		   "pass their files with --symfs; 'sonde report --dsos NAME' says why for one",
+		   count, samples, buffer_string(&names));
+	return NULL;
+}
+
+struct sonde_error *missing_report(struct binary_set *set, const u64_vec *samples)
+{
+	struct missing_binaries *missing = binary_set_missing(set);
+	CLEANUP(vec_free) VEC(struct absentee) ranked = { 0 };
+
+	if (!missing->is_held)
+		return NULL;
+	missing->is_held = false;
+	vec_for_each (binary, &missing->binaries) {
+		uint32_t index = (*binary)->index;
+		uint64_t count = index < samples->count ? samples->items[index] : 0;
+
+		TRY(vec_push(&ranked, (struct absentee){ *binary, count }));
+	}
+	missing->binaries.count = 0;
+	vec_sort(&ranked, compare_absentees);
+	for (size_t i = 0; i < ranked.count; i++) {
+		const struct binary *binary = ranked.items[i].binary;
+		struct notes *notes = binary_get_options(binary)->notes;
+
+		/* A summary of one would be no shorter. */
+		if (i == EXPLAINED_BINARIES && ranked.count > i + 1)
+			return sum_up(&ranked.items[i], ranked.count - i, notes);
+		notes_warn(notes, "%s", binary->code_failure);
+	}
+	return NULL;
+}
