@@ -9,12 +9,17 @@
 struct outfile {
 	FILE *stream;
 	char *path;
-	/* Null when writing in place: to standard output, a device or a pipe. */
+	/* @path with its links resolved. Null when writing in place, as to a device or a pipe. */
+	char *final_path;
+	/* Null while the new file has no name. */
 	char *temporary_path;
 };
 
 /* A null @path or "-" means standard output. */
 MUST_CHECK struct sonde_error *outfile_open(struct outfile *file, const char *path);
+
+/* The same for a file that only its owner may read, whatever it replaces. */
+MUST_CHECK struct sonde_error *outfile_open_private(struct outfile *file, const char *path);
 
 /* Reports any write to the stream that failed, or else puts the file in place. */
 MUST_CHECK struct sonde_error *outfile_commit(struct outfile *file);

@@ -53,6 +53,8 @@ static void options_free(struct options *options)
 	browser_free(&options->browser);
 }
 
+static const char *const formats[] = { "text", "json", "html", NULL };
+
 #define FIELD(name) offsetof(struct options, name)
 
 static const char *const weights[] = { "period", "samples", NULL };
@@ -78,9 +80,8 @@ static const struct flag view_flags[] = {
 };
 
 static const struct flag output_flags[] = {
-	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format),
-	  "text, json or html (default: by the extension of -o, else text)" },
-	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
+	FORMAT_FLAG(FIELD(format), formats),
+	OUTPUT_FLAG(FIELD(output)),
 	BROWSER_FLAG(FIELD(browser)),
 	{ 0 },
 };
@@ -389,7 +390,6 @@ extern const struct command annotate_command;
 
 static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 {
-	static const char *const formats[] = { "text", "json", "html", NULL };
 	CLEANUP(options_free)
 	struct options options = { .top = DEFAULT_TOP, .view.min_percent = NO_LIMIT_GIVEN };
 	char **operands;

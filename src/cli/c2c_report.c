@@ -9,13 +9,6 @@
 #define TEXT_MIN_PERCENT 0.1
 #define NO_LIMIT_GIVEN (-1.0)
 
-enum format {
-	FORMAT_TEXT,
-	FORMAT_JSON
-};
-
-static const char *const formats[] = { "text", "json", NULL };
-
 struct options {
 	struct input_options input;
 	struct filter_options filter;
@@ -45,12 +38,12 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 	int format;
 
 	TRY(command_parse(&c2c_report_command, argc, argv, &options, NULL));
-	TRY(format_choose(formats, options.format, options.output, &format));
+	TRY(format_choose(text_or_json, options.format, options.output, &format));
 	options.analysis.jobs = options.input.jobs;
 	options.analysis.filter = options.filter.filter;
 	options.analysis.with_source &= !options.report.totals_only;
 	if (options.analysis.min_percent == NO_LIMIT_GIVEN)
-		options.analysis.min_percent = format == FORMAT_TEXT ? TEXT_MIN_PERCENT : 0;
+		options.analysis.min_percent = format == TEXT_OUTPUT ? TEXT_MIN_PERCENT : 0;
 
 	TRY(input_check_output(&options.input, options.output));
 	TRY(outfile_open(&file, options.output));
@@ -58,7 +51,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 	TRY(c2c_build(recording, &options.analysis, &c2c));
 	notes_progress(&notes, NULL, 0, 0);
 	options.report.c2c = &c2c;
-	if (format == FORMAT_TEXT)
+	if (format == TEXT_OUTPUT)
 		TRY(c2c_write_text(&options.report, file.stream));
 	else
 		c2c_write_json(&options.report, file.stream);
@@ -136,9 +129,8 @@ static const struct flag sample_filter_flags[] = {
 };
 
 static const struct flag output_flags[] = {
-	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format),
-	  "what to write (default: by the extension of -o, else text)", formats },
-	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
+	FORMAT_FLAG(FIELD(format), text_or_json),
+	OUTPUT_FLAG(FIELD(output)),
 	{ 0, "full-symbols", NULL, FLAG_ON, FIELD(report.full_names), "do not shorten long names" },
 	{ 0 },
 };

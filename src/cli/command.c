@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "cli/console.h"
 #include "cli/help.h"
 
 /* getopt_long() returns this plus the binding's index for a long flag. */
@@ -181,7 +182,7 @@ static struct sonde_error *parse_flags(const struct command *command, int argc, 
 				   parser.long_flags.items, NULL)) != -1) {
 		if (code == 'h') {
 			help_write_command(stdout, command);
-			exit(EXIT_SUCCESS);
+			exit(console_finish(NULL, EXIT_SUCCESS));
 		}
 
 		const struct binding *binding = binding_of(&parser, code);

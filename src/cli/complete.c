@@ -175,7 +175,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 
 const struct command complete_command = {
 	.name = "complete",
-	.summary = "Complete a command line for a shell",
+	.summary = "complete a command line for a shell",
 	.operands = "-- WORD...",
 	.description =
 		"The words are those after 'sonde', and the last is the one to complete. The\n"

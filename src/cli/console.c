@@ -1,10 +1,12 @@
 #include "cli/console.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/command.h"
 
 /* Work that ends sooner than this shows no progress at all. */
 #define PROGRESS_DELAY_NS (500 * NS_PER_MS)
@@ -133,6 +135,18 @@ void console_print_warnings(struct notes *notes)
 		console_error(error);
 	vec_for_each (warning, &warnings)
 		console_warning(*warning);
+}
+
+int console_finish(struct sonde_error *error, int status)
+{
+	if (!error && (fflush(stdout) != 0 || ferror(stdout)))
+		error = error_os(errno, "cannot write standard output");
+	if (!error)
+		return status;
+	console_error(error);
+	status = sonde_error_code(error) == SONDE_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+	sonde_error_free(error);
+	return status;
 }
 
 bool console_has_colour(FILE *stream)

@@ -109,10 +109,8 @@ static const struct flag view_flags[] = {
 };
 
 static const struct flag output_flags[] = {
-	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(options.format),
-	  "what to write (default: by the extension of -o, else text)", formats },
-	{ 'o', "output", "FILE", FLAG_PATH, FIELD(options.output),
-	  "write here, not to standard output" },
+	FORMAT_FLAG(FIELD(options.format), formats),
+	OUTPUT_FLAG(FIELD(options.output)),
 	BROWSER_FLAG(FIELD(options.browser)),
 	{ 0 },
 };

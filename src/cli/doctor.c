@@ -13,16 +13,9 @@ struct options {
 	const char *output;
 };
 
-enum {
-	FORMAT_TEXT,
-	FORMAT_JSON
-};
-static const char *const formats[] = { "text", "json", NULL };
-
 static const struct flag flags[] = {
-	{ 0, "format", "FORMAT", FLAG_STRING, offsetof(struct options, format), "text or json" },
-	{ 'o', "output", "FILE", FLAG_PATH, offsetof(struct options, output),
-	  "Write the findings to FILE" },
+	FORMAT_FLAG(offsetof(struct options, format), text_or_json),
+	OUTPUT_FLAG(offsetof(struct options, output)),
 	{ 0 },
 };
 
@@ -33,11 +26,11 @@ static struct sonde_error *examine(const struct station *station, void *context,
 	const struct options *options = context;
 	int format;
 
-	TRY(format_choose(formats, options->format, options->output, &format));
+	TRY(format_choose(text_or_json, options->format, options->output, &format));
 	TRY(outfile_open(&file, station->output_path));
 	TRY(doctor_examine(&station->machine, &diagnosis));
-	TRY(station_begin_results(station, format == FORMAT_TEXT ? file.stream : stderr));
-	if (format == FORMAT_JSON)
+	TRY(station_begin_results(station, format == TEXT_OUTPUT ? file.stream : stderr));
+	if (format == JSON_OUTPUT)
 		doctor_write_json(file.stream, &diagnosis);
 	else
 		doctor_write_text(file.stream, &diagnosis, console_has_colour(file.stream));
@@ -57,7 +50,7 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 
 const struct command doctor_command = {
 	.name = "doctor",
-	.summary = "Say what works on this machine, and how to fix what does not",
+	.summary = "say what works on this machine, and how to fix what does not",
 	.description =
 		"Checks permissions, the PMU, limits, kernel symbols, BPF and branch tracing for\n"
 		"the user who runs it, and prints the command that closes each gap. It changes\n"

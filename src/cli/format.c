@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "cli/command.h"
+const char *const text_or_json[] = { "text", "json", NULL };
 
 static const char *format_of_path(const char *path)
 {

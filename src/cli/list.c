@@ -15,18 +15,11 @@ struct options {
 	const char *output;
 };
 
-enum {
-	FORMAT_TEXT,
-	FORMAT_JSON
-};
-static const char *const formats[] = { "text", "json", NULL };
-
 static const struct flag flags[] = {
 	{ 0, "all", NULL, FLAG_ON, offsetof(struct options, all),
-	  "Also show events that this machine or user cannot count" },
-	{ 0, "format", "FORMAT", FLAG_STRING, offsetof(struct options, format), "text or json" },
-	{ 'o', "output", "FILE", FLAG_PATH, offsetof(struct options, output),
-	  "Write the list to FILE" },
+	  "also show events that this machine or user cannot count" },
+	FORMAT_FLAG(offsetof(struct options, format), text_or_json),
+	OUTPUT_FLAG(offsetof(struct options, output)),
 	{ 0 },
 };
 
@@ -58,15 +51,15 @@ static struct sonde_error *list(const struct station *station, void *context, in
 	const struct options *options = context;
 	int format;
 
-	TRY(format_choose(formats, options->format, options->output, &format));
+	TRY(format_choose(text_or_json, options->format, options->output, &format));
 	TRY(outfile_open(&file, station->output_path));
 	TRY(catalog_build(&catalog, options->filters, &notes));
 	if (!catalog.entries.count)
 		notes_warn(&notes, "no event matches");
 	if (!options->all)
 		keep_usable(&catalog, &notes);
-	TRY(station_begin_results(station, format == FORMAT_TEXT ? file.stream : stderr));
-	if (format == FORMAT_JSON)
+	TRY(station_begin_results(station, format == TEXT_OUTPUT ? file.stream : stderr));
+	if (format == JSON_OUTPUT)
 		catalog_write_json(file.stream, &catalog);
 	else
 		catalog_write_text(file.stream, &catalog, console_columns(file.stream));
@@ -89,7 +82,7 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 
 const struct command list_command = {
 	.name = "list",
-	.summary = "Show the events that this machine can count",
+	.summary = "show the events that this machine can count",
 	.operands = "[FILTER]...",
 	.description =
 		"Opens each event to see whether it works. A filter is part of a name, a wildcard\n"

@@ -1,4 +1,6 @@
 /* Finds the command, runs it, and turns its outcome into an exit status. */
+#include <signal.h>
+
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/help.h"
@@ -56,14 +58,29 @@ static struct sonde_error *dispatch(int count, char **words, int *status)
 	return NULL;
 }
 
+static void do_nothing(int signal UNUSED)
+{
+}
+
+/*
+ * Makes a closed pipe or a limit on file size an error like a full disk, so that no workload or
+ * temporary file is left behind. Unlike ignoring the signal, a handler is not passed on to a
+ * workload.
+ */
+static void survive_signal(int number)
+{
+	if (signal(number, do_nothing) == SIG_IGN)
+		signal(number, SIG_IGN);
+}
+
 int main(int argc, char **argv)
 {
 	int status = EXIT_SUCCESS;
-	CLEANUP(sonde_error_freep)
+
+	survive_signal(SIGPIPE);
+	survive_signal(SIGXFSZ);
+
 	struct sonde_error *error = dispatch(argc - 1, argv + 1, &status);
 
-	if (!error)
-		return status;
-	console_error(error);
-	return sonde_error_code(error) == SONDE_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+	return console_finish(error, status);
 }

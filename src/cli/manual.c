@@ -45,7 +45,7 @@ static const struct flag_group groups[] = { { "Output", flags }, { 0 } };
 
 const struct command manual_command = {
 	.name = "manual",
-	.summary = "Write the manual pages",
+	.summary = "write the manual pages",
 	.description = "Writes sonde.1, and a page for each command.\n",
 	.unlisted = true,
 	.groups = groups,

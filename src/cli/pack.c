@@ -1,8 +1,6 @@
 /* sonde pack: a recording and all that names its code, in one file. */
 #include "pack/pack.h"
 
-#include <sys/stat.h>
-
 #include "analysis/profile.h"
 #include "base/outfile.h"
 #include "binary/binary.h"
@@ -77,9 +75,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 				 "only a recording that is one file can be packed, and %s is not",
 				 reader_name(recording->reader));
 
-	/* A pack is as private as a recording. */
-	umask(S_IRWXG | S_IRWXO);
-	TRY(outfile_open(&output, options.output));
+	TRY(outfile_open_private(&output, options.output));
 	if (isatty(fileno(output.stream)))
 		return error_new(SONDE_ERROR_USAGE, "a pack cannot be written to a terminal");
 	TRY(find_files(&options, recording));

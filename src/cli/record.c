@@ -6,7 +6,7 @@ static struct sonde_error *run_record(int argc, char **argv, int *status);
 
 const struct command record_command = {
 	.name = "record",
-	.summary = "Sample where a program spends its time",
+	.summary = "sample where a program spends its time",
 	.operands = "[-- COMMAND...]",
 	.runs_workload = true,
 	.description =

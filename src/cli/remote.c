@@ -23,8 +23,6 @@ struct options {
 	struct record_flags record;
 };
 
-static const char *const status_formats[] = { "text", "json", NULL };
-
 #define FIELD(member) offsetof(struct options, member)
 
 static void options_free(struct options *options)
@@ -123,7 +121,7 @@ static struct sonde_error *list(const struct station *station, void *context, in
 	const struct options *options = context;
 	int is_json;
 
-	TRY(format_choose(status_formats, options->format, options->output, &is_json));
+	TRY(format_choose(text_or_json, options->format, options->output, &is_json));
 	TRY(outfile_open(&file, station->output_path));
 	TRY(detach_list(station->connection, &arena, &runs));
 	TRY(station_begin_results(station, is_json ? NULL : file.stream));
@@ -213,16 +211,15 @@ static const struct flag label_flags[] = {
 };
 
 static const struct flag status_flags[] = {
-	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format), "what to write",
-	  .choices = status_formats },
-	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write the list to FILE" },
+	FORMAT_FLAG(FIELD(format), text_or_json),
+	OUTPUT_FLAG(FIELD(output)),
 	{ 0 },
 };
 
 static const struct flag fetch_flags[] = {
-	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "where to write; - is standard output" },
+	OUTPUT_FLAG(FIELD(output)),
 	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format), "for counts, what to write",
-	  .choices = (const char *const[]){ "text", "json", "csv", NULL } },
+	  stat_format_names },
 	{ 'x', "field-separator", "SEP", FLAG_CUSTOM, FIELD(separator),
 	  "for counts: write the columns of 'perf stat -x'", .parse = stat_parse_separator },
 	{ 0 },
@@ -236,7 +233,7 @@ static const struct flag_group labelled_groups[] = {
 
 const struct command remote_start_command = {
 	.name = "remote start",
-	.summary = "Start counting or recording on a device, and leave it running",
+	.summary = "start counting or recording on a device, and leave it running",
 	.operands = "stat|record FLAGS... [-- COMMAND...]",
 	.runs_workload = true,
 	.description =
@@ -252,7 +249,7 @@ const struct command remote_start_command = {
 
 const struct command remote_stop_command = {
 	.name = "remote stop",
-	.summary = "End a run on a device",
+	.summary = "end a run on a device",
 	.description =
 		"Acts as Ctrl-C does, on that run alone, and returns once its data are complete.\n",
 	.groups = labelled_groups,
@@ -261,7 +258,7 @@ const struct command remote_stop_command = {
 
 const struct command remote_status_command = {
 	.name = "remote status",
-	.summary = "List the runs on a device",
+	.summary = "list the runs on a device",
 	.description = "Shows each of this user's runs as running, finished or failed.\n",
 	.groups = (const struct flag_group[]){ { "Devices", station_flags, FIELD(station) },
 					       { "Output", status_flags },
@@ -271,7 +268,7 @@ const struct command remote_status_command = {
 
 const struct command remote_fetch_command = {
 	.name = "remote fetch",
-	.summary = "Bring back the result of a run that has ended",
+	.summary = "bring back the result of a run that has ended",
 	.description =
 		"Writes a recording as perf.data, and counts in the format that -o implies. What\n"
 		"the run's command printed is printed here. The run stays on the device.\n",
@@ -284,7 +281,7 @@ const struct command remote_fetch_command = {
 
 const struct command remote_remove_command = {
 	.name = "remote remove",
-	.summary = "Delete a run that has ended from its device",
+	.summary = "delete a run that has ended from its device",
 	.description = "Frees the room that the run's data take.\n",
 	.groups = labelled_groups,
 	.run = run_remove,

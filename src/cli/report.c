@@ -19,8 +19,9 @@
 #define NO_LIMIT_GIVEN (-1.0)
 
 struct report_format {
-	const char *name;
 	report_writer *write;
+	/* Set once it is chosen. */
+	const char *name;
 	/* It has rows, so sort keys and the like apply. Otherwise it has whole stacks. */
 	bool has_rows;
 	bool has_graphs;
@@ -33,20 +34,24 @@ struct report_format {
 	bool has_lines;
 };
 
+static const char *const format_names[] = { "text", "json",  "csv",     "folded", "svg",
+					    "html", "pprof", "firefox", NULL };
+
+/* In the order of their names. */
 static const struct report_format formats[] = {
-	{ "text", report_write_text, .has_rows = true, .has_graphs = true, .shows_warnings = true },
-	{ "json", report_write_json, .has_rows = true, .has_graphs = true, .shows_warnings = true },
-	{ "csv", report_write_csv, .has_rows = true },
-	{ "folded", report_write_folded, .one_event = true },
-	{ "svg", report_write_svg, .one_event = true, .shows_warnings = true },
-	{ "html", report_write_html, .shows_warnings = true, .has_samples = true,
-	  .has_code = true },
-	{ "pprof", report_write_pprof, .has_lines = true },
-	{ "firefox", report_write_firefox, .one_event = true, .has_samples = true,
-	  .has_lines = true },
+	{ report_write_text, .has_rows = true, .has_graphs = true, .shows_warnings = true },
+	{ report_write_json, .has_rows = true, .has_graphs = true, .shows_warnings = true },
+	{ report_write_csv, .has_rows = true },
+	{ report_write_folded, .one_event = true },
+	{ report_write_svg, .one_event = true, .shows_warnings = true },
+	{ report_write_html, .shows_warnings = true, .has_samples = true, .has_code = true },
+	{ report_write_pprof, .has_lines = true },
+	{ report_write_firefox, .one_event = true, .has_samples = true, .has_lines = true },
 };
 
-static const struct report_format tui_format = { "--tui", .has_rows = true, .has_graphs = true };
+static const struct report_format tui_format = { .name = "--tui",
+						 .has_rows = true,
+						 .has_graphs = true };
 
 enum children_choice {
 	CHILDREN_WITH_GRAPH,
@@ -157,10 +162,8 @@ static const struct flag view_flags[] = {
 };
 
 static const struct flag output_flags[] = {
-	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format),
-	  "text, json, csv, folded, svg, html, pprof or firefox (default: by the extension of -o, "
-	  "else text)" },
-	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
+	FORMAT_FLAG(FIELD(format), format_names),
+	OUTPUT_FLAG(FIELD(output)),
 	BROWSER_FLAG(FIELD(browser)),
 	{ 0, "tui", NULL, FLAG_ON, FIELD(browses), "browse the profile in the terminal" },
 	{ 0, "width", "COLUMNS", FLAG_UINT, FIELD(report.columns),
@@ -183,19 +186,17 @@ static struct sonde_error *check_tui(const struct options *options)
 }
 
 static struct sonde_error *choose_format(const struct options *options,
-					 const struct report_format **format)
+					 struct report_format *format)
 {
-	const char *names[ARRAY_SIZE(formats) + 1] = { 0 };
 	int index;
 
 	if (options->browses) {
-		*format = &tui_format;
+		*format = tui_format;
 		return check_tui(options);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		names[i] = formats[i].name;
-	TRY(format_choose(names, options->format, options->output, &index));
-	*format = &formats[index];
+	TRY(format_choose(format_names, options->format, options->output, &index));
+	*format = formats[index];
+	format->name = format_names[index];
 	return NULL;
 }
 
@@ -390,12 +391,12 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 		.report.min_percent = NO_LIMIT_GIVEN,
 		.inline_frames = true,
 	};
-	const struct report_format *format;
+	struct report_format format;
 
 	TRY(command_parse(&report_command, argc, argv, &options, NULL));
 	TRY(browser_prepare(&options.browser, &options.format, &options.output));
 	TRY(choose_format(&options, &format));
-	TRY(make_report(&options, format));
+	TRY(make_report(&options, &format));
 	return browser_open(&options.browser);
 }
 

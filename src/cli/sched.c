@@ -13,8 +13,6 @@ enum {
 	TEXT_STACK_DEPTH = 5
 };
 
-static const char *const formats[] = { "text", "json", NULL };
-
 struct options {
 	struct filter_options filter;
 	struct input_options input;
@@ -46,7 +44,7 @@ static struct sonde_error *show(const struct options *options, view_writer *writ
 	CLEANUP(outfile_close) struct outfile file = { 0 };
 	int format;
 
-	TRY(format_choose(formats, options->format, options->output, &format));
+	TRY(format_choose(text_or_json, options->format, options->output, &format));
 	TRY(input_check_output(&options->input, options->output));
 	TRY(outfile_open(&file, options->output));
 	TRY(input_open(&options->input, &notes, &recording));
@@ -131,9 +129,8 @@ static struct sonde_error *parse_sort_keys(const char *value, void *field)
 #define FIELD(name) offsetof(struct options, name)
 
 static const struct flag output_flags[] = {
-	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format),
-	  "what to write (default: by the extension of -o, else text)", formats },
-	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
+	FORMAT_FLAG(FIELD(format), text_or_json),
+	OUTPUT_FLAG(FIELD(output)),
 	{ 0 },
 };
 
@@ -185,7 +182,7 @@ static const struct flag sched_filter_flags[] = {
 
 const struct command sched_timehist_command = {
 	.name = "sched timehist",
-	.summary = "Show each task switch with its wait, delay and run time",
+	.summary = "show each task switch with its wait, delay and run time",
 	.description =
 		"Reads a recording from 'sonde sched record' or 'perf sched record', and prints a\n"
 		"row each time that a task leaves a CPU:\n"
@@ -211,7 +208,7 @@ const struct command sched_timehist_command = {
 
 const struct command sched_latency_command = {
 	.name = "sched latency",
-	.summary = "Rank tasks by how long they waited for a CPU",
+	.summary = "rank tasks by how long they waited for a CPU",
 	.description =
 		"Reads a recording from 'sonde sched record' or 'perf sched record'. A delay\n"
 		"lasts from a task's wakeup or preemption until it gets a CPU. Each row gives the\n"

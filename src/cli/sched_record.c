@@ -58,26 +58,26 @@ static struct sonde_error *enable_call_graph(const char *value UNUSED, void *fie
 #define FIELD(member) offsetof(struct record_flags, member)
 
 static const struct flag recording_flags[] = {
-	{ 'a', "all-cpus", NULL, FLAG_ON, FIELD(scope.all_cpus), "Every CPU, as is the default" },
-	{ 'C', "cpu", "CPUS", FLAG_CUSTOM, FIELD(scope.cpus), "Only these CPUs, such as 0,2-3",
+	{ 'a', "all-cpus", NULL, FLAG_ON, FIELD(scope.all_cpus), "every CPU, as is the default" },
+	{ 'C', "cpu", "CPUS", FLAG_CUSTOM, FIELD(scope.cpus), "only these CPUs, such as 0,2-3",
 	  .parse = scope_parse_cpus },
 	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(sampling.call_graph),
-	  "Record where each task stops, by frame pointers", .parse = enable_call_graph },
+	  "record where each task stops, by frame pointers", .parse = enable_call_graph },
 	{ 0, "call-graph", "METHOD", FLAG_CUSTOM, FIELD(sampling.call_graph),
 	  "none (default), fp[,DEPTH], or auto[,BYTES], which needs no frame pointers but makes "
 	  "each switch dearer",
 	  .parse = record_parse_call_graph },
-	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(events), "Also record these events" },
+	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(events), "also record these events" },
 	{ 'm', "mmap-pages", "SIZE", FLAG_CUSTOM, FIELD(ring_bytes),
-	  "Each CPU's ring buffer, in pages or with a unit", .parse = record_parse_ring_size },
+	  "each CPU's ring buffer, in pages or with a unit", .parse = record_parse_ring_size },
 	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(duration_ns),
-	  "Stop after this long, and end the command" },
+	  "stop after this long, and end the command" },
 	{ 0 },
 };
 
 const struct command sched_record_command = {
 	.name = "sched record",
-	.summary = "Record every task switch, wakeup and migration",
+	.summary = "record every task switch, wakeup and migration",
 	.operands = "[-- COMMAND...]",
 	.runs_workload = true,
 	.description =

@@ -55,16 +55,16 @@ static struct sonde_error *parse_cgroups(const char *value, void *field)
 
 const struct flag scope_flags[] = {
 	{ 'p', "pid", "PIDS", FLAG_CUSTOM, offsetof(struct scope, pids),
-	  "Running processes, with all their threads", .parse = scope_parse_ids },
-	{ 't', "tid", "TIDS", FLAG_CUSTOM, offsetof(struct scope, tids), "Running threads",
+	  "running processes, with all their threads", .parse = scope_parse_ids },
+	{ 't', "tid", "TIDS", FLAG_CUSTOM, offsetof(struct scope, tids), "running threads",
 	  .parse = scope_parse_ids },
 	{ 'a', "all-cpus", NULL, FLAG_ON, offsetof(struct scope, all_cpus),
-	  "Everything, on every CPU" },
+	  "everything, on every CPU" },
 	{ 'C', "cpu", "CPUS", FLAG_CUSTOM, offsetof(struct scope, cpus),
-	  "Everything on these CPUs, such as 0,2-3", .parse = scope_parse_cpus },
-	{ 'G', "cgroup", "CGROUPS", FLAG_CUSTOM, 0, "These cgroups, as paths below the cgroup root",
+	  "everything on these CPUs, such as 0,2-3", .parse = scope_parse_cpus },
+	{ 'G', "cgroup", "CGROUPS", FLAG_CUSTOM, 0, "these cgroups, as paths below the cgroup root",
 	  .parse = parse_cgroups },
-	{ 0, "for-each-cgroup", "CGROUPS", FLAG_CUSTOM, 0, "The same as -G",
+	{ 0, "for-each-cgroup", "CGROUPS", FLAG_CUSTOM, 0, "the same as -G",
 	  .parse = parse_cgroups },
 	{ 0 },
 };

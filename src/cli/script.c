@@ -3,6 +3,7 @@
 #include "base/outfile.h"
 #include "cli/console.h"
 #include "cli/filter_flags.h"
+#include "cli/format.h"
 #include "cli/input_flags.h"
 
 struct options {
@@ -54,7 +55,7 @@ static const struct flag script_flags[] = {
 	{ 0, "inline", NULL, FLAG_ON, FIELD(inline_frames),
 	  "show inlined functions as frames of their own (default)" },
 	{ 0, "no-inline", NULL, FLAG_OFF, FIELD(inline_frames), "leave them out" },
-	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output), "write here, not to standard output" },
+	OUTPUT_FLAG(FIELD(output)),
 	{ 0 },
 };
 

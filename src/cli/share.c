@@ -148,7 +148,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 
 const struct command share_command = {
 	.name = "share",
-	.summary = "Share one set of hardware counters among any number of readers",
+	.summary = "share one set of hardware counters among any number of readers",
 	.description =
 		"Opens the events once on each CPU, and credits them to threads, processes and\n"
 		"cgroups at every context switch, so that readers do not push each other off the\n"

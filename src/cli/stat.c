@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 
 #include "base/outfile.h"
 #include "cli/console.h"
@@ -35,24 +34,8 @@ static struct sonde_error *open_standard_error(struct outfile *file)
 	return file->stream ? NULL : error_os(errno, "cannot write standard error");
 }
 
-static void do_nothing(int signal UNUSED)
-{
-}
-
-/*
- * Makes a closed pipe or a limit on file size an error like a full disk, so that the command is not
- * left behind. Unlike ignoring the signal, a handler is not passed on to the command.
- */
-static void survive_signal(int number)
-{
-	if (signal(number, do_nothing) == SIG_IGN)
-		signal(number, SIG_IGN);
-}
-
 static struct sonde_error *printer_open(struct printer *printer, const struct stat_flags *flags)
 {
-	survive_signal(SIGPIPE);
-	survive_signal(SIGXFSZ);
 	TRY(stat_flags_format(flags, &printer->format));
 	stat_flags_describe(flags, &printer->subject);
 	TRY(buffer_check(&printer->subject));
@@ -189,7 +172,7 @@ static struct sonde_error *run_stat(int argc, char **argv, int *status)
 
 const struct command stat_command = {
 	.name = "stat",
-	.summary = "Count events in a command, a process, a cgroup or the whole system",
+	.summary = "count events in a command, a process, a cgroup or the whole system",
 	.operands = "[-- COMMAND...]",
 	.runs_workload = true,
 	.description =

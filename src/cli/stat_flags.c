@@ -11,6 +11,8 @@
 
 #define FIELD(name) offsetof(struct stat_flags, name)
 
+const char *const stat_format_names[] = { "text", "json", "csv", NULL };
+
 static struct sonde_error *parse_milliseconds(const char *value, void *field)
 {
 	uint64_t *duration_ns = field;
@@ -33,13 +35,13 @@ struct sonde_error *stat_parse_separator(const char *value, void *field)
 
 static const struct flag event_flags[] = {
 	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(events),
-	  "Events to count, separated by commas; see 'sonde list'" },
+	  "events to count, separated by commas; see 'sonde list'" },
 	{ 'd', "detailed", NULL, FLAG_ON, FIELD(detailed),
-	  "Also count loads and misses of the first and last data cache" },
+	  "also count loads and misses of the first and last data cache" },
 	{ 0, "exact", NULL, FLAG_ON, FIELD(measure.exact),
-	  "Rerun the command until every event has had a counter to itself" },
+	  "rerun the command until every event has had a counter to itself" },
 	{ 'i', "no-inherit", NULL, FLAG_OFF, FIELD(measure.request.inherit),
-	  "Leave out the threads and processes that are started later" },
+	  "leave out the threads and processes that are started later" },
 	{ 0, "shared", NULL, FLAG_ON, FIELD(shared),
 	  "read the counters of 'sonde share'; by default, all of its events" },
 	{ 0, "name", "NAME", FLAG_STRING, FIELD(leader), "with --shared, the leader to read from" },
@@ -47,34 +49,34 @@ static const struct flag event_flags[] = {
 };
 
 static const struct flag split_flags[] = {
-	{ 'A', "no-aggr", NULL, FLAG_ON, FIELD(per_cpu), "A row for each CPU, with -a, -C or -G" },
-	{ 0, "per-cpu", NULL, FLAG_ON, FIELD(per_cpu), "The same as -A" },
+	{ 'A', "no-aggr", NULL, FLAG_ON, FIELD(per_cpu), "a row for each CPU, with -a, -C or -G" },
+	{ 0, "per-cpu", NULL, FLAG_ON, FIELD(per_cpu), "the same as -A" },
 	{ 0, "per-thread", NULL, FLAG_ON, FIELD(per_thread),
-	  "A row for each thread, with -p or -t" },
+	  "a row for each thread, with -p or -t" },
 	{ 0, "per-core-type", NULL, FLAG_ON, FIELD(per_core_type),
-	  "A row for each kind of core, on big.LITTLE and hybrid CPUs" },
-	{ 0, "no-merge", NULL, FLAG_ON, FIELD(per_core_type), "The same as --per-core-type" },
+	  "a row for each kind of core, on big.LITTLE and hybrid CPUs" },
+	{ 0, "no-merge", NULL, FLAG_ON, FIELD(per_core_type), "the same as --per-core-type" },
 	{ 0 },
 };
 
 static const struct flag time_flags[] = {
 	{ 'I', "interval-print", "MS", FLAG_CUSTOM, FIELD(measure.interval_ns),
-	  "Print the counts of every MS milliseconds", .parse = parse_milliseconds },
+	  "print the counts of every MS milliseconds", .parse = parse_milliseconds },
 	{ 0, "interval-count", "N", FLAG_UINT, FIELD(measure.interval_limit),
-	  "Stop after N intervals" },
-	{ 0, "timeout", "MS", FLAG_CUSTOM, FIELD(measure.timeout_ns), "Stop after MS milliseconds",
+	  "stop after N intervals" },
+	{ 0, "timeout", "MS", FLAG_CUSTOM, FIELD(measure.timeout_ns), "stop after MS milliseconds",
 	  .parse = parse_milliseconds },
 	{ 'r', "repeat", "N", FLAG_UINT, FIELD(measure.runs),
-	  "Run the command N times and give means and spreads; 0 is until Ctrl-C" },
+	  "run the command N times and give means and spreads; 0 is until Ctrl-C" },
 	{ 0 },
 };
 
 static const struct flag output_flags[] = {
-	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format), "text, json or csv" },
+	FORMAT_FLAG(FIELD(format), stat_format_names),
 	{ 'x', "field-separator", "SEP", FLAG_CUSTOM, FIELD(separator),
-	  "Write the columns of 'perf stat -x'", .parse = stat_parse_separator },
+	  "write the columns of 'perf stat -x'", .parse = stat_parse_separator },
 	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output_path),
-	  "Write here, not to standard error; - is standard output" },
+	  "write here, not to standard error; - is standard output" },
 	{ 0 },
 };
 
@@ -177,7 +179,6 @@ struct job stat_flags_job(const struct stat_flags *flags, const struct event_lis
 struct sonde_error *stat_flags_format(const struct stat_flags *flags,
 				      const struct stat_format **format)
 {
-	static const char *const names[] = { "text", "json", "csv", NULL };
 	static const struct stat_format *const formats[] = { &stat_text_format, &stat_json_format,
 							     &stat_csv_format };
 	int index;
@@ -186,10 +187,11 @@ struct sonde_error *stat_flags_format(const struct stat_flags *flags,
 		*format = &stat_columns_format;
 		return NULL;
 	}
-	TRY(format_choose(names, flags->format, flags->output_path, &index));
+	TRY(format_choose(stat_format_names, flags->format, flags->output_path, &index));
 	*format = formats[index];
 	if (flags->separator && *format != &stat_csv_format)
-		return error_new(SONDE_ERROR_USAGE, "-x cannot go with --format %s", names[index]);
+		return error_new(SONDE_ERROR_USAGE, "-x cannot go with --format %s",
+				 stat_format_names[index]);
 	return NULL;
 }
 

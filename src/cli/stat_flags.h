@@ -49,3 +49,5 @@ MUST_CHECK struct sonde_error *stat_flags_format(const struct stat_flags *flags,
 
 /* Appends what is measured, such as "'make -j8'" or "process 12". */
 void stat_flags_describe(const struct stat_flags *flags, struct buffer *subject);
+
+extern const char *const stat_format_names[];

@@ -22,8 +22,6 @@ enum list_format {
 	LIST_JSON
 };
 
-static const char *const list_formats[] = { "text", "json", NULL };
-
 static double mebibytes(uint64_t size_bytes)
 {
 	return (double)size_bytes / (1 << 20);
@@ -97,7 +95,7 @@ static struct sonde_error *run_list(int argc, char **argv, int *status UNUSED)
 	int format;
 
 	TRY(command_parse(&store_list_command, argc, argv, &options, NULL));
-	TRY(format_choose(list_formats, options.format, options.output, &format));
+	TRY(format_choose(text_or_json, options.format, options.output, &format));
 	TRY(store_open(NULL, 0, &store));
 	TRY(store_list(store, &labels, &entries));
 	TRY(outfile_open(&output, options.output));
@@ -121,10 +119,8 @@ static struct sonde_error *run_clear(int argc, char **argv, int *status UNUSED)
 }
 
 static const struct flag list_flags[] = {
-	{ 0, "format", "FORMAT", FLAG_STRING, offsetof(struct list_options, format),
-	  "text or json" },
-	{ 'o', "output", "FILE", FLAG_PATH, offsetof(struct list_options, output),
-	  "write to FILE instead of standard output" },
+	FORMAT_FLAG(offsetof(struct list_options, format), text_or_json),
+	OUTPUT_FLAG(offsetof(struct list_options, output)),
 	{ 0 },
 };
 
@@ -132,7 +128,7 @@ static const struct flag_group list_groups[] = { { "Output", list_flags }, { 0 }
 
 const struct command store_list_command = {
 	.name = "store list",
-	.summary = "List the binaries and symbols saved for later reports",
+	.summary = "list the binaries and symbols saved for later reports",
 	.description =
 		"'sonde record' saves copies of binaries, kernel symbols and JIT names, so that\n"
 		"a report stays right after a rebuild. They are kept in $SONDE_CACHE, by default\n"
@@ -144,7 +140,7 @@ const struct command store_list_command = {
 
 const struct command store_clear_command = {
 	.name = "store clear",
-	.summary = "Remove all that is saved for later reports",
+	.summary = "remove all that is saved for later reports",
 	.description =
 		"Earlier recordings then lose the names of JIT code, and of binaries that have\n"
 		"since been rebuilt or deleted.\n",

@@ -13,9 +13,8 @@ static timeline_writer *const writers[] = {
 #define FIELD(name) offsetof(struct timeline_options, name)
 
 const struct flag timeline_output_flags[] = {
-	{ 0, "format", "FORMAT", FLAG_STRING, FIELD(format_name),
-	  "text, perfetto, chrome, json or html (default: by the extension of -o, else text)" },
-	{ 'o', "output", "FILE", FLAG_PATH, FIELD(path), "write here, not to standard output" },
+	FORMAT_FLAG(FIELD(format_name), format_names),
+	OUTPUT_FLAG(FIELD(path)),
 	BROWSER_FLAG(FIELD(browser)),
 	{ 0 },
 };

@@ -4,6 +4,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+enum {
+	LEAST_ROOM_BYTES = 16 << 10
+};
+
 static struct sonde_error *open_stream(struct destination *destination, const char *path)
 {
 	destination->is_stream = true;
@@ -19,6 +23,16 @@ static struct sonde_error *open_stream(struct destination *destination, const ch
 				 "pipe it into 'sonde report -i -', or give -o a file's name",
 				 destination->name);
 	return NULL;
+}
+
+/* On a full disk, a second try would otherwise push the last good recording out of NAME.old. */
+static struct sonde_error *check_room(const struct destination *destination)
+{
+	int errnum = posix_fallocate(destination->fd, 0, LEAST_ROOM_BYTES);
+
+	if (!errnum && ftruncate(destination->fd, 0) < 0)
+		errnum = errno;
+	return errnum ? error_os(errnum, "cannot write %s", destination->name) : NULL;
 }
 
 struct sonde_error *destination_open(struct destination *destination, const char *path)
@@ -49,7 +63,7 @@ struct sonde_error *destination_open(struct destination *destination, const char
 		return error_os(errnum, "cannot create %s", path);
 	}
 	destination->temporary_path = temporary;
-	return NULL;
+	return check_room(destination);
 }
 
 struct sonde_error *destination_install(struct destination *destination)
