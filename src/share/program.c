@@ -311,8 +311,20 @@ static struct sonde_error *revive_cpu(struct share_program *program, int cpu)
 	/* For a moment on its way up or down, a CPU is online and takes no events. */
 	if (error_discard(open_events(program, &cpus, UNSUPPORTED_IS_SKIPPED, NULL, &places, &fds)))
 		return NULL;
-	TRY(install_events(program, &places, &fds));
-	return share_flush(share_program_fd(program, SHARE_FD_FLUSH), cpu, NULL);
+
+	int flush_fd = share_program_fd(program, SHARE_FD_FLUSH);
+
+	/* The CPU has seen this by the first flush, and takes its new baseline at the second. */
+	program->bpf->bss->reviving_cpu = cpu + 1;
+
+	struct sonde_error *error = share_flush(flush_fd, cpu, NULL);
+
+	if (!error) {
+		error = install_events(program, &places, &fds);
+		error = error_first(error, share_flush(flush_fd, cpu, NULL));
+	}
+	program->bpf->bss->reviving_cpu = 0;
+	return error;
 }
 
 struct sonde_error *share_program_answer(struct share_program *program)

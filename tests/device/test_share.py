@@ -138,6 +138,11 @@ def test_cgroups_include_those_below_at_any_depth(anywhere):
     assert "without sharing" not in warnings(anywhere["cgroups"])
 
 
+@pytest.mark.parametrize("name", ["command", "per cpu", "cgroups"])
+def test_a_clock_that_stalls_as_the_x86_devices_does_is_no_gap(anywhere, name):
+    assert column(anywhere[name], "running_ns") == column(anywhere[name], "enabled_ns")
+
+
 def test_a_thread_reads_a_software_event_from_the_leader(anywhere):
     before, after = map(json.loads, anywhere["thread"].check().stdout.splitlines())
     assert after["reason"] == "page-faults has no register that can be read"

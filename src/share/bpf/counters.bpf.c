@@ -29,6 +29,8 @@ const volatile bool is_arm64;
 /* The leader's. */
 struct share_tree trees[SHARE_TREE_LIMIT];
 bool watches_cgroups;
+/* The number plus one of a CPU whose events are being replaced by ones that start from zero. */
+__u32 reviving_cpu;
 /* How many watched cgroups have an ID with each remainder. Most lookups end at a zero here. */
 __u16 cgroup_filter[SHARE_FILTER_SIZE];
 
@@ -48,7 +50,6 @@ struct cpu_state {
 	/* How often the kernel has moved or reloaded one of the registers. */
 	__u32 disturbances;
 	__u64 stamp_ns, called_ns;
-	bool was_dead[SHARE_EVENT_LIMIT];
 	struct bpf_perf_event_value last[SHARE_EVENT_LIMIT];
 	struct share_total gains[SHARE_EVENT_LIMIT];
 	struct perf_event *events[SHARE_EVENT_LIMIT];
@@ -126,11 +127,28 @@ static __always_inline void increment_in_order(__u64 *value)
 	barrier_var(before);
 }
 
+static __always_inline struct perf_event *event_at(__u32 counter)
+{
+	struct bpf_event_entry *entry;
+
+	counters_address = &counters;
+	bpf_probe_read_kernel(&entry, sizeof(void *),
+			      ((struct bpf_array *)counters_address)->ptrs + counter);
+	return BPF_CORE_READ(entry, event);
+}
+
+static __always_inline bool is_switched_off(__u32 counter)
+{
+	struct perf_event *event = event_at(counter);
+
+	return (int)BPF_CORE_READ(event, state) < PERF_EVENT_STATE_INACTIVE;
+}
+
 /*
  * A global function is verified once, whatever calls it. Returns 1 if the event is dead, as it is
  * on a CPU that has been offline; the time then counts as waiting, which shows the gap.
  */
-__noinline int take_gain(__u32 index, __u64 counter, __u64 passed_ns)
+__noinline int take_gain(__u32 index, __u32 cpu, __u64 passed_ns)
 {
 	struct cpu_state *state = element(&cpu_states, 0);
 	struct bpf_perf_event_value now;
@@ -141,22 +159,22 @@ __noinline int take_gain(__u32 index, __u64 counter, __u64 passed_ns)
 	struct bpf_perf_event_value *last = &state->last[index];
 	struct share_total *gain = &state->gains[index];
 
-	bool is_dead = bpf_perf_event_read_value(&counters, counter, &now, sizeof(now)) ||
-		       (passed_ns && now.enabled == last->enabled && now.counter == last->counter);
+	__u32 counter = cpu * event_count + index;
+	bool is_unreadable = bpf_perf_event_read_value(&counters, counter, &now, sizeof(now));
+	/* Times that stand still prove nothing, since an unstable clock does that too. */
+	bool is_dead = is_unreadable || (now.enabled == last->enabled && is_switched_off(counter));
 
-	/* What follows a dead event may be another, whose totals have nothing to do with @last. */
-	if (is_dead || state->was_dead[index]) {
+	if (is_dead || reviving_cpu == cpu + 1) {
 		/* A CPU that is offline seems to stay in a kernel thread, and nothing is missed. */
 		*gain = (struct share_total){ .waiting_ns =
 						      state->in_kernel_thread ? 0 : passed_ns };
-		is_dead |= now.enabled == last->enabled;
-		state->was_dead[index] = is_dead;
 	} else {
 		gain->count = now.counter - last->counter;
 		gain->running_ns = now.running - last->running;
 		gain->waiting_ns = now.enabled - last->enabled - gain->running_ns;
 	}
-	*last = now;
+	if (!is_unreadable)
+		*last = now;
 	return is_dead;
 }
 
@@ -165,7 +183,7 @@ static __always_inline void take_gains(struct cpu_state *state, __u32 cpu, __u64
 	__u32 dead = 0;
 
 	for (__u32 i = 0; i < event_count; i++)
-		dead += take_gain(i, cpu * event_count + i, passed_ns);
+		dead += take_gain(i, cpu, passed_ns);
 	if (dead == event_count && state->stamp_ns - state->called_ns > CALL_INTERVAL_NS) {
 		state->called_ns = state->stamp_ns;
 		call_leader(cpu);
@@ -327,17 +345,13 @@ __noinline int publish_register(__u32 index, __u32 counter)
 {
 	struct cpu_state *state = element(&cpu_states, 0);
 	struct share_seat *seat = state ? element(&seats, state->seat - 1) : NULL;
-	struct bpf_event_entry *entry;
 	__u64 position = index;
 
 	barrier_var(position);
 	if (!seat || position >= event_count)
 		return 0;
-	counters_address = &counters;
-	bpf_probe_read_kernel(&entry, sizeof(void *),
-			      ((struct bpf_array *)counters_address)->ptrs + counter);
 
-	struct perf_event *event = BPF_CORE_READ(entry, event);
+	struct perf_event *event = event_at(counter);
 	__u64 base;
 
 	bpf_core_read(&base, sizeof(base), &event->hw.prev_count);

@@ -46,7 +46,13 @@ struct hw_perf_event {
 	atomic_long_t prev_count;
 };
 
+/* Those below this one mean that the event will not run again by itself. */
+enum perf_event_state {
+	PERF_EVENT_STATE_INACTIVE
+};
+
 struct perf_event {
+	enum perf_event_state state;
 	int oncpu;
 	struct hw_perf_event hw;
 };
