@@ -25,6 +25,7 @@ write_basic_package_version_file(package/sonde-config-version.cmake COMPATIBILIT
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_folder})
 
 set(data ${CMAKE_INSTALL_DATADIR})
+install(DIRECTORY ${packaging}/exporter DESTINATION ${data}/sonde)
 install(FILES ${packaging}/completions/sonde.bash DESTINATION ${data}/bash-completion/completions
         RENAME sonde)
 install(FILES ${packaging}/completions/sonde.fish DESTINATION ${data}/fish/vendor_completions.d)
