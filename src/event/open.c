@@ -29,7 +29,8 @@ static void become_user_only(struct event *event, struct notes *notes)
 {
 	struct machine machine = machine_local(NULL);
 
-	if (event_happens_in_kernel(event))
+	/* One that keeps its name is sonde's own, and has another way to work. */
+	if (event_happens_in_kernel(event) && strcmp(event->name, event->user_only_name) != 0)
 		notes_warn(notes, "%s happens in the kernel, and cannot be seen from user space",
 			   event->name);
 	event->name = event->user_only_name;

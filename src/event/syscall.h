@@ -13,6 +13,8 @@ static inline int event_syscall(struct perf_event_attr attr, const struct place 
 	unsigned long flags = PERF_FLAG_FD_CLOEXEC | (place->cgroup ? PERF_FLAG_PID_CGROUP : 0);
 
 	attr.size = sizeof(attr);
+	/* Recent kernels refuse an ordinary user's call chains unless this is said as well. */
+	attr.exclude_callchain_kernel |= attr.exclude_kernel;
 
 	int fd = syscall(SYS_perf_event_open, &attr, place->cgroup ? place->cgroup_fd : place->tid,
 			 place->cpu, group_fd, flags);
