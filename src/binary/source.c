@@ -29,7 +29,7 @@ struct source {
 	VEC(struct address_range) ranges;
 
 	struct arena frames;
-	struct intern_table paths;
+	struct intern_table paths, names;
 	bool warned_of_damage, warned_of_split;
 };
 
@@ -242,7 +242,8 @@ static struct sonde_error *find_scopes(struct source *source, struct unit *unit,
 		TRY(source_file_guard(&source->debug, dwarf_getelf(dwarf_cu_getdwarf(root.cu))));
 		unit->split_is_guarded = true;
 	}
-	return source_scopes_find(&source->debug, &root, &answers->queries, &answers->scopes);
+	TRY(source_scopes_find(&source->debug, &root, &answers->queries, &answers->scopes));
+	return source_names_qualify(&root, &answers->scopes, &source->names);
 }
 
 static struct sonde_error *add_frame(struct source *source, struct answers *answers,
@@ -336,5 +337,6 @@ void source_close(struct source *source)
 	vec_free(&source->ranges);
 	arena_free(&source->frames);
 	intern_table_free(&source->paths);
+	intern_table_free(&source->names);
 	free(source);
 }

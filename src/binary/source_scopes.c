@@ -22,18 +22,6 @@ static struct sonde_error *damaged(void)
 	return error_new(SONDE_ERROR_FORMAT, "%s", dwarf_errmsg(-1));
 }
 
-static const char *function_name(Dwarf_Die *die)
-{
-	static const unsigned int names[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name,
-					      DW_AT_name };
-	Dwarf_Attribute attribute;
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (dwarf_attr_integrate(die, names[i], &attribute))
-			return dwarf_formstring(&attribute);
-	return NULL;
-}
-
 static uint32_t number_or(Dwarf_Die *die, unsigned int name, uint32_t fallback)
 {
 	Dwarf_Attribute attribute;
@@ -77,7 +65,8 @@ static struct sonde_error *enter_function(struct walk *walk, Dwarf_Die *die, uin
 		return error;
 
 	walk->scopes->items[walk->scopes->count++] = (struct source_scope){
-		.function = function_name(die),
+		.die = *die,
+		.function = source_function_name(die),
 		.caller = caller,
 		.call_file_number = number_or(die, DW_AT_call_file, UINT32_MAX),
 		.call_line = number_or(die, DW_AT_call_line, 0),

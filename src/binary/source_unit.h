@@ -26,6 +26,7 @@ static inline size_t source_query_first_from(const source_query_vec *queries, ui
 
 /* A function, or one inlined copy of it. */
 struct source_scope {
+	Dwarf_Die die;
 	const char *function;
 	/* What it was inlined into, which comes earlier in the vector, and where. */
 	uint32_t caller;
@@ -39,6 +40,13 @@ typedef VEC(struct source_scope) source_scope_vec;
 MUST_CHECK struct sonde_error *source_scopes_find(const struct source_file *file, Dwarf_Die *unit,
 						  source_query_vec *queries,
 						  source_scope_vec *scopes);
+
+/* The linkage name, or else the plain name. Null if there is neither. */
+const char *source_function_name(Dwarf_Die *die);
+
+/* Completes the plain names of inlined C++ functions with their scopes, keeping them in @names. */
+MUST_CHECK struct sonde_error *source_names_qualify(Dwarf_Die *unit, source_scope_vec *scopes,
+						    struct intern_table *names);
 
 struct line_table_path {
 	const char *name;
