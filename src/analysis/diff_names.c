@@ -1,6 +1,8 @@
 #include "analysis/diff_names.h"
 
 #include "base/buffer.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "binary/binary.h"
 
 /* A function of one side, under the name that it is matched by. */
@@ -75,6 +77,59 @@ static size_t length_without_clones(const char *name)
 	return length;
 }
 
+/* Both may hold spaces: "get size /my files/app.js:3:13". */
+static const char *find_v8_place(const char *name)
+{
+	return strstr(name, " /") ?: strstr(name, " file:") ?: strrchr(name, ' ') ?: strchr(name, 0);
+}
+
+/* Its place follows @end, and is kept only for a function with no name, or one like "<lambda>". */
+static void append_script_function(struct buffer *text, const char *name, const char *end)
+{
+	buffer_append(text, name, end - name);
+	if (*end && (end == name || end[-1] == '>'))
+		buffer_printf(text, "%c%s", *end, path_last_part(end + 1));
+}
+
+/* Leaves out each @marker and the run of @digits after it. */
+static void append_without_numbers(struct buffer *text, const char *name, size_t length,
+				   const char *marker, const char *digits)
+{
+	const char *end = name + length;
+
+	for (const char *found; (found = memmem(name, end - name, marker, strlen(marker)));) {
+		buffer_append(text, name, found - name);
+		name = found + strlen(marker);
+		name += MIN(strspn(name, digits), (size_t)(end - name));
+	}
+	buffer_append(text, name, end - name);
+}
+
+/*
+ * Runtimes name code with what differs from one run or edit to the next: V8 its tier and place, as
+ * in "JS:*parse /srv/app.js:3:13", CPython its file, and the JVM the address of a lambda's class.
+ */
+static void append_jit_name(struct buffer *text, const char *name)
+{
+	static const char *const v8_prefixes[] = { "JS:", "LazyCompile:", "Function:",
+						   "InterpretedFunction:" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(v8_prefixes); i++) {
+		if (!text_starts_with(name, v8_prefixes[i]))
+			continue;
+		name += strlen(v8_prefixes[i]);
+		name += strspn(name, "~^+*'");
+		buffer_append_string(text, "JS:");
+		append_script_function(text, name, find_v8_place(name));
+		return;
+	}
+	if (text_starts_with(name, "py::"))
+		append_script_function(text, name, strchrnul(name + strlen("py::"), ':'));
+	else
+		append_without_numbers(text, name, length_without_clones(name), "/0x",
+				       "0123456789abcdef");
+}
+
 static struct sonde_error *add_candidate(struct matcher *matcher, enum side side, uint32_t index)
 {
 	struct profile_function function =
@@ -83,8 +138,12 @@ static struct sonde_error *add_candidate(struct matcher *matcher, enum side side
 	struct buffer *name = &matcher->name;
 
 	buffer_clear(name);
-	if (function.resolved)
-		buffer_append(name, function.name, length_without_clones(function.name));
+	if (function.resolved && binary && binary_get_kind(binary) == BINARY_JIT)
+		append_jit_name(name, function.name);
+	/* An edit above an inlined lambda changes the line in its name. */
+	else if (function.resolved)
+		append_without_numbers(name, function.name, length_without_clones(function.name),
+				       " at line ", "0123456789");
 	else if (!binary || is_on_both_sides(matcher, side, binary))
 		buffer_append_string(name, function.name);
 	/* Nameless code goes by its address, which in another build is other code. */

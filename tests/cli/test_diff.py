@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support import perfdata
 from support.faults import HOSTILE_SYMBOL, record_faults
 from support.named_profile import MS, profile
 from support.tools import PROGRAMS, need, run
@@ -84,6 +85,35 @@ def test_so_are_those_of_a_mangled_name(sonde):
     rows = rows_of(sonde, profile("old", {"_ZN1a1fIiEEvv.isra.0": 5, "_ZN1a1fIiEEvv.cold": 1}),
                    profile("newer", {"_ZN1a1fIiEEvv": 6}))
     assert {name: row["change"] for name, row in rows.items()} == {"a::f<int>": 0}
+
+
+def jit_profile(path, names):
+    """One sample in each function of a perf map, which `--symfs .` finds."""
+    pid = len(path)
+    Path("tmp").mkdir(exist_ok=True)
+    Path(f"tmp/perf-{pid}.map").write_text(
+        "".join(f"{0x10000 + 16 * index:x} 10 {name}\n" for index, name in enumerate(names)))
+    recording = perfdata.Recording().event(config=0)
+    recording.mmap(pid, 0x10000, 0x1000, "//anon")
+    for index in range(len(names)):
+        recording.sample(pid, 0x10000 + 16 * index, 1, MS)
+    return recording.save(path)
+
+
+def test_jit_code_is_matched_across_runs_and_edits(sonde):
+    same = {
+        "JS:fib": ("JS:*fib /old/a.js:2:13", "JS:~fib /my files/b.js:3:13"),
+        "JS:get size": ("JS:^get size node:internal/url:9:1", "JS:*get size node:internal/url:8:1"),
+        "JS: a.js:7:1": ("JS:~ /old/a.js:7:1", "JS:* /new/a.js:7:1"),
+        "JS: a.js:9:1": ("JS:~ /old/a.js:9:1", "JS:~ /new/a.js:9:1"),
+        "py::Pot.stir": ("py::Pot.stir:/old/a.py", "py::Pot.stir:/new/b.py"),
+        "py::<module>:a.py": ("py::<module>:/old/a.py", "py::<module>:/new/a.py"),
+        "int J$$Lambda$1.get()": ("int J$$Lambda$1/0x00007f8a64002000.get()",
+                                  "int J$$Lambda$1/0x00007f11c8000a08.get()"),
+    }
+    before, after = zip(*same.values())
+    rows = rows_of(sonde, jit_profile("old", before), jit_profile("newer", after), "--symfs", ".")
+    assert {name: row["change"] for name, row in rows.items()} == dict.fromkeys(same, 0)
 
 
 def test_a_real_rebuild(sonde, cc):
