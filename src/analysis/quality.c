@@ -109,12 +109,11 @@ struct sonde_error *quality_assess(struct quality *quality, const struct recordi
 		notes_warn(notes, "%s are unresolved: their code has no symbol",
 			   share_of(quality->unresolved_samples, quality->samples, "samples").text);
 	if (quality->truncated_stacks)
-		notes_warn(
-			notes,
-			"%s are truncated, and sit under [truncated]\n"
-			"record with a larger stack copy (--call-graph dwarf,65528), or for deep "
-			"recursion raise kernel.perf_event_max_stack",
-			share_of(quality->truncated_stacks, quality->samples, "stacks").text);
+		notes_warn(notes,
+			   "%s are truncated, and sit under [truncated]\n"
+			   "only their outer callers are missing; if they are deep, record with "
+			   "--call-graph auto,65528, or raise kernel.perf_event_max_stack",
+			   share_of(quality->truncated_stacks, quality->samples, "stacks").text);
 	quality->warnings.count = 0;
 	return notes_list(notes, &quality->warnings);
 }

@@ -416,6 +416,13 @@ static bool is_root(const struct frames *frames, const struct frame *frame)
 	       (frame->rule->is_go || frame[-1].rule->kind == RULE_FRAME_POINTER);
 }
 
+/* A signal interrupted @frame, and its handler ran elsewhere: no larger copy would hold both. */
+static bool is_on_another_stack(const struct frames *frames, const struct frame *frame)
+{
+	return frame > frames->items && frame->is_exact &&
+	       frame->sp - frames->stack_start > frames->sample->stack_bytes;
+}
+
 static enum unwind_end walk_frames(struct walk *walk, size_t limit)
 {
 	struct frames *frames = &walk->frames;
@@ -430,8 +437,9 @@ static enum unwind_end walk_frames(struct walk *walk, size_t limit)
 	if (!frames->missed_stack)
 		return UNWIND_NO_INFORMATION;
 	follow_kernel_chain(walk);
-	return is_root(frames, &frames->items[frames->count - 1]) ? UNWIND_ROOT
-								  : UNWIND_OUT_OF_STACK;
+	if (is_root(frames, &frames->items[frames->count - 1]))
+		return UNWIND_ROOT;
+	return is_on_another_stack(frames, frame) ? UNWIND_NO_INFORMATION : UNWIND_OUT_OF_STACK;
 }
 
 static size_t list_addresses(const struct walk *walk, uint64_t *addresses)

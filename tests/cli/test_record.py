@@ -97,6 +97,12 @@ def test_a_stack_beyond_its_copy_is_marked(sonde, cc):
     assert count_under(sonde, "[truncated]", "touch") == 600
 
 
+def test_a_larger_copy_is_not_advised_for_a_handlers_own_stack(sonde, cc):
+    result = sonde("record", *EVERY_FAULT, "--call-graph", "auto,16384", cc("other_stack.c"))
+    assert sonde.json("report")["quality"]["truncated_stacks"] >= 199
+    assert "deeper than their copy" not in result.stderr
+
+
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_a_deleted_program_keeps_its_names(sonde, cc, build_id):
     shutil.copy(cc("fault_on_cue.c", "-O0", "-pthread", f"-Wl,--build-id={build_id}"), "gone")
