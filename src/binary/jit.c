@@ -166,7 +166,8 @@ static const struct symbol *find_or_step_back(struct binary **binary, uint64_t a
 		warn_once(*binary, "some names from ",
 			  " may be wrong: it names an address twice, with no times to choose by");
 	if (!jit->table.codes.count && !jit->parent && !options->live)
-		warn_once(*binary, "no names for code that was made at run time: cannot find ", "");
+		warn_once(*binary, "no names for code that was made at run time: cannot find ",
+			  "\nsonde switches them on if its command is node, java or python itself");
 	*time_ns = jit->fork_time_ns;
 	*binary = jit->parent;
 	return code ? &code->symbol : NULL;

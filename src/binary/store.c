@@ -141,7 +141,10 @@ static struct sonde_error *prepare_folders(const struct store *store, enum store
 	struct path root = folder_path(store, "");
 	struct stat status;
 
-	TRY(directory_create(root.text, S_IRWXU));
+	struct sonde_error *error = directory_create(root.text, S_IRWXU);
+	if (error)
+		return error_advise(error_wrap(error, "cannot save binaries and names for reports"),
+				    "set SONDE_CACHE to a folder of your own");
 	if (stat(root.text, &status) < 0)
 		return error_os(errno, "cannot use the store in %s", store->directory);
 	if (status.st_uid != geteuid())

@@ -1,5 +1,6 @@
 /* sonde annotate: which instructions and source lines are hot. */
 #include "output/annotate.h"
+#include "analysis/similar_names.h"
 
 #include <errno.h>
 
@@ -206,10 +207,14 @@ static struct sonde_error *choose_by_name(struct job *job)
 					 options->symbol, binary_name(binary),
 					 binary_code_failure(binary));
 	}
+
+	CLEANUP(buffer_free) struct buffer similar = { 0 };
+
+	similar_names_append(&similar, &job->profile, options->symbol);
 	return error_new(SONDE_ERROR_NOT_FOUND,
-			 "no sampled binary has a function '%s'\n'sonde report' lists those with "
+			 "no sampled binary has a function '%s'%s\n'sonde report' lists those with "
 			 "samples",
-			 options->symbol);
+			 options->symbol, buffer_string(&similar));
 }
 
 static struct sonde_error *choose_functions(struct job *job)
@@ -409,7 +414,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 
 const struct command annotate_command = {
 	.name = "annotate",
-	.summary = "show which instructions and source lines are hot",
+	.summary = "Show which instructions and source lines are hot",
 	.operands = "[SYMBOL]",
 	.description =
 		"Disassembles the code of any supported architecture on any host. SYMBOL is a\n"

@@ -91,7 +91,7 @@ static const struct flag sampling_flags[] = {
 
 const struct command c2c_record_command = {
 	.name = "c2c record",
-	.summary = "sample loads and stores, with their data and latency",
+	.summary = "Sample loads and stores, with their data and latency",
 	.operands = "[-- COMMAND...]",
 	.runs_workload = true,
 	.description =

@@ -137,7 +137,7 @@ static const struct flag output_flags[] = {
 
 const struct command c2c_report_command = {
 	.name = "c2c report",
-	.summary = "find the cache lines that cores fight over",
+	.summary = "Find the cache lines that cores fight over",
 	.description =
 		"Reads a recording from 'sonde c2c record' or 'perf c2c record'. Lines are ranked\n"
 		"by the loads that found them modified in another core's cache (HITM), or that a\n"

@@ -193,9 +193,13 @@ static struct sonde_error *parse_flags(const struct command *command, int argc, 
 		if (error)
 			return name_flag(error, binding->flag, code);
 	}
-	if (!command->operands && optind < argc)
-		return error_new(SONDE_ERROR_USAGE, "unexpected argument '%s'", argv[optind]);
-	return NULL;
+	if (command->operands || optind == argc)
+		return NULL;
+
+	const struct binding *input = binding_of(&parser, 'i');
+
+	return error_new(SONDE_ERROR_USAGE, "unexpected argument '%s'%s", argv[optind],
+			 input && input->flag->kind == FLAG_PATH ? "\nname the input with -i" : "");
 }
 
 struct sonde_error *command_parse(const struct command *command, int argc, char **argv,

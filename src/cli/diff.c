@@ -324,7 +324,7 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 
 const struct command diff_command = {
 	.name = "diff",
-	.summary = "show what changed between two recordings, or two sets of counts",
+	.summary = "Show what changed between two recordings, or two sets of counts",
 	.operands = "BEFORE AFTER",
 	.description =
 		"Matches functions by name and ranks the changes in their absolute cost. The two\n"

@@ -147,7 +147,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 
 const struct command exporter_command = {
 	.name = "exporter",
-	.summary = "serve each job's counters to Prometheus",
+	.summary = "Serve each job's counters to Prometheus",
 	.description =
 		"Counts Slurm jobs, Kubernetes pods and containers, libvirt guests, Docker and\n"
 		"Podman containers and systemd services, each by its cgroup, until it is stopped.\n"

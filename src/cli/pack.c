@@ -89,7 +89,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 
 const struct command pack_command = {
 	.name = "pack",
-	.summary = "put a recording and all that it needs into one file",
+	.summary = "Put a recording and all that it needs into one file",
 	.description =
 		"A pack holds a recording with its binaries, debug info, kernel symbols and JIT\n"
 		"names. Give it to -i on any machine, in place of the recording. It holds no\n"

@@ -1,5 +1,6 @@
 /* sonde report: where a recording's samples fell, in any of several formats. */
 #include "output/report.h"
+#include "analysis/similar_names.h"
 #include "base/outfile.h"
 #include "base/parse.h"
 #include "cli/browser.h"
@@ -300,6 +301,15 @@ static struct profile_options profile_needs(const struct options *options,
 	return needs;
 }
 
+static void explain_empty_report(const struct profile *profile, const struct profile_filter *filter)
+{
+	CLEANUP(buffer_free) struct buffer similar = { 0 };
+
+	vec_for_each (symbol, &filter->symbols)
+		similar_names_append(&similar, profile, *symbol);
+	console_notice("no sample passes the filters%s", buffer_string(&similar));
+}
+
 /* Says why a view has less in it than the user will expect. */
 static struct sonde_error *check_content(const struct options *options, const struct meta *meta,
 					 const struct profile_options *needs)
@@ -322,7 +332,7 @@ static struct sonde_error *check_content(const struct options *options, const st
 	if (!has_cpus && (needs->keep_cpus || needs->filter.cpus.count))
 		console_notice("the samples do not say which CPU they were taken on");
 	if (!has_samples && options->filter.active && report->profile->quality.samples)
-		console_notice("no sample passes the filters");
+		explain_empty_report(report->profile, &needs->filter);
 	if (has_samples && !has_stacks && !needs->leaf_only)
 		console_notice("%s has no stacks, so no callers are shown; record them with -g",
 			       report->path);
@@ -402,7 +412,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 
 const struct command report_command = {
 	.name = "report",
-	.summary = "show where a recording's time went",
+	.summary = "Show where a recording's time went",
 	.description = "Reads a recording made by sonde or by perf. Every format says how far the\n"
 		       "result can be trusted; csv and folded do so on standard error.\n"
 		       "\n"

@@ -136,7 +136,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 
 const struct command script_command = {
 	.name = "script",
-	.summary = "print every sample of a recording",
+	.summary = "Print every sample of a recording",
 	.description = "Prints the samples in time order, in the layout of 'perf script', which\n"
 		       "speedscope and the stackcollapse-perf scripts read. Warnings about the\n"
 		       "recording go to standard error.\n"

@@ -131,7 +131,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 
 const struct command timeline_command = {
 	.name = "timeline",
-	.summary = "show each thread's calls over time",
+	.summary = "Show each thread's calls over time",
 	.description = "Turns branches or sampled stacks into nested spans for each thread. The\n"
 		       "input is perf.data, with Intel PT or samples, or text from 'perf script'.\n"
 		       "A recording of the scheduler becomes tracks for each CPU and thread.\n"

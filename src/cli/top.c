@@ -238,7 +238,7 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 
 const struct command top_command = {
 	.name = "top",
-	.summary = "show where time goes right now",
+	.summary = "Show where time goes right now",
 	.description =
 		"Samples what -p, -t, -C or -G name, or else the whole machine, and shows the\n"
 		"last few seconds. Rows open into callers and callees, and functions into their\n"

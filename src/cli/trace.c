@@ -161,7 +161,7 @@ static struct sonde_error *run_trace(int argc, char **argv, int *status)
 
 const struct command trace_command = {
 	.name = "trace",
-	.summary = "record every call of a program on a timeline",
+	.summary = "Record every call of a program on a timeline",
 	.operands = "[-- COMMAND...]",
 	.runs_workload = true,
 	.description =

@@ -82,6 +82,14 @@ static struct sonde_error *identify_cgroup(struct bank *bank, const struct place
 	return NULL;
 }
 
+/* The kernel applies a clock's modifiers to its samples, but not to its count. */
+static bool is_modified_clock(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->exclude_kernel || attr->exclude_user) &&
+	       (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+		attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
 static struct sonde_error *open_bank(const struct counter_set_options *options, struct bank *bank,
 				     struct places *places, struct event_fds *fds)
 {
@@ -89,8 +97,14 @@ static struct sonde_error *open_bank(const struct counter_set_options *options, 
 			 places));
 	if (bank->scope.cgroups.count)
 		TRY(identify_cgroup(bank, places->list.items));
-	return event_list_open(options->events, places, UNSUPPORTED_IS_SKIPPED, options->notes,
-			       fds);
+	TRY(event_list_open(options->events, places, UNSUPPORTED_IS_SKIPPED, options->notes, fds));
+	vec_for_each (event, &options->events->events)
+		if (is_modified_clock(&event->attr))
+			notes_warn(options->notes,
+				   "%s is user and system time together: a clock cannot count "
+				   "just one",
+				   event->name);
+	return NULL;
 }
 
 static struct sonde_error *open_bank_on_all_threads(const struct counter_set_options *options,

@@ -76,7 +76,8 @@ struct sonde_error *local_source_open(struct local_source *local,
 	struct capture_options capture = options->capture;
 
 	if (options->command && options->runtime_support && !scope_is_attached(capture.scope))
-		TRY(runtime_prepare_launch(options->command, environ, &local->launch));
+		TRY(runtime_prepare_launch(options->command, environ, capture.notes,
+					   &local->launch));
 	/* Across the system, some maps are others' to keep. */
 	local->removes_jit_maps = local->launch.notice && !scope_is_system_wide(capture.scope);
 	TRY(workload_new(&local->workload));

@@ -208,7 +208,7 @@ static struct sonde_error *add_python_switch(struct runtime_launch *launch)
 }
 
 struct sonde_error *runtime_prepare_launch(char *const *argv, char *const *environment,
-					   struct runtime_launch *launch)
+					   struct notes *notes, struct runtime_launch *launch)
 {
 	const char *const *command = (const char *const *)argv;
 	CLEANUP(vec_free) string_vec words = { 0 };
@@ -227,9 +227,15 @@ struct sonde_error *runtime_prepare_launch(char *const *argv, char *const *envir
 	if (!runtime || any_holds(command, runtime->own_choice))
 		return NULL;
 	if (runtime == &python) {
-		if (any_holds((const char *const *)environment, PYTHON_SWITCH "=") ||
-		    !is_recent_python(words.items[index], environment))
+		if (any_holds((const char *const *)environment, PYTHON_SWITCH "="))
 			return NULL;
+		if (!is_recent_python(words.items[index], environment)) {
+			notes_warn(notes,
+				   "only Python 3.%d and later name their functions, so "
+				   "the profile shows the interpreter's own",
+				   FIRST_PYTHON_MINOR);
+			return NULL;
+		}
 		TRY(add_python_switch(launch));
 	}
 	launch->notice = runtime->notice;

@@ -21,6 +21,7 @@ struct runtime_launch {
 
 /* Recognises a runtime, or a script whose "#!" line names one. The arguments must outlive it. */
 MUST_CHECK struct sonde_error *runtime_prepare_launch(char *const *argv, char *const *environment,
+						      struct notes *notes,
 						      struct runtime_launch *launch);
 void runtime_launch_free(struct runtime_launch *launch);
 

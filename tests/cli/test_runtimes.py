@@ -102,6 +102,7 @@ def test_the_flag_leaves_the_command_alone(sonde):
     notices, stacks = record(sonde, need("node"), script("node", JAVASCRIPT),
                              flags=["--no-runtime-support"])
     assert notices == [] and not any("stirThePot" in stack for stack in stacks)
+    assert "if its command is node" in sonde("report").stdout
 
 
 def test_an_older_python_is_left_alone(sonde):
@@ -138,3 +139,9 @@ def test_attaching_to_python_gives_the_remedy(sonde, python):
 def test_attaching_to_java_gives_the_remedy(sonde, java):
     with waiting(*java, "wait") as pid:
         assert f"jcmd {pid} Compiler.perfmap" in attach(sonde, pid)
+
+
+def test_an_older_python_gets_a_warning(sonde):
+    Path("python3").write_text("#!/bin/sh\necho Python 3.11.2\n")
+    Path("python3").chmod(0o755)
+    assert "only Python 3.12 and later" in sonde("record", *SAMPLING, "./python3").stderr
