@@ -1,5 +1,7 @@
 #include "remote/connection.h"
 
+#include <stdatomic.h>
+
 #include "base/parallel.h"
 
 enum {
@@ -13,6 +15,7 @@ struct connection {
 	const char *url;
 	struct transport transport;
 	struct link *link;
+	atomic_bool has_parted;
 	/* Keep each answer with its request. */
 	pthread_mutex_t turns[LANE_COUNT];
 };
@@ -62,6 +65,12 @@ void connection_close(struct connection *connection)
 	free(connection);
 }
 
+void connection_part(struct connection *connection)
+{
+	connection->has_parted = !error_discard(
+		connection_send(connection, LANE_QUERY, ASK_GOODBYE, &(struct wire){ 0 }));
+}
+
 void connection_break(struct connection *connection, struct sonde_error *reason)
 {
 	link_break(connection->link, reason);
@@ -69,7 +78,9 @@ void connection_break(struct connection *connection, struct sonde_error *reason)
 
 struct sonde_error *connection_check(struct connection *connection)
 {
-	TRY_WRAP(link_check(connection->link), "lost the connection to %s", connection->url);
+	if (!connection->has_parted)
+		TRY_WRAP(link_check(connection->link), "lost the connection to %s",
+			 connection->url);
 	return NULL;
 }
 

@@ -15,6 +15,9 @@ MUST_CHECK struct sonde_error *connection_open(const struct target *target,
 void connection_close(struct connection *connection);
 DEFINE_CLEANUP(struct connection, connection_close)
 
+/* Says that the job was seen to its end. If all was well until now, connection_check() stays so. */
+void connection_part(struct connection *connection);
+
 /* Makes every call fail with @reason, which it consumes, those that wait too. */
 void connection_break(struct connection *connection, struct sonde_error *reason);
 

@@ -149,8 +149,7 @@ struct sonde_error *remote_run_copy_output(struct remote_run *run, int stream, i
 void remote_run_close(struct remote_run *run)
 {
 	if (run->has_ended)
-		error_discard(connection_send(run->download.connection, LANE_QUERY, ASK_GOODBYE,
-					      &(struct wire){ 0 }));
+		connection_part(run->download.connection);
 	relay_close(&run->relay);
 	record_playback_free(&run->records);
 	journal_free(&run->journal);

@@ -193,6 +193,13 @@ def test_time_off_the_cpu(sonde, cc):
     assert times["doze", "[blocked]"] > 150e6 and times["compute", "running"] > 0
 
 
+def test_a_sampled_trace(sonde, cc):
+    program = cc("known_waits.c", "-O2", "-pthread")
+    sonde("trace", *TARGET, "--engine", "sample", "--format", "json", "-o", "t", "--", program, 30)
+    threads = json.loads(Path("t").read_text())["threads"]
+    assert any(span["name"] == "compute" for thread in threads for span in thread["spans"])
+
+
 def test_names_of_jit_code_come_back(sonde):
     script = ("function stir(n) { let x = 0; while (n--) x = (x * 31 + n) | 0; return x; }"
               "const start = process.cpuUsage();"
@@ -292,6 +299,15 @@ def test_a_run_that_is_killed_has_failed(sonde, board):
     wait_until(lambda: states(sonde, URL) == {"x": "failed"})
     assert "was killed" in remote(sonde, "fetch", "x", "-o", "perf.data", status=1).stderr
     assert sonde.json("report")["quality"]["partial_file"]
+
+
+def test_a_run_with_no_more_room_fails_and_keeps_what_it_has(sonde, monkeypatch):
+    assert states(sonde, URL) == {}
+    monkeypatch.setenv("SONDE_SSH", "ulimit -f 64; " + os.environ["SONDE_SSH"])
+    remote(sonde, "start", "x", "record", "--", "sh", "-c", "while :; do :; done")
+    wait_until(lambda: states(sonde, URL) == {"x": "failed"})
+    assert "too large" in remote(sonde, "fetch", "x", "-o", "perf.data", status=1).stderr
+    assert sonde.json("report")["events"][0]["samples"] > 0
 
 
 def frame(lane, kind, payload=b"", size=None, compressed=0):
