@@ -131,6 +131,8 @@ static struct sonde_error *read_document(const json_t *document, struct stat_fil
 			SONDE_ERROR_FORMAT,
 			"it has no counters, so it is not from 'sonde stat --format json'\n"
 			"to compare profiles, name the recordings themselves");
+	if (!json_is_number(member(document, "version")))
+		return error_new(SONDE_ERROR_FORMAT, "its version is missing, or not a number");
 	if (version != KNOWN_VERSION)
 		return error_new(SONDE_ERROR_UNSUPPORTED,
 				 "it is of version %g, and this sonde reads version %d", version,

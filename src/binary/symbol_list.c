@@ -9,6 +9,16 @@ enum {
 	MAX_LIST_BYTES = 1 << 30,
 };
 
+/* A file that has no line feed at all ends its lines with carriage returns. */
+static void convert_line_ends(char *text, size_t size_bytes)
+{
+	if (memchr(text, '\n', size_bytes))
+		return;
+	for (size_t i = 0; i < size_bytes; i++)
+		if (text[i] == '\r')
+			text[i] = '\n';
+}
+
 struct sonde_error *symbol_list_read(int fd, const char *name, struct buffer *text)
 {
 	struct stat status;
@@ -25,6 +35,7 @@ struct sonde_error *symbol_list_read(int fd, const char *name, struct buffer *te
 		text->bytes.count += got_bytes;
 	} while (got_bytes == READ_STEP_BYTES);
 	text->bytes.items[text->bytes.count] = '\0';
+	convert_line_ends(text->bytes.items, text->bytes.count);
 	return NULL;
 }
 

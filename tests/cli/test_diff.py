@@ -241,12 +241,13 @@ def test_counts_as_an_editor_saves_them_or_a_pipe_gives_them(sonde):
 @pytest.mark.parametrize("text, message", [
     ('{"version": 1,\n"counters": [', "b:2: "),
     ('{"version": 2, "counters": []}', "version 2"),
+    ('{"version": "1", "counters": []}', "not a number"),
     ('{"version": 1, "events": []}', "name the recordings"),
     ('{"version": 1, "elapsed_ns": 1, "counters": [{"event": "x", "value": "1"}]}', "b: x: a val"),
     ('{"version": 1, "elapsed_ns": -1, "counters": []}', "not a count"),
     ('{"version": 1, "elapsed_ns": 1, "counters": [3]}', "names no event"),
     ('{"a":' * 100_000, "depth"),
-], ids=range(7))
+], ids=range(8))
 def test_damaged_counts(sonde, text, message):
     Path("b").write_text(text)
     assert message in sonde("diff", counts("a", [1]), "b", status=1).stderr

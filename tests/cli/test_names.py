@@ -131,3 +131,14 @@ def test_a_map_with_no_times_says_when_it_is_in_doubt(sonde, cc):
     assert ("late", "second tenant") in samples
     assert any("names an address twice" in warning for warning in quality["warnings"])
     assert f"cannot find {path}" in hottest(sonde)[1]
+
+
+@pytest.mark.parametrize("start, end", [("", "\n"), ("\ufeff", "\r\n"), ("", "\r"), ("\n", " \n\n")])
+def test_a_map_as_an_editor_saves_it(sonde, start, end):
+    Path("perf-1.map").write_bytes(f"{start}1000 10 first{end}1010 10 café au lait{end}".encode())
+    recording = Recording().event()
+    recording.mmap(1, 0x1000, 0x1000, "//anon")
+    recording.sample(1, 0x1001, 1, period=2)
+    recording.sample(1, 0x1011, 1)
+    report = sonde.json("report", "-i", recording.save(), "--symfs", ".")
+    assert [row["sym"] for row in report["events"][0]["rows"]] == ["first", "café au lait"]
