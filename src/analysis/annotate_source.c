@@ -2,6 +2,7 @@
 #include "analysis/annotator.h"
 #include "analysis/profile_keys.h"
 #include "base/clock.h"
+#include "base/compare.h"
 #include "binary/binary.h"
 #include "binary/symbol_table.h"
 
@@ -144,11 +145,6 @@ static bool has_inlined(struct source_chain chain, const char *name, struct buff
 	return false;
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 struct sonde_error *annotate_find_inlined(struct annotator *annotator,
 					  struct annotator_binary *home, const char *name,
 					  annotate_function_vec *functions)
@@ -164,7 +160,7 @@ struct sonde_error *annotate_find_inlined(struct annotator *annotator,
 		if ((*indexed)->home == home)
 			vec_for_each (entry, &(*indexed)->entries)
 				TRY(vec_push(&addresses, entry_frame(profile, *entry)->address));
-	vec_sort(&addresses, compare_addresses);
+	vec_sort(&addresses, compare_u64);
 	TRY(resolve(annotator, home, &addresses, &chains));
 
 	vec_for_each (indexed, &annotator->functions) {

@@ -1,6 +1,7 @@
 #include "analysis/sched_latency.h"
 
 #include "analysis/profile_keys.h"
+#include "base/compare.h"
 
 struct group {
 	struct latency_row row;
@@ -80,11 +81,6 @@ static struct sonde_error *add_switch(struct ranking *ranking, const struct sche
 	return add_delay(ranking, event, step->arriving.runnable_ns);
 }
 
-static int compare_delays(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static uint64_t percentile(const u64_vec *sorted, uint64_t percent)
 {
 	return sorted->items[(sorted->count * percent - 1) / 100];
@@ -94,7 +90,7 @@ static void describe_delays(struct group *group)
 {
 	uint64_t *figures = group->row.figures;
 
-	vec_sort(&group->delays_ns, compare_delays);
+	vec_sort(&group->delays_ns, compare_u64);
 	figures[LATENCY_MEAN] = figures[LATENCY_TOTAL] / figures[LATENCY_COUNT];
 	figures[LATENCY_P50] = percentile(&group->delays_ns, 50);
 	figures[LATENCY_P95] = percentile(&group->delays_ns, 95);

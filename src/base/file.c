@@ -7,8 +7,6 @@
 #include <stdarg.h>
 #include <sys/stat.h>
 
-#include "base/parse.h"
-
 enum {
 	ATTRIBUTE_LIMIT_BYTES = 1 << 20
 };
@@ -91,21 +89,6 @@ struct sonde_error *file_read_attribute(struct buffer *value, const char *path_f
 	vsnprintf(path, sizeof(path), path_format, arguments);
 	va_end(arguments);
 	return read_trimmed(path, value);
-}
-
-struct sonde_error *file_read_integer(int64_t *value, const char *path_format, ...)
-{
-	CLEANUP(buffer_free) struct buffer text = { 0 };
-	char path[PATH_MAX + 1];
-	va_list arguments;
-
-	va_start(arguments, path_format);
-	vsnprintf(path, sizeof(path), path_format, arguments);
-	va_end(arguments);
-	TRY(read_trimmed(path, &text));
-	if (!parse_i64(buffer_string(&text), value))
-		return error_new(SONDE_ERROR_FORMAT, "%s does not hold a number", path);
-	return NULL;
 }
 
 bool file_is_regular(const char *path)

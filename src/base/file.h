@@ -14,9 +14,6 @@ MUST_CHECK struct sonde_error *file_read(const char *path, size_t limit_bytes,
 MUST_CHECK PRINTF_LIKE(2, 3) struct sonde_error *file_read_attribute(struct buffer *value,
 								     const char *path_format, ...);
 
-MUST_CHECK PRINTF_LIKE(2, 3) struct sonde_error *file_read_integer(int64_t *value,
-								   const char *path_format, ...);
-
 /* Opens @path for reading, where "-" is standard input. Yields its name for messages. */
 MUST_CHECK struct sonde_error *file_open_input(const char *path, int *fd, const char **name);
 

@@ -1,36 +1,16 @@
 #include "base/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
+
+#include "base/temporary.h"
 
 enum {
 	BLOCK_ITEMS = 2048
 };
 
-static const char *folder(void)
-{
-	const char *chosen = getenv("TMPDIR");
-
-	/* /tmp is often memory. */
-	return chosen && *chosen ? chosen : access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
-}
-
-static struct sonde_error *failure(int errnum, const char *verb)
-{
-	return error_advise(error_os(errnum, "cannot %s a temporary file in %s", verb, folder()),
-			    "set TMPDIR to a folder with room");
-}
-
 static struct sonde_error *open_file(struct spool_file *file)
 {
-	CLEANUP(freep) char *path = NULL;
-
-	if (asprintf(&path, "%s/sonde-XXXXXX", folder()) < 0)
-		return error_no_memory();
-	file->fd = mkostemp(path, O_CLOEXEC);
-	if (file->fd < 0)
-		return failure(errno, "make");
-	unlink(path);
+	TRY(temporary_open(&file->fd));
 	file->is_open = true;
 	return NULL;
 }
@@ -42,7 +22,7 @@ static struct sonde_error *write_at(const struct spool_file *file, const char *b
 		ssize_t written = pwrite(file->fd, bytes + done, size_bytes - done, offset + done);
 
 		if (written < 0)
-			return failure(errno, "write");
+			return error_os(errno, "cannot write " TEMPORARY_NAME);
 		done += written;
 	}
 	return NULL;
@@ -88,7 +68,7 @@ static struct sonde_error *read_block(const struct spool_file *file, const struc
 
 	ssize_t got = pread(file->fd, reader->block, size_bytes, spool->blocks.items[block]);
 	if (got != (ssize_t)size_bytes)
-		return failure(got < 0 ? errno : EIO, "read");
+		return error_os(got < 0 ? errno : EIO, "cannot read " TEMPORARY_NAME);
 	reader->first = (uint64_t)block * BLOCK_ITEMS;
 	reader->count = BLOCK_ITEMS;
 	return NULL;

@@ -1,5 +1,6 @@
 #include "binary/plt.h"
 
+#include "arch/encoding.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "binary/elf_symbols.h"
@@ -33,11 +34,6 @@ static bool skip_bytes(struct cursor *code, const char *bytes)
 
 	return cursor_left(code) >= length && memcmp(code->next, bytes, length) == 0 &&
 	       cursor_bytes(code, length);
-}
-
-static int64_t sign_extend(uint64_t value, int bits)
-{
-	return (int64_t)(value << (64 - bits)) >> (64 - bits);
 }
 
 static bool decode_x86(const struct elf_file *file, struct cursor *code, struct stub *stub)
@@ -78,7 +74,7 @@ static bool decode_arm64(const struct elf_file *file UNUSED, struct cursor *code
 
 	code->swap = false;
 	uint32_t adrp = le32toh(cursor_u32(code)), ldr = le32toh(cursor_u32(code));
-	int64_t pages = sign_extend((adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3), 21);
+	int64_t pages = encoding_signed((adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3), 21);
 
 	stub->slot = (pc & ~UINT64_C(0xfff)) + pages * 4096 + (ldr >> 10 & 0xfff) * 8;
 	/* adrp x16, page; ldr x17, [x16, offset] */
@@ -120,7 +116,8 @@ static bool decode_riscv(const struct elf_file *file UNUSED, struct cursor *code
 {
 	uint32_t auipc = cursor_u32(code), load = cursor_u32(code);
 
-	stub->slot = stub->address + (int32_t)(auipc & 0xfffff000) + sign_extend(load >> 20, 12);
+	stub->slot =
+		stub->address + (int32_t)(auipc & 0xfffff000) + encoding_signed(load >> 20, 12);
 	/* auipc t3, high; ld or lw t3, low(t3) */
 	return (auipc & 0xfff) == 0xe17 && (load & 0xfefff) == 0xe2e03;
 }

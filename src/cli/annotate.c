@@ -20,7 +20,6 @@
 
 /* On a terminal, instructions with next to nothing would scroll the answer away. */
 #define TERMINAL_MIN_PERCENT 0.5
-#define NO_LIMIT_GIVEN (-1.0)
 
 enum {
 	DEFAULT_TOP = 5

@@ -7,7 +7,6 @@
 #include "output/c2c.h"
 
 #define TEXT_MIN_PERCENT 0.1
-#define NO_LIMIT_GIVEN (-1.0)
 
 struct options {
 	struct input_options input;

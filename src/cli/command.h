@@ -88,5 +88,8 @@ MUST_CHECK struct sonde_error *command_parse(const struct command *command, int 
 MUST_CHECK struct sonde_error *choice_parse(const char *value, const char *const *choices,
 					    int *index);
 
+/* A default that percent_parse() never yields. */
+#define NO_LIMIT_GIVEN (-1.0)
+
 /* For FLAG_CUSTOM: "2.5" or "2.5%", from 0 to 100, into a double. */
 MUST_CHECK struct sonde_error *percent_parse(const char *value, void *field);

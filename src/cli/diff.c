@@ -15,7 +15,6 @@
 
 /* On a terminal, thousands of rows of nearly nothing would scroll the answer away. */
 #define TERMINAL_MIN_PERCENT 0.5
-#define NO_LIMIT_GIVEN (-1.0)
 
 enum format {
 	FORMAT_TEXT,

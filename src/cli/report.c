@@ -17,7 +17,6 @@
 #define DEFAULT_GRAPH_PERCENT 0.5
 /* On a terminal, thousands of rows of nearly nothing would scroll the answer away. */
 #define TERMINAL_MIN_PERCENT 0.25
-#define NO_LIMIT_GIVEN (-1.0)
 
 struct report_format {
 	report_writer *write;

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "analysis/recorded_calls.h"
+#include "base/temporary.h"
 #include "branch/watch.h"
 #include "cli/console.h"
 #include "cli/trace_flags.h"
@@ -31,7 +32,7 @@ static void scratch_file_remove(struct scratch_file *file)
 
 static struct sonde_error *scratch_file_name(struct scratch_file *file)
 {
-	const char *parent = secure_getenv("TMPDIR") ?: "/tmp";
+	const char *parent = temporary_folder();
 
 	buffer_printf(&file->folder, "%s/sonde-XXXXXX", parent);
 	TRY(buffer_check(&file->folder));

@@ -137,7 +137,8 @@ static struct sonde_error *probe_event(const struct machine *machine, struct eve
 	return NULL;
 }
 
-struct sonde_error *catalog_probe(struct catalog *catalog, struct catalog_entry *entry)
+/* Sets the status and the unit of @entry by opening it. */
+static struct sonde_error *catalog_probe(struct catalog *catalog, struct catalog_entry *entry)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
 	struct group_syntax group = { 0 };

@@ -50,9 +50,6 @@ struct catalog {
 /* Adds the names of one kind without trying them. */
 MUST_CHECK struct sonde_error *catalog_collect(struct catalog *catalog, enum catalog_kind kind);
 
-/* Sets the status and the unit of @entry by opening it. */
-MUST_CHECK struct sonde_error *catalog_probe(struct catalog *catalog, struct catalog_entry *entry);
-
 /*
  * Collects and probes the events that match any of the null-terminated @filters, or all if there is
  * none. A filter is a kind, a part of a name, or a wildcard pattern. Kinds that cannot be listed

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "base/temporary.h"
 #include "capture/sampling.h"
 #include "event/parse.h"
 #include "exporter/hierarchy.h"
@@ -64,7 +65,7 @@ struct sonde_error *cpu_profile_take(const struct cpu_profile_request *request,
 				     const struct machine *machine, FILE *pprof)
 {
 	/* The recording has no name, so nothing is left behind however this process ends. */
-	CLEANUP(fclosep) FILE *file = tmpfile();
+	CLEANUP(closep) int fd = -1;
 	CLEANUP(notes_free) struct notes notes = NOTES_INIT;
 	CLEANUP(recording_closep) struct recording *recording = NULL;
 	CLEANUP(profile_free) struct profile profile = { 0 };
@@ -76,8 +77,9 @@ struct sonde_error *cpu_profile_take(const struct cpu_profile_request *request,
 				 .start_wall_ns = clock_read_ns(CLOCK_REALTIME),
 				 .duration_ns = request->duration_ns };
 
-	if (!file || dup2(fileno(file), STDIN_FILENO) < 0 || dup2(fileno(file), STDOUT_FILENO) < 0)
-		return error_os(errno, "cannot make a temporary file");
+	TRY(temporary_open(&fd));
+	if (dup2(fd, STDIN_FILENO) < 0 || dup2(fd, STDOUT_FILENO) < 0)
+		return error_os(errno, "cannot redirect the recording");
 	TRY(record(request, machine, &notes));
 	lseek(STDIN_FILENO, 0, SEEK_SET);
 	TRY(recording_open(&(struct recording_options){ .path = "-", .notes = &notes },

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "event/words.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define FILE_LIMIT_BYTES (64 << 10)
 
 void users_free(struct users *users)
@@ -46,8 +45,8 @@ struct sonde_error *users_read(struct users *users, const char *path)
 		return error_new(SONDE_ERROR_FORMAT, "%s is not text in UTF-8", path);
 
 	char *rest = users->text.bytes.count ? users->text.bytes.items : NULL;
-	if (rest && text_starts_with(rest, BYTE_ORDER_MARK))
-		rest += strlen(BYTE_ORDER_MARK);
+	if (rest)
+		rest += text_mark_bytes(rest);
 
 	const char *line_end = rest && strchr(rest, '\n') ? "\n" : "\r";
 	for (char *line; (line = words_next(&rest, line_end)); number++)

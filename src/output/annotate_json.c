@@ -2,23 +2,18 @@
 #include "arch/arch.h"
 #include "binary/binary.h"
 #include "output/annotate.h"
-
-static void write_weight(struct json *json, struct profile_weight weight)
-{
-	json_u64(json, "samples", weight.samples);
-	json_u64(json, "period", weight.period);
-}
+#include "output/weight_json.h"
 
 static void write_weights(struct json *json, const struct annotate_view *view,
 			  const struct profile_weight *weights)
 {
-	write_weight(json, weights[view->events.count ? view->events.items[0] : 0]);
+	weight_write_json(json, weights[view->events.count ? view->events.items[0] : 0]);
 	if (view->events.count < 2)
 		return;
 	json_begin_array(json, "events");
 	vec_for_each (event, &view->events) {
 		json_begin_object(json, NULL);
-		write_weight(json, weights[*event]);
+		weight_write_json(json, weights[*event]);
 		json_end_object(json);
 	}
 	json_end_array(json);

@@ -1,11 +1,6 @@
 #include "output/quality_json.h"
 #include "output/report.h"
-
-static void write_weight(struct json *json, struct profile_weight weight)
-{
-	json_u64(json, "samples", weight.samples);
-	json_u64(json, "period", weight.period);
-}
+#include "output/weight_json.h"
 
 static void write_keys(struct json *json, const struct rows *rows, const struct row *row)
 {
@@ -32,7 +27,7 @@ static void write_graph(struct json *json, const struct profile *profile,
 		json_string(json, "dso", function->dso);
 		json_string(json, "sym", function->name);
 		json_bool(json, "inlined", step->inlined);
-		write_weight(json, step->weight);
+		weight_write_json(json, step->weight);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -50,7 +45,7 @@ static struct sonde_error *write_rows(struct json *json, const struct report *re
 
 		json_begin_object(json, NULL);
 		write_keys(json, rows, row);
-		write_weight(json, row->self);
+		weight_write_json(json, row->self);
 		if (rows->options.children) {
 			json_u64(json, "children_samples", row->children.samples);
 			json_u64(json, "children_period", row->children.period);
@@ -81,7 +76,7 @@ struct sonde_error *report_write_json(FILE *stream, const struct report *report)
 		TRY(rows_build(report->profile, *index, &report->rows, &rows));
 		json_begin_object(&json, NULL);
 		json_string(&json, "name", event->name);
-		write_weight(&json, event->total);
+		weight_write_json(&json, event->total);
 		if (rows.options.branches)
 			json_u64(&json, "branches", rows.total.samples);
 		TRY(write_rows(&json, report, &rows));

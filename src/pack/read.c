@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/mapped_file.h"
+#include "base/temporary.h"
 #include "pack/format.h"
 #include "pack/pack.h"
 
@@ -84,24 +85,23 @@ static struct sonde_error *read_content(struct unpacker *unpacker, const struct 
 	/* Files with no build ID are judged by whether they are newer than the recording. */
 	struct timespec time = { member->modified_ns / NS_PER_SECOND,
 				 member->modified_ns % NS_PER_SECOND };
-	CLEANUP(fclosep) FILE *copy = tmpfile();
+	CLEANUP(closep) int copy = -1;
 
-	if (!copy)
-		return error_os(errno, "cannot make a temporary file");
+	TRY(temporary_open(&copy));
 	for (uint64_t left = member->size_bytes; left;) {
 		ZSTD_outBuffer output = { unpacker->step, MIN(left, (uint64_t)PACK_STEP_BYTES) };
 
 		TRY(inflate(unpacker, &output));
 		if (output.pos < output.size)
 			return damaged(unpacker, "a member is shorter than it says");
-		TRY(fd_write_fully(fileno(copy), output.dst, output.pos, "a temporary file"));
+		TRY(fd_write_fully(copy, output.dst, output.pos, TEMPORARY_NAME));
 		left -= output.pos;
 		notes_progress(unpacker->notes, "unpacking", unpacker->input.pos,
 			       unpacker->input.size);
 	}
-	if (futimens(fileno(copy), (struct timespec[]){ time, time }) < 0 ||
-	    (*fd = fcntl(fileno(copy), F_DUPFD_CLOEXEC, 0)) < 0)
-		return error_os(errno, "cannot keep a temporary file");
+	if (futimens(copy, (struct timespec[]){ time, time }) < 0)
+		return error_os(errno, "cannot set the time of a temporary file");
+	*fd = take_fd(&copy);
 	return NULL;
 }
 

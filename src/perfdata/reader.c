@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/mapped_file.h"
+#include "base/temporary.h"
 #include "perfdata/features.h"
 #include "perfdata/header.h"
 #include "perfdata/inflater.h"
@@ -140,19 +141,18 @@ static struct sonde_error *open_folder(struct reader *reader, int folder_fd)
 static struct sonde_error *spool_stream(struct reader *reader, const void *start,
 					size_t start_bytes)
 {
-	CLEANUP(fclosep) FILE *copy = tmpfile();
+	CLEANUP(closep) int copy = -1;
 	void *room;
 	size_t room_bytes, got;
 
-	if (!copy)
-		return error_os(errno, "cannot make a temporary copy");
-	TRY(fd_write_fully(fileno(copy), start, start_bytes, "a temporary copy"));
+	TRY(temporary_open(&copy));
+	TRY(fd_write_fully(copy, start, start_bytes, TEMPORARY_NAME));
 	TRY(window_make_room(&reader->stream, &room, &room_bytes));
 	do {
 		TRY(fd_read_fully(reader->stream_fd, room, room_bytes, &got, "it"));
-		TRY(fd_write_fully(fileno(copy), room, got, "a temporary copy"));
+		TRY(fd_write_fully(copy, room, got, TEMPORARY_NAME));
 	} while (got == room_bytes);
-	return open_file(reader, fileno(copy), -1);
+	return open_file(reader, copy, -1);
 }
 
 static struct sonde_error *open_stream(struct reader *reader)
@@ -204,15 +204,6 @@ struct sonde_error *reader_open_fd(int fd, const char *name, struct notes *notes
 	TRY_WRAP(open_any(reader), "%s", name);
 	*result = TAKE(reader);
 	return NULL;
-}
-
-struct sonde_error *reader_open(const char *path, struct notes *notes, struct reader **reader)
-{
-	const char *name;
-	int fd;
-
-	TRY(file_open_input(path, &fd, &name));
-	return reader_open_fd(fd, name, notes, reader);
 }
 
 void reader_close(struct reader *reader)

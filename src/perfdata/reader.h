@@ -10,10 +10,10 @@
 
 struct reader;
 
-/* @path is a file, a folder from `perf record --threads`, or "-" for standard input. */
-MUST_CHECK struct sonde_error *reader_open(const char *path, struct notes *notes,
-					   struct reader **reader);
-/* Takes over @fd, even on failure. @name is for messages. */
+/*
+ * @fd is a file, a pipe, or a folder from `perf record --threads`. Takes it over, even on failure.
+ * @name is for messages.
+ */
 MUST_CHECK struct sonde_error *reader_open_fd(int fd, const char *name, struct notes *notes,
 					      struct reader **reader);
 void reader_close(struct reader *reader);

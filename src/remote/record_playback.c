@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "base/temporary.h"
 #include "perfdata/framing.h"
 
 static struct record_playback *playback_of(struct record_source *source)
@@ -44,14 +45,14 @@ static struct sonde_error *check_records(struct cursor records)
 static struct sonde_error *take_jit_file(struct record_playback *playback)
 {
 	CLEANUP(wire_free) struct wire entry = { 0 };
-	CLEANUP(fclosep) FILE *copy = tmpfile();
-	struct jit_file file = { .fd = copy ? fileno(copy) : -1 };
+	CLEANUP(closep) int copy = -1;
+	struct jit_file file = { 0 };
 	uint64_t total_bytes = 0;
 	const void *bytes;
 	size_t size_bytes;
 
-	if (!copy)
-		return error_os(errno, "cannot make a temporary file");
+	TRY(temporary_open(&copy));
+	file.fd = copy;
 	do {
 		TRY(journal_take(playback->journal, ENTRY_JIT_FILE, &entry));
 		WIRE_NUMBER(&entry, file.kind);
@@ -61,7 +62,7 @@ static struct sonde_error *take_jit_file(struct record_playback *playback)
 		wire_require(&entry,
 			     file.kind <= JIT_FILE_DUMP && total_bytes <= PLAYBACK_MAX_FILE_BYTES);
 		TRY(wire_check(&entry));
-		TRY(fd_write_fully(file.fd, bytes, size_bytes, "a temporary file"));
+		TRY(fd_write_fully(file.fd, bytes, size_bytes, TEMPORARY_NAME));
 	} while (size_bytes);
 	if (playback->jit_sink)
 		notes_demote(playback->journal->notes,

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "base/temporary.h"
 
 static struct remote_run *run_of_journal(struct journal *journal)
 {
@@ -83,19 +84,18 @@ static struct sonde_error *fetch_file(struct record_source *source,
 {
 	struct remote_run *run = run_of_source(source);
 	CLEANUP(wire_free) struct wire wire = { 0 };
-	CLEANUP(fclosep) FILE *copy = tmpfile();
+	CLEANUP(closep) int copy = -1;
 
-	if (!copy)
-		return error_os(errno, "cannot make a temporary file");
+	TRY(temporary_open(&copy));
 	wire_file_request(&wire, (struct file_request *)request);
 	TRY(connection_call(run->download.connection, LANE_FILE, ASK_OPEN_FILE, &wire));
-	struct sonde_error *error = copy_file(run, fileno(copy), "Copying from the device");
+	struct sonde_error *error = copy_file(run, copy, "Copying from the device");
 
 	notes_progress(run->journal.notes, NULL, 0, 0);
 	TRY(error);
-	lseek(fileno(copy), 0, SEEK_SET);
-	*fd = fcntl(fileno(copy), F_DUPFD_CLOEXEC, 0);
-	return *fd < 0 ? error_os(errno, "cannot keep a temporary file") : NULL;
+	lseek(copy, 0, SEEK_SET);
+	*fd = take_fd(&copy);
+	return NULL;
 }
 
 static void init(struct remote_run *run, struct connection *connection, struct journal journal)

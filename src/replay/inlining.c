@@ -1,5 +1,6 @@
 #include "replay/inlining.h"
 
+#include "base/compare.h"
 #include "base/parallel.h"
 
 struct sonde_error *inlining_request(struct inlining *inlining, const struct site *site)
@@ -17,16 +18,11 @@ struct sonde_error *inlining_request(struct inlining *inlining, const struct sit
 	return vec_push(&inlining->binaries.items[slot->value].addresses, site->address);
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static void sort_distinct(u64_vec *addresses)
 {
 	size_t kept = 0;
 
-	vec_sort(addresses, compare_addresses);
+	vec_sort(addresses, compare_u64);
 	vec_for_each (address, addresses)
 		if (!kept || addresses->items[kept - 1] != *address)
 			addresses->items[kept++] = *address;

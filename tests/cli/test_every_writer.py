@@ -151,6 +151,13 @@ def test_help_on_a_full_disk(sonde, words):
         assert "No space left" in sonde(*words.split(), stdout=full, status=1).stderr
 
 
+def test_no_room_for_temporary_files(sonde):
+    sonde("pack", "-i", "profile", "-o", "pack")
+    assert "TMPDIR" in sonde("report", "-i", "pack", status=1, preexec_fn=fill_the_disk).stderr
+    assert "file in absent: No such" in sonde("report", "-i", "pack", status=1,
+                                              env=os.environ | {"TMPDIR": "absent"}).stderr
+
+
 def mode(path):
     return stat.S_IMODE(os.stat(path).st_mode)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.perfdata import Recording
 from support.tools import need, run
 
 FLAGS = ("-O1", "-fno-toplevel-reorder", "-rdynamic")
