@@ -90,7 +90,7 @@ static struct sonde_error *add_unit(struct source *source, struct unit *unit)
 static struct sonde_error *list_units(struct source *source)
 {
 	Dwarf_CU *handle = NULL;
-	struct unit unit;
+	struct unit unit = { 0 };
 	uint8_t type;
 	int status;
 

@@ -327,7 +327,7 @@ const struct command diff_command = {
 	.operands = "BEFORE AFTER",
 	.description =
 		"Matches functions by name and ranks the changes in their absolute cost. The two\n"
-		"files may also be the JSON of 'sonde stat -r'. Both runs should do the same work.\n"
+		"files may also be the JSON of 'sonde stat -r'. Both runs must do equal work.\n"
 		"\n"
 		"  sonde diff old.data new.data                 the functions that changed most\n"
 		"  sonde diff old.data new.data -o diff.svg     a differential flame graph\n"
