@@ -134,7 +134,8 @@ def test_a_map_with_no_times_says_when_it_is_in_doubt(sonde, cc):
     assert f"cannot find {path}" in hottest(sonde)[1]
 
 
-@pytest.mark.parametrize("start, end", [("", "\n"), ("\ufeff", "\r\n"), ("", "\r"), ("\n", " \n\n")])
+@pytest.mark.parametrize("start, end", [
+    ("", "\n"), ("\ufeff", "\r\n"), ("", "\r"), ("\n", " \n\n")])
 def test_a_map_as_an_editor_saves_it(sonde, start, end):
     Path("perf-1.map").write_bytes(f"{start}1000 10 first{end}1010 10 café au lait{end}".encode())
     recording = Recording().event()
