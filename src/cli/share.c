@@ -152,7 +152,7 @@ const struct command share_command = {
 	.description =
 		"Opens the events once on each CPU, and credits them to threads, processes and\n"
 		"cgroups at every context switch, so that readers do not push each other off the\n"
-		"hardware. It runs until it is stopped, and needs root or CAP_BPF and CAP_PERFMON.\n"
+		"hardware. It runs until stopped, and needs root or CAP_BPF and CAP_PERFMON.\n"
 		"\n"
 		"  sudo sonde share -e cycles,instructions --group perf\n"
 		"  sonde stat --shared -- make\n",

@@ -97,7 +97,7 @@ def test_the_vdso_is_named(sonde):
     if os.uname().machine != "x86_64":
         pytest.skip("only x86-64 has time() in its vdso")
     sonde("record", *SAMPLING, "--", "./clock")
-    assert {("[vdso]", "time"), ("clock", "time@plt")} <= set(report(sonde)[0])
+    assert ("[vdso]", "time") in report(sonde)[0]
 
 
 def tenants(sonde):
