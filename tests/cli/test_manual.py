@@ -1,0 +1,161 @@
+"""The manual's examples work, and its links lead somewhere. support/manual.py has the rules."""
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+import zipfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from support import perfdata, traced
+from support.manual import (EXAMPLES, FENCED, PAGES, check_outcome, examples, named_commands,
+                            prose_and_code)
+from support.memory import simulate
+from support.remote import wait_until
+from support.terminal import Terminal
+from support.timelines import branch
+from support.tools import need, run
+
+SCRIPTS = {
+    "bin/make": "#!/bin/sh\n./app\n",
+    # Each device is a shell on this machine.
+    "bin/ssh": "#!/bin/sh\nexec sh\n",
+    "bin/adb": "#!/bin/sh\nexec sh\n",
+    "manage.py": "#!/usr/bin/python3\n",
+    "server.js": "let x = 0; for (let i = 0; i < 2e7; i++) x ^= i;\n",
+}
+KERNEL = 0xffffffff81000000
+
+
+def write_kernel_recording(folder):
+    (folder / "f.s").write_text(".globl _text\n_text:\n.type f, @function\nf: ret\n.size f, 1\n")
+    run(need("clang"), "--target=x86_64-linux-gnu", "-nostdlib", "-static", "-fuse-ld=lld",
+        f"-Wl,-Ttext={KERNEL:#x},-e,0,--build-id=0x{'01' * 20}", "f.s", "-o", "vmlinux", cwd=folder)
+    recording = perfdata.Recording().event()
+    recording.mmap(-1, KERNEL, 0x1000, "[kernel.kallsyms]_text", offset=KERNEL,
+                   misc=perfdata.KERNEL)
+    recording.build_id("[kernel.kallsyms]", b"\1" * 20, perfdata.KERNEL)
+    recording.sample(1, KERNEL, 1, misc=perfdata.KERNEL)
+    recording.save(folder / "kernel.data")
+
+
+def write_jar(folder):
+    (folder / "App.java").write_text("class App { public static void main(String[] words) {} }")
+    run(need("java"), "-m", "jdk.compiler/com.sun.tools.javac.Main", folder / "App.java")
+    with zipfile.ZipFile(folder / "app.jar", "w") as jar:
+        jar.writestr("META-INF/MANIFEST.MF", "Main-Class: App\n")
+        jar.write(folder / "App.class", "App.class")
+
+
+@pytest.fixture(scope="module")
+def placeholders(tmp_path_factory, sonde_release, cc):
+    """A folder with all that the examples name. The sanitizers would triple their time."""
+    folder = tmp_path_factory.mktemp("manual")
+    for name in "bin", "sysroot", "rootfs", "DIR":
+        (folder / name).mkdir()
+    for name, text in SCRIPTS.items():
+        (folder / name).write_text(text)
+        (folder / name).chmod(0o755)
+    (folder / "bin/sonde").symlink_to(sonde_release.path)
+    for name in "app", "server", "old", "new":
+        shutil.copy(cc("example_app.c", "-O1", "-g"), folder / name)
+    shutil.copy(cc("traced_calls.c", *traced.FLAGS), folder)
+    for name in "perf.data", "perf.data.old", "old.data", "new.data":
+        sonde_release("record", "-e", "cpu-clock:u", "-F", 5000, "-o", name, "./app", cwd=folder)
+    (folder / "branches.txt").write_text(
+        branch(1, "call", "main+1", "handle_request")
+        + branch(2, "return", "handle_request+9", "main+6"))
+    simulate(100).save(folder / "memory.data")
+    write_kernel_recording(folder)
+    write_jar(folder)
+    return folder
+
+
+@pytest.fixture
+def workplace(placeholders, tmp_path, monkeypatch):
+    shutil.copytree(placeholders, tmp_path, symlinks=True, dirs_exist_ok=True)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("SONDE_SSH", f"{tmp_path}/bin/ssh")
+    for name in "SONDE_REMOTE_DIR", "TMPDIR":
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setenv("BROWSER", "test -s")
+
+
+@contextmanager
+def started(*command, **options):
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def is_measuring(process):
+    with suppress(FileNotFoundError):
+        return any("perf_event" in os.readlink(descriptor)
+                   for descriptor in Path(f"/proc/{process.pid}/fd").iterdir())
+
+
+def run_line(line, endless):
+    with started("./app", "serve") as app, open("output", "w") as output, started(
+            "bash", "-o", "pipefail", "-c", re.sub(r"\b1234\b", str(app.pid), line),
+            stdout=output, stderr=output) as process:
+        if endless:
+            wait_until(lambda: process.poll() is not None or is_measuring(process))
+            time.sleep(0.3)
+            process.send_signal(signal.SIGINT)
+        return process.wait(120), Path("output").read_text(errors="replace")
+
+
+@pytest.mark.parametrize("line", examples(on_device=False))
+def test_example(workplace, line):
+    rule = EXAMPLES[line]
+    run("sh", "-ec", rule.before)
+    if rule.in_terminal:
+        with Terminal() as terminal:
+            terminal.start("sh", "-c", line)
+            terminal.wait_for("parse_line")
+            terminal.press("q")
+            terminal.assert_restored(0)
+    else:
+        check_outcome(line, *run_line(line, rule.endless))
+    run("sh", "-ec", rule.after)
+
+
+def test_every_example_has_a_rule():
+    assert [line for line, rule in EXAMPLES.items() if not rule] == []
+    assert {"sonde record -o - -- ./app | sonde report -i -", "sudo sonde exporter",
+            "sonde report --no-children -g callee"} <= set(EXAMPLES)
+
+
+@pytest.mark.parametrize("name", named_commands())
+def test_a_command_that_is_named_exists(sonde_release, name):
+    words = name.split()[1:]
+    if not re.search(rf"^  {' '.join(words)} ", sonde_release("help").stdout, re.M):
+        sonde_release("help", *words)
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", page.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    return [link for link in re.findall(r"\]\(([^)\s]+)\)", prose_and_code(page)[0])
+            if "://" not in link]
+
+
+def resolves(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def test_links_resolve():
+    assert [(page.name, link) for page in PAGES for link in links(page)
+            if not resolves(page, link)] == []

@@ -1,0 +1,122 @@
+"""The examples in the README and the manual, and what it takes to run each."""
+import re
+from dataclasses import dataclass
+
+from support.tools import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
+RUNS_SONDE = re.compile(r"(^|\| |&& )(sudo |\w+=\S+ )*(build/)?sonde ")
+# A sentence that names a command gives no example of it.
+ONLY_A_NAME = re.compile(r"sonde (\w+|(sched|c2c|remote|store) \w+)")
+# The tag of sonde's own records in perf.data.
+NOT_COMMANDS = {"sonde v1"}
+
+# What a reader fills in, where a page gives the form of a command or a part of one.
+COMPLETIONS = [
+    (r"build/sonde ", "sonde "),
+    (r"\[(--[^]]*)\]", r"\1"),
+    (r" --sort$", " --sort sym"),
+    (r" -I$", " -I 100"),
+    (r" -i$", " -i perf.data"),
+    (r"BEFORE AFTER", "old.data new.data"),
+    (r"text\\\|json", "json"),
+    (r"stat\\\|record FLAGS\.\.\.", "record -- ./app"),
+    (r"^sonde remote \w+", r"\g<0> --target ssh://board"),
+    (r"^sonde (record|stat|trace) (?!.*(-- |-[aCGpt]\b|\./)).*", r"\g<0> -- ./app"),
+]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """For the lines that match `pattern`. `before` and `after` are shell commands."""
+    pattern: str
+    before: str = ":"
+    after: str = ":"
+    on_device: bool = False
+    # It goes on until it is interrupted.
+    endless: bool = False
+    in_terminal: bool = False
+    # No machine of the tests has what it needs, so it must fail with these words.
+    explanation: str = ""
+
+
+START_RUN = "sonde remote start --target ssh://board --label L record -- ./app serve"
+STOP_RUN = "sonde remote stop --target ssh://board --label L"
+WHOLE_CPUS = r".* -[aCG]\b"
+
+# The first that matches applies. Those for the device come first, so that none runs on the host.
+RULES = [
+    Rule(r"sonde c2c record", on_device=True, explanation="cannot sample memory accesses"),
+    Rule(r"sonde share.*&$", on_device=True, before="echo perf:x:900: >>/etc/group",
+         after="until sonde share --status; do kill -0 $!; sleep 0.2; done"),
+    Rule(r"sonde (exporter|top(?!.* -[pt] ))", on_device=True, endless=True),
+    Rule(r"sonde sched record", on_device=True),
+    Rule(r"sonde (sched |timeline.*sched)", on_device=True, before="sonde sched record ./app"),
+    Rule(r"sonde (stat|record)(?!.*( -- |--duration))" + WHOLE_CPUS, on_device=True, endless=True),
+    Rule(r"sonde (stat|record)" + WHOLE_CPUS, on_device=True),
+    Rule(r"sonde stat.*cycles.* -p 1234", on_device=True, endless=True),
+    Rule(r"sonde (stat|record|list).*(cycles|instructions|cache|sched:|--exact|--shared)",
+         on_device=True),
+    Rule(r"sudo sonde", on_device=True),
+
+    Rule(r"sonde report.* -b\b", explanation="has no branch stacks"),
+    Rule(r"sonde report.* --tui", in_terminal=True),
+    Rule(r"sonde (c2c report|report.* --mem-mode)", before="cp memory.data perf.data"),
+    Rule(r"sonde annotate --vmlinux", before="cp kernel.data perf.data"),
+    Rule(r"sonde report.*py::", before="sonde record -- node server.js"),
+    Rule(r"sonde report.*slow\.pack", before="sonde pack -o slow.pack"),
+    Rule(r"sonde diff.*\.json", before="sonde stat -r 2 -o old.json ./old; cp old.json new.json"),
+    Rule(r"sonde remote start", after=STOP_RUN),
+    Rule(r"sonde remote stop", before=START_RUN),
+    Rule(r"sonde remote (status|fetch|remove)", before=f"{START_RUN}; {STOP_RUN}"),
+    Rule(r"sonde (stat|record|top).* -p 1234", endless=True),
+    Rule(r"sonde (stat|record|trace).*( -- | \./| -p 1234)"),
+    Rule(r"sonde (report|script|annotate|diff|timeline|pack|list|doctor|store|help|manual)\b"),
+]
+
+
+def prose_and_code(page):
+    """The text outside any block of code, and the lines of the blocks that may hold commands."""
+    text = page.read_text()
+    lines = [line for language, block in FENCED.findall(text)
+             if language in ("", "sh", "bash", "console") for line in block.splitlines()]
+    text = FENCED.sub("", text)
+    indented = re.compile(r"^ {4,}(.*)", re.M)
+    return indented.sub("", text), lines + indented.findall(text)
+
+
+def spans(page):
+    return [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", prose_and_code(page)[0])]
+
+
+def named_commands():
+    return sorted({span for page in PAGES for span in spans(page) if ONLY_A_NAME.fullmatch(span)}
+                  - NOT_COMMANDS)
+
+
+def complete(line):
+    line = re.sub(r"^\$ |\s+#.*", "", line)
+    for form, filling in COMPLETIONS:
+        line = re.sub(form, filling, line)
+    return line
+
+
+def find_examples():
+    """{command line: its rule, or None}, in the order of the pages."""
+    lines = [complete(line) for page in PAGES for line in prose_and_code(page)[1] + [
+        span for span in spans(page) if not ONLY_A_NAME.fullmatch(span)]]
+    return {line: next((rule for rule in RULES if re.search(rule.pattern, line)), None)
+            for line in lines if RUNS_SONDE.search(line)}
+
+
+EXAMPLES = find_examples()
+
+
+def examples(on_device):
+    return [line for line, rule in EXAMPLES.items() if rule and rule.on_device == on_device]
+
+
+def check_outcome(line, status, output):
+    explanation = EXAMPLES[line].explanation
+    assert status == (1 if explanation else 0) and explanation in output, output
