@@ -82,7 +82,7 @@ def test_help_the_manual_and_completion_know_the_same_flags(sonde_release):
         page = run(need("groff"), "-man", "-ww", "-Tutf8", "-P-cbou",
                    f"man1/sonde-{name.replace(' ', '-')}.1")
         assert page.stderr == ""
-        flags = re.findall(r"^  (?:-\w, |    )(--[\w-]+)",
+        flags = re.findall(r"^  (?:-\w, |    )(--[\w.-]+)",
                            sonde_release("help", *name.split()).stdout, re.MULTILINE)
         offered = sonde_release("complete", "--", *name.split(), "--").stdout.splitlines()[1:]
         assert [line.split("\t")[0] for line in offered] == flags
