@@ -63,6 +63,12 @@ static struct sonde_error *explain_permission(const struct refusal *refusal)
 				 ", which keeps %s to privileged users\n"
 				 "run as root, or allow it with: %s",
 				 rights.paranoid, what, rights_paranoid_command(&rights, level));
+	/* Levels above the kernel's own are a patch, which may ask for CAP_SYS_ADMIN. */
+	if (rights.paranoid > PARANOID_USER && refusal->errnum == EACCES && geteuid() != 0)
+		return error_new(SONDE_ERROR_PERMISSION,
+				 "kernel.perf_event_paranoid is %" PRId64
+				 ", at which CAP_PERFMON may not be enough\nlower it with: %s",
+				 rights.paranoid, rights_paranoid_command(&rights, PARANOID_USER));
 	if (refusal->place->tid > 0 && !rights.can_monitor)
 		return error_new(SONDE_ERROR_PERMISSION,
 				 "process %d belongs to another user, or has changed its "

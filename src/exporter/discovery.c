@@ -58,10 +58,10 @@ static const char *path_below_root(const struct discovery *discovery, const stru
 	return folder->path + strlen(discovery->hierarchies->roots[folder->hierarchy]);
 }
 
-static void announce(const struct discovery *discovery, const struct folder *folder, ino_t inode)
+static void announce(const struct discovery *discovery, const struct folder *folder, bool exists)
 {
 	discovery->listener.changed(discovery->listener.context, folder->hierarchy,
-				    path_below_root(discovery, folder), inode);
+				    path_below_root(discovery, folder), exists);
 }
 
 static void note_failure(struct discovery *discovery, struct sonde_error *error)
@@ -74,7 +74,7 @@ static void drop_folder(struct discovery *discovery, struct folder *folder)
 {
 	while (!LIST_EMPTY(&folder->children))
 		drop_folder(discovery, LIST_FIRST(&folder->children));
-	announce(discovery, folder, 0);
+	announce(discovery, folder, false);
 	/* Unlike a file's, a removed cgroup's watch stays, and pins its memory. */
 	if (folder->watch >= 0) {
 		inotify_rm_watch(discovery->inotify_fd, folder->watch);
@@ -125,7 +125,7 @@ static struct sonde_error *add_folder(struct discovery *discovery, struct folder
 	TRY(path_map_set(&discovery->by_path, made->path, made));
 	if (parent)
 		LIST_INSERT_HEAD(&parent->children, made, siblings);
-	announce(discovery, made, made->inode);
+	announce(discovery, made, true);
 	*folder = TAKE(made);
 	return NULL;
 }

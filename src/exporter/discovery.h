@@ -1,15 +1,13 @@
 /* Notices cgroups as they come and go, through inotify. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "exporter/hierarchy.h"
 #include "exporter/trouble.h"
 
 /* A @path is below its hierarchy's root, such as "/jobs/a" or "/". */
 struct discovery_listener {
-	/* Parents appear before their children, and go after them. An @inode of 0 means gone. */
-	void (*changed)(void *context, size_t hierarchy, const char *path, ino_t inode);
+	/* Parents appear before their children, and go after them. */
+	void (*changed)(void *context, size_t hierarchy, const char *path, bool exists);
 	/* A task may have been moved into the cgroup, or into one below it. */
 	void (*entered)(void *context, const char *path);
 	void *context;

@@ -128,7 +128,7 @@ static struct sonde_error *probe(struct exporter *exporter, enum method *method)
 	const struct exporter_options *options = &exporter->options;
 	bool is_free = options->method == METHOD_COUNT;
 
-	*method = is_free ? 0 : options->method;
+	*method = is_free ? METHOD_SHARED : options->method;
 	if (!exporter->hierarchies.has_perf && *method != METHOD_PROCESSES) {
 		if (!is_free)
 			return error_new(
@@ -149,9 +149,11 @@ static struct sonde_error *start_counting(struct exporter *exporter)
 		.selection = &exporter->selection,
 		.events = &exporter->events,
 		.machine = options->machine,
+		.insists_on_method = options->method != METHOD_COUNT,
 		.grace_ns = options->grace_ns,
 		.ceems_hostname = options->ceems_names ? exporter->names.nodename : NULL,
 		.troubles = &exporter->troubles,
+		.notes = options->notes,
 	};
 
 	uname(&exporter->names);

@@ -62,6 +62,7 @@ struct http_server {
 	/* Those not dropped, from the one that has been quiet for longest. */
 	TAILQ_HEAD(, http_request) connections;
 	size_t connection_count, unsent_bytes;
+	bool is_stopping;
 };
 
 static void forget_answer(struct http_request *request)
@@ -279,7 +280,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		mhd.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
 			->socket_context;
 
-	if (!request || request->is_dropped)
+	if (!request || request->is_dropped || server->is_stopping)
 		return MHD_NO;
 	if (*state)
 		server->options.handle(server->options.context, request, path);
@@ -307,6 +308,7 @@ uint64_t http_serve(struct http_server *server)
 
 void http_stop(struct http_server *server)
 {
+	server->is_stopping = true;
 	if (server->daemon) {
 		/* Sends what is ready, and takes back the connections that were deferred. */
 		mhd.MHD_run(server->daemon);

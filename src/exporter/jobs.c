@@ -18,8 +18,8 @@ enum {
 };
 
 struct job {
-	/* In each hierarchy, or 0. The first that has the cgroup is the one that is counted. */
-	ino_t inodes[HIERARCHY_LIMIT];
+	/* The first hierarchy that has the cgroup is the one that is counted. */
+	bool is_in[HIERARCHY_LIMIT];
 	/* Null while it is not counted. */
 	struct meter *meter;
 	/* The second is null if CEEMS would not know the job. */
@@ -38,6 +38,9 @@ struct jobs {
 	struct series_table series, ceems_series;
 	reading_vec gains;
 	struct cpu_set online_cpus;
+	size_t opted_out_count;
+	/* It is not tried again after a failure. */
+	bool may_share;
 	/* When the first job is due, and when the rest of the upkeep is. */
 	uint64_t check_ns, upkeep_ns;
 };
@@ -51,7 +54,7 @@ static size_t hierarchy_of(const struct job *job)
 {
 	size_t hierarchy = 0;
 
-	while (hierarchy < HIERARCHY_LIMIT && !job->inodes[hierarchy])
+	while (hierarchy < HIERARCHY_LIMIT && !job->is_in[hierarchy])
 		hierarchy++;
 	return hierarchy;
 }
@@ -81,16 +84,23 @@ static void collect(struct jobs *jobs, struct job *job)
 	}
 }
 
+static void collect_last(struct jobs *jobs, struct job *job)
+{
+	if (job->meter)
+		report(jobs, TROUBLE_READ, meter_flush(job->meter));
+	collect(jobs, job);
+}
+
 static void stop_counting(struct jobs *jobs, struct job *job)
 {
-	collect(jobs, job);
+	collect_last(jobs, job);
 	if (job->meter)
 		meter_free(TAKE(job->meter));
 }
 
 enum method jobs_method(const struct jobs *jobs)
 {
-	return jobs->options.method;
+	return jobs->meters.sharing ? METHOD_SHARED : MAX(jobs->options.method, METHOD_CGROUP);
 }
 
 static struct sonde_error *replace_meter(struct jobs *jobs, struct job *job, const char *folder)
@@ -98,8 +108,11 @@ static struct sonde_error *replace_meter(struct jobs *jobs, struct job *job, con
 	enum method method = hierarchy_of(job) == 0 ? jobs_method(jobs) : METHOD_PROCESSES;
 	CLEANUP(meter_freep) struct meter *meter = NULL;
 
-	TRY(meter_open(&jobs->meters, method, folder, &meter));
-	collect(jobs, job);
+	/* A leader has room for only so many cgroups. */
+	if (method != METHOD_SHARED ||
+	    error_discard(meter_open(&jobs->meters, method, folder, &meter)))
+		TRY(meter_open(&jobs->meters, MAX(method, METHOD_CGROUP), folder, &meter));
+	collect_last(jobs, job);
 	TRY(meter_start(meter));
 	meter_freep(&job->meter);
 	job->meter = TAKE(meter);
@@ -196,6 +209,7 @@ static void ask_wishes(struct jobs *jobs, struct job *job)
 
 	find_folder(jobs, job, folder);
 	report(jobs, TROUBLE_ENVIRONMENT, selection_ask_job(selection, folder, &wishes));
+	jobs->opted_out_count += wishes.opts_out - job->opts_out;
 	job->opts_out = wishes.opts_out;
 	job->has_required_variable |=
 		wishes.has_required_variable || !selection->required_variables.count;
@@ -228,8 +242,7 @@ static void job_free(struct job *job)
 
 DEFINE_CLEANUP(struct job, job_free)
 
-static struct sonde_error *add_if_wanted(struct jobs *jobs, size_t hierarchy, const char *path,
-					 ino_t inode)
+static struct sonde_error *add_if_wanted(struct jobs *jobs, size_t hierarchy, const char *path)
 {
 	struct identity identity;
 
@@ -241,7 +254,7 @@ static struct sonde_error *add_if_wanted(struct jobs *jobs, size_t hierarchy, co
 	if (!job)
 		return error_no_memory();
 	strcpy(job->path, path);
-	job->inodes[hierarchy] = inode;
+	job->is_in[hierarchy] = true;
 	job->lacks_uuid =
 		identity.manager == MANAGER_LIBVIRT &&
 		report(jobs, TROUBLE_LABELS, identity_find_uuid(&identity, jobs->options.machine));
@@ -251,24 +264,24 @@ static struct sonde_error *add_if_wanted(struct jobs *jobs, size_t hierarchy, co
 	return NULL;
 }
 
-static void on_change(void *context, size_t hierarchy, const char *path, ino_t inode)
+static void on_change(void *context, size_t hierarchy, const char *path, bool exists)
 {
 	struct jobs *jobs = context;
 	struct job **found = job_map_find(&jobs->by_path, path);
 
 	if (!found) {
-		if (inode)
-			report(jobs, TROUBLE_DISCOVERY,
-			       add_if_wanted(jobs, hierarchy, path, inode));
+		if (exists)
+			report(jobs, TROUBLE_DISCOVERY, add_if_wanted(jobs, hierarchy, path));
 		return;
 	}
 
 	struct job *job = *found;
 	size_t counted = hierarchy_of(job);
 
-	job->inodes[hierarchy] = inode;
+	job->is_in[hierarchy] = exists;
 	if (hierarchy_of(job) == HIERARCHY_LIMIT) {
 		stop_counting(jobs, job);
+		jobs->opted_out_count -= job->opts_out;
 		job_map_remove(&jobs->by_path, path);
 		job_free(job);
 	} else if (hierarchy_of(job) != counted && job->meter) {
@@ -330,6 +343,45 @@ static void follow_cpus(struct jobs *jobs)
 	replace_meters(jobs, METHOD_CGROUP);
 }
 
+static struct sonde_error *start_sharing(struct jobs *jobs)
+{
+	jobs->may_share = false;
+	TRY(sharing_start(jobs->meters.events, jobs->meters.machine, &jobs->meters.sharing));
+	jobs->may_share = true;
+	return NULL;
+}
+
+/*
+ * Shared counters occupy the hardware whatever runs, and cgroup events only while their cgroups do.
+ * So for as long as any job has opted out, the others are counted by cgroup events.
+ */
+static void review_sharing(struct jobs *jobs)
+{
+	struct sharing *current = jobs->meters.sharing;
+	bool is_wanted = jobs->may_share && !jobs->opted_out_count;
+	bool has_died = current && !share_client_is_alive(sharing_client(current));
+
+	if (is_wanted == !!current && !has_died)
+		return;
+	if (has_died)
+		report(jobs, TROUBLE_READ,
+		       error_new(SONDE_ERROR_OTHER,
+				 "`sonde share` has ended, so the latest counts may be missing"));
+
+	CLEANUP(sharing_stopp) struct sharing *previous = TAKE(jobs->meters.sharing);
+	if (is_wanted)
+		report(jobs, TROUBLE_OPEN, start_sharing(jobs));
+	if (previous || jobs->meters.sharing)
+		replace_meters(jobs, previous ? METHOD_SHARED : METHOD_CGROUP);
+}
+
+static void flush_sharing(const struct jobs *jobs)
+{
+	if (jobs->meters.sharing)
+		report(jobs, TROUBLE_READ,
+		       share_client_flush(sharing_client(jobs->meters.sharing)));
+}
+
 static void expire_series(struct jobs *jobs)
 {
 	series_table_expire(&jobs->ceems_series, jobs->options.grace_ns);
@@ -343,7 +395,10 @@ uint64_t jobs_keep_up(struct jobs *jobs)
 
 	if (now_ns >= jobs->check_ns)
 		check_due_jobs(jobs, now_ns);
+	review_sharing(jobs);
 	if (now_ns >= jobs->upkeep_ns) {
+		/* This bounds what a leader's death can cost. */
+		flush_sharing(jobs);
 		follow_cpus(jobs);
 		expire_series(jobs);
 		jobs->upkeep_ns = now_ns + UPKEEP_NS;
@@ -354,6 +409,7 @@ uint64_t jobs_keep_up(struct jobs *jobs)
 void jobs_read(struct jobs *jobs)
 {
 	series_table_mark(&jobs->series);
+	flush_sharing(jobs);
 	map_for_each (entry, &jobs->by_path)
 		collect(jobs, entry->value);
 }
@@ -373,6 +429,7 @@ void jobs_free(struct jobs *jobs)
 	map_for_each (entry, &jobs->by_path)
 		job_free(entry->value);
 	job_map_free(&jobs->by_path);
+	sharing_stopp(&jobs->meters.sharing);
 	series_table_free(&jobs->series);
 	series_table_free(&jobs->ceems_series);
 	vec_free(&jobs->gains);
@@ -405,6 +462,15 @@ struct sonde_error *jobs_new(const struct jobs_options *options, struct jobs **j
 	series_table_init(&made->series, event_count);
 	series_table_init(&made->ceems_series, event_count);
 	TRY(vec_resize(&made->gains, event_count));
+	if (options->method == METHOD_SHARED) {
+		struct sonde_error *error = start_sharing(made);
+
+		if (error && options->insists_on_method)
+			return error;
+		if (error)
+			notes_demote(options->notes,
+				     error_wrap(error, "counting by cgroup events"));
+	}
 	follow_cpus(made);
 	*jobs = TAKE(made);
 	return NULL;

@@ -14,10 +14,12 @@ struct jobs_options {
 	const struct machine *machine;
 	/* The best that may be used. */
 	enum method method;
+	bool insists_on_method;
 	uint64_t grace_ns;
 	/* Null for no series under CEEMS's labels. */
 	const char *ceems_hostname;
 	struct troubles *troubles;
+	struct notes *notes;
 };
 
 struct jobs;

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "count/counter_set.h"
 #include "exporter/estimate.h"
 #include "exporter/hierarchy.h"
 
 const char *const method_names[] = {
+	[METHOD_SHARED] = "shared",
 	[METHOD_CGROUP] = "cgroup",
 	[METHOD_PROCESSES] = "processes",
 	NULL,
@@ -17,8 +19,11 @@ struct meter {
 	const struct meter_context *context;
 	enum method method;
 	struct estimate estimate;
+	/* For METHOD_SHARED. */
+	struct sharing *sharing;
+	struct share_watch *watch;
+	/* For the others. There is no set while there is no thread to follow. */
 	struct scope scope;
-	/* Null while there is no thread to follow. */
 	struct counter_set *set;
 	char folder[];
 };
@@ -26,9 +31,21 @@ struct meter {
 void meter_free(struct meter *meter)
 {
 	estimate_free(&meter->estimate);
+	share_watch_freep(&meter->watch);
 	counter_set_freep(&meter->set);
 	scope_free(&meter->scope);
 	free(meter);
+}
+
+static struct sonde_error *open_watch(struct meter *meter)
+{
+	struct stat status;
+
+	if (stat(meter->folder, &status) < 0)
+		return error_os(errno, "cannot look at %s", meter->folder);
+	meter->sharing = meter->context->sharing;
+	TRY(share_watch_cgroup(sharing_client(meter->sharing), status.st_ino, &meter->watch));
+	return estimate_init(&meter->estimate, sharing_layout(meter->sharing));
 }
 
 static struct sonde_error *check_descriptors(const struct meter *meter)
@@ -93,7 +110,9 @@ struct sonde_error *meter_open(const struct meter_context *context, enum method 
 	made->context = context;
 	made->method = method;
 	strcpy(made->folder, folder);
-	if (method == METHOD_PROCESSES) {
+	if (method == METHOD_SHARED) {
+		TRY(open_watch(made));
+	} else if (method == METHOD_PROCESSES) {
 		TRY(follow_threads(made));
 	} else {
 		TRY(vec_push(&made->scope.cgroups, made->folder));
@@ -105,7 +124,12 @@ struct sonde_error *meter_open(const struct meter_context *context, enum method 
 
 struct sonde_error *meter_start(struct meter *meter)
 {
-	return meter->set ? counter_set_enable(meter->set) : NULL;
+	return meter->set ? counter_set_enable(meter->set) : meter_flush(meter);
+}
+
+struct sonde_error *meter_flush(const struct meter *meter)
+{
+	return meter->watch ? share_client_flush(sharing_client(meter->sharing)) : NULL;
 }
 
 enum method meter_method(const struct meter *meter)
@@ -117,6 +141,9 @@ struct sonde_error *meter_read(struct meter *meter, struct sonde_reading *gains)
 {
 	const struct sonde_reading *readings;
 
+	if (meter->watch)
+		return estimate_update(&meter->estimate, sharing_read(meter->sharing, meter->watch),
+				       gains);
 	if (!meter->set) {
 		memset(gains, 0, meter->context->events->request_count * sizeof(*gains));
 		return NULL;
@@ -127,13 +154,16 @@ struct sonde_error *meter_read(struct meter *meter, struct sonde_reading *gains)
 
 bool meter_is_stale(const struct meter *meter)
 {
-	const int_vec *followed = &meter->scope.tids;
+	CLEANUP(vec_free) int_vec followed = { 0 };
 	CLEANUP(vec_free) int_vec tids = { 0 };
 
 	if (meter->method != METHOD_PROCESSES)
 		return false;
 	if (error_discard(cgroup_list_members(meter->folder, CGROUP_THREADS, &tids)) ||
-	    tids.count != followed->count)
+	    error_discard(vec_append(&followed, meter->scope.tids.items, meter->scope.tids.count)))
 		return true;
-	return tids.count && memcmp(tids.items, followed->items, tids.count * sizeof(int)) != 0;
+	/* One that has exited does no harm, unlike one that has moved out. */
+	drop_exited(&followed);
+	return tids.count != followed.count ||
+	       (tids.count && memcmp(tids.items, followed.items, tids.count * sizeof(int)) != 0);
 }

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <sonde/reading.h>
-#include <sys/types.h>
 
-#include "event/event.h"
+#include "exporter/sharing.h"
 
 /* From the best to the last resort. */
 enum method {
+	/* One set of events on each CPU, which a BPF program credits to cgroups. */
+	METHOD_SHARED,
 	/* The kernel's cgroup events: a descriptor for each event and CPU. */
 	METHOD_CGROUP,
 	/* Events on the cgroup's threads, which their children inherit. */
@@ -24,6 +25,8 @@ struct meter_context {
 	const struct machine *machine;
 	/* Counters keep below this descriptor, so that there are always some left for scrapers. */
 	int fd_ceiling;
+	/* For new meters of METHOD_SHARED. Each keeps to the one that it was opened with. */
+	struct sharing *sharing;
 };
 
 struct meter;
@@ -38,6 +41,9 @@ void meter_free(struct meter *meter);
 DEFINE_CLEANUP(struct meter, meter_free)
 
 enum method meter_method(const struct meter *meter);
+
+/* Shared counters lag by what has run since the last context switch, until this is called. */
+MUST_CHECK struct sonde_error *meter_flush(const struct meter *meter);
 
 /* As estimate_update(). It works after the cgroup has been removed too. */
 MUST_CHECK struct sonde_error *meter_read(struct meter *meter, struct sonde_reading *gains);
