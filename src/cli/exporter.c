@@ -1,5 +1,6 @@
 /* sonde exporter: counters for every job, container and service, served to Prometheus. */
 #include <signal.h>
+#include <sys/prctl.h>
 
 #include "cli/console.h"
 #include "cli/scope_flags.h"
@@ -140,6 +141,8 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 	TRY(settle_options(&options));
 	/* A log that has gone away is no reason to stop. */
 	signal(SIGPIPE, SIG_IGN);
+	/* Huge pages would keep the memory of finished jobs resident. */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	TRY(exporter_open(&options.exporter, &exporter));
 	console_notice("serving %s/metrics", exporter_url(exporter));
 	return exporter_run(exporter);
