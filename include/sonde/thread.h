@@ -53,7 +53,8 @@ SONDE_API struct sonde_error *sonde_thread_read(struct sonde_thread *reader,
 						struct sonde_reading *readings,
 						uint64_t *cpu_time_ns);
 
-/* How reads are made at present. A read can change it, as when it finds that the leader has gone.
+/*
+ * How reads are made at present. A read can change it, as when it finds that the leader has gone.
  */
 SONDE_API enum sonde_read_path sonde_thread_path(const struct sonde_thread *reader);
 

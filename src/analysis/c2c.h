@@ -91,7 +91,8 @@ struct c2c {
 	struct intern_table names;
 };
 
-/* Reads all of a freshly opened recording. It and @options must outlive @c2c, which starts zeroed.
+/*
+ * Reads all of a freshly opened recording. It and @options must outlive @c2c, which starts zeroed.
  */
 MUST_CHECK struct sonde_error *c2c_build(struct recording *recording,
 					 const struct c2c_options *options, struct c2c *c2c);

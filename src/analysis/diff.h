@@ -7,7 +7,8 @@
 #include "analysis/change.h"
 #include "analysis/tree.h"
 
-/* What counts as noise. Two would be too few, for a profile has hundreds of rows to be unlucky in.
+/*
+ * What counts as noise. Two would be too few, for a profile has hundreds of rows to be unlucky in.
  */
 #define DIFF_STANDARD_ERRORS 3
 

@@ -5,8 +5,10 @@
 
 /* Which samples count. An empty list lets all through. */
 struct profile_filter {
-	/* On the recording's clock, or with @relative_time since its first sample. An end of 0 is
-	 * none. */
+	/*
+	 * On the recording's clock, or with @relative_time since its first sample. An end of 0 is
+	 * none.
+	 */
 	uint64_t start_ns;
 	uint64_t end_ns;
 	bool relative_time;

@@ -156,7 +156,8 @@ struct profile_options {
 	bool keep_cpus;
 	bool keep_samples;
 	bool keep_branches;
-	/* Tell memory samples apart by their data source and, with the second, by their data too.
+	/*
+	 * Tell memory samples apart by their data source and, with the second, by their data too.
 	 */
 	bool keep_accesses;
 	bool keep_data;
@@ -165,7 +166,8 @@ struct profile_options {
 	struct profile_filter filter;
 };
 
-/* Reads all of a freshly opened recording, which must outlive the profile. @profile starts zeroed.
+/*
+ * Reads all of a freshly opened recording, which must outlive the profile. @profile starts zeroed.
  */
 MUST_CHECK struct sonde_error *profile_build(struct recording *recording,
 					     const struct profile_options *options,

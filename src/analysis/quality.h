@@ -17,7 +17,8 @@ struct quality {
 	bool user_only;
 	/* Time off the CPU was sampled too. */
 	bool wall_clock;
-	/* If so, and the workload's cgroups could be read: the one that a quota held back longest.
+	/*
+	 * If so, and the workload's cgroups could be read: the one that a quota held back longest.
 	 */
 	const char *throttled_cgroup;
 	uint64_t throttled_ns;

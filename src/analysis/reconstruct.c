@@ -28,7 +28,8 @@ struct thread {
 	/* The branches of a transaction that may yet be undone. */
 	VEC(struct branch) held;
 	VEC(struct counter) counters;
-	/* For the last sample: how long it stands for, and by when the next is due. 0 if unknown.
+	/*
+	 * For the last sample: how long it stands for, and by when the next is due. 0 if unknown.
 	 */
 	uint64_t sample_ns, patience_ns;
 };

@@ -7,7 +7,8 @@
 struct row_options {
 	struct sort_keys keys;
 	enum weight_kind weight;
-	/* Callers get rows too, and rows are sorted by the weight of the stacks that they are on.
+	/*
+	 * Callers get rows too, and rows are sorted by the weight of the stacks that they are on.
 	 */
 	bool children;
 	/* Count the taken branches in branch stacks, each as a sample with a period of 1. */

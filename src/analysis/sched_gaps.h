@@ -1,4 +1,5 @@
-/* Works out when each CPU's events are missing, from losses and from switches that do not join up.
+/*
+ * Works out when each CPU's events are missing, from losses and from switches that do not join up.
  */
 #pragma once
 

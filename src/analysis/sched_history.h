@@ -8,7 +8,8 @@
 #include "analysis/sched_tracepoints.h"
 #include "base/buffer.h"
 
-/* From its start to its exit: a tid that is used again is another thread. Each CPU has an idle one.
+/*
+ * From its start to its exit: a tid that is used again is another thread. Each CPU has an idle one.
  */
 struct sched_thread {
 	int32_t tid;
@@ -86,7 +87,8 @@ struct sched_history {
 	struct intern_table names;
 };
 
-/* Reads all of a freshly opened recording, whose notes must outlive @history. That starts zeroed.
+/*
+ * Reads all of a freshly opened recording, whose notes must outlive @history. That starts zeroed.
  */
 MUST_CHECK struct sonde_error *sched_history_read(struct recording *recording, bool with_stacks,
 						  struct sched_history *history);

@@ -71,7 +71,8 @@ struct arch_unwind {
 
 	uint8_t pc;
 	uint8_t sp;
-	/* Points at a record of the caller's frame pointer and the return address, if there is one.
+	/*
+	 * Points at a record of the caller's frame pointer and the return address, if there is one.
 	 */
 	uint8_t fp;
 	/* Where a call leaves the return address; ARCH_NO_REGISTER if it pushes it. */
@@ -82,8 +83,10 @@ struct arch_unwind {
 	/* Where return addresses carry a signature: the widths an address may have, ending in 0. */
 	const uint8_t *address_bits;
 
-	/* The vdso has code that saves registers and keeps no frame pointer, so its table is
-	 * needed. */
+	/*
+	 * The vdso has code that saves registers and keeps no frame pointer, so its table is
+	 * needed.
+	 */
 	bool needs_vdso_table;
 
 	const struct arch_sigreturn *sigreturns;

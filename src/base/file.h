@@ -5,7 +5,8 @@
 
 #include "base/buffer.h"
 
-/* Appends the content of @path, which may be in /proc or /sys. More than @limit_bytes is an error.
+/*
+ * Appends the content of @path, which may be in /proc or /sys. More than @limit_bytes is an error.
  */
 MUST_CHECK struct sonde_error *file_read(const char *path, size_t limit_bytes,
 					 struct buffer *content);

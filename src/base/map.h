@@ -8,10 +8,9 @@
  *	TRY(count_map_insert(&counts, name, &entry, NULL));
  *	entry->value++;
  *
- * NAME_find(map, key)			the value's address, or null
- * NAME_insert(map, key, &entry, &added)	finds the entry, or adds one with a zeroed value; a
- *new entry's key may be replaced by an equal copy NAME_set(map, key, value)		adds or
- *overwrites NAME_remove(map, key)			says whether the key was there
+ * NAME_find() gives the value's address, or null. NAME_insert() finds the entry or adds one with a
+ * zeroed value, whose key may then be replaced by an equal copy. NAME_set() adds or overwrites.
+ * NAME_remove() says whether the key was there.
  *
  * Adding and removing move entries. The map owns neither what keys nor what values point to.
  */

@@ -12,7 +12,8 @@
 struct notes {
 	/* Optional, and called under @lock. For commands that run long and must speak at once. */
 	void (*on_warning)(void *context, const char *message);
-	/* Optional, and called under @lock. @total is 0 when unknown; a null @stage ends the work.
+	/*
+	 * Optional, and called under @lock. @total is 0 when unknown; a null @stage ends the work.
 	 */
 	void (*on_progress)(void *context, const char *stage, uint64_t done, uint64_t total);
 	void *context;

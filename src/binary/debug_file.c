@@ -350,7 +350,8 @@ struct sonde_error *debug_file_find(const struct file_search *search, int binary
 	read_link(&hunt, binary);
 	if (hunt.id.size) {
 		try_copies(&hunt);
-		/* Stripped and rebuilt binaries are common, but an unfit debug file is a surprise.
+		/*
+		 * Stripped and rebuilt binaries are common, but an unfit debug file is a surprise.
 		 */
 		hunt.saw_unfit = false;
 		try_debug_files_by_id(&hunt);

@@ -60,8 +60,10 @@ struct sonde_error *go_add_symbols(struct elf_file *file, struct symbol_table *t
 	cursor_array(&header, 3, file->is_64_bit ? 8 : 4); /* The tables for lines. */
 	struct cursor functions = table_at(&whole, elf_file_word(file, &header));
 
-	/* Some linkers leave the start for the loader to fill in, and a guess would shift all
-	 * names. */
+	/*
+	 * Some linkers leave the start for the loader to fill in, and a guess would shift all
+	 * names.
+	 */
 	if ((magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) || !text_start)
 		return NULL;
 	TRY_WRAP(add_functions(functions, count, names, text_start, table), "cannot read %s of %s",

@@ -4,7 +4,8 @@
 
 enum {
 	PAGE_BYTES = 4096,
-	/* kallsyms gives no sizes. A symbol reaches to the next, unless that is further than this.
+	/*
+	 * kallsyms gives no sizes. A symbol reaches to the next, unless that is further than this.
 	 */
 	MAX_SYMBOL_BYTES = 1 << 20,
 };

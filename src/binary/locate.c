@@ -138,7 +138,8 @@ static struct sonde_error *locate_unidentified(struct binary *binary)
 	return adopt_file(binary, &found);
 }
 
-/* Unless asked for --buildid-mmap, perf reads the IDs at the end, from what is then at each path.
+/*
+ * Unless asked for --buildid-mmap, perf reads the IDs at the end, from what is then at each path.
  */
 static bool has_successors_id(const struct binary *binary)
 {

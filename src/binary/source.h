@@ -16,7 +16,8 @@ enum source_detail {
 struct source_frame {
 	/* The linkage name, not demangled, or else the plain name. Null if unknown. */
 	const char *function;
-	/* Where this frame is: at the address for the innermost, at the inlined call for the rest.
+	/*
+	 * Where this frame is: at the address for the innermost, at the inlined call for the rest.
 	 */
 	const char *file; /* null if unknown */
 	uint32_t line;    /* 0 if unknown */

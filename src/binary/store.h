@@ -78,7 +78,8 @@ DEFINE_CLEANUP(struct store, store_close)
 
 struct file_set;
 
-/* From now on store_get() looks in @files first. They must outlive the store, and stay out of it.
+/*
+ * From now on store_get() looks in @files first. They must outlive the store, and stay out of it.
  */
 void store_borrow(struct store *store, struct file_set *files);
 

@@ -367,8 +367,10 @@ struct sonde_error *capture_next(struct capture *capture, struct buffer *records
 	*ended = capture->phase == PHASE_STOPPED;
 	TRY(*ended ? closing_round(capture, records) : sample_round(capture, records));
 	bool has_records = records->bytes.count > begin;
-	/* A round's records can be put in order only once the next has ended, even if that is
-	 * empty. */
+	/*
+	 * A round's records can be put in order only once the next has ended, even if that is
+	 * empty.
+	 */
 	if (has_records || capture->last_round_had_records)
 		build_round_end(records);
 	capture->last_round_had_records = has_records;

@@ -47,7 +47,8 @@ struct capture_options {
 	uint64_t duration_ns;
 	/* Drop the part of each stack copy that the kernel did not fill. */
 	bool trim_stacks;
-	/* Optional. Hears of each mapping of user code at once, on the thread that reads the rings.
+	/*
+	 * Optional. Hears of each mapping of user code at once, on the thread that reads the rings.
 	 */
 	struct sonde_error *(*on_mapping)(void *context, const struct mmap_record *mapping);
 	/* Likewise, of each new process. */

@@ -247,7 +247,8 @@ static struct sonde_error *describe_events(const struct opened_events *opened, s
 		const struct event *event = &opened->list->events.items[i];
 		struct perf_event_attr attr = event->attr;
 
-		/* No record holds that count, and older readers refuse a bit that they do not know.
+		/*
+		 * No record holds that count, and older readers refuse a bit that they do not know.
 		 */
 		attr.read_format &= ~PERF_FORMAT_LOST;
 		TRY(meta_add_event(meta, &attr, event->name));

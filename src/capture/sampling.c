@@ -11,7 +11,8 @@ enum {
 	DEFAULT_HZ = 4000,
 	/* A sample with a copy of the stack costs the workload several times as much. */
 	DEFAULT_COPYING_HZ = 999,
-	/* The kernel copies only what the stack holds, so a generous limit costs just ring space.
+	/*
+	 * The kernel copies only what the stack holds, so a generous limit costs just ring space.
 	 */
 	AUTO_STACK_BYTES = 32 << 10,
 	DWARF_STACK_BYTES = 16 << 10,
@@ -127,7 +128,8 @@ static void configure_event(struct event *event, const struct plan *plan)
 	set_rate(attr, plan);
 	set_call_graph(attr, plan);
 	attr->sample_type |= plan->fields;
-	/* Asked for the period, the kernel samples every software event whatever the fixed period.
+	/*
+	 * Asked for the period, the kernel samples every software event whatever the fixed period.
 	 */
 	if (attr->freq || attr->sample_period == 1)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;

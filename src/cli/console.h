@@ -23,7 +23,8 @@ struct notes console_notes(enum console_warnings warnings);
 
 void console_print_warnings(struct notes *notes);
 
-/* Consumes @error and prints it, or else any failure of standard output. Returns the exit status.
+/*
+ * Consumes @error and prints it, or else any failure of standard output. Returns the exit status.
  */
 int console_finish(struct sonde_error *error, int status);
 

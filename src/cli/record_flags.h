@@ -62,7 +62,8 @@ struct record_run {
 	bool is_temporary;
 };
 
-/* Records into the station's file, prints the closing summary, and yields the command's exit
+/*
+ * Records into the station's file, prints the closing summary, and yields the command's exit
  * status.
  */
 MUST_CHECK struct sonde_error *record_run(const struct record_run *run, int *status);

@@ -149,7 +149,8 @@ static struct sonde_error *visit_several(const struct errand *errand, struct sta
 	sigset_t signals = workload_stop_signals(), before;
 	struct sonde_error *error = NULL;
 
-	/* It stays open to the end, when the kernel gives up the lock of a child that has printed.
+	/*
+	 * It stays open to the end, when the kernel gives up the lock of a child that has printed.
 	 */
 	station.turn_fd = memfd_create("turn", MFD_CLOEXEC);
 	if (station.turn_fd < 0)

@@ -14,8 +14,10 @@ struct station_source {
 	struct remote_run remote;
 };
 
-/* As local_source_open(), and says how the command was changed unless @quiet. What @options points
- * to must outlive the source. */
+/*
+ * As local_source_open(), and says how the command was changed unless @quiet. What @options points
+ * to must outlive the source.
+ */
 MUST_CHECK struct sonde_error *station_source_open(struct station_source *source,
 						   const struct station *station,
 						   const struct local_options *options, bool quiet);

@@ -11,7 +11,8 @@ enum {
 	DEFAULT_HZ = 10000,
 	/* At that rate, the recorder's usual copies would fill a ring between two looks at it. */
 	STACK_BYTES = 16 << 10,
-	/* Mappings and context switches are few, and what may be locked is better spent on trace.
+	/*
+	 * Mappings and context switches are few, and what may be locked is better spent on trace.
 	 */
 	SIDEBAND_RING_BYTES = 256 << 10,
 };

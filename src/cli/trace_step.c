@@ -61,7 +61,8 @@ struct sonde_error *trace_by_stepping(const struct trace_run *run, int *status)
 	};
 	TRY(step_run(&options, reconstruction_sink(run->reconstruction), &summary));
 
-	/* A server's timeline is there at once, and a failure to write it does not end the server.
+	/*
+	 * A server's timeline is there at once, and a failure to write it does not end the server.
 	 */
 	CLEANUP(sonde_error_freep) struct sonde_error *failure = write_timeline(run, &summary);
 	if (!scope_is_attached(&flags->record.scope))

@@ -13,7 +13,8 @@ struct counter_set_options {
 	struct event_list *events;
 	const struct scope *scope;
 	const struct machine *machine;
-	/* What a zeroed scope stands for: a process held before exec, or 0 for the calling thread.
+	/*
+	 * What a zeroed scope stands for: a process held before exec, or 0 for the calling thread.
 	 */
 	pid_t workload_pid;
 	/* Also count the threads and processes that the measured ones start. */
@@ -43,7 +44,8 @@ MUST_CHECK struct sonde_error *counter_set_read(struct counter_set *set,
 /* While the set is enabled: warns of CPUs that have come or gone since it was opened. */
 MUST_CHECK struct sonde_error *counter_set_check_cpus(const struct counter_set *set);
 
-/* Reads one of the set's descriptors. @reading is left alone if the kernel has evicted the event.
+/*
+ * Reads one of the set's descriptors. @reading is left alone if the kernel has evicted the event.
  */
 MUST_CHECK struct sonde_error *counter_read(int fd, struct sonde_reading *reading, bool *evicted);
 

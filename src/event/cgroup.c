@@ -7,7 +7,8 @@
 
 struct sonde_error *cgroup_find_root(const struct machine *machine, struct buffer *root)
 {
-	/* A controller is in one hierarchy at a time: where version 1 has it, version 2 does not.
+	/*
+	 * A controller is in one hierarchy at a time: where version 1 has it, version 2 does not.
 	 */
 	if (!error_discard(machine_find_mount(machine, "cgroup", "perf_event", root)))
 		return NULL;

@@ -178,8 +178,10 @@ struct sonde_error *terms_apply_generic(struct pmu_table *table, struct pmu *pmu
 	pmu_bind(table, pmu, event);
 	if (!pmu_table_is_hybrid(table))
 		return NULL;
-	/* Arm's driver reads a PMU's type from the config only since Linux 6.6. Its names always
-	 * work. */
+	/*
+	 * Arm's driver reads a PMU's type from the config only since Linux 6.6. Its names always
+	 * work.
+	 */
 	if (arm_name && text_starts_with(pmu->name, "arm"))
 		TRY(pmu_find_alias(table, pmu, arm_name, &alias));
 	if (alias) {

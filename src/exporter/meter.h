@@ -31,7 +31,8 @@ struct meter_context {
 
 struct meter;
 
-/* It counts from meter_start() on, so that it can take over from another with no gap to speak of.
+/*
+ * It counts from meter_start() on, so that it can take over from another with no gap to speak of.
  */
 MUST_CHECK struct sonde_error *meter_open(const struct meter_context *context, enum method method,
 					  const char *folder, struct meter **meter);

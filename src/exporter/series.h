@@ -19,7 +19,8 @@ enum {
 struct series_event {
 	/* Its count is scaled. */
 	struct sonde_reading total;
-	/* The total at two earlier moments, between one and two periods of the running ratio ago.
+	/*
+	 * The total at two earlier moments, between one and two periods of the running ratio ago.
 	 */
 	struct sonde_reading older, newer;
 };

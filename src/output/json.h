@@ -10,7 +10,8 @@
 
 struct json {
 	FILE *stream;
-	/* No line breaks, for JSON that only a program reads. Otherwise each object starts a line.
+	/*
+	 * No line breaks, for JSON that only a program reads. Otherwise each object starts a line.
 	 */
 	bool compact;
 

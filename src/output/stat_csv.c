@@ -1,4 +1,5 @@
-/* `sonde stat` as CSV with a header. After intervals there are no totals, so columns can be summed.
+/*
+ * `sonde stat` as CSV with a header. After intervals there are no totals, so columns can be summed.
  */
 #include <inttypes.h>
 

@@ -16,7 +16,8 @@ MUST_CHECK timeline_writer timeline_write_html;
 /* For viewers that know only time. */
 #define INSTRUCTION_AXIS_REMARK "The time axis is instructions: 1 ns stands for 1 instruction"
 
-/* Members that the JSON formats share: a span's file and line, and the source, axis and warnings.
+/*
+ * Members that the JSON formats share: a span's file and line, and the source, axis and warnings.
  */
 void timeline_json_place(struct json *json, const struct timeline_label *label,
 			 const struct timeline_span *span);

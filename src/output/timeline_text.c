@@ -91,7 +91,8 @@ static void write_tree(struct track_cursor *cursor, FILE *stream)
 	if (has_span || has_mark)
 		write_heading(cursor->timeline, stream, cursor->track);
 	while ((has_span || has_mark) && !ferror(stream)) {
-		/* An error has ended all frames, so it comes before an outermost one of its time.
+		/*
+		 * An error has ended all frames, so it comes before an outermost one of its time.
 		 */
 		if (has_mark && (!has_span || mark.time < span.start ||
 				 (mark.time == span.start && !span.depth))) {

@@ -28,7 +28,8 @@ static const enum memory_level levels_by_number[16] = {
 	[PERF_MEM_LVLNUM_PMEM] = LEVEL_PERSISTENT,
 };
 
-/* The first that matches counts: before Zen 4, AMD gives "L3 or a remote cache" for its own node.
+/*
+ * The first that matches counts: before Zen 4, AMD gives "L3 or a remote cache" for its own node.
  */
 static const struct level_bits {
 	uint16_t bits;

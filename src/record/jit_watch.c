@@ -68,7 +68,8 @@ struct jit_watch {
 	bool running;
 	VEC(struct watched) processes;
 	struct index_map index_of_pid;
-	/* Each CPU has its own ring, so a fork may be heard of before the mapping that it copies.
+	/*
+	 * Each CPU has its own ring, so a fork may be heard of before the mapping that it copies.
 	 */
 	struct fork early_forks[REMEMBERED_FORKS];
 	size_t early_fork_count;
@@ -252,8 +253,10 @@ static struct sonde_error *watch_process(struct jit_watch *watch, uint32_t pid,
 		watch->processes.items[entry->value] =
 			(struct watched){ pid, .place.folder_fd = -1, .dump_fd = -1 };
 	}
-	/* If the PID is in use again, the new process's lines follow the old one's, with their
-	 * times. */
+	/*
+	 * If the PID is in use again, the new process's lines follow the old one's, with their
+	 * times.
+	 */
 	*process = &watch->processes.items[entry->value];
 	if ((*process)->place.folder_fd < 0) {
 		(*process)->place = find_place(pid, watch->started_realtime_ns);

@@ -12,7 +12,8 @@ enum {
 	MAX_CHAIN_WORDS = 8000,
 	/* The kernel's context marker, and the function that names the kind of wait. */
 	HEAD_WORDS = 2,
-	/* Over an hour. A longer step of the clock is not believed to need a sample for each slice.
+	/*
+	 * Over an hour. A longer step of the clock is not believed to need a sample for each slice.
 	 */
 	MAX_SLICES_PER_STEP = 100000,
 };

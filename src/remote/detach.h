@@ -1,4 +1,5 @@
-/* Runs that go on after the connection has closed, each under a label. remote/run.h fetches them.
+/*
+ * Runs that go on after the connection has closed, each under a label. remote/run.h fetches them.
  */
 #pragma once
 

@@ -134,8 +134,10 @@ static struct sonde_error *read_some(struct link *link)
 	}
 }
 
-/* Says whether more is waiting. A closed peer is left to the reading side, which has its last
- * words. */
+/*
+ * Says whether more is waiting. A closed peer is left to the reading side, which has its last
+ * words.
+ */
 static bool write_some(struct link *link)
 {
 	struct buffer *outgoing = &link->outgoing;

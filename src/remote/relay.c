@@ -49,7 +49,8 @@ static void *pass_input(void *context)
 	}
 }
 
-/* A stream that cannot be written is closed on the device too, as the command would find it here.
+/*
+ * A stream that cannot be written is closed on the device too, as the command would find it here.
  */
 static struct sonde_error *pass_some_output(const struct relay *relay, bool is_open[2],
 					    bool *is_last)

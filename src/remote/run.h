@@ -24,7 +24,8 @@ struct remote_run {
 	char *stored_failure;
 };
 
-/* @job, which must outlive @run, begins when the source is started. See relay_open() for signals.
+/*
+ * @job, which must outlive @run, begins when the source is started. See relay_open() for signals.
  */
 MUST_CHECK struct sonde_error *remote_run_prepare(struct remote_run *run,
 						  struct connection *connection,

@@ -14,7 +14,8 @@ static struct sonde_error *not_a_target(const char *url, const char *fault)
 			 url, fault);
 }
 
-/* ssh may put a name into the shell command of a ProxyCommand, so names keep to plain characters.
+/*
+ * ssh may put a name into the shell command of a ProxyCommand, so names keep to plain characters.
  */
 static bool is_plain_name(const char *name, const char *punctuation)
 {

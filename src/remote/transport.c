@@ -16,13 +16,15 @@ enum {
 	WORDS_LIMIT_BYTES = 1 << 20,
 	LAST_WORDS_BYTES = 2048,
 	EXIT_CANNOT_RUN = 127,
-	/* Unlike the usual ones it is not kept from ssh, which still restores the terminal for it.
+	/*
+	 * Unlike the usual ones it is not kept from ssh, which still restores the terminal for it.
 	 */
 	ENDING_SIGNAL = SIGALRM,
 	ENDING_PATIENCE_MS = 500,
 };
 
-/* Like git's GIT_SSH_COMMAND, $SONDE_SSH is a shell command. The arguments never become shell text.
+/*
+ * Like git's GIT_SSH_COMMAND, $SONDE_SSH is a shell command. The arguments never become shell text.
  */
 static struct sonde_error *spell_command(const struct target *target, struct buffer *script,
 					 string_vec *words)

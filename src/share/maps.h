@@ -10,7 +10,8 @@ enum {
 	SHARE_EVENT_LIMIT = 32,
 	SHARE_CGROUP_LIMIT = 4096,
 	SHARE_THREAD_LIMIT = 16384,
-	/* Commands, processes and threads that are watched from outside, and how many may overlap.
+	/*
+	 * Commands, processes and threads that are watched from outside, and how many may overlap.
 	 */
 	SHARE_TREE_LIMIT = 4096,
 	SHARE_TREES_PER_TASK = 64,

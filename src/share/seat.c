@@ -21,7 +21,8 @@ struct seat {
 	struct sonde_error *obstacle;
 
 	struct live *live;
-	/* For each of the reader's events: its place on the board, and what to add to its totals.
+	/*
+	 * For each of the reader's events: its place on the board, and what to add to its totals.
 	 */
 	uint32_t columns[SHARE_EVENT_LIMIT];
 	struct thread_sample offsets;

@@ -25,7 +25,8 @@ __thread uint64_t session_thread_serial;
 static struct {
 	pthread_once_t once;
 	pthread_mutex_t lock;
-	/* How many forks lie behind this process. What an earlier generation made is the parent's.
+	/*
+	 * How many forks lie behind this process. What an earlier generation made is the parent's.
 	 */
 	unsigned int generation;
 	uint64_t last_serial;

@@ -8,7 +8,8 @@
 #include "share/client.h"
 #include "share/gate.h"
 
-/* Unlike a thread ID, it is never used again, even by a forked copy. 0 until it has been asked for.
+/*
+ * Unlike a thread ID, it is never used again, even by a forked copy. 0 until it has been asked for.
  */
 extern __thread uint64_t session_thread_serial __attribute__((tls_model("initial-exec")));
 

@@ -49,7 +49,8 @@ void share_target_close(struct share_target *target);
 MUST_CHECK struct sonde_error *share_target_reopen(struct share_target *target,
 						   const struct share_target_context *context);
 
-/* Adds what has been counted since the last call to @totals, one for each of the request's events.
+/*
+ * Adds what has been counted since the last call to @totals, one for each of the request's events.
  */
 MUST_CHECK struct sonde_error *share_target_collect(struct share_target *target,
 						    const struct share_target_context *context,

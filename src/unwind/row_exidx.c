@@ -23,7 +23,8 @@ static size_t read_program(const struct elf_file *file, struct cursor words,
 		word = cursor_u32(&words);
 	}
 	if (!(word & COMPACT_MODEL)) {
-		/* That named a personality routine. Those of GCC, LLVM and Rust share this layout.
+		/*
+		 * That named a personality routine. Those of GCC, LLVM and Rust share this layout.
 		 */
 		word = cursor_u32(&words);
 		further_words = word >> 24;
@@ -106,7 +107,8 @@ static void decode(struct decoder *decoder, uint8_t opcode)
 		pop_registers(decoder, (opcode & 0xf) << 12 | cursor_u8(code) << 4);
 		break;
 	case 0x90 ... 0x9f:
-		/* A row has one base register, and compilers choose it before anything is popped.
+		/*
+		 * A row has one base register, and compilers choose it before anything is popped.
 		 */
 		if (decoder->has_popped)
 			cursor_fail(code);

@@ -43,8 +43,10 @@ struct rule {
 
 	/* From this address to the callee of the direct call before it. */
 	int32_t call_displacement;
-	/* Without a table: how far the function's symbol reaches back and on. Both 0 if it has
-	 * none. */
+	/*
+	 * Without a table: how far the function's symbol reaches back and on. Both 0 if it has
+	 * none.
+	 */
 	uint32_t bytes_before, bytes_after;
 	/* Every register that the frame changes. */
 	struct saved_register saved[];

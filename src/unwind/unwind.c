@@ -142,7 +142,8 @@ static inline void restore_fp(struct walk *walk, const struct frame *frame, stru
 	else if (rule->fp.kind != LOCATION_UNCHANGED)
 		caller->has_fp =
 			frames_restore(&walk->frames, frame, walk->unwind->fp, &caller->fp);
-	/* Go's tables do not mention the frame pointer. If it points into this frame, it was saved.
+	/*
+	 * Go's tables do not mention the frame pointer. If it points into this frame, it was saved.
 	 */
 	else if (unlikely(rule->is_go) && frame->fp >= frame->sp && frame->fp < frame->cfa)
 		caller->has_fp = frames_read_word(&walk->frames, frame->fp, &caller->fp);
@@ -221,8 +222,10 @@ static bool leave_stub(struct walk *walk, struct frame *frame, struct frame *cal
 	/* What a stub pushes is never the address of code. */
 	for (unsigned int words = 0; words <= STUB_MAX_PUSHES; words++) {
 		if (leave_frameless(walk, frame, words, caller)) {
-			/* On arm64 the first stub pushes too, so the caller's record is the safer
-			 * guide. */
+			/*
+			 * On arm64 the first stub pushes too, so the caller's record is the safer
+			 * guide.
+			 */
 			if (walk->unwind->link != ARCH_NO_REGISTER && caller->rule->has_record)
 				caller->has_sp = false;
 			frame->has_cfa = true;
@@ -331,7 +334,8 @@ static bool leave_without_table(struct walk *walk, const struct frame *frame, st
 	bool has_record = leave_by_record(walk, frame, caller);
 	struct frame direct;
 
-	/* An interrupted function may have no record, or none yet: then this one is its caller's.
+	/*
+	 * An interrupted function may have no record, or none yet: then this one is its caller's.
 	 */
 	if (!frame->is_exact || !leave_frameless(walk, frame, 0, &direct) ||
 	    !is_direct_caller(walk, frame, &direct, has_record ? caller : NULL))

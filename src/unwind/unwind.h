@@ -17,7 +17,8 @@ struct unwind_mapping {
 	uint64_t file_offset;
 	/* Null if there is no file or it cannot be had. It must outlive the unwinder. */
 	struct binary *binary;
-	/* Generated code or the vdso: even without a binary, it is trusted to keep frame pointers.
+	/*
+	 * Generated code or the vdso: even without a binary, it is trusted to keep frame pointers.
 	 */
 	bool is_anonymous;
 };

@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 
 from support import debug_info
-from support.metrics import Page
+from support.metrics import Page, prometheus_program
 from support.pprof import totals_by_function
 from support.tools import ROOT, need, run
 
@@ -363,7 +363,8 @@ def test_prometheus_scrapes_it(start, worker):
             assert response.status in (200, 503), response.read()
             return json.load(response)["data"]["result"] if response.status == 200 else []
 
-    with running(subprocess.Popen([need("prometheus"), "--config.file=prometheus.yml",
+    prometheus = prometheus_program("prometheus")
+    with running(subprocess.Popen([prometheus, "--config.file=prometheus.yml",
                                    "--storage.tsdb.path=data",
                                    f"--web.listen-address=127.0.0.1:{port}"])):
         answer, = until(lambda: query(f'sum({FAULTS}{{manager="slurm", id="42"}})'), seconds=120)
@@ -376,8 +377,9 @@ def test_prometheus_scrapes_it(start, worker):
 
 
 def test_packaging(sonde):
-    run(need("promtool"), "check", "rules", PACKAGING / "rules.yaml")
-    run("promtool", "test", "rules", Path(__file__).with_name("exporter_rules.yaml"))
+    promtool = prometheus_program("promtool")
+    run(promtool, "check", "rules", PACKAGING / "rules.yaml")
+    run(promtool, "test", "rules", Path(__file__).with_name("exporter_rules.yaml"))
 
     defaults = re.search(r"what to count \(default: (.*?)\)",
                          " ".join(sonde("help", "exporter").stdout.split()))[1]

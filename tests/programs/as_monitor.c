@@ -1,5 +1,7 @@
-/* usage: as_monitor COMMAND...
- * Runs a command as an ordinary user with CAP_PERFMON and CAP_BPF, as a service manager would. */
+/*
+ * usage: as_monitor COMMAND... Runs a command as an ordinary user with CAP_PERFMON and CAP_BPF, as
+ * a service manager would.
+ */
 #include <linux/capability.h>
 #include <stdio.h>
 #include <sys/prctl.h>

@@ -1,6 +1,8 @@
-/* usage: count_known EVENTS
- * Counts EVENTS over 1000 calls of getppid() and 300 writes to a variable, whose address replaces
- * an @ in EVENTS. Prints each event's name, leader and count; warnings go to stderr. */
+/*
+ * usage: count_known EVENTS Counts EVENTS over 1000 calls of getppid() and 300 writes to a
+ * variable, whose address replaces an @ in EVENTS. Prints each event's name, leader and count;
+ * warnings go to stderr.
+ */
 #include <inttypes.h>
 #include <sys/syscall.h>
 

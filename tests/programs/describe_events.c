@@ -1,5 +1,7 @@
-/* usage: describe_events EVENTS...
- * Prints a line of JSON for each argument: what libsonde makes of it. It opens nothing. */
+/*
+ * usage: describe_events EVENTS... Prints a line of JSON for each argument: what libsonde makes of
+ * it. It opens nothing.
+ */
 #include "event/name.h"
 #include "event/parse.h"
 #include "output/json.h"

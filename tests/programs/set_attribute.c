@@ -1,5 +1,6 @@
-/* usage: set_attribute FILE NAME VALUE
- * The devices have no setfattr. */
+/*
+ * usage: set_attribute FILE NAME VALUE The devices have no setfattr.
+ */
 #include <string.h>
 #include <sys/xattr.h>
 

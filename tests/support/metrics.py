@@ -1,10 +1,20 @@
 """Reading a page in Prometheus's text format."""
 import re
 
+from guest import packages
+from guest.architectures import ARCHITECTURES
+
 from support.tools import need, run
 
 SAMPLE = re.compile(r'(\w+)(?:\{(.*)\})? (\S+)')
 LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
+
+
+def prometheus_program(name):
+    """From Debian's package, which is only unpacked: installing it would start a public server."""
+    host = run(need("dpkg"), "--print-architecture").stdout.strip()
+    (arch,) = (arch for arch in ARCHITECTURES.values() if arch.debian == host)
+    return packages.unpacked("prometheus", arch, ["prometheus"]) / "usr/bin" / name
 
 
 class Page:
@@ -41,4 +51,4 @@ class Page:
         return {stage: count for stage, count in counts.items() if count}
 
     def check_with_promtool(self):
-        run(need("promtool"), "check", "metrics", input=self.text)
+        run(prometheus_program("promtool"), "check", "metrics", input=self.text)

@@ -108,7 +108,8 @@ static struct cursor jit_code_at(struct binary *binary, uint64_t address)
 	const struct symbol *symbol = binary_find_symbol(binary, address, 0);
 	struct cursor code = cursor_over(NULL, 0);
 
-	/* A jitdump's times are not on the trace's clock, so reused addresses cannot be told apart.
+	/*
+	 * A jitdump's times are not on the trace's clock, so reused addresses cannot be told apart.
 	 */
 	if (symbol && !binary_changes_over_time(binary, address)) {
 		code = binary_symbol_code(binary, symbol);

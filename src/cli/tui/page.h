@@ -1,4 +1,5 @@
-/* The interface is a stack of pages, each a list of lines with a cursor. This is what they share.
+/*
+ * The interface is a stack of pages, each a list of lines with a cursor. This is what they share.
  */
 #pragma once
 
