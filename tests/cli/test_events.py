@@ -30,7 +30,7 @@ def roots(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def describe(cc, roots):
-    program = cc("describe_events.c", *INTERNAL_HEADERS, ROOT / "build/asan/libsonde.a",
+    program = cc("describe_events.c", *INTERNAL_HEADERS, ROOT / "build/asan/libsonde_internal.a",
                  "-fsanitize=address,undefined", "-lm")
 
     def describe(*texts, on="server", **environment):
