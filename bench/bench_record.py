@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from harness import ROOT, SCRATCH, SONDE, Command, Unavailable, compare, verdict
 
@@ -15,7 +16,7 @@ PYTHON = "/usr/bin/python3.11"
 FIXED_WORK = """
 import time
 start = time.perf_counter()
-sum(i * i for i in range(6_000_000))
+sum(i * i for i in range(3_000_000))
 print(time.perf_counter() - start)
 """
 
@@ -33,12 +34,12 @@ def slow_down(folder: str) -> None:
     flags = ("record", "-o", "perf.data", "-F", "4000", "--call-graph")
     for method, perf_method in (("fp", "fp"), ("auto", "dwarf")):
         recorders: list[Command] = [
-            [], [SONDE, *flags, method, "--"], ["perf", *flags, perf_method, "-N", "-B", "--"],
+            [SONDE, *flags, method, "--"], [], ["perf", *flags, perf_method, "-N", "-B", "--"],
         ]
-        # In turns, so that a busy moment does not fall on one recorder alone.
-        rounds = [[seconds(recorder) for recorder in recorders] for _ in range(5)]
-        alone, with_sonde, with_perf = (min(column) for column in zip(*rounds))
-        ours, theirs = with_sonde / alone, with_perf / alone
+        # A shared machine's speed drifts by more than the effect, so only neighbours are compared.
+        rounds = [[seconds(recorder) for recorder in recorders] for _ in range(15)]
+        ours = median(with_sonde / alone for with_sonde, alone, _ in rounds)
+        theirs = median(with_perf / alone for _, alone, with_perf in rounds)
         print(f"Workload's time at 4 kHz, --call-graph {method}")
         verdict("sonde", f"{ours:.3f}x", f"perf's {theirs:.3f}x", ours <= theirs)
 

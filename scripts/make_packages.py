@@ -56,8 +56,10 @@ def make_tarball(arch: Architecture) -> None:
     version = output_of(BUILD / "sonde", "--version").split()[1]
     with tempfile.TemporaryDirectory() as scratch:
         prefix = Path(scratch) / f"sonde-{version}-{arch.name}"
-        with cross.built(arch, "all") as folder:
-            output_of("cmake", "--install", folder, "--prefix", prefix, "--strip")
+        folder = BUILD / f"tarball-{arch.name}"
+        cross.configure(arch, folder, "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O2 -DNDEBUG")
+        output_of("ninja", "--quiet", "-C", folder)
+        output_of("cmake", "--install", folder, "--prefix", prefix, "--strip")
         shutil.copytree(BUILD / "man1", prefix / "share/man/man1")
         (prefix / "libexec/sonde").mkdir(parents=True)
         for agent in BUILD.glob("agents/sonde-agent-*"):

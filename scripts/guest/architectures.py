@@ -13,13 +13,15 @@ class Architecture:
     console: str
     counts_instructions: bool
     cpu_count: int = 2
+    # Where few tests run, compiling sonde takes longer than running it.
+    optimisation: str = "-O0"
 
 
 ARCHITECTURES = {arch.name: arch for arch in (
     Architecture(
         name="arm64", debian="arm64", triplet="aarch64-linux-gnu", kernel_flavour="arm64",
         emulator="qemu-system-aarch64 -M virt", cpu="cortex-a72,pmu=on",
-        console="ttyAMA0", counts_instructions=True,
+        console="ttyAMA0", counts_instructions=True, optimisation="-O2",
     ),
     Architecture(
         name="armhf", debian="armhf", triplet="arm-linux-gnueabihf", kernel_flavour="armmp",

@@ -11,10 +11,9 @@ from .architectures import Architecture
 from .cache import locked
 
 SYSROOT_PACKAGES = (
-    "busybox", "libbpf-dev", "libc6-dev", "libcmocka-dev", "libdebuginfod-dev", "libdw-dev",
-    "libelf-dev", "libiberty-dev", "liblzma-dev", "libmicrohttpd-dev", "libncurses-dev",
-    "libpfm4-dev", "libprotobuf-c-dev", "libtraceevent-dev", "libzstd-dev", "linux-perf",
-    "libdeflate-dev", "libjansson-dev", "zlib1g-dev",
+    "busybox", "libbpf-dev", "libc6-dev", "libdebuginfod-dev", "libdeflate-dev", "libdw-dev",
+    "libelf-dev", "libiberty-dev", "libjansson-dev", "liblzma-dev", "libmicrohttpd-dev",
+    "libncurses-dev", "libpfm4-dev", "libtraceevent-dev", "libzstd-dev", "linux-perf", "zlib1g-dev",
 )
 
 # What the library needs: see cmake/dependencies.cmake.
@@ -36,7 +35,8 @@ set(ENV{{PKG_CONFIG_LIBDIR}} "{root}/usr/lib/{triplet}/pkgconfig:{root}/usr/shar
 
 
 def sysroot(arch: Architecture) -> Path:
-    return packages.unpacked("sysroot", arch, SYSROOT_PACKAGES)
+    only_here = ("libipt-dev",) if arch.debian == "amd64" else ()
+    return packages.unpacked("sysroot", arch, SYSROOT_PACKAGES + only_here)
 
 
 def sysroot_flags(arch: Architecture) -> list[str]:
@@ -46,7 +46,7 @@ def sysroot_flags(arch: Architecture) -> list[str]:
             f"-isystem{root}/usr/include/{arch.triplet}", f"-isystem{root}/usr/include"]
 
 
-def configure(arch: Architecture, folder: Path) -> None:
+def configure(arch: Architecture, folder: Path, *options: str) -> None:
     text = TOOLCHAIN.format(processor=arch.triplet.partition("-")[0], root=sysroot(arch),
                             triplet=arch.triplet, flags=shlex.join(sysroot_flags(arch)))
     toolchain = folder / "toolchain.cmake"
@@ -57,7 +57,7 @@ def configure(arch: Architecture, folder: Path) -> None:
     folder.mkdir()
     toolchain.write_text(text)
     output_of("cmake", "-S", PROJECT, "-B", folder, "-G", "Ninja", "--toolchain", toolchain,
-              "-DSONDE_AGENTS=OFF", "-DSONDE_WERROR=ON", "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O2 -g1")
+              "-DSONDE_AGENTS=OFF", *options)
 
 
 @contextmanager
@@ -65,7 +65,8 @@ def built(arch: Architecture, target: str) -> Iterator[Path]:
     """Brings a target up to date and yields the build folder, which no one changes meanwhile."""
     folder = PROJECT / "build" / arch.name
     with locked(folder):
-        configure(arch, folder)
+        configure(arch, folder, "-DSONDE_WERROR=ON",
+                  f"-DCMAKE_C_FLAGS_RELWITHDEBINFO={arch.optimisation} -g1")
         output_of("ninja", "--quiet", "-C", folder, target)
         yield folder
 

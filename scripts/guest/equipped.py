@@ -8,9 +8,9 @@ from .architectures import Architecture
 
 # Programs, and the libraries that sonde and the test programs link to or load.
 CONTENTS = (
-    "busybox", "perf", "libbpf.so.?", "libcmocka.so.?", "libdebuginfod.so.?", "libdw.so.?",
+    "busybox", "perf", "libbpf.so.?", "libdebuginfod.so.?", "libdw.so.?",
     "libgcc_s.so.?", "libmicrohttpd.so.??", "libncursesw.so.?", "libpfm.so.?",
-    "libprotobuf-c.so.?", "libtraceevent.so.?", "libzstd.so.?", "libdeflate.so.?",
+    "libtraceevent.so.?", "libzstd.so.?", "libdeflate.so.?",
 )
 
 

@@ -17,6 +17,7 @@ struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 		['s'] = "script",
 		['t'] = "timeline --format perfetto",
 		['w'] = "sched timehist -S -w -M -V --state",
+		['x'] = "report --format firefox",
 	};
 
 	if (size_bytes)

@@ -1,12 +1,13 @@
 """Valid inputs for each fuzz target to start from. All are made here."""
 import os
+import platform
 import struct
 from pathlib import Path
 
 import zstandard
 
-from support import memory, perfdata, scheduler
-from support.tools import need, run
+from support import intel_pt, memory, perfdata, scheduler
+from support.tools import PROGRAMS, need, run
 
 FUNCTIONS = """
 int outside(char *);
@@ -41,15 +42,24 @@ def real_recordings(sonde):
         yield Path("real.data").read_bytes()
 
 
+def branch_traces():
+    if platform.machine() == "x86_64":
+        program = Path("list_steps").absolute()
+        run("gcc", "-D_GNU_SOURCE", *intel_pt.FLAGS, PROGRAMS / "list_steps.c", "-o", program)
+        machine = intel_pt.Machine(program, intel_pt.list_steps(program))
+        yield machine.take_turns(2, 500).add_streams().recording.file_bytes()
+
+
 def recording(sonde):
     compressed = small_recording()
     compressed.compress()
     # The letters are those of the readers in recording_fuzz.c.
     files = [
-        (small_recording().file_bytes(), b"abfghpst"), (small_recording(">").file_bytes(), b"gs"),
+        (small_recording().file_bytes(), b"abfghpstx"), (small_recording(">").file_bytes(), b"gs"),
         (small_recording().pipe_bytes(), b"gs"), (compressed.file_bytes(), b"gs"),
         (scheduler.simulate(12, cpus=2, threads=3).file_bytes(), b"ltw"),
         (memory.simulate(20, lines=2).file_bytes(), b"cm"),
+        *((file, b"t") for file in branch_traces()),
         *((file, b"gs") for file in real_recordings(sonde)),
     ]
     return [file + bytes([reader]) for file, readers in files for reader in readers]
