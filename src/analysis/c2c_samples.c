@@ -94,18 +94,14 @@ struct sonde_error *memory_samples_read(struct recording *recording,
 {
 	CLEANUP(collector_free)
 	struct collector collector = { recording, filter, samples, .first_sample_ns = UINT64_MAX };
-	struct record record;
 	struct sample sample;
+	bool found;
 
 	TRY(check_events(recording));
 	for (;;) {
-		TRY(recording_next(recording, &record));
-		if (!record.bytes)
+		TRY(recording_next_sample(recording, &sample, &found));
+		if (!found)
 			return NULL;
-		if (record.type != PERF_RECORD_SAMPLE)
-			continue;
-		TRY_WRAP(record_decode_sample(recording->meta, &record, &sample), "%s",
-			 reader_name(recording->reader));
 		if (sample.origin.event == NO_EVENT) {
 			quality->stray_samples++;
 			continue;

@@ -101,17 +101,13 @@ static struct sonde_error *count_rereading(struct scan *scan, struct tally *tall
 static struct sonde_error *count_stream(struct recording *recording, struct tally *tally)
 {
 	uint64_t first_sample_ns = UINT64_MAX;
-	struct record record;
 	struct sample sample;
+	bool found;
 
 	for (;;) {
-		TRY(recording_next(recording, &record));
-		if (!record.bytes)
+		TRY(recording_next_sample(recording, &sample, &found));
+		if (!found)
 			return NULL;
-		if (record.type != PERF_RECORD_SAMPLE)
-			continue;
-		TRY_WRAP(record_decode_sample(recording->meta, &record, &sample), "%s",
-			 reader_name(recording->reader));
 		first_sample_ns = MIN(first_sample_ns, sample.origin.time_ns);
 		TRY(tally_add(tally, &sample, MOMENT_LATEST, first_sample_ns));
 	}

@@ -106,7 +106,10 @@ struct sonde_error *quality_assess(struct quality *quality, const struct recordi
 	if (quality->user_only)
 		warn_user_only(recording->meta, notes);
 	if (quality->unresolved_samples)
-		notes_warn(notes, "%s are unresolved: their code has no symbol",
+		notes_warn(notes,
+			   "%s are unresolved: their code has no symbol\n"
+			   "a stripped library needs its debug package, such as libc6-dbg, or "
+			   "DEBUGINFOD_URLS",
 			   share_of(quality->unresolved_samples, quality->samples, "samples").text);
 	if (quality->truncated_stacks)
 		notes_warn(notes,

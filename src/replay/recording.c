@@ -144,3 +144,18 @@ struct sonde_error *recording_next_arrived(struct recording *recording, struct r
 {
 	return deliver(recording, record, true);
 }
+
+struct sonde_error *recording_next_sample(struct recording *recording, struct sample *sample,
+					  bool *found)
+{
+	struct record record;
+
+	do
+		TRY(recording_next(recording, &record));
+	while (record.bytes && record.type != PERF_RECORD_SAMPLE);
+	*found = record.bytes;
+	if (*found)
+		TRY_WRAP(record_decode_sample(recording->meta, &record, sample), "%s",
+			 reader_name(recording->reader));
+	return NULL;
+}

@@ -46,6 +46,10 @@ DEFINE_CLEANUP(struct recording, recording_close)
  */
 MUST_CHECK struct sonde_error *recording_next(struct recording *recording, struct record *record);
 
-/* The same for a stream that is in order already, but it also yields null rather than wait. */
+/* Goes on to the next sample, which is valid until the next call. At the end, @found is false. */
+MUST_CHECK struct sonde_error *recording_next_sample(struct recording *recording,
+						     struct sample *sample, bool *found);
+
+/* As recording_next(), for a stream that is in order already. It yields null rather than wait. */
 MUST_CHECK struct sonde_error *recording_next_arrived(struct recording *recording,
 						      struct record *record);

@@ -61,7 +61,7 @@ def placeholders(tmp_path_factory, sonde_release, cc):
         (folder / name).write_text(text)
         (folder / name).chmod(0o755)
     (folder / "bin/sonde").symlink_to(sonde_release.path)
-    for name in "app", "server", "old", "new":
+    for name in "app", "server", "old", "new", "word_count":
         shutil.copy(cc("example_app.c", "-O1", "-g"), folder / name)
     shutil.copy(cc("traced_calls.c", *traced.FLAGS), folder)
     for name in "perf.data", "perf.data.old", "old.data", "new.data":
