@@ -42,7 +42,8 @@ public class Pot {
 @pytest.fixture(scope="module")
 def python():
     names = [os.environ.get("SONDE_TEST_PYTHON", ""), "python3",
-             *(f"python3.{minor}" for minor in range(12, 20))]
+             *(f"python3.{minor}" for minor in range(12, 20)),
+             *sorted(Path.home().glob(".pyenv/versions/3.1[2-9]*/bin/python"))]
     probe = "import sys; sys.activate_stack_trampoline; print(sys.executable)"
     for path in filter(None, map(shutil.which, names)):
         if (result := run(path, "-c", probe, status=None)).returncode == 0:
