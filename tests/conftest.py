@@ -1,5 +1,6 @@
 """Fixtures that every test can use, and the closing line."""
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,15 @@ def corpus():
     if not path.is_dir():
         pytest.skip(f"no corpus at {path}; set SONDE_CORPUS")
     return (ROOT / path).resolve()
+
+
+def pytest_configure(config):
+    """A run in the background starts with these ignored, and would pass that on to sonde."""
+    if hasattr(config, "workerinput"):
+        return
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def pytest_unconfigure(config):

@@ -9,6 +9,8 @@
 #include "base/text.h"
 
 enum {
+	/* zstd spends at least 4 bytes on each 128 KiB, and zlib more. */
+	MAX_COMPRESSION_RATIO = 32768,
 	/* ELFCOMPRESS_ZSTD, which <elf.h> has only from glibc 2.37. */
 	COMPRESSED_BY_ZSTD = 2,
 	MAX_INFLATED_BYTES = INT32_MAX,
@@ -306,6 +308,8 @@ static struct sonde_error *inflate_section(const struct elf_file *file, struct e
 	}
 	if (size_bytes > MAX_INFLATED_BYTES)
 		return error_new(SONDE_ERROR_LIMIT, "it inflates to more than 2 GiB");
+	if (size_bytes / MAX_COMPRESSION_RATIO > cursor_left(&packed))
+		return error_new(SONDE_ERROR_FORMAT, "it claims more bytes than it can hold");
 	TRY(vec_reserve(&inflated.bytes, size_bytes + 1));
 	if (!inflate_exactly(method, packed, inflated.bytes.items, size_bytes))
 		return error_new(SONDE_ERROR_FORMAT, "its compressed content is damaged");

@@ -12,6 +12,7 @@ from support.perfdata import CONTEXT_USER, Recording
 from support.timelines import branch, sample
 from support.tools import need, run
 
+SHF_COMPRESSED = 0x800
 MAIN = "int main(void) { return 0; }\n"
 
 
@@ -91,6 +92,18 @@ def huge_debug_section():
     return recording.file_bytes()
 
 
+def symbols_that_claim_a_gibibyte():
+    recording = program()
+    table = run("readelf", "-SW", "program").stdout
+    index, offset = re.search(r"(\d+)\] \.symtab +\w+ +\w+ (\w+)", table).groups()
+    image = bytearray(Path("program").read_bytes())
+    (headers,) = struct.unpack_from("<Q", image, 0x28)
+    struct.pack_into("<Q", image, headers + 64 * int(index) + 8, SHF_COMPRESSED)
+    struct.pack_into("<IIQ", image, int(offset, 16), 1, 0, 1 << 30)
+    Path("program").write_bytes(image)
+    return recording.file_bytes()
+
+
 def huge_perf_map():
     sparse("perf-1.map", 2 << 30)
     return one_sample("//anon").file_bytes()
@@ -118,6 +131,7 @@ def huge_counts():
     (records_of_200_mb, "report -i in", 0, "1 sample"),
     (huge_window, "report -i in", 0, "too much memory"),
     (huge_debug_section, "report -i in", 0, ".debug_info inflates to more than 8 GiB"),
+    (symbols_that_claim_a_gibibyte, "report -i in", 0, "claims more bytes than it can hold"),
     (huge_perf_map, "report -i in --symfs .", 0, "larger than 1 GiB"),
     (long_line, "timeline -i in", 0, "1 line was not understood"),
     (deep_text_stack, "timeline -i in -o out.json", 0, "10 lines were not understood"),
