@@ -1,5 +1,6 @@
 #include "perfdata/trace_format.h"
 
+#include <regex.h>
 #include <traceevent/event-parse.h>
 
 #include "base/buffer.h"
@@ -87,19 +88,29 @@ static void free_parser(struct tep_handle *parser)
 
 DEFINE_CLEANUP(struct tep_handle, free_parser)
 
-/*
- * The last line is a C expression for printing. The library would evaluate parts of it, and a
- * damaged one can crash it, so it gets an empty one.
- */
+#define WORD "[A-Za-z_][A-Za-z0-9_]*"
+
+/* The declaration of a number or a string, as the kernel writes it. */
+static const char plain_field[] =
+	"^\tfield:" WORD "( " WORD ")*(\\[\\])? " WORD "(\\[[A-Za-z0-9_]+\\])?;"
+	"\toffset:[0-9]+;\tsize:[0-9]+;(\tsigned:[01];)?$";
+
+/* A damaged declaration or expression for printing can crash the library, so it gets neither. */
 static struct sonde_error *parse_layout(struct tep_handle *parser, struct slice text,
 					struct tep_event **event)
 {
-	static const char last_line[] = "print fmt:";
-	const char *end = memmem(text.bytes, text.length, last_line, strlen(last_line));
+	CLEANUP(freep) char *lines = strndup(text.bytes, text.length);
 	CLEANUP(buffer_free) struct buffer layout = { 0 };
+	regex_t pattern;
 
-	buffer_append(&layout, text.bytes, end ? (size_t)(end - text.bytes) : text.length);
-	buffer_printf(&layout, "%s \"\"\n", last_line);
+	if (!lines || regcomp(&pattern, plain_field, REG_EXTENDED | REG_NOSUB))
+		return error_no_memory();
+	buffer_append_string(&layout, "name: event\nID: 1\nformat:\n");
+	for (char *rest = lines, *line; (line = strsep(&rest, "\n"));)
+		if (regexec(&pattern, line, 0, NULL, 0) == 0)
+			buffer_printf(&layout, "%s\n", line);
+	regfree(&pattern);
+	buffer_append_string(&layout, "\n\nprint fmt: \"\"\n");
 	TRY(buffer_check(&layout));
 	if (traceevent.tep_parse_format(parser, event, layout.bytes.items, layout.bytes.count, ""))
 		return error_new(SONDE_ERROR_FORMAT, "its format is damaged");

@@ -342,3 +342,10 @@ def test_numbers_wider_than_their_columns_stay_whole(sonde):
     assert [line.split() for line in text.splitlines()[-2:]] == [
         ["1000001001.000000", "[0000]", "t10[10]", "-", "-", "1000000.000"],
         ["1000002000.999999", "[0000]", "<idle>", "1000000.000", "0.000", "999999.999"]]
+
+
+@pytest.mark.parametrize("damage", [b"\x0016]", b"\x0116]", b"\xff16]", b"16\n]", b"\"16]"])
+def test_a_damaged_declaration_is_an_error_and_no_crash(sonde, damage):
+    whole = simulate(10).file_bytes()
+    Path("perf.data").write_bytes(whole.replace(b"prev_comm[16];", b"prev_comm[" + damage))
+    assert "has no field prev_comm" in sonde("sched", "latency", status=1).stderr
