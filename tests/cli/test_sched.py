@@ -348,4 +348,4 @@ def test_numbers_wider_than_their_columns_stay_whole(sonde):
 def test_a_damaged_declaration_is_an_error_and_no_crash(sonde, damage):
     whole = simulate(10).file_bytes()
     Path("perf.data").write_bytes(whole.replace(b"prev_comm[16];", b"prev_comm[" + damage))
-    assert "has no field prev_comm" in sonde("sched", "latency", status=1).stderr
+    assert "its format has no field" in sonde("sched", "latency", status=1).stderr
