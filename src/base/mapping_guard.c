@@ -12,6 +12,8 @@ struct mapping_guard {
 	/* Zero while the guard is unused. Set after @start, and cleared before it changes. */
 	_Atomic size_t size_bytes;
 	_Atomic uintptr_t start;
+	/* The thread whose reads it covers while it is blind, or else zero. */
+	_Atomic pid_t thread;
 	atomic_int protection;
 	atomic_bool cut;
 	struct mapping_guard *next;
@@ -24,27 +26,36 @@ static struct mapping_guard *unused_guards;
 static struct sigaction previous_action;
 static uintptr_t page_bytes;
 
-static bool replace_with_zeros(uintptr_t address)
+static bool replace_with_zeros(struct mapping_guard *guard, uintptr_t page, size_t size_bytes)
 {
+	guard->cut = true;
+	return mmap((void *)page, size_bytes, guard->protection,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+}
+
+static bool mend_fault(uintptr_t address)
+{
+	uintptr_t page = address & -page_bytes;
+	struct mapping_guard *blind = NULL;
+	pid_t thread = gettid();
+
 	for (struct mapping_guard *guard = guards; guard; guard = guard->next) {
 		uintptr_t start = guard->start;
 		size_t size_bytes = guard->size_bytes;
-		uintptr_t page = address & -page_bytes;
 
-		if (address - start >= size_bytes || start != guard->start)
-			continue;
-		guard->cut = true;
-		return mmap((void *)page, start + size_bytes - page, guard->protection,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+		if (address - start < size_bytes && start == guard->start)
+			return replace_with_zeros(guard, page, start + size_bytes - page);
+		if (guard->thread == thread)
+			blind = guard;
 	}
-	return false;
+	return blind && replace_with_zeros(blind, page, page_bytes);
 }
 
 static void on_bus_error(int signal, siginfo_t *info, void *context)
 {
 	int saved_errno = errno;
 
-	if (info->si_code == BUS_ADRERR && replace_with_zeros((uintptr_t)info->si_addr)) {
+	if (info->si_code == BUS_ADRERR && mend_fault((uintptr_t)info->si_addr)) {
 		errno = saved_errno;
 	} else if (previous_action.sa_flags & SA_SIGINFO) {
 		previous_action.sa_sigaction(signal, info, context);
@@ -77,8 +88,7 @@ static struct mapping_guard *guard_acquire(void)
 	return guard;
 }
 
-struct sonde_error *mapping_guard_new(const void *start, size_t size_bytes, int protection,
-				      struct mapping_guard **result)
+struct sonde_error *mapping_guard_new_blind(int protection, struct mapping_guard **result)
 {
 	struct mapping_guard *guard = guard_acquire();
 
@@ -86,9 +96,23 @@ struct sonde_error *mapping_guard_new(const void *start, size_t size_bytes, int 
 		return error_no_memory();
 	guard->cut = false;
 	guard->protection = protection;
+	guard->thread = gettid();
+	*result = guard;
+	return NULL;
+}
+
+void mapping_guard_aim(struct mapping_guard *guard, const void *start, size_t size_bytes)
+{
 	guard->start = (uintptr_t)start;
 	guard->size_bytes = size_bytes;
-	*result = guard;
+	guard->thread = 0;
+}
+
+struct sonde_error *mapping_guard_new(const void *start, size_t size_bytes, int protection,
+				      struct mapping_guard **guard)
+{
+	TRY(mapping_guard_new_blind(protection, guard));
+	mapping_guard_aim(*guard, start, size_bytes);
 	return NULL;
 }
 
@@ -104,6 +128,7 @@ void mapping_guard_free(struct mapping_guard *guard)
 
 	LOCK_SCOPE(&guards_lock);
 	guard->size_bytes = 0;
+	guard->thread = 0;
 	guard->next_unused = unused_guards;
 	unused_guards = guard;
 }

@@ -12,6 +12,16 @@ struct mapping_guard;
 MUST_CHECK struct sonde_error *mapping_guard_new(const void *start, size_t size_bytes,
 						 int protection, struct mapping_guard **guard);
 
+/*
+ * For a library that maps a file and reads it within one call: until it is aimed, this guard covers
+ * whatever the calling thread reads and no other guard does.
+ */
+MUST_CHECK struct sonde_error *mapping_guard_new_blind(int protection,
+						       struct mapping_guard **guard);
+
+/* From now on a blind guard covers these bytes only. There may be none. */
+void mapping_guard_aim(struct mapping_guard *guard, const void *start, size_t size_bytes);
+
 /* Accepts null. Any thread may ask. */
 bool mapping_guard_saw_cut(const struct mapping_guard *guard);
 

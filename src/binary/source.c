@@ -12,9 +12,10 @@ struct address_range {
 /* A compilation unit that has code. */
 struct unit {
 	Dwarf_Die die;
-	/* Its scopes are in a .dwo file. */
+	/* Its scopes are in a .dwo file, below @split_die. */
 	bool is_split;
-	bool split_is_guarded;
+	bool split_was_sought;
+	Dwarf_Die split_die;
 	size_t first_range, range_count;
 };
 
@@ -229,21 +230,18 @@ static void warn_of_missing_split(struct source *source, struct unit *unit)
 static struct sonde_error *find_scopes(struct source *source, struct unit *unit,
 				       struct answers *answers)
 {
-	Dwarf_Die root = unit->die;
+	Dwarf_Die *root = unit->is_split ? &unit->split_die : &unit->die;
 
-	/* libdw opens the .dwo file here, and takes it only if its ID is the unit's. */
-	if (unit->is_split &&
-	    (dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &root, NULL, NULL, NULL) != 0 ||
-	     !root.addr)) {
+	if (unit->is_split && !unit->split_was_sought) {
+		TRY(source_file_open_split(&source->debug, &unit->die, root));
+		unit->split_was_sought = true;
+	}
+	if (!root->addr) {
 		warn_of_missing_split(source, unit);
 		return NULL;
 	}
-	if (unit->is_split && !unit->split_is_guarded) {
-		TRY(source_file_guard(&source->debug, dwarf_getelf(dwarf_cu_getdwarf(root.cu))));
-		unit->split_is_guarded = true;
-	}
-	TRY(source_scopes_find(&source->debug, &root, &answers->queries, &answers->scopes));
-	return source_names_qualify(&root, &answers->scopes, &source->names);
+	TRY(source_scopes_find(&source->debug, root, &answers->queries, &answers->scopes));
+	return source_names_qualify(root, &answers->scopes, &source->names);
 }
 
 static struct sonde_error *add_frame(struct source *source, struct answers *answers,

@@ -191,16 +191,31 @@ static void start_libelf(void)
 	elf_version(EV_CURRENT);
 }
 
-struct sonde_error *source_file_guard(struct source_file *file, Elf *elf)
+/* libelf reads a file's headers before it says where it has mapped them. */
+static struct sonde_error *begin_opening(struct source_file *file)
+{
+	TRY(vec_push(&file->guards, NULL));
+	return mapping_guard_new_blind(PROT_READ | PROT_WRITE, vec_last(&file->guards));
+}
+
+/* @elf is null after a failure. */
+static void end_opening(struct source_file *file, Elf *elf)
 {
 	size_t size_bytes;
 	const char *bytes = elf_rawfile(elf, &size_bytes);
 
-	if (!bytes)
-		return NULL;
-	TRY(vec_push(&file->guards, NULL));
-	return mapping_guard_new(bytes, size_bytes, PROT_READ | PROT_WRITE,
-				 vec_last(&file->guards));
+	mapping_guard_aim(*vec_last(&file->guards), bytes, bytes ? size_bytes : 0);
+}
+
+struct sonde_error *source_file_open_split(struct source_file *file, Dwarf_Die *skeleton,
+					   Dwarf_Die *root)
+{
+	TRY(begin_opening(file));
+	/* libdw opens the .dwo file here, and takes it only if its ID is the unit's. */
+	if (dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, root, NULL, NULL, NULL) != 0)
+		*root = (Dwarf_Die){ 0 };
+	end_opening(file, root->addr ? dwarf_getelf(dwarf_cu_getdwarf(root->cu)) : NULL);
+	return NULL;
 }
 
 bool source_file_was_cut(const struct source_file *file)
@@ -220,8 +235,9 @@ struct sonde_error *source_file_open(struct source_file *file, enum source_detai
 	GElf_Ehdr header;
 
 	pthread_once(&libelf_once, start_libelf);
+	TRY(begin_opening(file));
 	file->elf = elf_begin(file->file.fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-	TRY(source_file_guard(file, file->elf));
+	end_opening(file, file->elf);
 	if (!gelf_getehdr(file->elf, &header) || elf_getshdrstrndx(file->elf, &names_index) < 0)
 		return error_new(SONDE_ERROR_FORMAT, "cannot read %s: %s", path, elf_errmsg(-1));
 	file->swap = (header.e_ident[EI_DATA] == ELFDATA2LSB) != (BYTE_ORDER == LITTLE_ENDIAN);

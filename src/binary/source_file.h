@@ -55,8 +55,9 @@ struct source_file {
 MUST_CHECK struct sonde_error *source_file_open(struct source_file *file, enum source_detail detail,
 						unsigned int jobs);
 
-/* Lets @elf, which libdw has opened on behalf of @file, be truncated without a crash. */
-MUST_CHECK struct sonde_error *source_file_guard(struct source_file *file, Elf *elf);
+/* Yields the root of a unit's part in its .dwo file. Without that file, root->addr is null. */
+MUST_CHECK struct sonde_error *source_file_open_split(struct source_file *file, Dwarf_Die *skeleton,
+						      Dwarf_Die *root);
 
 /* Whether some read has met a page that a guarded file no longer has. */
 bool source_file_was_cut(const struct source_file *file);

@@ -152,9 +152,9 @@ def test_past_a_limit(sonde_release, make_input, command, status, message):
 
 @pytest.fixture
 def cutting(cc):
-    def environment(path, size, **more):
-        return os.environ | more | {"CUT_FILE": path, "CUT_BYTES": str(size),
-                                    "LD_PRELOAD": str(cc("cut_file.c", "-shared", "-fPIC"))}
+    def environment(path, size, moment="mapped"):
+        return os.environ | {"CUT_FILE": path, "CUT_BYTES": str(size), "CUT_WHEN": moment,
+                             "LD_PRELOAD": str(cc("cut_file.c", "-shared", "-fPIC"))}
 
     return environment
 
@@ -169,14 +169,16 @@ def test_a_recording_shrinks_while_it_is_read(sonde_release, cutting, command):
 
 
 @pytest.mark.parametrize("flags, victim, moment", [
-    ([], "program", {}),
-    ([], "program", {"CUT_DWARF": "1"}),
-    (["-gsplit-dwarf"], "program.dwo", {"CUT_DWARF": "1"}),
-], ids=["symbols", "debug info", "split debug info"])
+    ([], "program", "mapped"),
+    ([], "program", "libelf"),
+    ([], "program", "libdw"),
+    (["-gsplit-dwarf"], "program.dwo", "libelf"),
+    (["-gsplit-dwarf"], "program.dwo", "libdw"),
+])
 def test_a_binary_shrinks_while_it_is_read(sonde_release, cutting, flags, victim, moment):
     program(*flags).save()
     assert "program.c:1" in sonde_release("report", "--sort", "srcline").stdout
-    text = sonde_release("report", "--sort", "srcline", env=cutting(victim, 0, **moment)).stdout
+    text = sonde_release("report", "--sort", "srcline", env=cutting(victim, 0, moment)).stdout
     assert "program.c:1" not in text
     assert re.search("program was truncated while|not ELF, or damaged", " ".join(text.split()))
 
