@@ -80,7 +80,7 @@ static struct sonde_error *print_interval(void *context, const struct count_tabl
 	if (!printer->output.intervals)
 		TRY(printer_publish(printer));
 	TRY(printer_take_turn(printer));
-	printer->format->write_interval(&printer->output, interval, time_ns);
+	printer->format->write_interval(&printer->output, interval, &time_ns);
 	printer->output.intervals++;
 	TRY(outfile_commit(&printer->file));
 	/* A JSON document cannot be interrupted by another. */
@@ -100,7 +100,10 @@ struct sonde_error *stat_count_and_print(struct count_source *source, struct sta
 	flags->measure.context = &printer;
 	TRY(measure(source, &flags->measure, &summary));
 	TRY(printer_take_turn(&printer));
-	TRY(printer.format->write_summary(&printer.output, &summary));
+	if (printer.format->write_summary)
+		TRY(printer.format->write_summary(&printer.output, &summary));
+	else if (!printer.output.intervals)
+		printer.format->write_interval(&printer.output, &summary.table, NULL);
 	TRY(outfile_commit(&printer.file));
 
 	/* JSON carries the warnings, and would be spoilt by a copy in the same stream. */

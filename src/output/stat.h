@@ -26,8 +26,11 @@ struct stat_output {
 
 /* Write errors stay on the stream. */
 struct stat_format {
+	/* @time_ns is when the interval ended. It is null for totals that stand in for a summary.
+	 */
 	void (*write_interval)(struct stat_output *output, const struct count_table *table,
-			       uint64_t time_ns);
+			       const uint64_t *time_ns);
+	/* Null for a format that is only rows, where totals after intervals would count twice. */
 	struct sonde_error *(*write_summary)(struct stat_output *output,
 					     const struct count_summary *summary);
 };

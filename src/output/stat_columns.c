@@ -29,8 +29,7 @@ static void write_metric(struct csv *csv, struct metric metric)
 	csv_text(csv, metric.unit ?: "");
 }
 
-/* @time_ns is null outside intervals. */
-static void write_table(const struct stat_output *output, const struct count_table *table,
+static void write_table(struct stat_output *output, const struct count_table *table,
 			const uint64_t *time_ns)
 {
 	struct csv csv = { .stream = output->stream, .separator = output->separator };
@@ -60,18 +59,4 @@ static void write_table(const struct stat_output *output, const struct count_tab
 	}
 }
 
-static void write_interval(struct stat_output *output, const struct count_table *table,
-			   uint64_t time_ns)
-{
-	write_table(output, table, &time_ns);
-}
-
-static struct sonde_error *write_summary(struct stat_output *output,
-					 const struct count_summary *summary)
-{
-	if (!output->intervals)
-		write_table(output, &summary->table, NULL);
-	return NULL;
-}
-
-const struct stat_format stat_columns_format = { write_interval, write_summary };
+const struct stat_format stat_columns_format = { write_table };

@@ -88,14 +88,14 @@ static void write_table(struct stat_output *output, const struct count_table *ta
 }
 
 static void write_interval(struct stat_output *output, const struct count_table *table,
-			   uint64_t time_ns)
+			   const uint64_t *time_ns)
 {
 	if (!output->intervals) {
 		output->json = json_begin_document(output->stream);
 		json_begin_array(&output->json, "intervals");
 	}
 	json_begin_object(&output->json, NULL);
-	json_u64(&output->json, "time_ns", time_ns);
+	json_u64(&output->json, "time_ns", *time_ns);
 	write_table(output, table);
 	json_end_object(&output->json);
 }

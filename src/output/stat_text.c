@@ -131,11 +131,11 @@ static void write_table(FILE *stream, const struct count_table *table, const cha
 }
 
 static void write_interval(struct stat_output *output, const struct count_table *table,
-			   uint64_t time_ns)
+			   const uint64_t *time_ns)
 {
 	char time[STAT_FIELD_BYTES];
 
-	snprintf(time, sizeof(time), "%10.3f s", (double)time_ns / NS_PER_SECOND);
+	snprintf(time, sizeof(time), "%10.3f s", (double)*time_ns / NS_PER_SECOND);
 	write_table(output->stream, table, time);
 }
 

@@ -58,7 +58,7 @@ static struct sonde_error *print_interval(void *context, const struct count_tabl
 {
 	struct stat_output *output = context;
 
-	stat_json_format.write_interval(output, interval, time_ns);
+	stat_json_format.write_interval(output, interval, &time_ns);
 	output->intervals++;
 	return NULL;
 }
