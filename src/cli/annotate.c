@@ -15,6 +15,7 @@
 #include "cli/format.h"
 #include "cli/input_flags.h"
 #include "cli/source_flags.h"
+#include "cli/view_flags.h"
 #include "output/html_code.h"
 #include "output/quality_json.h"
 
@@ -57,8 +58,6 @@ static const char *const formats[] = { "text", "json", "html", NULL };
 
 #define FIELD(name) offsetof(struct options, name)
 
-static const char *const weights[] = { "period", "samples", NULL };
-
 static const struct flag choice_flags[] = {
 	{ 0, "binary", "ELF", FLAG_PATH, FIELD(binary),
 	  "show this file's code, with no recording" },
@@ -69,9 +68,8 @@ static const struct flag choice_flags[] = {
 };
 
 static const struct flag view_flags[] = {
-	{ 'e', "event", "NAME", FLAG_STRING, FIELD(event), "show only this event" },
-	{ 0, "weight", "KIND", FLAG_CHOICE, FIELD(view.weight),
-	  "what shares are weighed by, the first by default", weights },
+	EVENT_FLAG(FIELD(event)),
+	WEIGHT_FLAG(FIELD(view.weight)),
 	{ 0, "percent-limit", "MIN", FLAG_CUSTOM, FIELD(view.min_percent),
 	  "count instructions with a smaller share as cold (default: 0.5 on a terminal, otherwise 0)",
 	  .parse = percent_parse },

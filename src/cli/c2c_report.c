@@ -114,17 +114,8 @@ static const struct flag view_flags[] = {
 };
 
 static const struct flag sample_filter_flags[] = {
-	{ 0, "time", "START,END", FLAG_CUSTOM, 0,
-	  "seconds on the recording's clock, or since the first sample as in +1,+2.5; either may "
-	  "be left out",
-	  .parse = filter_parse_time },
-	{ 0, "pid", "PIDS", FLAG_CUSTOM, 0, "only these processes", .parse = filter_parse_pids },
-	{ 0, "tid", "TIDS", FLAG_CUSTOM, 0, "only these threads", .parse = filter_parse_tids },
-	{ 'C', "cpu", "CPUS", FLAG_CUSTOM, 0, "only these CPUs, as in 0,2-3",
-	  .parse = filter_parse_cpus },
-	{ 0, "comms", "NAMES", FLAG_CUSTOM, 0, "only threads with these names",
-	  .parse = filter_parse_comms },
-	{ 0 },
+	FILTER_TIME_FLAG, FILTER_PIDS_FLAG(0),  FILTER_TIDS_FLAG(0),
+	FILTER_CPUS_FLAG, FILTER_COMMS_FLAG(0), { 0 },
 };
 
 static const struct flag output_flags[] = {

@@ -19,4 +19,23 @@ extern const struct flag filter_flags[];
 MUST_CHECK flag_parser filter_parse_time, filter_parse_pids, filter_parse_tids, filter_parse_cpus,
 	filter_parse_comms, filter_parse_dsos, filter_parse_symbols;
 
+/* Rows of filter_flags, for such commands. A letter of 0 leaves only the long name. */
+#define FILTER_FLAG(letter, name, value_name, help, parser)                       \
+	{                                                                         \
+		letter, name, value_name, FLAG_CUSTOM, 0, help, .parse = (parser) \
+	}
+#define FILTER_TIME_FLAG                                                                           \
+	FILTER_FLAG(0, "time", "START,END",                                                        \
+		    "seconds on the recording's clock, or since its first event as in +1,+2.5 or " \
+		    "+80us,+95us; either may be left out",                                         \
+		    filter_parse_time)
+#define FILTER_PIDS_FLAG(letter) \
+	FILTER_FLAG(letter, "pid", "PIDS", "only these processes", filter_parse_pids)
+#define FILTER_TIDS_FLAG(letter) \
+	FILTER_FLAG(letter, "tid", "TIDS", "only these threads", filter_parse_tids)
+#define FILTER_CPUS_FLAG \
+	FILTER_FLAG('C', "cpu", "CPUS", "only these CPUs, as in 0,2-3", filter_parse_cpus)
+#define FILTER_COMMS_FLAG(letter) \
+	FILTER_FLAG(letter, "comms", "NAMES", "only threads with these names", filter_parse_comms)
+
 void filter_options_free(struct filter_options *options);

@@ -31,6 +31,27 @@ extern const struct flag record_output_flags[];
 MUST_CHECK flag_parser record_parse_call_graph, record_parse_ring_size, record_parse_frequency,
 	record_parse_period, record_enable_call_graph;
 
+/* Their rows, for the offset of a struct record_flags. */
+#define RECORD_FLAG(offset, letter, name, value_name, member, help, parser)                       \
+	{                                                                                         \
+		letter, name, value_name, FLAG_CUSTOM,                                            \
+			(offset) + offsetof(struct record_flags, member), help, .parse = (parser) \
+	}
+#define RECORD_FREQUENCY_FLAG(offset)                                                         \
+	RECORD_FLAG(offset, 'F', "freq", "HZ", sampling.frequency_hz,                         \
+		    "samples per second, or max (default: 999 with stack copies, else 4000)", \
+		    record_parse_frequency)
+#define RECORD_PERIOD_FLAG(offset)                                                              \
+	RECORD_FLAG(offset, 'c', "count", "N", sampling.period, "take a sample every N events", \
+		    record_parse_period)
+#define RECORD_CALL_GRAPH_FLAG(offset)                                                \
+	RECORD_FLAG(offset, 0, "call-graph", "METHOD", sampling.call_graph,           \
+		    "auto[,BYTES] (default), fp[,DEPTH], dwarf[,BYTES], lbr or none", \
+		    record_parse_call_graph)
+#define RECORD_RING_FLAG(offset)                                   \
+	RECORD_FLAG(offset, 'm', "mmap-pages", "SIZE", ring_bytes, \
+		    "each CPU's ring buffer, in pages or with a unit", record_parse_ring_size)
+
 /* The command line of `sonde record`. */
 MUST_CHECK struct sonde_error *record_flags_parse(int argc, char **argv,
 						  struct record_flags *flags);

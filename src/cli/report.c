@@ -12,6 +12,7 @@
 #include "cli/source_flags.h"
 #include "cli/tui/screen.h"
 #include "cli/tui/tui.h"
+#include "cli/view_flags.h"
 #include "perfdata/wall_clock.h"
 
 #define DEFAULT_GRAPH_PERCENT 0.5
@@ -81,11 +82,6 @@ static void options_free(struct options *options)
 	browser_free(&options->browser);
 }
 
-static struct sonde_error *parse_sort(const char *value, void *field)
-{
-	return sort_keys_parse(value, field);
-}
-
 static struct sonde_error *choose_children(const char *value UNUSED, void *field)
 {
 	*(enum children_choice *)field = CHILDREN_YES;
@@ -125,14 +121,12 @@ static struct sonde_error *parse_graph(const char *value, void *field)
 
 #define FIELD(name) offsetof(struct options, name)
 
-static const char *const weights[] = { "period", "samples", NULL };
-
 static const struct flag view_flags[] = {
 	{ 's', "sort", "KEYS", FLAG_CUSTOM, FIELD(report.rows.keys),
 	  "what tells rows apart: comm, pid, tid, cpu, state, dso, sym, srcfile, srcline; "
 	  "for memory samples also mem, snoop, tlb, locked, symbol_daddr, dso_daddr "
 	  "(default: comm,dso,sym)",
-	  .parse = parse_sort },
+	  .parse = view_parse_sort },
 	{ 0, "children", NULL, FLAG_CUSTOM, FIELD(children),
 	  "also count what each row calls, and sort by that (default with -g)",
 	  .parse = choose_children },
@@ -152,9 +146,8 @@ static const struct flag view_flags[] = {
 	  "count samples (default)" },
 	{ 0, "mem-mode", NULL, FLAG_ON, FIELD(memory_mode),
 	  "weigh memory samples by their latency, and sort by memory level and data" },
-	{ 'e', "event", "NAME", FLAG_STRING, FIELD(event), "show only this event" },
-	{ 0, "weight", "KIND", FLAG_CHOICE, FIELD(report.rows.weight),
-	  "what shares and stacks are weighed by, the first by default", weights },
+	EVENT_FLAG(FIELD(event)),
+	WEIGHT_FLAG(FIELD(report.rows.weight)),
 	{ 0, "percent-limit", "MIN", FLAG_CUSTOM, FIELD(report.min_percent),
 	  "leave out smaller rows (default: 0.25 for text on a terminal, otherwise 0)",
 	  .parse = percent_parse },

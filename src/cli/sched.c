@@ -168,16 +168,8 @@ static const struct flag latency_flags[] = {
 
 /* In latency, -p has another meaning, so there the list starts one later. */
 static const struct flag sched_filter_flags[] = {
-	{ 'p', "pid", "PIDS", FLAG_CUSTOM, 0, "only these processes", .parse = filter_parse_pids },
-	{ 't', "tid", "TIDS", FLAG_CUSTOM, 0, "only these threads", .parse = filter_parse_tids },
-	{ 'c', "comms", "NAMES", FLAG_CUSTOM, 0, "only threads with these names",
-	  .parse = filter_parse_comms },
-	{ 'C', "cpu", "CPUS", FLAG_CUSTOM, 0, "only these CPUs, as in 0,2-3",
-	  .parse = filter_parse_cpus },
-	{ 0, "time", "START,END", FLAG_CUSTOM, 0,
-	  "seconds as timehist shows them, or since the first event as in +1,+2.5; either may be left out",
-	  .parse = filter_parse_time },
-	{ 0 },
+	FILTER_PIDS_FLAG('p'), FILTER_TIDS_FLAG('t'), FILTER_COMMS_FLAG('c'),
+	FILTER_CPUS_FLAG,      FILTER_TIME_FLAG,      { 0 },
 };
 
 const struct command sched_timehist_command = {

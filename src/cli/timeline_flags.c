@@ -20,14 +20,10 @@ const struct flag timeline_output_flags[] = {
 };
 
 const struct flag timeline_filter_flags[] = {
-	{ 0, "pid", "PIDS", FLAG_CUSTOM, 0, "only these processes", .parse = filter_parse_pids },
-	{ 0, "time", "START,END", FLAG_CUSTOM, 0,
-	  "seconds on the recording's clock, or since its start as in +1,+2.5 or +80us,+95us; "
-	  "either may be left out",
-	  .parse = filter_parse_time },
-	{ 0, "tid", "TIDS", FLAG_CUSTOM, 0, "only these threads", .parse = filter_parse_tids },
-	{ 'c', "comms", "NAMES", FLAG_CUSTOM, 0, "only threads with these names",
-	  .parse = filter_parse_comms },
+	FILTER_PIDS_FLAG(0),
+	FILTER_TIME_FLAG,
+	FILTER_TIDS_FLAG(0),
+	FILTER_COMMS_FLAG('c'),
 	{ 'S', "symbols", "NAMES", FLAG_CUSTOM, 0,
 	  "only the calls of these functions, with all that they call",
 	  .parse = filter_parse_symbols },

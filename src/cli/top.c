@@ -11,6 +11,7 @@
 #include "cli/station_source.h"
 #include "cli/tui/screen.h"
 #include "cli/tui/tui.h"
+#include "cli/view_flags.h"
 #include "output/amount.h"
 
 #define SHORTEST_INTERVAL_NS (50 * NS_PER_MS)
@@ -36,29 +37,19 @@ static void options_free(struct options *options)
 	vec_free(&options->report.annotate.paths.maps);
 }
 
-static struct sonde_error *parse_sort(const char *value, void *field)
-{
-	return sort_keys_parse(value, field);
-}
-
 #define FIELD(name) offsetof(struct options, name)
 
 static const struct flag sampling_flags[] = {
 	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(record.events),
 	  "what to sample (default: cycles, or cpu-clock where there is no PMU)" },
-	{ 'F', "freq", "HZ", FLAG_CUSTOM, FIELD(record.sampling.frequency_hz),
-	  "samples per second, or max", .parse = record_parse_frequency },
-	{ 'c', "count", "N", FLAG_CUSTOM, FIELD(record.sampling.period),
-	  "take a sample every N events", .parse = record_parse_period },
+	RECORD_FREQUENCY_FLAG(FIELD(record)),
+	RECORD_PERIOD_FLAG(FIELD(record)),
 	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(record.sampling.call_graph),
 	  "sample stacks, as is the default", .parse = record_enable_call_graph },
-	{ 0, "call-graph", "METHOD", FLAG_CUSTOM, FIELD(record.sampling.call_graph),
-	  "auto[,BYTES] (default), fp[,DEPTH], dwarf[,BYTES], lbr or none",
-	  .parse = record_parse_call_graph },
+	RECORD_CALL_GRAPH_FLAG(FIELD(record)),
 	{ 0, "off-cpu", NULL, FLAG_ON, FIELD(record.sampling.off_cpu),
 	  "also sample where threads wait" },
-	{ 'm', "mmap-pages", "SIZE", FLAG_CUSTOM, FIELD(record.ring_bytes),
-	  "each CPU's ring buffer, in pages or with a unit", .parse = record_parse_ring_size },
+	RECORD_RING_FLAG(FIELD(record)),
 	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(record.duration_ns), "stop after this long" },
 	{ 0 },
 };
@@ -70,7 +61,7 @@ static const struct flag view_flags[] = {
 	  "show the samples of this much time; 0 for all (default: 10 s)" },
 	{ 's', "sort", "KEYS", FLAG_CUSTOM, FIELD(report.rows.keys),
 	  "what tells rows apart, as in 'sonde report' (default: comm,dso,sym)",
-	  .parse = parse_sort },
+	  .parse = view_parse_sort },
 	{ 0, "children", NULL, FLAG_ON, FIELD(report.rows.children),
 	  "also count what each row calls, and sort by that" },
 	{ 0, "inline", NULL, FLAG_ON, FIELD(inline_frames),
