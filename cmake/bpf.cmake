@@ -4,6 +4,7 @@ find_program(BPFTOOL bpftool PATHS /usr/sbin REQUIRED)
 
 set(bpf_folder ${PROJECT_BINARY_DIR}/bpf)
 set(bpf_source ${PROJECT_SOURCE_DIR}/src/share/bpf/counters.bpf.c)
+file(GLOB bpf_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/share/bpf/*.h)
 file(MAKE_DIRECTORY ${bpf_folder})
 
 # Linking drops the debug info, and keeps the types that libbpf needs.
@@ -15,7 +16,6 @@ add_custom_command(
           -c ${bpf_source} -o compiled.o
   COMMAND ${BPFTOOL} gen object counters_bpf.o compiled.o
   COMMAND ${BPFTOOL} gen skeleton counters_bpf.o name counters_bpf > counters_bpf.h
-  DEPENDS ${bpf_source} ${PROJECT_SOURCE_DIR}/src/share/bpf/kernel.h
-          ${PROJECT_SOURCE_DIR}/src/share/maps.h
+  DEPENDS ${bpf_source} ${bpf_headers} ${PROJECT_SOURCE_DIR}/src/share/maps.h
   WORKING_DIRECTORY ${bpf_folder}
   VERBATIM)
