@@ -27,16 +27,15 @@ target_sources(sonde_objects PRIVATE ${bpf_folder}/counters_bpf.h)
 set_source_files_properties(share/program.c PROPERTIES COMPILE_OPTIONS "-isystem${bpf_folder}")
 
 # All of the library, for the command and the tests.
-add_library(sonde_static STATIC)
-target_link_libraries(sonde_static PUBLIC sonde_objects)
-set_target_properties(sonde_static PROPERTIES OUTPUT_NAME sonde_internal)
+add_library(sonde_internal STATIC)
+target_link_libraries(sonde_internal PUBLIC sonde_objects)
 
 include(${PROJECT_SOURCE_DIR}/cmake/public_libraries.cmake)
 
 # Apart from main(), so that the fuzz targets can run commands.
 list(FILTER command_sources EXCLUDE REGEX "/cli/main.c$")
 add_library(sonde_commands OBJECT ${command_sources})
-target_link_libraries(sonde_commands PUBLIC sonde_static)
+target_link_libraries(sonde_commands PUBLIC sonde_internal)
 
 add_executable(sonde cli/main.c)
 target_link_libraries(sonde PRIVATE sonde_commands)

@@ -6,7 +6,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC sonde_static PkgConfig::CMOCKA)
+target_link_libraries(test_support PUBLIC sonde_internal PkgConfig::CMOCKA)
 
 add_custom_target(threaded_tests)
 foreach(source IN LISTS unit_sources)
@@ -25,18 +25,18 @@ endforeach()
 
 # Lets tests ask for the source of any address, and not only of those that samples happen to hit.
 add_executable(symbolize drivers/symbolize.c)
-target_link_libraries(symbolize PRIVATE sonde_static)
+target_link_libraries(symbolize PRIVATE sonde_internal)
 
 # The same for symbols, in binaries of any architecture.
 add_executable(name_addresses drivers/name_addresses.c)
-target_link_libraries(name_addresses PRIVATE sonde_static)
+target_link_libraries(name_addresses PRIVATE sonde_internal)
 
 # Prints what an Intel PT trace holds: every branch, or the packets.
 if(IPT_INCLUDE_DIR)
   add_executable(list_pt drivers/list_pt.c)
-  target_link_libraries(list_pt PRIVATE sonde_static)
+  target_link_libraries(list_pt PRIVATE sonde_internal)
 endif()
 
 # Puts any readings, such as those of a hybrid CPU, through the scaling of `sonde stat`.
 add_executable(scripted_stat drivers/scripted_stat.c)
-target_link_libraries(scripted_stat PRIVATE sonde_static)
+target_link_libraries(scripted_stat PRIVATE sonde_internal)

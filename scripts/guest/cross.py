@@ -77,6 +77,6 @@ def compile_program(arch: Architecture, arguments: list[str]) -> int:
                f"-I{PROJECT}/include", *(word for word in arguments if word != "-lsonde")]
     if {"-c", "-S", "-E"}.intersection(arguments):
         return subprocess.call(command)
-    with built(arch, "sonde_static") as folder:
+    with built(arch, "sonde_internal") as folder:
         return subprocess.call([*command, f"-L{folder}", "-Wl,--as-needed", "-lsonde_internal",
                                 *LIBRARIES])
