@@ -7,6 +7,7 @@
 
 #include "analysis/profile_merge.h"
 #include "base/clock.h"
+#include "perfdata/ordered_reader.h"
 
 #define LONGEST_ADVANCE_NS (20 * NS_PER_MS)
 #define LONGEST_CATCH_UP_NS (2 * NS_PER_SECOND)
@@ -223,7 +224,7 @@ struct sonde_error *live_profile_advance(struct live_profile *live, enum live_ne
 
 	/* A snapshot waits, but not for ever, until all that has arrived is in it. */
 	uint64_t grace_ns = record.bytes ? LONGEST_CATCH_UP_NS : 0;
-	if (live->recording->exhausted)
+	if (ordered_reader_is_exhausted(live->recording->ordered))
 		*news = LIVE_ENDED;
 	else
 		*news = now_ns >= live->due_ns + grace_ns ? LIVE_DUE : LIVE_NOTHING;

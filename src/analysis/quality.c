@@ -2,8 +2,7 @@
 
 #include <inttypes.h>
 
-#include "perfdata/order.h"
-#include "perfdata/reader.h"
+#include "perfdata/ordered_reader.h"
 #include "perfdata/wall_clock.h"
 
 static double percent(uint64_t part, uint64_t whole)
@@ -59,7 +58,7 @@ static void warn_of_losses(const struct quality *quality, const struct recording
 {
 	uint64_t throttles =
 		replay_losses(recording->replay).throttles - recording->earlier_losses.throttles;
-	uint64_t late = order_late_count(recording->order);
+	uint64_t late = ordered_reader_late_count(recording->ordered);
 
 	if (quality->lost_samples)
 		notes_warn(recording->notes,

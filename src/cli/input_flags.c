@@ -56,6 +56,7 @@ struct sonde_error *input_open(const struct input_options *input, struct notes *
 		.vmlinux = input->vmlinux,
 		.notes = notes,
 		.files_used = input->files_used,
+		.jobs = input->jobs,
 	};
 
 	TRY(input_prepare(input));

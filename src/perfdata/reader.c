@@ -239,6 +239,12 @@ static void release_read_pages(struct reader *reader)
 	notes_progress(reader->notes, "reading", reader->released_bytes, reader->total_bytes);
 }
 
+static inline void release_in_steps(struct reader *reader)
+{
+	if (unlikely(reader->unread.next - reader->released > RELEASE_STEP_BYTES))
+		release_read_pages(reader);
+}
+
 /* Says why the current file or stream yields no more, unless it simply ended. */
 static void explain_end(struct reader *reader, enum framing framing, size_t left_bytes,
 			uint64_t offset)
@@ -270,8 +276,7 @@ static void next_from_files(struct reader *reader, struct record *record)
 		reader->unread = reader->parts.items[reader->next_part++].records;
 		reader->released = reader->unread.next;
 	}
-	if (unlikely(reader->unread.next - reader->released > RELEASE_STEP_BYTES))
-		release_read_pages(reader);
+	release_in_steps(reader);
 }
 
 static struct sonde_error *next_from_stream(struct reader *reader, struct record *record)
@@ -362,6 +367,20 @@ struct sonde_error *reader_next(struct reader *reader, struct record *record)
 	    reader->read_count > reader->absorbed_count)
 		return absorb(reader, record);
 	return NULL;
+}
+
+bool reader_next_plain(struct reader *reader, struct record *record)
+{
+	struct cursor unread = reader->unread;
+
+	if (reader->stopped || reader->inflating ||
+	    framing_next(&unread, record) != FRAMING_WHOLE ||
+	    (record->type >= RECORD_FIRST_USER_TYPE && record->type != RECORD_FINISHED_ROUND))
+		return false;
+	reader->unread.next = unread.next;
+	reader->read_count++;
+	release_in_steps(reader);
+	return true;
 }
 
 bool reader_is_starved(const struct reader *reader)

@@ -29,6 +29,12 @@ uint64_t reader_modified_ns(const struct reader *reader);
 /* The record is valid until the next call. At the end, record->bytes is null. */
 MUST_CHECK struct sonde_error *reader_next(struct reader *reader, struct record *record);
 
+/*
+ * As reader_next() if the next record is plain: whole in a mapped file, and no part of the meta.
+ * Otherwise it returns false. It gives no warning, so another thread may use the meta meanwhile.
+ */
+bool reader_next_plain(struct reader *reader, struct record *record);
+
 /* Whether reader_next() would find no byte of a stream to go on with, and so would wait. */
 bool reader_is_starved(const struct reader *reader);
 

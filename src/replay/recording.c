@@ -6,37 +6,7 @@
 #include "binary/binary.h"
 #include "binary/store.h"
 #include "pack/pack.h"
-#include "perfdata/order.h"
-#include "perfdata/reader.h"
-
-static struct sonde_error *queue_one(struct recording *recording, struct record *record)
-{
-	TRY(reader_next(recording->reader, record));
-	if (record->bytes) {
-		TRY_WRAP(order_push(recording->order, record), "%s",
-			 reader_name(recording->reader));
-		return NULL;
-	}
-	order_finish(recording->order);
-	recording->exhausted = true;
-	return NULL;
-}
-
-/* In pipe mode the description of a recording is its first records, as are sonde's facts. */
-static struct sonde_error *read_description(struct recording *recording)
-{
-	struct record record;
-
-	do
-		TRY(queue_one(recording, &record));
-	while (record.bytes && record.type >= RECORD_FIRST_USER_TYPE &&
-	       record.type != RECORD_FINISHED_ROUND && record.type != RECORD_AUXTRACE);
-	if (!recording->meta->events.count)
-		return error_new(SONDE_ERROR_FORMAT,
-				 "%s describes no event after its header, which ends at offset %d",
-				 reader_name(recording->reader), PERFDATA_PIPE_HEADER_BYTES);
-	return NULL;
-}
+#include "perfdata/ordered_reader.h"
 
 static struct sonde_error *open_binaries(struct recording *recording,
 					 const struct recording_options *wanted)
@@ -92,8 +62,11 @@ struct sonde_error *recording_open(const struct recording_options *options,
 	recording->notes = options->notes;
 	TRY(open_reader(recording, options->path));
 	recording->meta = reader_meta(recording->reader);
-	TRY(order_new(recording->meta, &recording->order));
-	TRY(read_description(recording));
+	TRY(ordered_reader_new(recording->reader, options->jobs, &recording->ordered));
+	if (!recording->meta->events.count)
+		return error_new(SONDE_ERROR_FORMAT,
+				 "%s describes no event after its header, which ends at offset %d",
+				 reader_name(recording->reader), PERFDATA_PIPE_HEADER_BYTES);
 	TRY(open_binaries(recording, options));
 	TRY(replay_new(recording->meta, recording->binaries, &recording->replay));
 	*result = TAKE(recording);
@@ -110,26 +83,16 @@ void recording_close(struct recording *recording)
 	if (recording->store)
 		store_close(recording->store);
 	file_set_free(&recording->unpacked);
-	order_free(recording->order);
+	ordered_reader_free(recording->ordered);
 	reader_close(recording->reader);
 	free(recording);
 }
 
-static struct sonde_error *deliver(struct recording *recording, struct record *record, bool is_live)
+static struct sonde_error *apply(struct recording *recording, const struct record *record,
+				 uint64_t time_ns)
 {
-	struct moment moment = { .position = recording->delivered++ };
+	struct moment moment = { .time_ns = time_ns, .position = recording->delivered++ };
 
-	if (is_live)
-		order_finish(recording->order);
-	while (!order_pop(recording->order, record, &moment.time_ns)) {
-		if (recording->exhausted || (is_live && reader_is_starved(recording->reader))) {
-			record->bytes = NULL;
-			return NULL;
-		}
-		TRY(queue_one(recording, record));
-		if (is_live)
-			order_finish(recording->order);
-	}
 	TRY_WRAP(replay_apply(recording->replay, record, moment), "%s",
 		 reader_name(recording->reader));
 	return NULL;
@@ -137,12 +100,18 @@ static struct sonde_error *deliver(struct recording *recording, struct record *r
 
 struct sonde_error *recording_next(struct recording *recording, struct record *record)
 {
-	return deliver(recording, record, false);
+	uint64_t time_ns;
+
+	TRY(ordered_reader_next(recording->ordered, record, &time_ns));
+	return record->bytes ? apply(recording, record, time_ns) : NULL;
 }
 
 struct sonde_error *recording_next_arrived(struct recording *recording, struct record *record)
 {
-	return deliver(recording, record, true);
+	uint64_t time_ns;
+
+	TRY(ordered_reader_next_arrived(recording->ordered, record, &time_ns));
+	return record->bytes ? apply(recording, record, time_ns) : NULL;
 }
 
 struct sonde_error *recording_next_sample(struct recording *recording, struct sample *sample,

@@ -16,6 +16,8 @@ struct recording_options {
 	struct file_set *files_used;
 	/* It is being made on this machine, now. */
 	bool is_live;
+	/* As for parallel_jobs(). */
+	unsigned int jobs;
 };
 
 struct recording {
@@ -30,9 +32,8 @@ struct recording {
 	struct losses earlier_losses;
 
 	struct file_set unpacked;
-	struct order *order;
+	struct ordered_reader *ordered;
 	uint64_t delivered;
-	bool exhausted;
 };
 
 MUST_CHECK struct sonde_error *recording_open(const struct recording_options *options,

@@ -166,6 +166,30 @@ def limit_memory():
     resource.setrlimit(resource.RLIMIT_DATA, (100 << 20, 100 << 20))
 
 
+@pytest.mark.parametrize("rounds, damaged", [(True, False), (False, False), (True, True)])
+def test_sorting_on_a_second_thread_changes_nothing(sonde, sonde_tsan, rounds, damaged):
+    recording = Recording().event()
+    for start in range(0, 60_000, 1000):
+        for time in (*range(start + 1, start + 1000, 2), *range(start + 2, start + 1001, 2)):
+            recording.sample(1, 0x1000, time)
+        if rounds:
+            recording.round()
+        if start == 5000:
+            # Only the first thread may read this one, which is about the recording itself.
+            recording.record(80, bytes(8))
+    if damaged:
+        recording.record(9, bytes(8))
+    recording.save()
+
+    one, two = (tool("script", "--ns", "-F", "time", "--jobs", jobs, status=int(damaged))
+                for tool, jobs in ((sonde, 1), (sonde_tsan, 2)))
+    assert (one.stdout, one.stderr) == (two.stdout, two.stderr)
+    if damaged:
+        assert "damaged at offset" in two.stderr
+    else:
+        assert two.stdout.split() == [f"0.{time:09}:" for time in range(1, 60_001)]
+
+
 def test_no_round_markers_and_a_mapping_at_the_far_end(sonde_release):
     recording = Recording().event()
     recording.sample(5, 0x1800, 20, chain=[0x1800] * 120)
