@@ -57,6 +57,19 @@ static struct sonde_count mean_of_runs(const struct count_row *row)
 	};
 }
 
+/* Each time is divided before it is added, so that no sum overflows. */
+static uint64_t mean_elapsed_ns(const struct count_summary *summary)
+{
+	size_t runs = summary->elapsed_ns.count;
+	uint64_t whole_ns = 0, remainders_ns = 0;
+
+	vec_for_each (elapsed_ns, &summary->elapsed_ns) {
+		whole_ns += *elapsed_ns / runs;
+		remainders_ns += *elapsed_ns % runs;
+	}
+	return whole_ns + rounded_mean(remainders_ns, runs);
+}
+
 struct sonde_error *count_summary_finish(struct count_summary *summary)
 {
 	vec_for_each (row, &summary->table.rows) {
@@ -64,7 +77,7 @@ struct sonde_error *count_summary_finish(struct count_summary *summary)
 		TRY(vec_resize(&row->runs, summary->elapsed_ns.count));
 		row->count = mean_of_runs(row);
 	}
-	summary->table.elapsed_ns = (uint64_t)(spread_of_elapsed(summary).mean + 0.5);
+	summary->table.elapsed_ns = mean_elapsed_ns(summary);
 	return NULL;
 }
 

@@ -5,7 +5,9 @@
 
 enum {
 	/* Odd, so that frames arrive cut at any place. */
-	PIECE_BYTES = 101
+	PIECE_BYTES = 101,
+	MOST_FRAMES = 16,
+	GROWTH_BYTES = 256,
 };
 
 struct device {
@@ -71,4 +73,59 @@ struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 
 	journal_free(&device.journal);
 	return error;
+}
+
+size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size_bytes, size_t room_bytes);
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size_bytes, size_t room_bytes,
+			       unsigned int seed);
+
+/* Changes a few bytes, or puts a number at the edge of some type in the place of one. */
+static struct sonde_error *mutate_payload(struct buffer *payload, unsigned int *seed)
+{
+	CLEANUP(wire_free) struct wire number = { 0 };
+	size_t count = payload->bytes.count;
+
+	TRY(vec_reserve(&payload->bytes, GROWTH_BYTES));
+	if (!count || rand_r(seed) % 2) {
+		payload->bytes.count = LLVMFuzzerMutate((uint8_t *)payload->bytes.items, count,
+							count + GROWTH_BYTES);
+		return NULL;
+	}
+	wire_put(&number,
+		 (UINT64_MAX >> rand_r(seed) % 5 * 8 >> rand_r(seed) % 2) + rand_r(seed) % 2);
+	return vec_splice(&payload->bytes, rand_r(seed) % count, 1, number.bytes.bytes.items,
+			  number.bytes.bytes.count);
+}
+
+static struct sonde_error *mutate_one_frame(struct cursor input, unsigned int seed,
+					    struct buffer *output)
+{
+	CLEANUP(frame_decoder_free) struct frame_decoder decoder = { 0 };
+	CLEANUP(frame_free) struct frame frame = { 0 };
+	bool is_whole;
+
+	TRY(frame_decoder_feed(&decoder, input.next, cursor_left(&input)));
+	for (int before = rand_r(&seed) % MOST_FRAMES;; before--) {
+		TRY(frame_decoder_next(&decoder, &frame, &is_whole));
+		if (!is_whole && before >= 0)
+			return error_new(SONDE_ERROR_FORMAT, "too few frames");
+		if (!is_whole)
+			return NULL;
+		if (!before)
+			TRY(mutate_payload(&frame.payload, &seed));
+		TRY(frame_encode(output, frame.label, &frame.payload, false));
+	}
+}
+
+/* A change of length that its frame's header does not share would get no further than that. */
+__attribute__((visibility("default"))) size_t
+LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size_bytes, size_t room_bytes, unsigned int seed)
+{
+	CLEANUP(buffer_free) struct buffer output = { 0 };
+
+	if (error_discard(mutate_one_frame(cursor_over(bytes, size_bytes), seed, &output)) ||
+	    output.bytes.count > room_bytes)
+		return LLVMFuzzerMutate(bytes, size_bytes, room_bytes);
+	memcpy(bytes, buffer_string(&output), output.bytes.count);
+	return output.bytes.count;
 }
