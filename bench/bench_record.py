@@ -1,47 +1,20 @@
-"""What recording costs: start-up, the workload's slow-down, and the size of whole stacks."""
+"""What recording costs: start-up, and the size of whole stacks."""
 import json
 import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
-from statistics import median
 
 from harness import ROOT, SCRATCH, SONDE, Command, Unavailable, compare, verdict
 
 LOAD = ROOT / "../shared/bench/load.py"
 PYTHON = "/usr/bin/python3.11"
 
-# It times itself, which leaves out each recorder's start-up.
-FIXED_WORK = """
-import time
-start = time.perf_counter()
-sum(i * i for i in range(3_000_000))
-print(time.perf_counter() - start)
-"""
-
 
 def output_of(command: Command, folder: str) -> str:
     environment = os.environ | {"SONDE_CACHE": f"{folder}/store"}
     return subprocess.run(command, cwd=folder, env=environment, check=True, text=True,
                           capture_output=True).stdout
-
-
-def slow_down(folder: str) -> None:
-    def seconds(recorder: Command) -> float:
-        return float(output_of([*recorder, sys.executable, "-c", FIXED_WORK], folder))
-
-    flags = ("record", "-o", "perf.data", "-F", "4000", "--call-graph")
-    for method, perf_method in (("fp", "fp"), ("auto", "dwarf")):
-        recorders: list[Command] = [
-            [SONDE, *flags, method, "--"], [], ["perf", *flags, perf_method, "-N", "-B", "--"],
-        ]
-        # A shared machine's speed drifts by more than the effect, so only neighbours are compared.
-        rounds = [[seconds(recorder) for recorder in recorders] for _ in range(15)]
-        ours = median(with_sonde / alone for with_sonde, alone, _ in rounds)
-        theirs = median(with_perf / alone for _, alone, with_perf in rounds)
-        print(f"Workload's time at 4 kHz, --call-graph {method}")
-        verdict("sonde", f"{ours:.3f}x", f"perf's {theirs:.3f}x", ours <= theirs)
 
 
 def whole_stacks(folder: str) -> None:
@@ -65,5 +38,4 @@ def main() -> None:
     compare("record -- true", ["record", "--", "true"],
             {"perf": (["perf", "record", "--", "true"], 8)})
     with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
-        slow_down(folder)
         whole_stacks(folder)

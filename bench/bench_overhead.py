@@ -1,0 +1,93 @@
+"""How much recording slows a workload, beside perf.
+
+A shared machine's speed drifts by far more than the effect. So copies of one workload, each under
+its own recorder, take turns on one CPU in slices of about 10 ms, and only neighbours are compared.
+"""
+import math
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import mean, median, stdev
+
+from harness import SCRATCH, SONDE, Command, verdict
+
+STARTS = 30
+SLICES = 30
+# Student's t for 95% confidence with that many starts.
+T_VALUE = 2.05
+
+WORKLOAD = """
+import os, sys, time
+os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+for _ in sys.stdin:
+    start = time.perf_counter()
+    sum(i * i for i in range(200_000))
+    print(time.perf_counter() - start, flush=True)
+"""
+
+
+class Worker:
+    def __init__(self, recorder: Command, folder: str) -> None:
+        self.process = subprocess.Popen(
+            [*recorder, sys.executable, "-c", WORKLOAD], cwd=folder, text=True,
+            env=os.environ | {"SONDE_CACHE": f"{folder}/store"},
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def slice_seconds(self) -> float:
+        assert self.process.stdin and self.process.stdout
+        print(file=self.process.stdin, flush=True)
+        return float(self.process.stdout.readline())
+
+    def recorder_seconds(self) -> float:
+        threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+
+    def finish(self) -> None:
+        self.process.communicate()
+
+
+def slow_downs(recorders: list[Command], folder: str) -> list[float]:
+    """The time under each recorder, as a multiple of that under none."""
+    workers = [Worker(recorder, folder) for recorder in (*recorders, [])]
+    for worker in workers:
+        worker.slice_seconds()
+    rounds = [{worker: worker.slice_seconds() for worker in random.sample(workers, len(workers))}
+              for _ in range(SLICES)]
+    for worker in workers:
+        worker.finish()
+    *recorded, bare = workers
+    return [median(times[worker] / times[bare] for times in rounds) for worker in recorded]
+
+
+def own_share(recorder: Command, folder: str) -> float:
+    """The recorder's CPU time once it has started, which a machine with no idle core pays too."""
+    worker = Worker(recorder, folder)
+    for _ in range(SLICES):
+        worker.slice_seconds()
+    before = worker.recorder_seconds()
+    busy = sum(worker.slice_seconds() for _ in range(8 * SLICES))
+    share = (worker.recorder_seconds() - before) / busy
+    worker.finish()
+    return share
+
+
+def main() -> None:
+    flags = ("record", "-q", "-e", "cpu-clock", "-F", "4000", "--call-graph")
+    for method, perf_method in (("fp", "fp"), ("auto", "dwarf")):
+        recorders: list[Command] = [
+            [SONDE, *flags, method, "-o", "sonde.data", "--no-runtime-support", "--"],
+            ["perf", *flags, perf_method, "-o", "perf.data", "-N", "-B", "--no-bpf-event", "--"],
+        ]
+        with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
+            # A process's memory layout fixes its speed to about 1%, so each start is one trial.
+            ours, theirs = zip(*(slow_downs(recorders, folder) for _ in range(STARTS)))
+            shares = [own_share(recorder, folder) for recorder in recorders]
+        gaps = [our - their for our, their in zip(ours, theirs)]
+        margin = T_VALUE * stdev(gaps) / math.sqrt(STARTS)
+        print(f"Workload's time at 4 kHz, --call-graph {method}")
+        verdict("sonde", f"{mean(ours):.3f}x, which is {mean(gaps):+.4f} ± {margin:.4f} on perf",
+                f"perf's {mean(theirs):.3f}x", mean(gaps) <= margin)
+        print(f"  The recorder itself takes {shares[0]:.1%} of a core, and perf {shares[1]:.1%}")
