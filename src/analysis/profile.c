@@ -67,7 +67,8 @@ static struct sonde_error *count_stretch(void *context, size_t index, unsigned i
 		TRY_WRAP(count_surveyed(scan, tally, &record, &place), "%s",
 			 reader_name(scan->recording->reader));
 	scan->spans.items[index] = (struct tally_span){ worker, start, tally_mark(tally) };
-	reader_release(stretch->records.next, cursor_left(&stretch->records));
+	reader_release(scan->recording->reader, stretch->records.next,
+		       cursor_left(&stretch->records));
 	notes_progress(scan->recording->notes, "counting samples", ++scan->stretches_done,
 		       scan->spans.count);
 	return NULL;

@@ -5,6 +5,9 @@
 
 #include "base/mapping_guard.h"
 
+/* A fault maps its neighbours too, up to a whole huge page of the cache. */
+#define FAULT_REACH_BYTES ((uintptr_t)2 << 20)
+
 struct sonde_error *mapped_file_open(struct mapped_file *file, int fd, uint64_t size_bytes,
 				     const char *name)
 {
@@ -33,6 +36,20 @@ struct sonde_error *mapped_file_open(struct mapped_file *file, int fd, uint64_t 
 bool mapped_file_was_cut(const struct mapped_file *file)
 {
 	return mapping_guard_saw_cut(file->guard);
+}
+
+void mapped_file_release(const struct mapped_file *file, const void *bytes, size_t size_bytes)
+{
+	size_t offset = (uintptr_t)bytes - (uintptr_t)file->bytes;
+
+	if (offset >= file->size_bytes)
+		return;
+
+	size_t before = MIN((uintptr_t)bytes % FAULT_REACH_BYTES, offset);
+	size_t after = -((uintptr_t)bytes + size_bytes) % FAULT_REACH_BYTES;
+
+	madvise((char *)bytes - before, before + MIN(size_bytes + after, file->size_bytes - offset),
+		MADV_DONTNEED);
 }
 
 void mapped_file_close(struct mapped_file *file)

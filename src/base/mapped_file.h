@@ -21,4 +21,7 @@ MUST_CHECK struct sonde_error *mapped_file_open(struct mapped_file *file, int fd
 /* Whether some read has met a page that the file no longer has. Any thread may ask. */
 bool mapped_file_was_cut(const struct mapped_file *file);
 
+/* Lets these bytes take no memory until they are read again. Those outside the file are left. */
+void mapped_file_release(const struct mapped_file *file, const void *bytes, size_t size_bytes);
+
 void mapped_file_close(struct mapped_file *file);

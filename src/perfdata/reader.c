@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdarg.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -220,11 +219,10 @@ void reader_close(struct reader *reader)
 	free(reader);
 }
 
-void reader_release(const void *bytes, size_t size_bytes)
+void reader_release(const struct reader *reader, const void *bytes, size_t size_bytes)
 {
-	size_t into_page = (uintptr_t)bytes % getpagesize();
-
-	madvise((char *)bytes - into_page, size_bytes + into_page, MADV_DONTNEED);
+	vec_for_each (part, &reader->parts)
+		mapped_file_release(&part->file, bytes, size_bytes);
 }
 
 static void release_read_pages(struct reader *reader)
@@ -233,7 +231,7 @@ static void release_read_pages(struct reader *reader)
 		return;
 
 	size_t size = reader->unread.next - reader->released;
-	reader_release(reader->released, size);
+	reader_release(reader, reader->released, size);
 	reader->released = reader->unread.next;
 	reader->released_bytes += size;
 	notes_progress(reader->notes, "reading", reader->released_bytes, reader->total_bytes);

@@ -51,4 +51,4 @@ void reader_rewind(struct reader *reader);
 bool reader_is_in_place(const struct reader *reader);
 
 /* Says that these bytes of a mapped file are not needed soon, so that they take no memory. */
-void reader_release(const void *bytes, size_t size_bytes);
+void reader_release(const struct reader *reader, const void *bytes, size_t size_bytes);
