@@ -312,7 +312,7 @@ class Machine:
 
 
 def main(path, rounds):
-    program = Path(path).resolve().with_name("list_steps")
+    program = Path(path).resolve().with_suffix(".program")
     source = Path(__file__).parents[1] / "programs/list_steps.c"
     subprocess.run(["gcc", "-D_GNU_SOURCE", *FLAGS, source, "-o", program], check=True)
     steps = list_steps(program)
