@@ -34,8 +34,10 @@ exit
 
 # Passes on 100 kB a second once the file `slow` exists.
 SLOW_LINE = """\
-import os, time
+import os, select, time
 while data := os.read(0, 4096):
+    # The agent's input is the same socket, and it makes that non-blocking.
+    select.select([], [1], [])
     os.write(1, data)
     time.sleep(len(data) / 1e5 * os.path.exists("slow"))
 """

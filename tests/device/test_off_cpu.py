@@ -7,7 +7,8 @@ from support.waits import check_shares, time_by_function
 
 pytestmark = pytest.mark.device
 
-UNIT_MS = 60
+# The emulated CPUs share one clock, so a burst of work by sonde stretches the workload by 30 ms.
+UNIT_MS = 200
 RECORD = "sonde record --off-cpu -F 5000"
 FOLDED = "sonde report --format folded --no-inline"
 WORKLOAD = f"./known_waits {UNIT_MS}"
