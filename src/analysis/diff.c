@@ -196,8 +196,7 @@ static double uncertain_part(const struct diff *diff, enum side side)
 	return MIN(1 - MIN(kept, 1) + unfinished, 1);
 }
 
-/* Samples are lost in bursts, so one function may have had them all. */
-static double lost_cost(const struct diff *diff, enum side side)
+double diff_lost_cost(const struct diff *diff, enum side side)
 {
 	struct profile_weight total = diff_event(diff, side)->total;
 
@@ -218,7 +217,8 @@ struct change diff_change(const struct diff *diff, const struct diff_costs *cost
 	}
 	change.noise = DIFF_STANDARD_ERRORS * sqrt(variance);
 	if (!is_total)
-		change.noise += lost_cost(diff, change_difference(change) > 0 ? BEFORE : AFTER);
+		change.noise +=
+			diff_lost_cost(diff, change_difference(change) > 0 ? BEFORE : AFTER);
 	return change;
 }
 

@@ -65,6 +65,9 @@ static inline const struct profile_event *diff_event(const struct diff *diff, en
 	return &diff->inputs[side].profile->events.items[diff->inputs[side].event];
 }
 
+/* Samples are lost in bursts, so any one function may lack all of this. */
+double diff_lost_cost(const struct diff *diff, enum side side);
+
 /* For any costs that @diff holds. */
 struct change diff_change(const struct diff *diff, const struct diff_costs *costs);
 

@@ -109,9 +109,9 @@ struct sonde_error *diff_write_page(FILE *stream, const struct comparison *compa
 		.tree = &diff->tree,
 		.is_clock = diff_event(diff, AFTER)->is_clock,
 		.before = { before.items, &diff->inputs[BEFORE].profile->quality,
-			    noise_factor(diff, BEFORE) },
+			    noise_factor(diff, BEFORE), diff_lost_cost(diff, BEFORE) },
 		.after = { after.items, &diff->inputs[AFTER].profile->quality,
-			   noise_factor(diff, AFTER) },
+			   noise_factor(diff, AFTER), diff_lost_cost(diff, AFTER) },
 	};
 	return diff_write_html(stream, &page);
 }

@@ -34,6 +34,7 @@ static struct sonde_error *write_side(struct html_page *page, const char *name,
 	json_begin_object(&page->document.json, name);
 	quality_write_json(&page->document.json, side->quality);
 	json_double(&page->document.json, "noise_factor", side->noise_factor);
+	json_double(&page->document.json, "lost_cost", side->lost_cost);
 	json_end_object(&page->document.json);
 	for (size_t i = 0; i < node_count; i++)
 		html_column_add(&costs, side->self[i]);

@@ -9,6 +9,8 @@ struct diff_page_side {
 	const struct quality *quality;
 	/* A cost times this is the square of what it adds to the noise of a change. */
 	double noise_factor;
+	/* Widens the noise wherever this side has the smaller cost. */
+	double lost_cost;
 };
 
 struct diff_page {

@@ -27,6 +27,14 @@ def test_the_table_agrees_with_the_json(sonde, page, pair):
     assert page.text(".status") == "900.00 ms → 1.00 s (+11.11%)"
 
 
+def test_lost_samples_are_no_improvement(sonde, page):
+    sonde("diff", profile("old", {"a": 400, "b": 100}),
+          profile("new", {"a": 100, "b": 300}, lost=300), "-o", "diff.html")
+    rows = page.open("diff.html", "view=functions").rows()
+    assert {row["Function"]: row["Self change"] for row in rows} == {
+        "a": "~ −300.00 ms", "b": "+200.00 ms"}
+
+
 def test_growth_is_red_and_what_is_gone_can_be_seen(page, pair):
     page.open("diff.html")
     grown, steady, shrunk = (page.pixel(FLAME, x, FUNCTIONS_PX) for x in (0.55, 0.85, 0.99))

@@ -15,7 +15,11 @@ import { stackViews } from "../stacks/views.js";
 
 /**
  * @typedef {import("../stacks/stacks.js").Cost} Cost
- * @typedef {{quality: import("../shell/header.js").Quality, noise_factor: number}} Side
+ *
+ * @typedef {object} Side
+ * @property {import("../shell/header.js").Quality} quality
+ * @property {number} noise_factor
+ * @property {number} lost_cost
  *
  * @typedef {object} DiffFields As src/output/diff_html.c writes them.
  * @property {boolean} is_clock
@@ -52,7 +56,9 @@ function describeChange(before, after, format) {
 function changeMeasure(page, format, byBefore) {
   /** @type {(before: number, after: number) => boolean} */
   const isNoise = (before, after) =>
-    (after - before) ** 2 <= before * page.before.noise_factor + after * page.after.noise_factor;
+    Math.abs(after - before) <=
+    Math.sqrt(before * page.before.noise_factor + after * page.after.noise_factor) +
+      (after > before ? page.before : page.after).lost_cost;
   /** @type {(weight: number, other: number) => [before: number, after: number]} */
   const inOrder = (weight, other) => (byBefore ? [weight, other] : [other, weight]);
   const total = (/** @type {Cost} */ cost) => inOrder(cost.total, cost.totalOther);
