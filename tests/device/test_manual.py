@@ -1,7 +1,9 @@
 """The manual's examples that need root, a PMU, cgroups, tracepoints or BPF."""
+import re
+
 import pytest
 
-from support.manual import EXAMPLES, check_outcome, examples
+from support.manual import EXAMPLES, check_outcome, code_blocks, examples
 from support.tools import ROOT
 
 pytestmark = pytest.mark.device
@@ -20,6 +22,38 @@ app=$!
 echo $app >/sys/fs/cgroup/system.slice/cgroup.procs
 """
 
+# By the name of their header.
+C_BLOCKS = {re.search(r"sonde_(\w+)_open", block)[1]: block for block in code_blocks("c")}
+C_FRAME = """
+#include <inttypes.h>
+#include <stdio.h>
+#include <sonde/%s.h>
+static void work(void) { for (volatile int i = 0; i < 1000000; i++); }
+int main(void) { %s\n%s\nreturn !(%s); }
+"""
+# What each block leaves undeclared, and what must hold after it.
+C_SURROUNDINGS = {
+    "counters": ("struct sonde_counters *counters; struct sonde_count cycles = { 0 };",
+                 "cycles.value > 1000000"),
+    "thread": ("struct sonde_thread *reader; uint64_t cpu_time_ns = 0;",
+               "after[1].count - before[1].count > 1000000 && cpu_time_ns > 1000000"),
+    "shared": ("struct sonde_shared *counters; struct sonde_reading readings[2] = { [1] = { 1 } };",
+               "readings[1].count == 0"),
+}
+WITH_LEADER = """\
+export SONDE_SHARE_DIR=$PWD/sockets
+mkdir -p /sys/fs/cgroup/jobs/a
+sonde share -e cycles,instructions &
+until sonde share --status; do kill -0 $!; sleep 0.2; done
+"""
+
+
+def build_block(device, name):
+    declarations, condition = C_SURROUNDINGS[name]
+    source = device.folders.mktemp("block") / f"{name}.c"
+    source.write_text(C_FRAME % (name, declarations, C_BLOCKS[name], condition))
+    return device.cc(source, "-Werror", "-Wno-unused-result")
+
 
 def snippet(line):
     rule = EXAMPLES[line]
@@ -30,8 +64,15 @@ def snippet(line):
 @pytest.fixture(scope="module")
 def outcomes(device):
     app = device.cc("example_app.c", "-O1", "-DWORK=100000", name="app")
-    return device.run({line: snippet(line) for line in examples(on_device=True)},
-                      put=[app, ROOT / "build/agents/sonde-agent-arm64"])
+    return device.run({name: f"{WITH_LEADER}./{name}" for name in C_BLOCKS}
+                      | {line: snippet(line) for line in examples(on_device=True)},
+                      put=[app, ROOT / "build/agents/sonde-agent-arm64",
+                           *(build_block(device, name) for name in C_BLOCKS)])
+
+
+@pytest.mark.parametrize("name", C_SURROUNDINGS)
+def test_block_of_c(outcomes, name):
+    outcomes[name].check()
 
 
 @pytest.mark.parametrize("line", examples(on_device=True))

@@ -7,6 +7,7 @@ from subprocess import PIPE
 
 import pytest
 
+from support.manual import code_blocks
 from support.remote import (AWKWARD_WORDS, EVERY_FAULT, check_known_faults, count_under, cue,
                             stacks, states, wait_until)
 from support.tools import run
@@ -153,6 +154,18 @@ def test_a_labelled_run_survives_cuts_and_is_fetched_another_way(sonde, bare):
         sonde("remote", verb, "--target", bare.ssh_target, "--label", "x", *rest)
     check_known_faults(sonde)
     assert is_idle(bare)
+
+
+def test_the_manuals_harness(sonde, bare, monkeypatch):
+    monkeypatch.setenv("PATH", f"{sonde.path.parent}:{os.environ['PATH']}")
+    names = {"target": bare.ssh_target,
+             "run_the_workload": lambda: bare.ssh("/work/known_work instructions 50000000")}
+    (harness,) = code_blocks("python")
+    exec(harness, names)
+    assert [counter["value"] > 50e6 for counter in names["counters"]] == [True, True]
+    assert any(stack[0] == "known_work" for stack in stacks(sonde))
+    for label in "counts", "profile":
+        names["remote"]("remove", label)
 
 
 def test_armhf_by_both_ways_and_a_report_once_it_is_off(sonde, device, monkeypatch):

@@ -86,6 +86,11 @@ def prose_and_code(page):
     return indented.sub("", text), lines + indented.findall(text)
 
 
+def code_blocks(language):
+    return [block for page in PAGES for name, block in FENCED.findall(page.read_text())
+            if name == language]
+
+
 def spans(page):
     return [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", prose_and_code(page)[0])]
 
