@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from support.sharing import LEAD, status_of, stop
+from support.sharing import LEAD, SANITIZED, sanitized_sonde, status_of, stop
 
 pytestmark = pytest.mark.device
 
@@ -104,8 +104,10 @@ def outcomes(device):
 
 @pytest.fixture(scope="module")
 def x86(device):
-    return device.run({"start": "./lead default; sonde share --status", **ANYWHERE},
-                      put=files(device, "x86-64"), arch="x86-64")
+    snippets = {"start": f"{SANITIZED} ./lead default; sonde share --status", **ANYWHERE,
+                "log": f"{stop()}; cat /run/default.log"}
+    return device.run(snippets, put=[*files(device, "x86-64"), sanitized_sonde(device)],
+                      arch="x86-64")
 
 
 @pytest.fixture(params=["outcomes", "x86"])
@@ -151,6 +153,10 @@ def test_a_thread_reads_a_software_event_from_the_leader(anywhere):
 
 def test_without_a_pmu_software_events_are_shared(x86):
     assert status_of(x86["start"].check().stdout)["events"].startswith("task-clock,")
+
+
+def test_the_sanitizers_find_no_fault_in_the_leader(x86):
+    assert x86["log"].check().stdout.endswith("until Ctrl-C\n")
 
 
 def test_the_leaders_events_are_the_default_and_agree_with_the_kernels_own(outcomes):
