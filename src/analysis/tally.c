@@ -1,6 +1,7 @@
 #include "analysis/tally.h"
 
 #include "analysis/profile_keys.h"
+#include "base/parallel.h"
 #include "replay/totals.h"
 
 /* Old versions of address spaces pile up in the cache, so it starts afresh at this size. */
@@ -74,7 +75,7 @@ struct tally {
 struct sonde_error *tally_new(const struct recording *recording,
 			      const struct profile_options *options, struct tally **result)
 {
-	CLEANUP(tally_freep) struct tally *tally = calloc(1, sizeof(*tally));
+	CLEANUP(tally_freep) struct tally *tally = calloc_apart(sizeof(*tally));
 
 	if (!tally)
 		return error_no_memory();

@@ -24,6 +24,8 @@
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define ALIGN_UP(value, alignment) (((value) + (alignment)-1) / (alignment) * (alignment))
 
+#define CACHE_LINE_BYTES ((size_t)64)
+
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SECOND UINT64_C(1000000000)

@@ -68,6 +68,13 @@ struct sonde_error *parallel_for(size_t count, unsigned int jobs, parallel_task 
 	return pool.error;
 }
 
+void *calloc_apart(size_t size_bytes)
+{
+	void *memory = aligned_alloc(CACHE_LINE_BYTES, ALIGN_UP(size_bytes, CACHE_LINE_BYTES));
+
+	return memory ? memset(memory, 0, size_bytes) : NULL;
+}
+
 struct sonde_error *thread_start_deaf(pthread_t *thread, void *(*run)(void *context), void *context)
 {
 	sigset_t all, before;

@@ -23,6 +23,9 @@ unsigned int parallel_jobs(unsigned int requested);
 MUST_CHECK struct sonde_error *parallel_for(size_t count, unsigned int jobs, parallel_task *task,
 					    void *context);
 
+/* As calloc(), on cache lines of its own, so that writing it stalls no other thread. */
+void *calloc_apart(size_t size_bytes);
+
 /* Starts a thread that has every signal blocked. To it, a closed pipe is just an error. */
 MUST_CHECK struct sonde_error *thread_start_deaf(pthread_t *thread, void *(*run)(void *context),
 						 void *context);

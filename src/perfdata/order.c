@@ -4,6 +4,8 @@
  */
 #include "perfdata/order.h"
 
+#include "base/parallel.h"
+
 enum {
 	BLOCK_BYTES = 256 << 10,
 	PREFETCH_FROM_BYTES = 512,
@@ -95,7 +97,7 @@ void order_clock_free(struct order_clock *clock)
 
 struct sonde_error *order_new(const struct meta *meta, struct order **order)
 {
-	*order = calloc(1, sizeof(**order));
+	*order = calloc_apart(sizeof(**order));
 	if (!*order)
 		return error_no_memory();
 	(*order)->meta = meta;
@@ -231,7 +233,7 @@ bool order_pop(struct order *order, struct record *record, uint64_t *time_ns)
 	}
 
 	/* Each run is read at its own place, which is more than a CPU foresees by itself. */
-	for (size_t ahead = PREFETCH_FROM_BYTES; ahead < PREFETCH_TO_BYTES; ahead += 64)
+	for (size_t ahead = PREFETCH_FROM_BYTES; ahead < PREFETCH_TO_BYTES; ahead += CACHE_LINE_BYTES)
 		__builtin_prefetch((const char *)held + ahead);
 	*record = held->record;
 	*time_ns = held->time_ns;

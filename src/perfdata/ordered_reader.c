@@ -8,7 +8,6 @@ enum {
 	BATCH_BYTES = 2 << 20,
 	/* So many plain records in a row are taken as a sign that a thread will pay. */
 	LONG_RUN_RECORDS = 4096,
-	CACHE_LINE_BYTES = 64,
 	PREFETCH_BYTES = 1024,
 };
 
@@ -215,12 +214,12 @@ struct sonde_error *ordered_reader_new(struct reader *reader, unsigned int jobs,
 				       struct ordered_reader **result)
 {
 	CLEANUP(ordered_reader_freep)
-	struct ordered_reader *ordered = aligned_alloc(CACHE_LINE_BYTES, sizeof(*ordered));
+	struct ordered_reader *ordered = calloc_apart(sizeof(*ordered));
 
 	if (!ordered)
 		return error_no_memory();
-	*ordered = (struct ordered_reader){ .may_use_thread = parallel_jobs(jobs) > 1,
-					    .sorter.reader = reader };
+	ordered->may_use_thread = parallel_jobs(jobs) > 1;
+	ordered->sorter.reader = reader;
 	TRY(order_new(reader_meta(reader), &ordered->sorter.order));
 	TRY(queue_description(ordered));
 	*result = TAKE(ordered);

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/mapped_file.h"
+#include "base/parallel.h"
 #include "base/temporary.h"
 #include "perfdata/features.h"
 #include "perfdata/header.h"
@@ -188,7 +189,7 @@ static struct sonde_error *open_any(struct reader *reader)
 struct sonde_error *reader_open_fd(int fd, const char *name, struct notes *notes,
 				   struct reader **result)
 {
-	CLEANUP(reader_closep) struct reader *reader = calloc(1, sizeof(*reader));
+	CLEANUP(reader_closep) struct reader *reader = calloc_apart(sizeof(*reader));
 
 	if (!reader) {
 		close(fd);

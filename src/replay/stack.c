@@ -1,5 +1,6 @@
 #include "replay/stack.h"
 
+#include "base/parallel.h"
 #include "binary/binary.h"
 #include "unwind/unwind.h"
 
@@ -19,7 +20,7 @@ struct chain {
 struct sonde_error *stack_walker_new(const struct meta *meta, struct notes *notes,
 				     struct stack_walker **walker)
 {
-	*walker = calloc(1, sizeof(**walker));
+	*walker = calloc_apart(sizeof(**walker));
 	if (!*walker)
 		return error_no_memory();
 	(*walker)->meta = meta;

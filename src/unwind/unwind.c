@@ -9,7 +9,6 @@
 enum {
 	KNOWN_MAPPINGS = 8,
 	LOOKUPS_PER_STEP = 64,
-	CACHE_LINE_BYTES = 64,
 	/* Most stacks are about this deep. */
 	PREFETCH_BYTES = 3072,
 	/* Frames that take no room on the stack: leaves, and those that signals interrupted. */
