@@ -24,7 +24,9 @@
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define ALIGN_UP(value, alignment) (((value) + (alignment)-1) / (alignment) * (alignment))
 
+/* The usual sizes. Where they differ, only speed suffers. */
 #define CACHE_LINE_BYTES ((size_t)64)
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
 
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)

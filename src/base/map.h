@@ -31,6 +31,9 @@ static inline uint32_t map_tag(uint64_t hash)
 	return (uint32_t)hash | UINT32_C(1) << 31;
 }
 
+/* As calloc(). */
+void *map_allocate_slots(size_t count, size_t slot_bytes);
+
 #define DEFINE_MAP(name, key_type, value_type, hash, equal)                                   \
 	struct name##_entry {                                                                 \
 		key_type key;                                                                 \
@@ -71,7 +74,7 @@ static inline uint32_t map_tag(uint64_t hash)
 	__attribute__((noinline)) static struct sonde_error *name##_grow(struct name *map)    \
 	{                                                                                     \
 		size_t capacity = map->capacity ? 2 * map->capacity : 16;                     \
-		struct name##_entry *slots = calloc(capacity, sizeof(*slots));                \
+		struct name##_entry *slots = map_allocate_slots(capacity, sizeof(*slots));    \
 		if (!slots)                                                                   \
 			return error_no_memory();                                             \
 		map_for_each (entry, map) {                                                   \

@@ -6,7 +6,7 @@
 #include "base/mapping_guard.h"
 
 /* A fault maps its neighbours too, up to a whole huge page of the cache. */
-#define FAULT_REACH_BYTES ((uintptr_t)2 << 20)
+#define FAULT_REACH_BYTES HUGE_PAGE_BYTES
 
 struct sonde_error *mapped_file_open(struct mapped_file *file, int fd, uint64_t size_bytes,
 				     const char *name)

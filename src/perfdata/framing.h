@@ -22,13 +22,12 @@ static inline void framing_prefetch(const struct record *record)
 {
 	enum {
 		DISTANCE_BYTES = 2048,
-		SMALL_BYTES = 1024,
-		LINE_BYTES = 64
+		SMALL_BYTES = 1024
 	};
 
 	if (record->size_bytes > SMALL_BYTES)
 		return;
-	for (size_t i = 0; i < record->size_bytes; i += LINE_BYTES)
+	for (size_t i = 0; i < record->size_bytes; i += CACHE_LINE_BYTES)
 		__builtin_prefetch(record->bytes + DISTANCE_BYTES + i);
 }
 
