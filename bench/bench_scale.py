@@ -49,7 +49,7 @@ def repeat_samples(source: Path, path: Path) -> None:
 
 
 def report_growth(job: str, command: Command, usual: Path, large: Path, is_flat: bool) -> None:
-    before, after = (measure([SONDE, *command, "-i", path]) for path in (usual, large))
+    before, after = measure(*([SONDE, *command, "-i", path] for path in (usual, large)))
     time, memory = after.seconds / before.seconds, after.peak_mb / before.peak_mb
     print(f"{job}\n  {'1x':<10} {before}\n  {f'{FACTOR}x':<10} {after}")
     if is_flat:

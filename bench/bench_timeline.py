@@ -57,7 +57,8 @@ def main() -> None:
         text = write_text(Path(folder) / "long.txt", LINES)
         costs = compare(f"{LINES:,} lines of branch text to Perfetto", to_perfetto(text),
                         {"mawk": (["mawk", "{n += NF}", text], 1)})
-        short = measure([SONDE, *to_perfetto(write_text(Path(folder) / "short.txt", LINES // 10))])
+        short_text = write_text(Path(folder) / "short.txt", LINES // 10)
+        (short,) = measure([SONDE, *to_perfetto(short_text)])
     growth_mb = costs["sonde"].peak_mb - short.peak_mb
     verdict("memory", f"{growth_mb:+.1f} MB over a tenth of the lines",
             f"{MEMORY_GROWTH_LIMIT_MB} MB", growth_mb <= MEMORY_GROWTH_LIMIT_MB)

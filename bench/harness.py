@@ -13,6 +13,9 @@ ROOT = Path(__file__).resolve().parents[1]
 SONDE = ROOT / "build/sonde"
 SCRATCH = Path(os.environ.get("SONDE_BENCH_DIR", ROOT / "build/bench"))
 
+MOST_ROUNDS = 21
+BUDGET_SECONDS = 30
+
 Command = Sequence[str | Path]
 
 
@@ -47,12 +50,18 @@ def run_once(command: Command) -> Cost:
         return Cost(seconds, int(peak.read_text()) / 1024)
 
 
-def measure(command: Command) -> Cost:
-    """The median of up to 21 runs, stopping once four seconds are spent."""
-    costs = [run_once(command)]
-    while len(costs) < 21 and sum(cost.seconds for cost in costs) < 4:
-        costs.append(run_once(command))
+def median(costs: Sequence[Cost]) -> Cost:
     return sorted(costs, key=lambda cost: cost.seconds)[(len(costs) - 1) // 2]
+
+
+def measure(*commands: Command) -> list[Cost]:
+    """Each command's median. They take turns, so that a drift in speed reaches all alike."""
+    run_once(commands[0])
+    rounds: list[list[Cost]] = []
+    deadline = time.monotonic() + BUDGET_SECONDS
+    while len(rounds) < MOST_ROUNDS and time.monotonic() < deadline:
+        rounds.append([run_once(command) for command in commands])
+    return [median(costs) for costs in zip(*rounds)]
 
 
 def verdict(what: str, figure: str, target: str, met: bool) -> None:
@@ -61,13 +70,14 @@ def verdict(what: str, figure: str, target: str, met: bool) -> None:
 
 def compare(job: str, ours: Command, peers: Mapping[str, tuple[Command, float]]) -> dict[str, Cost]:
     """Times sonde and each peer, which comes with the speed-up that sonde is to reach."""
-    costs = {"sonde": measure([SONDE, *ours])}
+    commands: dict[str, Command] = {"sonde": [SONDE, *ours]}
+    commands |= {name: command for name, (command, _) in peers.items() if shutil.which(command[0])}
+    costs = dict(zip(commands, measure(*commands.values())))
     print(f"{job}\n  {'sonde':<10} {costs['sonde']}", flush=True)
     for name, (command, target) in peers.items():
-        if not shutil.which(command[0]):
+        if name not in costs:
             print(f"  {name:<10} skipped: {command[0]} is not on the PATH")
             continue
-        costs[name] = measure(command)
         ratio = costs[name].seconds / costs["sonde"].seconds
         verdict(name, f"{costs[name]}  sonde is {ratio:.1f}x", f"{target:g}x", ratio >= target)
     return costs
