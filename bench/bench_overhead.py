@@ -18,6 +18,8 @@ STARTS = 30
 SLICES = 30
 # Student's t for 95% confidence with that many starts.
 T_VALUE = 2.05
+# The kernel's cost grows with the copy, so both get sonde's default size, and then perf's.
+METHODS = (("fp", "fp"), ("auto,32768", "dwarf,32768"), ("auto,8192", "dwarf,8192"))
 
 WORKLOAD = """
 import os, sys, time
@@ -76,7 +78,7 @@ def own_share(recorder: Command, folder: str) -> float:
 
 def main() -> None:
     flags = ("record", "-q", "-e", "cpu-clock", "-F", "4000", "--call-graph")
-    for method, perf_method in (("fp", "fp"), ("auto", "dwarf")):
+    for method, perf_method in METHODS:
         recorders: list[Command] = [
             [SONDE, *flags, method, "-o", "sonde.data", "--no-runtime-support", "--"],
             ["perf", *flags, perf_method, "-o", "perf.data", "-N", "-B", "--no-bpf-event", "--"],
