@@ -233,7 +233,8 @@ bool order_pop(struct order *order, struct record *record, uint64_t *time_ns)
 	}
 
 	/* Each run is read at its own place, which is more than a CPU foresees by itself. */
-	for (size_t ahead = PREFETCH_FROM_BYTES; ahead < PREFETCH_TO_BYTES; ahead += CACHE_LINE_BYTES)
+	for (size_t ahead = PREFETCH_FROM_BYTES; ahead < PREFETCH_TO_BYTES;
+	     ahead += CACHE_LINE_BYTES)
 		__builtin_prefetch((const char *)held + ahead);
 	*record = held->record;
 	*time_ns = held->time_ns;
