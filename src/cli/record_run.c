@@ -44,6 +44,13 @@ static void warn_of_gaps(const struct recorder_summary *summary, bool is_local, 
 			   "--call-graph auto,%d copies the most that the kernel can",
 			   100.0 * summary->stacks_beyond_copy / summary->samples,
 			   SAMPLING_MAX_STACK_BYTES);
+	if (summary->stacks_beyond_gap * 100 > summary->samples)
+		notes_warn(notes,
+			   "%.1f%% of the stacks are truncated at a page that was not in memory, "
+			   "such as the unused part of a large array\n"
+			   "a larger copy will not help: only frame pointers lead past it "
+			   "(-fno-omit-frame-pointer)",
+			   100.0 * summary->stacks_beyond_gap / summary->samples);
 }
 
 static void print_summary(const struct recorder_summary *summary, const char *path)

@@ -23,6 +23,9 @@
  */
 #define BRIEF_RECORDING_NS (100 * NS_PER_MS)
 
+/* The kernel shortens a larger copy to fit it in 64 KiB with the sample's other fields. */
+#define ASSURED_COPY_BYTES (60 << 10)
+
 struct pipeline {
 	const struct recorder_options *options;
 	struct record_source *source;
@@ -262,6 +265,11 @@ static struct sonde_error *take_wait_stack(struct pipeline *pipeline,
 	return waits_note_stack(pipeline->waits, sample, &chain);
 }
 
+static bool copy_ended_early(const struct sample *sample, const struct perf_event_attr *attr)
+{
+	return sample->user_stack_bytes < MIN(attr->sample_stack_user, ASSURED_COPY_BYTES);
+}
+
 /* Copies that stay in the file are unwound too, to learn which binaries their report will need. */
 static struct sonde_error *take_copy(struct pipeline *pipeline, struct sample_context *context,
 				     const struct record *record, const struct sample *sample,
@@ -271,7 +279,10 @@ static struct sonde_error *take_copy(struct pipeline *pipeline, struct sample_co
 	struct unwind_chain chain;
 
 	TRY(unwind(pipeline, context, sample, attr, &chain));
-	pipeline->summary->stacks_beyond_copy += chain.end == UNWIND_OUT_OF_STACK;
+	if (chain.end == UNWIND_OUT_OF_STACK && copy_ended_early(sample, attr))
+		pipeline->summary->stacks_beyond_gap++;
+	else if (chain.end == UNWIND_OUT_OF_STACK)
+		pipeline->summary->stacks_beyond_copy++;
 	if (!pipeline->options->flatten_stacks)
 		return write_record(pipeline, record);
 

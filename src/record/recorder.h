@@ -40,6 +40,8 @@ struct recorder_summary {
 	struct losses losses;
 	/* Stacks that were deeper than their copy. */
 	uint64_t stacks_beyond_copy;
+	/* Stacks whose copy ended early, at a page that was not in memory. */
+	uint64_t stacks_beyond_gap;
 	uint64_t size_bytes;
 };
 
