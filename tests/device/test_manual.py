@@ -70,6 +70,10 @@ def outcomes(device):
                            *(build_block(device, name) for name in C_BLOCKS)])
 
 
+def test_no_block_of_c_is_left_out():
+    assert len(code_blocks("c")) == len(C_SURROUNDINGS)
+
+
 @pytest.mark.parametrize("name", C_SURROUNDINGS)
 def test_block_of_c(outcomes, name):
     outcomes[name].check()
