@@ -48,11 +48,11 @@ def repeat_samples(source: Path, path: Path) -> None:
         output.write(FILE_HEADER.pack(*fields, start, size + growth))
 
 
-def report_growth(job: str, command: Command, usual: Path, large: Path, is_flat: bool) -> None:
+def report_growth(job: str, command: Command, usual: Path, large: Path) -> None:
     before, after = measure(*([SONDE, *command, "-i", path] for path in (usual, large)))
     time, memory = after.seconds / before.seconds, after.peak_mb / before.peak_mb
     print(f"{job}\n  {'1x':<10} {before}\n  {f'{FACTOR}x':<10} {after}")
-    if is_flat:
+    if command == FOLDED:
         verdict("time", f"grows {time:.1f}x", f"at most {FACTOR}x", time <= FACTOR)
         verdict("memory", f"grows {memory:.2f}x", "at most 1.25x", memory <= 1.25)
     else:
@@ -65,12 +65,12 @@ def with_repeated_samples(name: str, jobs: Mapping[str, Command]) -> None:
         large = Path(folder) / name
         repeat_samples(usual, large)
         for job, command in jobs.items():
-            report_growth(f"{job} of {name}", command, usual, large, is_flat=command == FOLDED)
+            report_growth(f"{job} of {name}", command, usual, large)
 
 
 def with_generated(job: str, command: Command, module: str, size: int) -> None:
     usual, large = (generated_recording(module, count) for count in (size, FACTOR * size))
-    report_growth(job, command, usual, large, is_flat=False)
+    report_growth(job, command, usual, large)
 
 
 def main() -> None:

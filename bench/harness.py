@@ -56,6 +56,7 @@ def median(costs: Sequence[Cost]) -> Cost:
 
 def measure(*commands: Command) -> list[Cost]:
     """Each command's median. They take turns, so that a drift in speed reaches all alike."""
+    # This brings the input into the page cache.
     run_once(commands[0])
     rounds: list[list[Cost]] = []
     deadline = time.monotonic() + BUDGET_SECONDS

@@ -227,8 +227,6 @@ static bool accepts_site(const struct merger *merger, struct frame_run run)
 {
 	const struct profile_filter *filter = &merger->options->filter;
 
-	if (!filter->dsos.count && !filter->symbols.count)
-		return true;
 	for (uint32_t i = 0; i < run.count; i++) {
 		uint32_t frame = merger->site_frames.items[run.first + i];
 		const struct profile_function *function =

@@ -5,9 +5,6 @@
 
 #include "base/mapping_guard.h"
 
-/* A fault maps its neighbours too, up to a whole huge page of the cache. */
-#define FAULT_REACH_BYTES HUGE_PAGE_BYTES
-
 struct sonde_error *mapped_file_open(struct mapped_file *file, int fd, uint64_t size_bytes,
 				     const char *name)
 {
@@ -45,8 +42,9 @@ void mapped_file_release(const struct mapped_file *file, const void *bytes, size
 	if (offset >= file->size_bytes)
 		return;
 
-	size_t before = MIN((uintptr_t)bytes % FAULT_REACH_BYTES, offset);
-	size_t after = -((uintptr_t)bytes + size_bytes) % FAULT_REACH_BYTES;
+	/* A fault maps its neighbours too, up to a whole huge page of the cache. */
+	size_t before = MIN((uintptr_t)bytes % HUGE_PAGE_BYTES, offset);
+	size_t after = -((uintptr_t)bytes + size_bytes) % HUGE_PAGE_BYTES;
 
 	madvise((char *)bytes - before, before + MIN(size_bytes + after, file->size_bytes - offset),
 		MADV_DONTNEED);
