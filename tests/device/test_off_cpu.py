@@ -7,18 +7,20 @@ from support.waits import check_shares, time_by_function
 
 pytestmark = pytest.mark.device
 
-# The emulated CPUs share one clock, so a burst of work by sonde stretches the workload by 30 ms.
-UNIT_MS = 200
+UNIT_MS = 100
 RECORD = "sonde record --off-cpu -F 5000"
+# The emulated CPUs take turns on one clock, so while sonde works on one, the other misses ticks.
+# On the workload's own CPU, sonde's turns are preemptions.
+ON_ONE_CPU = f"taskset 1 {RECORD}"
 FOLDED = "sonde report --format folded --no-inline"
 WORKLOAD = f"./known_waits {UNIT_MS}"
 IN_CGROUP = "sh -c 'echo $$ > /sys/fs/cgroup/%s/cgroup.procs; exec %s'"
 
 SNIPPETS = {
-    "command": f"{RECORD} -- {WORKLOAD}; {FOLDED}",
-    "system": f"{RECORD} -a -- {WORKLOAD}; {FOLDED}",
+    "command": f"{ON_ONE_CPU} -- {WORKLOAD}; {FOLDED}",
+    "system": f"{ON_ONE_CPU} -a -- {WORKLOAD}; {FOLDED}",
     "cgroup": "echo +cpu > /sys/fs/cgroup/cgroup.subtree_control; mkdir /sys/fs/cgroup/free\n"
-              f"{RECORD} -G free -- {IN_CGROUP % ('free', WORKLOAD)}; {FOLDED}",
+              f"{ON_ONE_CPU} -G free -- {IN_CGROUP % ('free', WORKLOAD)}; {FOLDED}",
     "quota": "mkdir -p /sys/fs/cgroup/capped/inner\n"
              "echo 5000 20000 > /sys/fs/cgroup/capped/cpu.max\n"
              "./known_waits 100 & echo $! > /sys/fs/cgroup/capped/inner/cgroup.procs\n"
