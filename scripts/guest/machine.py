@@ -14,8 +14,9 @@ from .architectures import Architecture
 # Serial ports in the order that init expects. Each writes to a file of its name.
 PORTS = ("stdout", "stderr", "status")
 
-# The self-tests and the mitigations only cost time here. A panic ends the emulator.
-KERNEL_ARGUMENTS = "quiet panic=-1 cryptomgr.notests mitigations=off"
+# The self-tests and the mitigations only cost time here. On arm64, KASLR turns page-table isolation
+# back on, which empties the emulator's TLB at every system call. A panic ends the emulator.
+KERNEL_ARGUMENTS = "quiet panic=-1 cryptomgr.notests mitigations=off kpti=0"
 
 POLL_SECONDS = 0.05
 CONSOLE_LINES_SHOWN = 40
