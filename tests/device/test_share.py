@@ -18,6 +18,8 @@ FAULTS = f"{STAT} -e page-faults"
 # The emulated CPUs share one instruction count, so exact counts keep to one of them.
 INSTRUCTIONS = f"taskset 1 {STAT} -e instructions:u"
 RUN_LOOP = f"./known_work instructions {LOOP}"
+# Even so, one run in three gains what the other CPU did when it woke. The least count is exact.
+TRIES = 10
 MANY_EVENTS = ",".join(["page-faults", "minor-faults", "task-clock", "context-switches"] * 8)
 
 
@@ -45,10 +47,10 @@ ANYWHERE = {
 }
 
 SNIPPETS = {
-    "no leader": f"{INSTRUCTIONS} -- {RUN_LOOP}",
+    "no leader": f"{INSTRUCTIONS} -r {TRIES} -- {RUN_LOOP}",
     "start": f"taskset 1 {START}",
     **ANYWHERE,
-    "alone": f"taskset 1 {STAT} -- {RUN_LOOP}",
+    "alone": f"taskset 1 {STAT} -r {TRIES} -- {RUN_LOOP}",
     "other event": f"taskset 1 {STAT} -e cycles:u -- {RUN_LOOP}",
     "repeats": f"{INSTRUCTIONS} -r 2 -- {RUN_LOOP}",
     "intervals": f"{INSTRUCTIONS} -I 20 -- {RUN_LOOP}",
@@ -162,7 +164,8 @@ def test_the_sanitizers_find_no_fault_in_the_leader(x86):
 def test_the_leaders_events_are_the_default_and_agree_with_the_kernels_own(outcomes):
     alone = outcomes["alone"]
     assert column(alone, "event") == ["instructions:u", "page-faults", "cpu-clock"]
-    assert column(alone)[0] == pytest.approx(column(outcomes["no leader"])[0], rel=1e-5)
+    shared, own = (min(column(outcomes[name], "values")[0]) for name in ("alone", "no leader"))
+    assert shared == pytest.approx(own, rel=1e-5)
     assert column(alone)[2] == pytest.approx(LOOP, rel=0.03)
     assert warnings(alone) == ""
 
