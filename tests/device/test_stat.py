@@ -210,7 +210,7 @@ def test_the_library_reads_registers_only_where_it_may(outcomes):
     names = ("registers off", "registers", "registers declined", "registers in a child")
     assert [outcomes[name].json()["path"] for name in names] == [
         "syscall", "register", "syscall", "syscall"]
-    assert column(outcomes["registers off"]) == pytest.approx([2_000_000], rel=0.01)
+    assert column(outcomes["registers off"]) == pytest.approx([2_000_000], abs=2000)
     assert column(outcomes["registers in a child"])[0] < 1000
 
 
