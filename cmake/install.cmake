@@ -7,7 +7,7 @@ set(packaging ${PROJECT_SOURCE_DIR}/packaging)
 install(TARGETS sonde sonde_shared)
 install(FILES ${PROJECT_BINARY_DIR}/libsonde.a TYPE LIB)
 install(DIRECTORY include/sonde TYPE INCLUDE)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(DIRECTORY docs TYPE DOC)
 

@@ -84,6 +84,8 @@ struct annotation {
 	/* In order of first appearance. Part 0 is the function itself. */
 	VEC(struct annotated_line) lines;
 	VEC(struct annotated_part) parts;
+	/* As in struct source_origin. */
+	uid_t author;
 	/* The events have branch stacks. */
 	bool has_flow;
 	struct arena arena;

@@ -30,7 +30,7 @@ static struct sonde_error *resolve(struct annotator *annotator, struct annotator
 struct grouping {
 	struct annotator *annotator;
 	struct annotation *annotation;
-	uint64_t built_realtime_ns;
+	struct source_origin origin;
 	/* By the address of a name, as the debug info has it and as it is shown. */
 	struct index_map part_by_raw_name;
 	struct index_map part_index;
@@ -88,7 +88,7 @@ static struct sonde_error *find_line(struct grouping *grouping, const struct sou
 	struct annotated_line *line = &annotation->lines.items[*index];
 	TRY(annotator_new_weights(grouping->annotator, &annotation->arena, &line->weights));
 	return source_texts_line(&grouping->annotator->texts, line->file, line->number,
-				 grouping->built_realtime_ns, &line->text);
+				 grouping->origin, &line->text);
 }
 
 static struct sonde_error *group_instruction(struct grouping *grouping,
@@ -116,12 +116,15 @@ struct sonde_error *annotate_source(struct annotator *annotator, struct annotato
 {
 	const struct elf_file *file = binary_code_file(home->binary);
 	CLEANUP(grouping_free)
-	struct grouping grouping = { annotator, annotation,
-				     file ? clock_timespec_ns(file->status.st_mtim) : 0 };
+	struct grouping grouping = { annotator, annotation };
 	CLEANUP(vec_free) u64_vec addresses = { 0 };
 	CLEANUP(vec_free) chain_vec chains = { 0 };
 	uint32_t own_part;
 
+	if (file)
+		grouping.origin = (struct source_origin){ file->status.st_uid,
+							  clock_timespec_ns(file->status.st_mtim) };
+	annotation->author = grouping.origin.author;
 	if (!(annotation->function->symbol->flags & SYMBOL_PLT))
 		vec_for_each (instruction, &annotation->instructions)
 			TRY(vec_push(&addresses, instruction->code.address));

@@ -115,7 +115,7 @@ struct sonde_error *live_profile_start(const struct live_options *options,
 
 	struct sonde_error *error = recording_open(&live->options.recording, &live->recording);
 	if (error) {
-		options->source->stop(options->source);
+		options->source->stop(options->source, STOP_ALL);
 		return error_first(join_recorder(live), error);
 	}
 
@@ -144,7 +144,7 @@ static void drop_slices(struct live_profile *live, uint64_t first_kept)
 void live_profile_free(struct live_profile *live)
 {
 	if (live->is_recording)
-		live->options.source->stop(live->options.source);
+		live->options.source->stop(live->options.source, STOP_ALL);
 	drop_slices(live, UINT64_MAX);
 	vec_free(&live->slices);
 	recording_close(live->recording);
@@ -233,7 +233,7 @@ struct sonde_error *live_profile_advance(struct live_profile *live, enum live_ne
 
 struct sonde_error *live_profile_stop(struct live_profile *live)
 {
-	live->options.source->stop(live->options.source);
+	live->options.source->stop(live->options.source, STOP_ALL);
 	for (struct record record;;) {
 		TRY(recording_next(live->recording, &record));
 		if (!record.bytes)

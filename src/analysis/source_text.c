@@ -4,17 +4,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 
 enum {
 	MAX_SOURCE_BYTES = 64 << 20
 };
-
-/* The path comes from debug info, so it may name anything, such as a FIFO. */
-static bool is_regular_file(const struct buffer *path, struct stat *status)
-{
-	return stat(buffer_string(path), status) == 0 && S_ISREG(status->st_mode);
-}
 
 static bool apply_map(const char *map, const char *path, struct buffer *mapped)
 {
@@ -39,20 +34,20 @@ static void apply_prefix(const struct source_paths *paths, const char *path, str
 	buffer_printf(moved, "%s/%s", paths->prefix ?: ".", path);
 }
 
-static bool locate(const struct source_paths *paths, const char *path, struct buffer *found,
-		   struct stat *status)
+/* Says whether it is somewhere that the user has pointed to. If not, @found is @path itself. */
+static bool find_moved(const struct source_paths *paths, const char *path, struct buffer *found)
 {
 	vec_for_each (map, &paths->maps)
-		if (apply_map(*map, path, found) && is_regular_file(found, status))
+		if (apply_map(*map, path, found) && file_is_regular(buffer_string(found)))
 			return true;
 	if (paths->prefix || paths->strip_count) {
 		apply_prefix(paths, path, found);
-		if (is_regular_file(found, status))
+		if (file_is_regular(buffer_string(found)))
 			return true;
 	}
 	buffer_clear(found);
 	buffer_append_string(found, path);
-	return is_regular_file(found, status);
+	return false;
 }
 
 /* Compilers count "\n", "\r\n" and a lone "\r" each as one line end. */
@@ -71,13 +66,29 @@ static struct sonde_error *split_lines(char *text, const char *end, string_vec *
 	return NULL;
 }
 
+static struct sonde_error *read_source(const struct path_request *request, struct buffer *content,
+				       struct stat *status)
+{
+	CLEANUP(closep) int fd = -1;
+	struct sonde_error *error = path_open_regular(request, &fd, status);
+
+	if (error)
+		return error_advise(
+			error_wrap(error, "cannot show %s", request->path),
+			"--source-map OLD=NEW names a folder of sources that you trust");
+	return fd_read_all(fd, request->path, MAX_SOURCE_BYTES, content);
+}
+
 static struct sonde_error *read_lines(struct source_texts *texts, const char *path,
-				      uint64_t built_realtime_ns, string_vec *lines)
+				      struct source_origin origin, string_vec *lines)
 {
 	CLEANUP(buffer_free) struct buffer found = { 0 }, content = { 0 };
-	struct stat status;
+	bool is_chosen = find_moved(texts->paths, path, &found) && !strstr(path, "../");
+	struct path_request request = { buffer_string(&found),
+					is_chosen ? PATH_OWN : origin.author };
+	struct stat status = { 0 };
 
-	if (!locate(texts->paths, path, &found, &status)) {
+	if (!file_is_regular(request.path)) {
 		if (!texts->warned_of_missing)
 			notes_warn(texts->notes,
 				   "cannot find the source file %s\n"
@@ -86,20 +97,20 @@ static struct sonde_error *read_lines(struct source_texts *texts, const char *pa
 		texts->warned_of_missing = true;
 		return buffer_check(&found);
 	}
-	if (notes_demote(texts->notes,
-			 file_read(buffer_string(&found), MAX_SOURCE_BYTES, &content)))
+	if (notes_demote(texts->notes, read_source(&request, &content, &status)))
 		return NULL;
-	if (built_realtime_ns && clock_timespec_ns(status.st_mtim) > built_realtime_ns)
+	if (origin.built_realtime_ns &&
+	    clock_timespec_ns(status.st_mtim) > origin.built_realtime_ns)
 		notes_warn(texts->notes,
 			   "%s is newer than its binary, so the text of its lines may be wrong",
-			   buffer_string(&found));
+			   request.path);
 
 	char *text = arena_strndup(&texts->arena, buffer_string(&content), content.bytes.count);
 	return text ? split_lines(text, text + content.bytes.count, lines) : error_no_memory();
 }
 
 struct sonde_error *source_texts_line(struct source_texts *texts, const char *path, uint32_t number,
-				      uint64_t built_realtime_ns, const char **line)
+				      struct source_origin origin, const char **line)
 {
 	const string_vec *lines = source_file_map_find(&texts->files, path);
 
@@ -110,7 +121,7 @@ struct sonde_error *source_texts_line(struct source_texts *texts, const char *pa
 		if (!key)
 			return error_no_memory();
 		TRY(source_file_map_insert(&texts->files, key, &file, NULL));
-		TRY(read_lines(texts, path, built_realtime_ns, &file->value));
+		TRY(read_lines(texts, path, origin, &file->value));
 		lines = &file->value;
 	}
 	*line = number && number <= lines->count ? lines->items[number - 1] : NULL;

@@ -23,12 +23,17 @@ struct source_texts {
 	bool warned_of_missing;
 };
 
-/*
- * Yields line @number of the file @path, without its line end, or null. The line lasts until the
- * texts are freed. A file that changed after @built_realtime_ns, unless that is 0, costs a warning.
- */
+/* The binary whose debug info names a file. */
+struct source_origin {
+	/* Its owner. A path in debug info can be anything, so it gets that user's reach alone. */
+	uid_t author;
+	/* Unless this is 0, a file that changed later costs a warning. */
+	uint64_t built_realtime_ns;
+};
+
+/* Yields line @number of the file @path, without its line end, or null. It lasts as @texts do. */
 MUST_CHECK struct sonde_error *source_texts_line(struct source_texts *texts, const char *path,
-						 uint32_t number, uint64_t built_realtime_ns,
+						 uint32_t number, struct source_origin origin,
 						 const char **line);
 
 void source_texts_free(struct source_texts *texts);

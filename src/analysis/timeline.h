@@ -84,6 +84,8 @@ struct timeline {
 	enum timeline_axis axis;
 	/* What it was made from, such as "sampled stacks". May be null. */
 	const char *source;
+	/* The command with its arguments, if the user wants those shown. Otherwise null. */
+	const char *command;
 	/* Reasons to doubt it, which outputs carry along. */
 	string_vec warnings;
 	VEC(struct timeline_label) labels;

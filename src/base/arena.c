@@ -79,6 +79,20 @@ char *arena_printf(struct arena *arena, const char *format, ...)
 	return copy;
 }
 
+char *arena_join(struct arena *arena, const char *const *words, size_t count)
+{
+	size_t size_bytes = 1;
+
+	for (size_t i = 0; i < count; i++)
+		size_bytes += strlen(words[i]) + 1;
+
+	char *line = arena_alloc(arena, size_bytes), *end = line;
+
+	for (size_t i = 0; line && i < count; i++)
+		end = stpcpy(stpcpy(end, i ? " " : ""), words[i]);
+	return line;
+}
+
 void arena_free(struct arena *arena)
 {
 	while (arena->blocks) {

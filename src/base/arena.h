@@ -21,4 +21,7 @@ char *arena_strndup(struct arena *arena, const char *string, size_t length);
 char *arena_strdup(struct arena *arena, const char *string);
 PRINTF_LIKE(2, 3) char *arena_printf(struct arena *arena, const char *format, ...);
 
+/* With a space between them. */
+char *arena_join(struct arena *arena, const char *const *words, size_t count);
+
 void arena_free(struct arena *arena);

@@ -74,6 +74,17 @@ struct sonde_error *error_os(int errnum, const char *format, ...)
 	return error;
 }
 
+struct sonde_error *error_from_errno(int errnum)
+{
+	char buffer[128];
+	struct sonde_error *error =
+		error_new(code_of_errno(errnum), "%s", strerror_r(errnum, buffer, sizeof(buffer)));
+
+	if (error != &no_memory)
+		error->errnum = errnum;
+	return error;
+}
+
 struct sonde_error *error_wrap(struct sonde_error *cause, const char *format, ...)
 {
 	va_list arguments;
@@ -104,6 +115,11 @@ struct sonde_error *error_first(struct sonde_error *first, struct sonde_error *s
 		return second;
 	sonde_error_free(second);
 	return first;
+}
+
+bool error_is_closed_pipe(const struct sonde_error *error)
+{
+	return error->errnum == EPIPE;
 }
 
 enum sonde_error_code sonde_error_code(const struct sonde_error *error)

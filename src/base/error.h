@@ -34,6 +34,9 @@ MAKES_ERROR PRINTF_LIKE(2, 3) struct sonde_error *error_new(enum sonde_error_cod
 /* "MESSAGE: No such file or directory". ENOENT, EACCES and EPERM get their own codes. */
 MAKES_ERROR PRINTF_LIKE(2, 3) struct sonde_error *error_os(int errnum, const char *format, ...);
 
+/* The same with no message of its own, for a caller that gives the context. */
+MAKES_ERROR struct sonde_error *error_from_errno(int errnum);
+
 /* Consumes @cause and returns "CONTEXT: CAUSE" with the same code. */
 MAKES_ERROR PRINTF_LIKE(2, 3) struct sonde_error *error_wrap(struct sonde_error *cause,
 							     const char *format, ...);
@@ -50,6 +53,9 @@ static inline bool error_discard(struct sonde_error *error)
 	sonde_error_free(error);
 	return failed;
 }
+
+/* The reader has gone. Unlike a full disk, that asks the whole pipeline to end. */
+bool error_is_closed_pipe(const struct sonde_error *error);
 
 /* For work that must go on after a failure: returns the first error and frees the other. */
 MUST_CHECK struct sonde_error *error_first(struct sonde_error *first, struct sonde_error *second);

@@ -4,11 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/fs.h>
 #include <stdarg.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 enum {
-	ATTRIBUTE_LIMIT_BYTES = 1 << 20
+	ATTRIBUTE_LIMIT_BYTES = 1 << 20,
+	COPY_STEP_BYTES = 1 << 30,
 };
 
 struct sonde_error *file_open_input(const char *path, int *fd, const char **name)
@@ -50,24 +54,52 @@ struct sonde_error *fd_write_fully(int fd, const void *bytes, size_t size_bytes,
 	return NULL;
 }
 
-struct sonde_error *file_read(const char *path, size_t limit_bytes, struct buffer *content)
+struct sonde_error *fd_copy(int from, int to)
 {
-	CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct stat status;
+
+	if (ioctl(to, FICLONE, from) == 0)
+		return NULL;
+	if (fstat(from, &status) < 0)
+		return error_os(errno, "the copy failed");
+	/* Unlike copy_file_range(), this works from one file system to another. */
+	for (off_t offset = 0; offset < status.st_size;) {
+		ssize_t sent = TEMP_FAILURE_RETRY(
+			sendfile(to, from, &offset, MIN(status.st_size - offset, COPY_STEP_BYTES)));
+
+		if (sent < 0)
+			return error_os(errno, "the copy failed");
+		if (sent == 0)
+			return error_new(SONDE_ERROR_OTHER, "it shrank during the copy");
+	}
+	return NULL;
+}
+
+struct sonde_error *fd_read_all(int fd, const char *name, size_t limit_bytes,
+				struct buffer *content)
+{
 	char chunk[1 << 15];
 	size_t total = 0, got;
 
-	if (fd < 0)
-		return error_os(errno, "cannot open %s", path);
 	do {
-		TRY(fd_read_fully(fd, chunk, sizeof(chunk), &got, path));
+		TRY(fd_read_fully(fd, chunk, sizeof(chunk), &got, name));
 		if (got > limit_bytes - total)
 			return error_new(SONDE_ERROR_LIMIT, "%s is larger than the limit of %g MiB",
-					 path, (double)limit_bytes / (1 << 20));
+					 name, (double)limit_bytes / (1 << 20));
 		total += got;
 		buffer_append(content, chunk, got);
 		TRY(buffer_check(content));
 	} while (got == sizeof(chunk));
 	return NULL;
+}
+
+struct sonde_error *file_read(const char *path, size_t limit_bytes, struct buffer *content)
+{
+	CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_os(errno, "cannot open %s", path);
+	return fd_read_all(fd, path, limit_bytes, content);
 }
 
 static struct sonde_error *read_trimmed(const char *path, struct buffer *value)
@@ -113,4 +145,15 @@ struct sonde_error *directory_create(const char *path, mode_t mode)
 		*end = separator;
 	}
 	return NULL;
+}
+
+bool path_is_standard_output(const char *path)
+{
+	struct stat named, output;
+
+	if (strcmp(path, "-") == 0)
+		return true;
+	return stat(path, &named) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+	       named.st_dev == output.st_dev && named.st_ino == output.st_ino &&
+	       !S_ISCHR(named.st_mode);
 }

@@ -1,106 +1,66 @@
 #include "base/outfile.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 
 #define OWN_DESCRIPTORS "/proc/self/fd"
 
 /* The time is in it because containers that share a folder have the same process IDs. */
-static char *make_temporary_path(const struct outfile *file)
+static const char *choose_temporary_name(struct outfile *file)
 {
-	char *path;
-
-	return asprintf(&path, "%s.%d-%" PRIx64 ".tmp", file->final_path, (int)gettid(),
-			clock_monotonic_ns()) < 0
-		       ? NULL
-		       : path;
+	snprintf(file->temporary_name, sizeof(file->temporary_name), ".sonde-%d-%" PRIx64 ".tmp",
+		 (int)gettid(), clock_monotonic_ns());
+	return file->temporary_name;
 }
 
 /* Such a file vanishes however the process ends. Not every file system has them. */
 static int create_nameless(const struct outfile *file, mode_t mode)
 {
-	CLEANUP(freep) char *path = strdup(file->final_path);
-
-	if (!path || access(OWN_DESCRIPTORS, X_OK) < 0)
+	if (access(OWN_DESCRIPTORS, X_OK) < 0)
 		return -1;
-	return open(dirname(path), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+	return openat(file->place.folder_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 }
 
 static int create_named(struct outfile *file, mode_t mode)
 {
-	CLEANUP(freep) char *path = make_temporary_path(file);
-	int fd = path ? open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode) : -1;
-
-	if (fd >= 0)
-		file->temporary_path = TAKE(path);
-	return fd;
+	return openat(file->place.folder_fd, choose_temporary_name(file),
+		      O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
 }
 
+/* The one way to name such a file that takes no privilege. */
 static bool give_name(struct outfile *file)
 {
-	CLEANUP(freep) char *path = make_temporary_path(file);
 	char link[sizeof(OWN_DESCRIPTORS "/-2147483648")];
 
 	snprintf(link, sizeof(link), OWN_DESCRIPTORS "/%d", fileno(file->stream));
-	if (!path || linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) < 0)
-		return false;
-	file->temporary_path = TAKE(path);
-	return true;
+	return linkat(AT_FDCWD, link, file->place.folder_fd, choose_temporary_name(file),
+		      AT_SYMLINK_FOLLOW) == 0;
 }
 
-static struct sonde_error *open_replacement(struct outfile *file, const struct stat *existing,
-					    mode_t allowed)
+static struct sonde_error *create_replacement(struct outfile *file, mode_t allowed, int *fd)
 {
-	/* A symbolic link stays, and leads to the new file. */
-	file->final_path = existing ? realpath(file->path, NULL) : strdup(file->path);
-	if (!file->final_path || (existing && access(file->path, W_OK) < 0))
+	const struct path_end *place = &file->place;
+	mode_t mode = (place->exists ? place->status.st_mode : DEFFILEMODE) & allowed;
+
+	if (place->exists && faccessat(place->folder_fd, place->name, W_OK, 0) < 0)
 		return error_os(errno, "cannot replace %s", file->path);
-
-	mode_t mode = (existing ? existing->st_mode : DEFFILEMODE) & allowed;
-	CLEANUP(closep) int fd = create_nameless(file, mode);
-
-	if (fd < 0)
-		fd = create_named(file, mode);
-	if (fd < 0)
+	*fd = create_nameless(file, mode);
+	if (*fd < 0)
+		*fd = create_named(file, mode);
+	if (*fd < 0)
 		return error_os(errno, "cannot create %s", file->path);
-	if (existing && fchmod(fd, mode) < 0)
+	/* Another user's file may narrow the permissions, but has no say over the umask. */
+	if (place->exists && !user_is_other(place->status.st_uid) && fchmod(*fd, mode) < 0)
 		return error_os(errno, "cannot keep the permissions of %s", file->path);
-	file->stream = fdopen(fd, "w");
-	if (!file->stream)
-		return error_no_memory();
-	take_fd(&fd);
 	return NULL;
-}
-
-/* Appends, since behind /dev/stdout may be a log that the shell opened with >>. */
-static struct sonde_error *open_in_place(struct outfile *file, mode_t allowed)
-{
-	CLEANUP(closep)
-	int fd = open(file->path, O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC,
-		      DEFFILEMODE & allowed);
-
-	file->stream = fd < 0 ? NULL : fdopen(fd, "a");
-	if (!file->stream)
-		return error_os(errno, "cannot open %s", file->path);
-	take_fd(&fd);
-	return NULL;
-}
-
-static bool names_a_descriptor(const char *path)
-{
-	return text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/") ||
-	       text_starts_with(path, "/proc/");
 }
 
 static struct sonde_error *open_allowing(struct outfile *file, const char *path, mode_t allowed)
 {
-	struct stat status;
+	struct path_end *place = &file->place;
+	CLEANUP(closep) int fd = -1;
 
 	*file = (struct outfile){ 0 };
 	if (!path || strcmp(path, "-") == 0) {
@@ -112,12 +72,19 @@ static struct sonde_error *open_allowing(struct outfile *file, const char *path,
 	file->path = strdup(path);
 	if (!file->path)
 		return error_no_memory();
-	if (lstat(path, &status) < 0)
-		return errno == ENOENT ? open_replacement(file, NULL, allowed)
-				       : error_os(errno, "cannot create %s", path);
-	if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && !names_a_descriptor(path))
-		return open_replacement(file, &status, allowed);
-	return open_in_place(file, allowed);
+	TRY_WRAP(path_follow(&(struct path_request){ path, .for_writing = true }, place),
+		 "cannot create %s", path);
+	if (place->exists && (place->is_descriptor || !S_ISREG(place->status.st_mode))) {
+		TRY_WRAP(path_end_open_stream(place, &fd), "cannot open %s", path);
+		path_end_close(place);
+	} else {
+		TRY(create_replacement(file, allowed, &fd));
+	}
+	file->stream = fdopen(fd, "w");
+	if (!file->stream)
+		return error_no_memory();
+	take_fd(&fd);
+	return NULL;
 }
 
 struct sonde_error *outfile_open(struct outfile *file, const char *path)
@@ -133,16 +100,17 @@ struct sonde_error *outfile_open_private(struct outfile *file, const char *path)
 struct sonde_error *outfile_commit(struct outfile *file)
 {
 	const char *name = file->path ? file->path : "standard output";
+	struct path_end *place = &file->place;
 
 	if (fflush(file->stream) != 0 || ferror(file->stream))
 		return error_os(errno, "cannot write %s", name);
-	if (!file->final_path)
+	if (!place->is_open)
 		return NULL;
-	if ((!file->temporary_path && !give_name(file)) || fclose(TAKE(file->stream)) != 0 ||
-	    rename(file->temporary_path, file->final_path) < 0)
+	/* Network file systems report a failed write only when a descriptor is closed. */
+	if (close(dup(fileno(file->stream))) < 0 || (!*file->temporary_name && !give_name(file)) ||
+	    renameat(place->folder_fd, file->temporary_name, place->folder_fd, place->name) < 0)
 		return error_os(errno, "cannot write %s", name);
-	free(TAKE(file->temporary_path));
-	free(TAKE(file->final_path));
+	path_end_close(place);
 	return NULL;
 }
 
@@ -150,10 +118,9 @@ void outfile_close(struct outfile *file)
 {
 	if (file->stream && file->stream != stdout)
 		fclose(file->stream);
-	if (file->temporary_path)
-		unlink(file->temporary_path);
-	free(file->temporary_path);
-	free(file->final_path);
+	if (file->place.is_open && *file->temporary_name)
+		unlinkat(file->place.folder_fd, file->temporary_name, 0);
+	path_end_close(&file->place);
 	free(file->path);
 	*file = (struct outfile){ 0 };
 }

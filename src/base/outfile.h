@@ -4,15 +4,16 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "base/path.h"
 
 struct outfile {
 	FILE *stream;
+	/* For messages. */
 	char *path;
-	/* @path with its links resolved. Null when writing in place, as to a device or a pipe. */
-	char *final_path;
-	/* Null while the new file has no name. */
-	char *temporary_path;
+	/* Open until the file has its name. It never is for a device or a pipe. */
+	struct path_end place;
+	/* Empty while the new file has no name. */
+	char temporary_name[64];
 };
 
 /* A null @path or "-" means standard output. */
@@ -21,8 +22,11 @@ MUST_CHECK struct sonde_error *outfile_open(struct outfile *file, const char *pa
 /* The same for a file that only its owner may read, whatever it replaces. */
 MUST_CHECK struct sonde_error *outfile_open_private(struct outfile *file, const char *path);
 
-/* Reports any write to the stream that failed, or else puts the file in place. */
+/*
+ * Reports any write to the stream that failed, or else puts the file in place. More may be written
+ * and committed afterwards, for a file that is to be followed.
+ */
 MUST_CHECK struct sonde_error *outfile_commit(struct outfile *file);
 
-/* Discards what was not committed. Accepts a zeroed outfile. */
+/* Discards a file that was never committed. Accepts a zeroed outfile. */
 void outfile_close(struct outfile *file);

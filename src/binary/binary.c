@@ -30,6 +30,8 @@ void binary_release(struct binary *binary)
 	jit_table_free(&binary->jit.table);
 	mapped_file_close(&binary->jit.dump);
 	unnamed_map_free(&binary->unnamed);
+	vec_free(&binary->recorded.functions);
+	vec_free(&binary->recorded.segments);
 	arena_free(&binary->arena);
 }
 
@@ -56,6 +58,17 @@ const char *binary_name(const struct binary *binary)
 const struct build_id *binary_build_id(const struct binary *binary)
 {
 	return &binary->key.build_id;
+}
+
+uint32_t binary_jit_pid(const struct binary *binary)
+{
+	return binary->key.pid;
+}
+
+struct binary *binary_jit_parent(struct binary *binary)
+{
+	LOCK_SCOPE(&binary->lock);
+	return binary->jit.parent;
 }
 
 static struct sonde_error *find_code(struct binary *binary)
@@ -94,9 +107,11 @@ static struct sonde_error *load_code(struct binary *binary)
 	if (!error)
 		return NULL;
 	binary->code_failure = strdup(sonde_error_message(error));
-	if (missing_defer(binary))
-		sonde_error_free(TAKE(error));
-	return error;
+	if (!binary->code_failure)
+		return error;
+	sonde_error_free(error);
+	missing_note(binary);
+	return NULL;
 }
 
 struct elf_file *binary_code_file(struct binary *binary)
@@ -169,7 +184,30 @@ bool binary_address(struct binary *binary, uint64_t ip, uint64_t map_start, uint
 	}
 	/* Old kernels report the vdso's address as its offset. */
 	*address = ip - map_start + (binary->kind == BINARY_VDSO ? 0 : map_offset);
-	return code && elf_file_address_of_offset(code, *address, address);
+	return code ? elf_file_address_of_offset(code, *address, address)
+		    : recorded_names_address(binary, *address, address);
+}
+
+static bool is_named(const struct symbol *symbol)
+{
+	return symbol && !(symbol->flags & SYMBOL_UNNAMED);
+}
+
+/* The recorder may have had a debug file where this machine has only the stripped binary. */
+static const struct symbol *prefer_recorded(struct binary *binary, uint64_t address,
+					    const struct symbol *found)
+{
+	const struct symbol *recorded = binary->slide ? NULL : recorded_names_find(binary, address);
+
+	if (found && !is_named(recorded))
+		return found;
+	if (is_named(recorded) && binary->code && !binary->key.in_kernel &&
+	    !binary->has_unfit_debug_file)
+		notes_warn(
+			binary_get_options(binary)->notes,
+			"cannot find the debug info that %s had when it was recorded\n" MISSING_DETAIL,
+			binary->key.path);
+	return recorded;
 }
 
 const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address, uint64_t time_ns)
@@ -177,9 +215,14 @@ const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address,
 	binary_load_symbols(binary);
 	if (binary->kind == BINARY_JIT)
 		return jit_find(binary, address, time_ns);
-	if (binary->code && binary->kind != BINARY_MODULE)
-		return elf_names_find(binary, address);
-	return symbol_table_find(&binary->symbols.table, address);
+
+	const struct symbol *found = binary->code && binary->kind != BINARY_MODULE
+					     ? elf_names_find(binary, address)
+					     : symbol_table_find(&binary->symbols.table, address);
+
+	if (is_named(found) || !binary_get_options(binary)->names)
+		return found;
+	return prefer_recorded(binary, address, found);
 }
 
 bool binary_changes_over_time(struct binary *binary, uint64_t ip)
@@ -199,6 +242,8 @@ struct sonde_error *binary_list_functions(struct binary *binary, const char *nam
 	binary_load_symbols(binary);
 	if (binary->kind == BINARY_JIT)
 		return jit_list(binary, name, functions);
+	if (!binary->symbols.table.symbols.count)
+		return recorded_names_list(binary, name, functions);
 	return symbol_table_list(&binary->symbols.table, name, functions);
 }
 

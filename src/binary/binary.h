@@ -17,6 +17,7 @@
 struct binary;
 struct binary_key;
 struct binary_set;
+struct meta;
 
 /* What these point to must outlive the set. All may be left zero. */
 struct binary_options {
@@ -39,6 +40,10 @@ struct binary_options {
 	/* The numbers in the store's keys, which only sonde's own recordings carry. */
 	uint64_t recording_id;
 	uint64_t boot_id;
+	/* Set if its facts carry names. More may come between two look-ups. */
+	const struct meta *names;
+	/* Its recorder has finished it, and so has seen all that its processes wrote. */
+	bool is_finished;
 	/* Never ask debuginfod: for work that must not wait. */
 	bool offline;
 	/* Collects every file that names come from, under the key at which it would be found. */
@@ -103,6 +108,10 @@ const char *binary_name(const struct binary *binary);
 /* As recorded, so it may be unknown. */
 const struct build_id *binary_build_id(const struct binary *binary);
 
+/* For JIT code: its process, and null or the JIT code that this was inherited from. */
+uint32_t binary_jit_pid(const struct binary *binary);
+struct binary *binary_jit_parent(struct binary *binary);
+
 /* The file with the code, or null. */
 struct elf_file *binary_code_file(struct binary *binary);
 /* Why there is no such file, or null if that is no failure. */
@@ -119,8 +128,9 @@ void binary_load_symbols(struct binary *binary);
 
 /*
  * Turns @ip, in a mapping at @map_start of the file from @map_offset, into the binary's own
- * address: the one in its ELF file, or else in kallsyms or the JIT map. Without the file, it yields
- * the file offset and returns false. Needs no symbols, but for the kernel and its modules.
+ * address: the one in its ELF file, or else in kallsyms or the JIT map. If neither the file nor the
+ * recording says how, it yields the file offset and returns false. Needs no symbols, but for the
+ * kernel and its modules.
  */
 bool binary_address(struct binary *binary, uint64_t ip, uint64_t map_start, uint64_t map_offset,
 		    uint64_t *address);

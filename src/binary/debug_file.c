@@ -7,6 +7,7 @@
 #include <stdarg.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "binary/debug_file_server.h"
 #include "binary/elf_file.h"
 
@@ -31,6 +32,8 @@ struct hunt {
 	/* From .gnu_debuglink; null if there is none. */
 	const char *link;
 	uint32_t link_crc;
+	/* Who chose the paths that are being tried. */
+	uid_t author;
 
 	struct found_file *found;
 	/* The places tried, for the message. */
@@ -137,6 +140,7 @@ PRINTF_LIKE(2, 3) static void try_path(struct hunt *hunt, const char *format, ..
 	char path[PATH_MAX + 1];
 	struct stat status;
 	va_list arguments;
+	int fd = -1;
 
 	if (hunt->found->path)
 		return;
@@ -145,14 +149,13 @@ PRINTF_LIKE(2, 3) static void try_path(struct hunt *hunt, const char *format, ..
 	vsnprintf(path, sizeof(path), format, arguments);
 	va_end(arguments);
 
-	/* Paths come from recordings, and merely opening a device can have effects. */
-	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-		note_place(hunt, path, "not a regular file");
-		return;
-	}
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (fd < 0 && errno != ENOENT && errno != ENOTDIR)
-		note_place(hunt, path, strerror(errno));
+	CLEANUP(sonde_error_freep)
+	struct sonde_error *error =
+		path_open_regular(&(struct path_request){ path, hunt->author }, &fd, &status);
+	int errnum = error ? sonde_error_errno(error) : 0;
+
+	if (error && errnum != ENOENT && errnum != ENOTDIR)
+		note_place(hunt, path, sonde_error_message(error));
 	else
 		consider(hunt, fd, path, path);
 }
@@ -267,7 +270,7 @@ static void collect_debug_file(const struct hunt *hunt)
 		file_set_add(hunt->search->files_used, &key, hunt->found->fd);
 }
 
-static void try_link(struct hunt *hunt)
+static void try_link(struct hunt *hunt, uid_t author)
 {
 	const char *symfs = hunt->search->symfs;
 
@@ -277,6 +280,7 @@ static void try_link(struct hunt *hunt)
 		try_link_below(hunt, symfs);
 		try_path(hunt, "%s/%s", symfs, hunt->link);
 	}
+	hunt->author = author;
 	try_link_below(hunt, "");
 	if (!hunt->id.size)
 		try_store(hunt, debug_file_key(hunt));
@@ -356,7 +360,7 @@ struct sonde_error *debug_file_find(const struct file_search *search, int binary
 		hunt.saw_unfit = false;
 		try_debug_files_by_id(&hunt);
 	}
-	try_link(&hunt);
+	try_link(&hunt, binary->status.st_uid);
 	try_server(&hunt, SERVER_DEBUG_FILE);
 	collect_debug_file(&hunt);
 	/* Worded alike for either content, so that the two searches make one warning. */
@@ -378,12 +382,17 @@ struct sonde_error *debug_file_find_shared(const struct file_search *search,
 					   const struct build_id *id, struct found_file *shared)
 {
 	struct hunt hunt = hunt_begin(search, link, id, NEED_ANYTHING, shared);
+	struct stat status;
 
 	try_symfs(&hunt);
+	if (fstat(debug->fd, &status) < 0)
+		return error_os(errno, "cannot read %s", debug->path);
+	hunt.author = status.st_uid;
 	if (link[0] == '/')
 		try_path(&hunt, "%s", link);
 	else
 		try_beside(&hunt, debug->path);
+	hunt.author = PATH_OWN;
 	try_debug_files_by_id(&hunt);
 	try_server(&hunt, SERVER_DEBUG_FILE);
 	collect_debug_file(&hunt);

@@ -54,8 +54,9 @@ static struct sonde_error *open_symbol_file(struct binary *binary)
 						    binary->key.path, DEBUG_SYMBOLS, &found);
 
 	/* Most installed binaries are stripped, so having no such file is not worth a warning. */
+	binary->has_unfit_debug_file = error && sonde_error_code(error) != SONDE_ERROR_NOT_FOUND;
 	if (error)
-		return sonde_error_code(error) == SONDE_ERROR_NOT_FOUND ? NULL : TAKE(error);
+		return binary->has_unfit_debug_file ? TAKE(error) : NULL;
 	return elf_file_from_fd(found.fd, found.path, &binary->symbol_file);
 }
 
@@ -100,8 +101,7 @@ static const struct symbol *name_range(struct binary *binary, const struct frame
 		return *known;
 
 	struct symbol *symbol = arena_alloc(&binary->arena, sizeof(*symbol));
-	const char *name =
-		arena_printf(&binary->arena, "%s+0x%" PRIx64, binary->name, range->start);
+	const char *name = arena_printf(&binary->arena, UNNAMED_FORMAT, binary->name, range->start);
 
 	if (!symbol || !name ||
 	    error_discard(unnamed_map_set(&binary->unnamed, range->start, symbol)))

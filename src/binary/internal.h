@@ -36,9 +36,22 @@ struct jit_source {
 	uint64_t fork_time_ns;
 
 	struct mapped_file dump;
-	/* How much of a live process's map has been read. */
+	/* How much of a live process's map has been read, and how large it was then. */
 	uint64_t read_bytes;
+	off_t seen_bytes;
+	/* The names come from the store or from --symfs, which leave nothing out. */
+	bool is_whole;
+	bool has_recorded;
 	bool warned;
+};
+
+/* Under the binary's lock. For JIT code only @next_fact is used. */
+struct recorded_names {
+	size_t next_fact;
+	/* In order of address. */
+	VEC(struct symbol *) functions;
+	uint64_t longest_bytes;
+	VEC(struct elf_segment) segments;
 };
 
 struct binary {
@@ -66,6 +79,8 @@ struct binary {
 	struct symbol_harvest symbols;
 	/* Other files that names point into. */
 	struct elf_file *symbol_file, *mini_debug_info;
+	/* That has had a warning of its own. */
+	bool has_unfit_debug_file;
 	struct kallsyms kallsyms;
 	/* For kernel code: its address when it ran, less its address in the symbols. */
 	uint64_t slide, kallsyms_slide;
@@ -75,6 +90,7 @@ struct binary {
 	/* For what grows with use. */
 	pthread_mutex_t lock;
 	struct unnamed_map unnamed;
+	struct recorded_names recorded;
 	struct arena arena;
 };
 
@@ -85,8 +101,10 @@ struct missing_binaries {
 	VEC(struct binary *) binaries;
 };
 
-/* missing.c: says whether it takes over the warning of @binary's code_failure. */
-bool missing_defer(struct binary *binary);
+/* missing.c: warns of @binary's code_failure, now or later. */
+#define MISSING_DETAIL \
+	"the recording has its function names, but lines and inlined functions are left out"
+void missing_note(struct binary *binary);
 
 /* binary_set.c */
 struct missing_binaries *binary_set_missing(struct binary_set *set);
@@ -109,7 +127,17 @@ bool recorded_on_this_machine(const struct binary_options *options);
 /* Whether it gives some other machine's name. */
 bool recorded_elsewhere(const struct binary_options *options);
 
+/* recorded_names.c */
+bool recorded_names_exist(struct binary *binary);
+bool recorded_names_address(struct binary *binary, uint64_t offset, uint64_t *address);
+const struct symbol *recorded_names_find(struct binary *binary, uint64_t address);
+MUST_CHECK struct sonde_error *recorded_names_list(struct binary *binary, const char *name,
+						   symbol_vec *functions);
+/* Yields the lines of the binary's next fact. The caller holds its lock. */
+bool recorded_names_next(struct binary *binary, struct buffer *lines);
+
 /* elf_names.c */
+#define UNNAMED_FORMAT "%s+0x%" PRIx64
 MUST_CHECK struct sonde_error *elf_names_load(struct binary *binary);
 const struct symbol *elf_names_find(struct binary *binary, uint64_t address);
 

@@ -1,30 +1,10 @@
-/* Finding the perf map or jitdump of a process, and naming its code from them. */
+/* Finding the names of a process's JIT code: in the store, the recording, or its own files. */
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 
 #include "base/file.h"
 #include "binary/internal.h"
-#include "binary/symbol_list.h"
-
-/* /tmp is open to all, so another user's file there could say anything. */
-static bool is_trusted(const struct stat *status)
-{
-	return S_ISREG(status->st_mode) &&
-	       (status->st_uid == geteuid() || status->st_uid == 0 || geteuid() == 0);
-}
-
-static int open_trusted(const char *root, const char *separator, const char *path)
-{
-	char whole[PATH_MAX + 1];
-	struct stat status;
-
-	snprintf(whole, sizeof(whole), "%s%s%s", root, separator, path);
-	if (stat(whole, &status) != 0 || !is_trusted(&status))
-		return -1;
-	return open(whole, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
+#include "binary/jit_file.h"
+#include "os/process.h"
 
 /* Only the PID ties such a file to a recording, and PIDs are used again. */
 static void warn_if_doubtful(const struct binary_options *options, int fd, const char *path)
@@ -43,20 +23,64 @@ static void warn_if_doubtful(const struct binary_options *options, int fd, const
 			   "names from %s may be wrong: it was made after the recording", path);
 }
 
-/* Returns -1 if there is no such file. */
-static int open_names(const struct binary *binary, struct store_key saved, const char *path)
+/*
+ * Once the process is gone, nothing says whose it was. A file from before the recording would have
+ * been taken by a recorder of sonde's, had it been the process's.
+ */
+static struct jit_author find_author(const struct binary *binary)
 {
 	const struct binary_options *options = binary_get_options(binary);
-	int fd = store_get(options->store, &saved);
+	struct jit_author running;
+
+	if (!recorded_elsewhere(options) && jit_author_identify(binary->key.pid, &running) &&
+	    (options->live || running.started_ns <= options->ended_realtime_ns))
+		return running;
+	return (struct jit_author){ geteuid(),
+				    options->recording_id ? options->started_realtime_ns : 0 };
+}
+
+/* These return -1 if there is no such file. */
+static int open_own(const struct binary *binary, const char *path)
+{
+	const struct binary_options *options = binary_get_options(binary);
+	struct jit_author author = find_author(binary);
+	int fd = -1;
+	struct sonde_error *refusal = jit_file_open((struct path_request){ path }, &author, &fd);
+
+	if (refusal)
+		notes_demote(
+			options->notes,
+			error_advise(
+				error_wrap(refusal, "not using %s", path),
+				"if you trust it, copy it to a folder and give that to --symfs"));
+	if (fd >= 0)
+		warn_if_doubtful(options, fd, path);
+	return fd;
+}
+
+static int open_below(const char *folder, const char *path)
+{
+	char whole[PATH_MAX + 1];
+	struct stat status;
+	int fd = -1;
+
+	snprintf(whole, sizeof(whole), "%s/%s", folder, path);
+	error_discard(path_open_regular(&(struct path_request){ whole }, &fd, &status));
+	return fd;
+}
+
+static int open_names(struct binary *binary, const struct store_key *saved, const char *path)
+{
+	const struct binary_options *options = binary_get_options(binary);
+	int fd = store_get(options->store, saved);
 
 	if (fd < 0 && options->symfs)
-		fd = open_trusted(options->symfs, "", path);
+		fd = open_below(options->symfs, path);
 	if (fd < 0 && options->symfs)
-		fd = open_trusted(options->symfs, "/", path_last_part(path));
-	if (fd < 0 && (fd = open_trusted("", "", path)) >= 0)
-		warn_if_doubtful(options, fd, path);
-	if (fd >= 0)
-		file_set_add(options->files_used, &saved, fd);
+		fd = open_below(options->symfs, path_last_part(path));
+	binary->jit.is_whole = fd >= 0;
+	if (fd < 0 && !(options->is_finished && binary->jit.has_recorded))
+		fd = open_own(binary, path);
 	return fd;
 }
 
@@ -78,41 +102,55 @@ static struct sonde_error *read_dump(struct binary *binary, int fd)
 static struct sonde_error *read_map(struct binary *binary, int fd)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
-	struct jit_source *jit = &binary->jit;
 
-	if (lseek(fd, jit->read_bytes, SEEK_SET) < 0)
-		return error_os(errno, "cannot read %s", binary->key.path);
-	TRY(symbol_list_read(fd, binary->key.path, &text));
+	TRY(jit_map_read(fd, binary->key.path, binary_get_options(binary)->live,
+			 &binary->jit.read_bytes, &text));
+	return text.bytes.count
+		       ? jit_table_add_map(&binary->jit.table, text.bytes.items, text.bytes.count)
+		       : NULL;
+}
 
-	/* A process that still runs may be in the middle of a line. */
-	while (binary_get_options(binary)->live && text.bytes.count &&
-	       *vec_last(&text.bytes) != '\n')
-		text.bytes.count--;
-	jit->read_bytes += text.bytes.count;
-	return jit_table_add_map(&jit->table, text.bytes.items, text.bytes.count);
+static struct sonde_error *read_recorded(struct binary *binary)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	while (!binary->jit.is_whole && recorded_names_next(binary, &text))
+		if (text.bytes.count)
+			TRY(jit_table_add_map(&binary->jit.table, text.bytes.items,
+					      text.bytes.count));
+	return buffer_check(&text);
+}
+
+typedef struct sonde_error *name_reader(struct binary *binary, int fd);
+
+/* Only a file that names something goes into a pack. */
+static struct sonde_error *read_file(struct binary *binary, struct store_key saved,
+				     const char *path, name_reader *read)
+{
+	CLEANUP(closep) int fd = open_names(binary, &saved, path);
+	struct sonde_error *error = fd >= 0 ? read(binary, fd) : NULL;
+
+	if (binary->jit.table.codes.count)
+		file_set_add(binary_get_options(binary)->files_used, &saved, fd);
+	return error;
 }
 
 static struct sonde_error *read_names(struct binary *binary)
 {
 	const struct binary_options *options = binary_get_options(binary);
-	const char *dump_path = binary->jit.dump_path;
+	CLEANUP(buffer_free) struct buffer first = { 0 };
+	struct jit_source *jit = &binary->jit;
 	uint64_t id = options->recording_id;
 	uint32_t pid = binary->key.pid;
 
-	if (dump_path) {
-		CLEANUP(closep)
-		int fd = open_names(binary, store_key_jit_dump(id, pid, 0), dump_path);
-
-		if (fd >= 0)
-			notes_demote(options->notes, read_dump(binary, fd));
-		if (binary->jit.table.codes.count)
-			return NULL;
-	}
-
-	CLEANUP(closep)
-	int fd = open_names(binary, store_key_jit_map(id, pid, 0), binary->key.path);
-
-	return fd >= 0 ? read_map(binary, fd) : NULL;
+	jit->has_recorded = recorded_names_next(binary, &first);
+	binary->recorded.next_fact = 0;
+	if (jit->dump_path)
+		notes_demote(options->notes, read_file(binary, store_key_jit_dump(id, pid, 0),
+						       jit->dump_path, read_dump));
+	if (!jit->table.codes.count)
+		TRY(read_file(binary, store_key_jit_map(id, pid, 0), binary->key.path, read_map));
+	return read_recorded(binary);
 }
 
 struct sonde_error *jit_load(struct binary *binary)
@@ -123,17 +161,28 @@ struct sonde_error *jit_load(struct binary *binary)
 	return error_first(error, jit_table_seal(&binary->jit.table));
 }
 
-static struct sonde_error *catch_up(struct binary *binary)
+static struct sonde_error *read_live_map(struct binary *binary)
 {
 	struct stat status;
 
-	if (stat(binary->key.path, &status) != 0 ||
-	    (uint64_t)status.st_size <= binary->jit.read_bytes)
+	if (stat(binary->key.path, &status) != 0 || status.st_size == binary->jit.seen_bytes)
 		return NULL;
+	binary->jit.seen_bytes = status.st_size;
 
-	CLEANUP(closep) int fd = open_trusted("", "", binary->key.path);
-	struct sonde_error *error = fd >= 0 ? read_map(binary, fd) : NULL;
+	CLEANUP(closep) int fd = open_own(binary, binary->key.path);
 
+	return fd >= 0 ? read_map(binary, fd) : NULL;
+}
+
+/* A process that runs keeps adding names, and so does a recording in a pipe. */
+static struct sonde_error *catch_up(struct binary *binary)
+{
+	size_t count = binary->jit.table.codes.count;
+	struct sonde_error *error =
+		binary_get_options(binary)->live ? read_live_map(binary) : read_recorded(binary);
+
+	if (binary->jit.table.codes.count == count)
+		return error;
 	return error_first(error, jit_table_seal(&binary->jit.table));
 }
 
@@ -157,8 +206,7 @@ static const struct symbol *find_or_step_back(struct binary **binary, uint64_t a
 
 	LOCK_SCOPE(&(*binary)->lock);
 
-	if (options->live)
-		notes_demote(options->notes, catch_up(*binary));
+	notes_demote(options->notes, catch_up(*binary));
 
 	const struct jit_code *code = jit_table_find(&jit->table, address, *time_ns, &ambiguous);
 
@@ -166,8 +214,9 @@ static const struct symbol *find_or_step_back(struct binary **binary, uint64_t a
 		warn_once(*binary, "some names from ",
 			  " may be wrong: it names an address twice, with no times to choose by");
 	if (!jit->table.codes.count && !jit->parent && !options->live)
-		warn_once(*binary, "no names for code that was made at run time: cannot find ",
-			  "\nsonde switches them on if its command is node, java or python itself");
+		warn_once(
+			*binary, "no names for code that was made at run time: cannot find ",
+			"\nsonde has Node.js write that file if its command is node or npm itself");
 	*time_ns = jit->fork_time_ns;
 	*binary = jit->parent;
 	return code ? &code->symbol : NULL;

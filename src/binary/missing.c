@@ -10,7 +10,7 @@ enum {
 };
 
 struct absentee {
-	const struct binary *binary;
+	struct binary *binary;
 	uint64_t samples;
 };
 
@@ -19,17 +19,34 @@ void missing_hold(struct binary_set *set)
 	binary_set_missing(set)->is_held = true;
 }
 
-bool missing_defer(struct binary *binary)
+static bool defer(struct binary *binary)
 {
 	struct missing_binaries *missing = binary_set_missing(binary->set);
 
 	/* There is one kernel, and its warning comes with a remedy. */
-	if (!missing->is_held || binary->kind == BINARY_KERNEL || !binary->code_failure)
+	if (!missing->is_held || binary->kind == BINARY_KERNEL || binary->kind == BINARY_JIT)
 		return false;
 
 	LOCK_SCOPE(&missing->lock);
 
 	return !error_discard(vec_push(&missing->binaries, binary));
+}
+
+static void warn(struct binary *binary)
+{
+	bool has_names = binary->kind != BINARY_JIT && recorded_names_exist(binary);
+
+	notes_warn(binary_get_options(binary)->notes, "%s%s", binary->code_failure,
+		   has_names ? "\n" MISSING_DETAIL : "");
+}
+
+void missing_note(struct binary *binary)
+{
+	/* The recording has all that the kernel's own list would have given. */
+	if (binary->key.in_kernel && binary_get_options(binary)->names)
+		return;
+	if (!defer(binary))
+		warn(binary);
 }
 
 struct sonde_error *missing_count(u64_vec *samples, const struct binary *binary, uint64_t count)
@@ -63,8 +80,9 @@ static struct sonde_error *sum_up(const struct absentee *rest, size_t count, str
 	}
 	TRY(buffer_check(&names));
 	notes_warn(notes,
-		   "no names for %zu more binaries, with %" PRIu64 " samples in all: %s\n"
+		   "no %s for %zu more binaries, with %" PRIu64 " samples in all: %s\n"
 		   "pass their files with --symfs; 'sonde report --dsos NAME' says why for one",
+		   binary_get_options(rest->binary)->names ? "lines or inlined functions" : "names",
 		   count, samples, buffer_string(&names));
 	return NULL;
 }
@@ -86,13 +104,13 @@ struct sonde_error *missing_report(struct binary_set *set, const u64_vec *sample
 	missing->binaries.count = 0;
 	vec_sort(&ranked, compare_absentees);
 	for (size_t i = 0; i < ranked.count; i++) {
-		const struct binary *binary = ranked.items[i].binary;
+		struct binary *binary = ranked.items[i].binary;
 		struct notes *notes = binary_get_options(binary)->notes;
 
 		/* A summary of one would be no shorter. */
 		if (i == EXPLAINED_BINARIES && ranked.count > i + 1)
 			return sum_up(&ranked.items[i], ranked.count - i, notes);
-		notes_warn(notes, "%s", binary->code_failure);
+		warn(binary);
 	}
 	return NULL;
 }

@@ -10,11 +10,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/fs.h>
 #include <pwd.h>
 #include <stdatomic.h>
-#include <sys/ioctl.h>
-#include <sys/sendfile.h>
 #include <time.h>
 
 #include "base/file.h"
@@ -31,7 +28,6 @@ enum {
 	/* Leaves room in a path for all that the layout adds. */
 	DIRECTORY_LIMIT_BYTES = PATH_MAX - 256,
 	LABEL_LIMIT_BYTES = PATH_MAX,
-	COPY_STEP_BYTES = 1 << 30,
 	/* A draft that has not been written to for this long was left by a run that died. */
 	ABANDONED_SECONDS = 3600,
 };
@@ -232,23 +228,6 @@ static struct sonde_error *finish_entry(struct store *store, const struct store_
 	return draft_publish(content, entry_path(store, key, "").text);
 }
 
-static struct sonde_error *copy_file(int from, int to, off_t size_bytes)
-{
-	if (ioctl(to, FICLONE, from) == 0)
-		return NULL;
-	/* Unlike copy_file_range(), this works from one file system to another. */
-	for (off_t offset = 0; offset < size_bytes;) {
-		ssize_t sent = TEMP_FAILURE_RETRY(
-			sendfile(to, from, &offset, MIN(size_bytes - offset, COPY_STEP_BYTES)));
-
-		if (sent < 0)
-			return error_os(errno, "the copy failed");
-		if (sent == 0)
-			return error_new(SONDE_ERROR_OTHER, "it shrank during the copy");
-	}
-	return NULL;
-}
-
 static uint64_t changed_ns(const struct stat *status)
 {
 	return (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec;
@@ -258,7 +237,6 @@ struct sonde_error *store_put_file(struct store *store, const struct store_key *
 				   const char *label, int fd)
 {
 	CLEANUP(draft_close) struct draft draft = { .fd = -1 };
-	bool only_grows = key->kind == STORE_JIT_MAP || key->kind == STORE_JIT_DUMP;
 	struct stat before, after;
 
 	if (fstat(fd, &before) < 0)
@@ -269,10 +247,12 @@ struct sonde_error *store_put_file(struct store *store, const struct store_key *
 		return NULL;
 
 	TRY(begin_entry(store, key, label, before.st_size, &draft));
-	TRY_WRAP(copy_file(fd, draft.fd, before.st_size), "cannot save %s in %s", label,
-		 store->directory);
-	if (!only_grows && (fstat(fd, &after) < 0 || changed_ns(&after) != changed_ns(&before)))
+	TRY_WRAP(fd_copy(fd, draft.fd), "cannot save %s in %s", label, store->directory);
+	if (fstat(fd, &after) < 0 || changed_ns(&after) != changed_ns(&before))
 		return error_new(SONDE_ERROR_OTHER, "%s changed while it was being saved", label);
+	/* Root's copy keeps its owner, so that the paths in it are trusted no more than before. */
+	if (fchown(draft.fd, before.st_uid, -1) < 0 && errno != EPERM && errno != EINVAL)
+		return error_os(errno, "cannot save %s in %s", label, store->directory);
 	return finish_entry(store, key, label, &draft);
 }
 

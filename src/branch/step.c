@@ -1,8 +1,10 @@
 #include "branch/step.h"
 
 #include "base/clock.h"
+#include "binary/elf_file.h"
 #include "branch/step_thread.h"
 #include "branch/trigger.h"
+#include "workload/shield.h"
 
 enum {
 	/* Threads that always have a stop ready must not keep Ctrl-C from being seen. */
@@ -15,19 +17,39 @@ struct stepper {
 	const struct step_options *options;
 	struct step_summary *summary;
 	struct step_context context;
-	struct trigger *trigger;
+	struct entry_finder finder;
+	/* Never armed if there is none. */
+	struct trigger trigger;
 	/* Those that are stepped, by tid. The others run at full speed. */
 	struct thread_map threads;
 	/* Of the threads that are done. The next call starts here. */
 	uint64_t latest_time;
 	bool has_all_calls;
+	bool has_seen_exec;
 };
 
 static void stepper_free(struct stepper *stepper)
 {
 	tracer_freep(&stepper->context.tracer);
-	trigger_freep(&stepper->trigger);
+	entry_finder_free(&stepper->finder);
 	thread_map_free(&stepper->threads);
+}
+
+/* Its runtime preempts a goroutine that takes so long, over and over, and it never gets further. */
+static struct sonde_error *refuse_go(pid_t pid)
+{
+	CLEANUP(elf_file_closep) struct elf_file *program = NULL;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+	if (error_discard(elf_file_open(path, &program)) ||
+	    !(elf_file_section(program, ".go.buildinfo") ||
+	      elf_file_section(program, ".gopclntab")))
+		return NULL;
+	return error_new(SONDE_ERROR_UNSUPPORTED,
+			 "process %d is a Go program, which makes no progress when it is stepped\n"
+			 "use --engine sample or --engine pt",
+			 pid);
 }
 
 static struct sonde_error *add_thread(struct stepper *stepper, const struct tracee *tracee,
@@ -49,7 +71,8 @@ static struct sonde_error *end_all_threads(struct stepper *stepper)
 
 static struct sonde_error *begin_call(struct stepper *stepper, const struct tracee *tracee)
 {
-	trigger_disarm(stepper->trigger);
+	trigger_disarm(&stepper->trigger);
+	TRY(refuse_go(tracee->process->pid));
 	stepper->summary->calls++;
 	TRY(add_thread(stepper, tracee, stepper->latest_time));
 	return step_thread_limit_to_call(thread_map_find(&stepper->threads, tracee->tid),
@@ -61,7 +84,7 @@ static struct sonde_error *end_call(struct stepper *stepper)
 {
 	TRY(end_all_threads(stepper));
 	stepper->has_all_calls = stepper->summary->calls >= stepper->options->call_count;
-	return stepper->has_all_calls ? NULL : trigger_arm(stepper->trigger);
+	return stepper->has_all_calls ? NULL : trigger_arm(&stepper->trigger);
 }
 
 static struct sonde_error *end_thread(struct stepper *stepper, const struct step_thread *thread)
@@ -78,7 +101,7 @@ static struct sonde_error *end_thread(struct stepper *stepper, const struct step
 static struct sonde_error *take_exec(struct stepper *stepper, const struct stop *stop)
 {
 	const struct step_thread *thread = thread_map_find(&stepper->threads, stop->former_tid);
-	bool stays_stepped = thread ? !thread->call.sp : !stepper->trigger;
+	bool stays_stepped = thread ? !thread->call.sp : !stepper->options->trigger;
 	uint64_t time = thread ? thread->time : 0;
 
 	if (thread)
@@ -110,14 +133,30 @@ static struct sonde_error *take_stepped(struct stepper *stepper, struct step_thr
 	}
 }
 
+/* A Go program that only starts the one with the trigger is never stepped, and so is welcome. */
+static struct sonde_error *check_program(struct stepper *stepper, const struct tracee *tracee,
+					 bool has_trigger)
+{
+	struct workload *workload = stepper->options->workload;
+	bool is_command = tracee->tid == workload_pid(workload) && !stepper->has_seen_exec;
+	struct sonde_error *error =
+		has_trigger || !stepper->options->trigger ? refuse_go(tracee->tid) : NULL;
+
+	stepper->has_seen_exec = true;
+	if (error && is_command)
+		workload_cancel(workload);
+	return error;
+}
+
 static struct sonde_error *take_stop(struct stepper *stepper, const struct stop *stop)
 {
-	bool hit = false;
+	bool hit, was_found = stepper->finder.was_found;
 
 	if (stop->kind == STOP_EXEC)
 		TRY(take_exec(stepper, stop));
-	if (stepper->trigger)
-		TRY(trigger_take(stepper->trigger, stop, &hit));
+	TRY(trigger_take(&stepper->trigger, stop, &hit));
+	if (stop->kind == STOP_EXEC)
+		TRY(check_program(stepper, stop->tracee, stepper->finder.was_found && !was_found));
 	if (hit)
 		TRY(begin_call(stepper, stop->tracee));
 
@@ -135,10 +174,12 @@ static struct sonde_error *start(struct stepper *stepper)
 	struct tracer **tracer = &stepper->context.tracer;
 	const struct tracee *tracee;
 
+	vec_for_each (pid, &options->scope->pids)
+		TRY(refuse_go(*pid));
+	shield_leave_job();
 	TRY(tracer_new(options->workload, options->scope, options->machine, tracer));
 	if (options->trigger) {
-		TRY(trigger_new(options->trigger, *tracer, options->code, is_attached,
-				&stepper->trigger));
+		TRY(trigger_start(&stepper->trigger, &stepper->finder, *tracer, is_attached));
 	} else if (is_attached) {
 		for (size_t i = 0; (tracee = tracer_thread(*tracer, i)); i++)
 			TRY(add_thread(stepper, tracee, 0));
@@ -158,7 +199,7 @@ static struct sonde_error *step_some(struct stepper *stepper)
 		TRY(tracer_next(stepper->context.tracer, &stop));
 		if (stop.kind == STOP_NONE)
 			return workload_await_news(stepper->options->workload,
-						   stepper->options->deadline_ns);
+						   workload_deadline(stepper->options->workload));
 		TRY(take_stop(stepper, &stop));
 	}
 	return NULL;
@@ -168,12 +209,15 @@ struct sonde_error *step_run(const struct step_options *options, const struct br
 			     struct step_summary *summary)
 {
 	CLEANUP(stepper_free)
-	struct stepper stepper = { options, summary, { .code = options->code, .sink = sink } };
+	struct stepper stepper = { options,
+				   summary,
+				   { .code = options->code, .sink = sink },
+				   { options->trigger, options->code } };
 
 	*summary = (struct step_summary){ 0 };
 	TRY(start(&stepper));
-	for (bool over = false;
-	     !over && !stepper.has_all_calls && clock_monotonic_ns() < options->deadline_ns;) {
+	for (bool over = false; !over && !stepper.has_all_calls &&
+				clock_monotonic_ns() < workload_deadline(options->workload);) {
 		TRY(workload_check(options->workload, &over));
 		if (!over)
 			TRY(step_some(&stepper));
@@ -181,7 +225,7 @@ struct sonde_error *step_run(const struct step_options *options, const struct br
 		notes_progress(options->notes, "stepping", summary->instructions, 0);
 	}
 	notes_progress(options->notes, NULL, 0, 0);
-	if (stepper.trigger && !summary->calls)
-		return trigger_explain_miss(stepper.trigger);
+	if (options->trigger && !summary->calls)
+		return entry_finder_explain_miss(&stepper.finder);
 	return end_all_threads(&stepper);
 }

@@ -18,8 +18,6 @@ struct step_options {
 	/* Null, or the function whose calls are all that is stepped, and how many of them. */
 	const char *trigger;
 	unsigned int call_count;
-	/* From workload_deadline(). */
-	uint64_t deadline_ns;
 	/* Optional. Nothing that the workload does from then on is missed. */
 	void (*on_ready)(const struct step_options *options);
 	struct notes *notes;
@@ -30,7 +28,7 @@ struct step_summary {
 	unsigned int calls;
 };
 
-/* It is an error if the trigger is never called. */
+/* Call it behind shield_raise(). It is an error if the trigger is never called. */
 MUST_CHECK struct sonde_error *step_run(const struct step_options *options,
 					const struct branch_sink *sink,
 					struct step_summary *summary);

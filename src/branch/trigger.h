@@ -1,25 +1,26 @@
 /*
- * Noticing that any thread enters a function, by a breakpoint on each function of that name. They
- * are set as programs start and libraries are loaded, before any of their code has run.
+ * Stopping any traced thread that enters a function, by a breakpoint in each function of that name.
+ * They are set as programs start and libraries are loaded, before any of their code has run.
  */
 #pragma once
 
-#include "branch/live_code.h"
+#include "branch/entry_finder.h"
 #include "workload/tracer.h"
 
-struct trigger;
+struct trigger {
+	struct entry_finder *finder;
+	struct tracer *tracer;
+	bool is_armed;
+};
 
 /*
- * The arguments must outlive the trigger. If the tracer's processes are @running already, one of
- * them must have the function; otherwise it is looked for from their next exec on.
+ * The arguments must outlive the trigger, which starts armed. If the tracer's processes are
+ * @running already, one of them must have the function; otherwise it is looked for from their next
+ * exec on.
  */
-MUST_CHECK struct sonde_error *trigger_new(const char *name, struct tracer *tracer,
-					   struct live_code *code, bool running,
-					   struct trigger **trigger);
-void trigger_free(struct trigger *trigger);
-DEFINE_CLEANUP(struct trigger, trigger_free)
+MUST_CHECK struct sonde_error *trigger_start(struct trigger *trigger, struct entry_finder *finder,
+					     struct tracer *tracer, bool running);
 
-/* It starts armed. */
 MUST_CHECK struct sonde_error *trigger_arm(struct trigger *trigger);
 void trigger_disarm(struct trigger *trigger);
 
@@ -29,6 +30,3 @@ MUST_CHECK struct sonde_error *trigger_take(struct trigger *trigger, const struc
 
 /* Lets a thread go on at full speed from any stop that trigger_take() has seen. */
 void trigger_resume(const struct stop *stop);
-
-/* Why there has been no hit. */
-MAKES_ERROR struct sonde_error *trigger_explain_miss(const struct trigger *trigger);

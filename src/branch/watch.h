@@ -1,6 +1,7 @@
 /* What `sonde trace` adds to a recording: snapshots of Intel PT, and a trigger that ends it. */
 #pragma once
 
+#include "branch/hardware_trigger.h"
 #include "branch/trigger.h"
 #include "capture/capture.h"
 #include "capture/pt_rings.h"
@@ -10,7 +11,7 @@ struct watch_options {
 	bool takes_snapshots;
 	/* A power of two, or 0 to have it chosen. */
 	size_t ring_bytes;
-	/* Null, or the function at which to take a snapshot, and how often. */
+	/* Null, or the function at which to take a snapshot, and how often. It takes a shield. */
 	const char *trigger;
 	unsigned int hit_count;
 	/* Optional. */
@@ -25,9 +26,11 @@ struct watch {
 	/* The rest is private. */
 	const struct capture_options *capture;
 	struct pt_rings rings;
-	struct live_code *code;
+	struct entry_finder finder;
+	/* While the trigger is armed, one of these two is set. */
+	struct hardware_trigger *hardware;
 	struct tracer *tracer;
-	struct trigger *trigger;
+	struct trigger trigger;
 };
 
 /* The capture that is given the watch's addon releases all that it holds. */

@@ -8,6 +8,7 @@
 #include "capture/sampler.h"
 #include "capture/sleepers.h"
 #include "capture/throttling.h"
+#include "os/process.h"
 
 enum {
 	/* A program that lives this long has its files opened before it, or its container, ends. */
@@ -18,6 +19,11 @@ enum phase {
 	PHASE_SAMPLING,
 	/* The last samples are on their way to the disk while the command takes its time to end. */
 	PHASE_STOPPED,
+};
+
+struct cpu_time {
+	uint64_t user_ns;
+	uint64_t system_ns;
 };
 
 struct capture {
@@ -31,8 +37,8 @@ struct capture {
 
 	enum phase phase;
 	atomic_bool stop_requested;
-	bool addon_has_enough;
-	uint64_t deadline_ns;
+	/* The sampling ends before the command has to. */
+	atomic_bool spares_command;
 	/* Records made up at the start, until the first round takes them. */
 	struct buffer opening;
 	bool last_round_had_records;
@@ -130,9 +136,14 @@ static struct sonde_error *describe_running(struct capture *capture)
 /* False unless processes are all that is measured, and each of them is still there. */
 static bool read_attached_time(const struct scope *scope, struct cpu_time *total)
 {
-	vec_for_each (pid, &scope->pids)
-		if (!running_add_cpu_time(*pid, total))
+	struct process_stat stat;
+
+	vec_for_each (pid, &scope->pids) {
+		if (!process_stat_read(*pid, &stat))
 			return false;
+		total->user_ns += stat.user_ns;
+		total->system_ns += stat.system_ns;
+	}
 	return scope->pids.count && !scope->tids.count;
 }
 
@@ -153,7 +164,7 @@ struct sonde_error *capture_start(struct capture *capture)
 
 	/* In this order, a mapping made meanwhile is reported twice rather than never. */
 	TRY(sampler_enable(&capture->sampler));
-	capture->deadline_ns = workload_deadline(capture->options.duration_ns);
+	workload_limit(capture->options.workload, capture->options.duration_ns);
 	capture->has_time_before =
 		read_attached_time(capture->options.scope, &capture->time_before);
 	TRY(describe_running(capture));
@@ -172,7 +183,7 @@ static struct sonde_error *take_mapping(struct capture *capture, const struct re
 	struct build_id id;
 
 	TRY(record_decode_mmap(record, &mapping));
-	TRY(files_hold(capture->files, &mapping, &id));
+	TRY(files_hold(capture->files, &mapping, !capture->opening.bytes.count, &id));
 	buffer_append(out, record->bytes, record->size_bytes);
 	if (id.size && !mapping.build_id.size && !out->failed)
 		build_set_build_id(out->bytes.items + out->bytes.count - record->size_bytes, &id);
@@ -238,14 +249,15 @@ static struct sonde_error *take_record(struct capture *capture,
 
 static struct sonde_error *take_opening(struct capture *capture, struct buffer *out)
 {
-	CLEANUP(buffer_free) struct buffer opening = TAKE(capture->opening);
+	struct buffer *opening = &capture->opening;
 
-	for (size_t offset = 0; offset < opening.bytes.count;) {
-		const struct perf_event_header *header = (void *)(opening.bytes.items + offset);
+	for (size_t offset = 0; offset < opening->bytes.count;) {
+		const struct perf_event_header *header = (void *)(opening->bytes.items + offset);
 
 		TRY(take_record(capture, header, out));
 		offset += header->size;
 	}
+	buffer_free(opening);
 	return NULL;
 }
 
@@ -261,6 +273,8 @@ static struct sonde_error *count_loss(struct cpu_ring *cpu, const struct perf_ev
 
 static struct sonde_error *drain_rings(struct capture *capture, struct buffer *out)
 {
+	struct capture_addon *addon = capture->options.addon;
+
 	vec_for_each (cpu, &capture->sampler.rings) {
 		const struct perf_event_header *header;
 
@@ -268,8 +282,12 @@ static struct sonde_error *drain_rings(struct capture *capture, struct buffer *o
 			continue;
 		ring_begin(&cpu->ring);
 		while ((header = ring_next(&cpu->ring, capture->scratch))) {
+			struct record record = record_from_header(header);
+
 			if (header->type == PERF_RECORD_LOST)
 				TRY(count_loss(cpu, header));
+			if (addon)
+				TRY(addon->follow(addon, &record));
 			TRY(take_record(capture, header, out));
 		}
 	}
@@ -312,10 +330,10 @@ static struct sonde_error *sample_round(struct capture *capture, struct buffer *
 {
 	struct workload *workload = capture->options.workload;
 	struct capture_addon *addon = capture->options.addon;
-	uint64_t now_ns = clock_monotonic_ns();
-	uint64_t left_ns = capture->deadline_ns - MIN(now_ns, capture->deadline_ns);
+	uint64_t now_ns = clock_monotonic_ns(), deadline_ns = workload_deadline(workload);
+	uint64_t left_ns = deadline_ns - MIN(now_ns, deadline_ns);
 	int wait_ms = MIN(left_ns / NS_PER_MS + 1, POLL_MS);
-	bool over;
+	bool over, has_enough = false;
 
 	if (capture->sleepers)
 		wait_ms = sleepers_interval_ms(capture->sleepers, wait_ms);
@@ -325,9 +343,12 @@ static struct sonde_error *sample_round(struct capture *capture, struct buffer *
 		TRY(sampler_wait(&capture->sampler, workload_fd(workload), wait_ms));
 	TRY(workload_check(workload, &over));
 	if (addon)
-		TRY(addon->poll(addon, out, &capture->addon_has_enough));
-	over |= capture->stop_requested || capture->addon_has_enough;
-	if (!over && clock_monotonic_ns() < capture->deadline_ns) {
+		TRY(addon->poll(addon, out, &has_enough));
+	if (has_enough)
+		capture_stop(capture,
+			     scope_is_attached(capture->options.scope) ? STOP_ALL : STOP_SAMPLING);
+	files_release_idle(capture->files);
+	if (!over && !capture->stop_requested && clock_monotonic_ns() < deadline_ns) {
 		TRY(drain_rings(capture, out));
 		if (capture->sleepers)
 			sleepers_read(capture->sleepers, out);
@@ -350,11 +371,11 @@ static struct sonde_error *sample_round(struct capture *capture, struct buffer *
 static struct sonde_error *closing_round(struct capture *capture, struct buffer *out)
 {
 	const struct scope *scope = capture->options.scope;
+	struct workload *workload = capture->options.workload;
 
-	if (capture->addon_has_enough && !scope_is_attached(scope))
-		TRY(workload_wait(capture->options.workload, capture->deadline_ns,
-				  &(bool){ false }));
-	TRY(workload_finish(capture->options.workload, &capture->result));
+	if (capture->spares_command && workload_pid(workload))
+		TRY(workload_wait(workload, workload_deadline(workload), &(bool){ false }));
+	TRY(workload_finish(workload, &capture->result));
 	if (!scope_is_attached(scope) && !scope_is_system_wide(scope))
 		report_cpu_time(out, capture->result.user_ns, capture->result.system_ns);
 	return NULL;
@@ -377,8 +398,9 @@ struct sonde_error *capture_next(struct capture *capture, struct buffer *records
 	return buffer_check(records);
 }
 
-void capture_stop(struct capture *capture)
+void capture_stop(struct capture *capture, enum stop_extent extent)
 {
+	capture->spares_command = extent == STOP_SAMPLING;
 	capture->stop_requested = true;
 }
 

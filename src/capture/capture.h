@@ -24,6 +24,8 @@ struct capture_addon {
 				    const struct sampler *sampler, struct buffer *records);
 	/* The command is about to be released. */
 	struct sonde_error *(*start)(struct capture_addon *addon);
+	/* Each record from the rings. */
+	struct sonde_error *(*follow)(struct capture_addon *addon, const struct record *record);
 	/* In each round. With @has_enough the sampling ends, and a command runs on to its end. */
 	struct sonde_error *(*poll)(struct capture_addon *addon, struct buffer *records,
 				    bool *has_enough);
@@ -79,8 +81,15 @@ MUST_CHECK struct sonde_error *capture_start(struct capture *capture);
 MUST_CHECK struct sonde_error *capture_next(struct capture *capture, struct buffer *records,
 					    bool *ended);
 
-/* Makes the stream end soon, as if the time were over. Any thread may call this. */
-void capture_stop(struct capture *capture);
+enum stop_extent {
+	/* As if the time were over. */
+	STOP_ALL,
+	/* A command runs on, and the stream ends with it. */
+	STOP_SAMPLING,
+};
+
+/* Any thread may call this. */
+void capture_stop(struct capture *capture, enum stop_extent extent);
 
 /* See files_fetch(). Any thread may call this. */
 MUST_CHECK struct sonde_error *capture_fetch(struct capture *capture,

@@ -4,20 +4,33 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
+#include "base/file.h"
 #include "base/parallel.h"
+#include "base/path.h"
 #include "capture/image.h"
+#include "os/process.h"
 
 enum {
 	/* Holding files must never starve the rest of the program of descriptors. */
-	SPARE_DESCRIPTORS = 128
+	SPARE_DESCRIPTORS = 128,
+	/* Copying must not keep the rings from being read, nor fill the memory. */
+	MAX_COPY_BYTES = 32 << 20,
+	MAX_COPIED_BYTES = 256 << 20,
 };
 
+#define RELEASE_INTERVAL_NS (100 * NS_PER_MS)
+
 struct held_file {
+	/* -1 once it has been let go. */
 	int fd;
 	struct timespec modified;
+	/* The latest process to map it, if it is to be held only as long as that lives. Else 0. */
+	pid_t user;
 };
 
 /* By files_identity(). */
@@ -27,6 +40,8 @@ struct files {
 	pthread_mutex_t lock;
 	struct held_map held;
 	rlim_t descriptor_limit;
+	uint64_t copied_bytes;
+	uint64_t released_ns;
 };
 
 static bool names_a_file(const struct mmap_record *mapping)
@@ -37,13 +52,10 @@ static bool names_a_file(const struct mmap_record *mapping)
 /* Devices are not compared, because overlayfs and btrfs give stat() another than the mapping. */
 static int open_if_same(const char *path, const struct mmap_record *mapping)
 {
+	CLEANUP(closep) int fd = -1;
 	struct stat status;
 
-	/* Opening a device or a FIFO that has taken the name could block, or have effects. */
-	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-		return -1;
-	CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (fd < 0 || fstat(fd, &status) < 0)
+	if (error_discard(path_open_regular(&(struct path_request){ path }, &fd, &status)))
 		return -1;
 	if (!mapping->build_id.size)
 		return status.st_ino == mapping->inode ? take_fd(&fd) : -1;
@@ -97,29 +109,96 @@ static bool is_unchanged(const struct held_file *file)
 	       status.st_mtim.tv_nsec == file->modified.tv_nsec;
 }
 
+/* Before Linux 5.8, all files seem to be on one mount. */
+static uint64_t mount_of(int folder_fd, const char *path)
+{
+	struct statx status = { 0 };
+
+	statx(folder_fd, path, AT_EMPTY_PATH, STATX_MNT_ID, &status);
+	return status.stx_mnt_id;
+}
+
+/* An open file keeps its mount busy, which harms nobody if something else does that too. */
+static bool may_be_unmounted(int fd, pid_t pid)
+{
+	uint64_t mount = mount_of(fd, "");
+	char root[PROCESS_PATH_BYTES];
+	const char *const busy[] = { "/", "/usr", ".", "/proc/self/exe",
+				     process_root(pid, root) ?: "/" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(busy); i++)
+		if (mount_of(AT_FDCWD, busy[i]) == mount)
+			return false;
+	return true;
+}
+
+/* A script may run a program and unmount it at once, sooner than its end could be noticed. */
+static bool replace_by_copy(struct files *files, int *fd, struct stat *status)
+{
+	if (status->st_size > MAX_COPY_BYTES ||
+	    files->copied_bytes + status->st_size > MAX_COPIED_BYTES)
+		return false;
+	CLEANUP(closep) int copy = memfd_create("binary", MFD_CLOEXEC);
+
+	if (error_discard(fd_copy(*fd, copy)) ||
+	    (fchown(copy, status->st_uid, -1) < 0 && errno != EPERM) || fstat(copy, status) < 0)
+		return false;
+	files->copied_bytes += status->st_size;
+	lseek(copy, 0, SEEK_SET);
+	closep(fd);
+	*fd = take_fd(&copy);
+	return true;
+}
+
+static bool is_held(struct files *files, const struct mmap_record *mapping)
+{
+	struct held_file *held = held_map_find(&files->held, files_identity(mapping));
+
+	if (held && held->user)
+		held->user = mapping->pid;
+	return held && held->fd >= 0;
+}
+
 static struct sonde_error *hold_file(struct files *files, const struct mmap_record *mapping,
-				     struct build_id *build_id)
+				     bool is_new, struct build_id *build_id)
 {
 	struct mmap_record identified = *mapping;
 	struct stat status;
 
-	if (held_map_find(&files->held, files_identity(mapping)))
+	if (is_held(files, mapping))
 		return NULL;
 	CLEANUP(closep) int fd = files_open_mapped(mapping);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return NULL;
 	if (!mapping->build_id.size)
 		*build_id = identified.build_id = image_build_id(fd);
-
-	uint64_t identity = files_identity(&identified);
-	if (!can_keep(files, fd) || held_map_find(&files->held, identity))
+	if (!can_keep(files, fd) || is_held(files, &identified))
 		return NULL;
-	TRY(held_map_set(&files->held, identity, (struct held_file){ fd, status.st_mtim }));
+
+	bool is_in_the_way = may_be_unmounted(fd, mapping->pid) &&
+			     !(is_new && replace_by_copy(files, &fd, &status));
+
+	TRY(held_map_set(
+		&files->held, files_identity(&identified),
+		(struct held_file){ fd, status.st_mtim, is_in_the_way ? mapping->pid : 0 }));
 	take_fd(&fd);
 	return NULL;
 }
 
-struct sonde_error *files_hold(struct files *files, const struct mmap_record *mapping,
+void files_release_idle(struct files *files)
+{
+	uint64_t now_ns = clock_monotonic_ns();
+
+	LOCK_SCOPE(&files->lock);
+	if (now_ns - files->released_ns < RELEASE_INTERVAL_NS)
+		return;
+	files->released_ns = now_ns;
+	map_for_each (entry, &files->held)
+		if (entry->value.user && entry->value.fd >= 0 && process_is_gone(entry->value.user))
+			closep(&entry->value.fd);
+}
+
+struct sonde_error *files_hold(struct files *files, const struct mmap_record *mapping, bool is_new,
 			       struct build_id *build_id)
 {
 	*build_id = mapping->build_id;
@@ -127,7 +206,7 @@ struct sonde_error *files_hold(struct files *files, const struct mmap_record *ma
 		return NULL;
 
 	LOCK_SCOPE(&files->lock);
-	return hold_file(files, mapping, build_id);
+	return hold_file(files, mapping, is_new, build_id);
 }
 
 static struct sonde_error *fetch_mapped(struct files *files, const struct mmap_record *mapping,
@@ -138,7 +217,7 @@ static struct sonde_error *fetch_mapped(struct files *files, const struct mmap_r
 
 	if (held && is_unchanged(held))
 		*fd = fcntl(held->fd, F_DUPFD_CLOEXEC, 0);
-	else if (held && !mapping->build_id.size)
+	else if (held && held->fd >= 0 && !mapping->build_id.size)
 		return error_new(SONDE_ERROR_NOT_FOUND, "it was overwritten after it was mapped");
 	else
 		*fd = files_open_mapped(mapping);
@@ -183,7 +262,7 @@ void files_free(struct files *files)
 	if (!files)
 		return;
 	map_for_each (entry, &files->held)
-		close(entry->value.fd);
+		closep(&entry->value.fd);
 	held_map_free(&files->held);
 	pthread_mutex_destroy(&files->lock);
 	free(files);

@@ -32,9 +32,15 @@ struct files;
 MUST_CHECK struct sonde_error *files_new(struct files **files);
 void files_free(struct files *files);
 
-/* Keeps the file of @mapping within reach. Yields its build ID, which may be unknown. */
+/*
+ * Keeps the file of @mapping within reach, and yields its build ID, which may be unknown. @is_new
+ * says that the mapping was made while recording.
+ */
 MUST_CHECK struct sonde_error *files_hold(struct files *files, const struct mmap_record *mapping,
-					  struct build_id *build_id);
+					  bool is_new, struct build_id *build_id);
+
+/* Lets go of what would keep a mount busy that the recorded processes no longer do. */
+void files_release_idle(struct files *files);
 
 /*
  * The descriptor is the caller's. The error's code is NOT_FOUND if the file is out of reach. Only

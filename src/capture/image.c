@@ -10,7 +10,8 @@
 
 enum {
 	MAX_NOTES_BYTES = 4096,
-	MAX_SEGMENTS = 256
+	MAX_SEGMENTS = 256,
+	MAX_TABLE_BYTES = 16 << 20,
 };
 
 static bool read_at(int fd, void *bytes, size_t size_bytes, uint64_t offset)
@@ -61,6 +62,72 @@ struct build_id image_build_id(int fd)
 			id = build_id_from_notes(notes, size, false);
 	}
 	return id;
+}
+
+/* What to add to one of the file's addresses to get the process's. */
+static bool find_bias(int fd, const ElfW(Ehdr) * header, uint64_t code_start, uint64_t code_offset,
+		      uint64_t *bias)
+{
+	ElfW(Phdr) segment;
+
+	for (size_t i = 0; i < header->e_phnum && read_at(fd, &segment, sizeof(segment),
+							  header->e_phoff + i * sizeof(segment));
+	     i++) {
+		*bias = code_start - code_offset + segment.p_offset - segment.p_vaddr;
+		if (segment.p_type == PT_LOAD && segment.p_flags & PF_X &&
+		    code_offset < segment.p_offset + segment.p_filesz)
+			return true;
+	}
+	return false;
+}
+
+static bool read_section(int fd, const ElfW(Ehdr) * header, size_t index, ElfW(Shdr) * section)
+{
+	return index < header->e_shnum &&
+	       read_at(fd, section, sizeof(*section), header->e_shoff + index * sizeof(*section));
+}
+
+/* Null, or a copy with a terminator behind it. */
+static void *load_section(int fd, const ElfW(Shdr) * section)
+{
+	CLEANUP(freep)
+	void *content =
+		section->sh_size <= MAX_TABLE_BYTES ? calloc(1, section->sh_size + 1) : NULL;
+
+	return content && read_at(fd, content, section->sh_size, section->sh_offset) ? TAKE(content)
+										     : NULL;
+}
+
+bool image_find_exports(int fd, uint64_t code_start, uint64_t code_offset, const char *const *names,
+			size_t count, uint64_t *addresses)
+{
+	ElfW(Shdr) table = { 0 }, strings;
+	ElfW(Ehdr) header;
+	size_t found = 0;
+	uint64_t bias;
+
+	if (!read_at(fd, &header, sizeof(header), 0) || header.e_ehsize != sizeof(header) ||
+	    !find_bias(fd, &header, code_start, code_offset, &bias))
+		return false;
+	for (size_t i = 0; table.sh_type != SHT_DYNSYM; i++)
+		if (!read_section(fd, &header, i, &table))
+			return false;
+	if (!read_section(fd, &header, table.sh_link, &strings))
+		return false;
+
+	CLEANUP(freep) ElfW(Sym) *symbols = load_section(fd, &table);
+	CLEANUP(freep) char *text = load_section(fd, &strings);
+
+	for (size_t i = 0; symbols && text && i < table.sh_size / sizeof(*symbols); i++) {
+		for (size_t name = 0; name < count && symbols[i].st_name < strings.sh_size;
+		     name++) {
+			if (strcmp(text + symbols[i].st_name, names[name]) == 0) {
+				addresses[name] = symbols[i].st_value + bias;
+				found++;
+			}
+		}
+	}
+	return found == count;
 }
 
 struct build_id image_build_id_of_notes(const char *path)

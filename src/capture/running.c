@@ -1,44 +1,25 @@
 #include "capture/running.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 
-#include "base/file.h"
-#include "base/parse.h"
 #include "base/text.h"
 #include "capture/files.h"
 #include "capture/image.h"
-
-/* The next entry whose name is a number, or -1. */
-static int32_t next_task(DIR *folder)
-{
-	uint64_t number;
-
-	for (struct dirent *entry; (entry = readdir(folder));)
-		if (parse_u64(entry->d_name, &number))
-			return number;
-	return -1;
-}
+#include "os/process.h"
 
 struct sonde_error *running_describe_thread(const struct builder *builder, int32_t pid, int32_t tid)
 {
-	CLEANUP(buffer_free) struct buffer stat = { 0 };
 	struct task_record task = { .pid = pid, .parent_pid = pid, .tid = tid, .parent_tid = pid };
+	struct process_stat stat;
 
-	/* "TID (NAME) STATE PARENT ...", where the name may hold any bytes. */
-	if (error_discard(file_read_attribute(&stat, "/proc/%d/task/%d/stat", pid, tid)))
+	if (!thread_stat_read(pid, tid, &stat))
 		return NULL;
-	char *name = strchr(buffer_string(&stat), '(');
-	char *name_end = strrchr(buffer_string(&stat), ')');
-	if (!name || !name_end || strlen(name_end) < strlen(") S 1"))
-		return NULL;
-	*name_end = '\0';
 	if (tid == pid)
-		task.parent_pid = task.parent_tid = strtol(name_end + strlen(") S "), NULL, 10);
+		task.parent_pid = task.parent_tid = stat.parent;
 	build_fork(builder, &task);
-	build_comm(builder, &(struct comm_record){ .pid = pid, .tid = tid, .name = name + 1 });
+	build_comm(builder, &(struct comm_record){ .pid = pid, .tid = tid, .name = stat.name });
 	return buffer_check(builder->out);
 }
 
@@ -102,7 +83,7 @@ struct sonde_error *running_describe_process(const struct builder *builder, int3
 	if (!threads)
 		return error_os(errno, "cannot list the threads of process %d", pid);
 
-	for (int32_t tid; (tid = next_task(threads)) >= 0;) {
+	for (int32_t tid; (tid = process_next_in(threads)) >= 0;) {
 		TRY(running_describe_thread(builder, pid, tid));
 		if (has_mappings)
 			continue;
@@ -124,7 +105,7 @@ struct sonde_error *running_describe_all(const struct builder *builder, bool wit
 
 	if (!processes)
 		return error_os(errno, "cannot list the processes in /proc");
-	for (int32_t pid; (pid = next_task(processes)) >= 0;)
+	for (int32_t pid; (pid = process_next_in(processes)) >= 0;)
 		notes_demote(notes, running_describe_process(builder, pid, with_data, notes));
 	return buffer_check(builder->out);
 }
@@ -204,24 +185,4 @@ struct sonde_error *running_describe_kernel(const struct builder *builder, struc
 	buffer_append(builder->out, modules.bytes.items, modules.bytes.count);
 	TRY(buffer_check(&modules));
 	return buffer_check(builder->out);
-}
-
-bool running_add_cpu_time(int32_t pid, struct cpu_time *total)
-{
-	CLEANUP(buffer_free) struct buffer stat = { 0 };
-	uint64_t tick_ns = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
-	uint64_t user, system, children_user, children_system;
-
-	if (error_discard(file_read_attribute(&stat, "/proc/%d/stat", pid)))
-		return false;
-	/* Fields 14 to 17, of which the name is the second. */
-	const char *name_end = strrchr(buffer_string(&stat), ')');
-	if (!name_end || sscanf(name_end,
-				") %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu64 " %" SCNu64
-				" %" SCNu64 " %" SCNu64,
-				&user, &system, &children_user, &children_system) != 4)
-		return false;
-	total->user_ns += (user + children_user) * tick_ns;
-	total->system_ns += (system + children_system) * tick_ns;
-	return true;
 }

@@ -20,11 +20,3 @@ MUST_CHECK struct sonde_error *running_describe_thread(const struct builder *bui
 
 MUST_CHECK struct sonde_error *running_describe_kernel(const struct builder *builder,
 						       struct notes *notes);
-
-struct cpu_time {
-	uint64_t user_ns;
-	uint64_t system_ns;
-};
-
-/* Adds what a process and its collected children have used so far. False if it is gone. */
-bool running_add_cpu_time(int32_t pid, struct cpu_time *total);

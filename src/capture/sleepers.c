@@ -2,11 +2,12 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <sys/uio.h>
 
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "os/memory.h"
+#include "os/process.h"
 #include "perfdata/wall_clock.h"
 
 enum {
@@ -14,8 +15,6 @@ enum {
 	INTERVAL_MS = 2,
 	/* Leaves room in a record for the other fields. */
 	MAX_STACK_BYTES = 63 << 10,
-	/* No page is smaller. */
-	PIECE_BYTES = 4096,
 };
 
 struct sleeper {
@@ -121,11 +120,11 @@ static const char *read_thread_file(struct sleepers *sleepers, const struct orig
 	return buffer_string(&sleepers->text);
 }
 
-static bool is_asleep(struct sleepers *sleepers, const struct origin *thread)
+static bool is_asleep(const struct origin *thread)
 {
-	const char *name_end = strrchr(read_thread_file(sleepers, thread, "stat"), ')');
+	struct process_stat stat;
 
-	return name_end && name_end[1] && name_end[2] && !strchr("RZX", name_end[2]);
+	return thread_stat_read(thread->pid, thread->tid, &stat) && !strchr("RZX", stat.state);
 }
 
 /* The file ends in the two, unless the thread runs. Reading it takes the right to trace. */
@@ -143,22 +142,10 @@ static bool read_position(struct sleepers *sleepers, const struct origin *thread
 	return *pc;
 }
 
-/* In pieces, because a piece that reaches past the top of the stack fails whole. */
 static size_t read_stack(struct sleepers *sleepers, int32_t tid, uint64_t sp)
 {
-	size_t wanted = MIN(sleepers->event->attr.sample_stack_user, MAX_STACK_BYTES), count = 0;
-	struct iovec pieces[MAX_STACK_BYTES / PIECE_BYTES + 2];
-
-	for (size_t done = 0; done < wanted; done += pieces[count++].iov_len)
-		pieces[count] = (struct iovec){
-			(void *)(uintptr_t)(sp + done),
-			MIN(PIECE_BYTES - (sp + done) % PIECE_BYTES, wanted - done),
-		};
-
-	ssize_t got = process_vm_readv(tid, &(struct iovec){ sleepers->stack, wanted }, 1, pieces,
-				       count, 0);
-
-	return MAX(got, 0);
+	return memory_read_some(&(struct memory){ tid }, sp, sleepers->stack,
+				MIN(sleepers->event->attr.sample_stack_user, MAX_STACK_BYTES));
 }
 
 static bool is_32_bit(int32_t tid)
@@ -210,7 +197,7 @@ static void read_thread(struct sleepers *sleepers, int32_t pid, int32_t tid, str
 
 	if (read_position(sleepers, &sample.origin, &sp, &sample.ip))
 		add_stack(sleepers, &sample, sp, registers);
-	else if (!is_asleep(sleepers, &sample.origin))
+	else if (!is_asleep(&sample.origin))
 		return;
 
 	struct builder builder = builder_now(sleepers, out);

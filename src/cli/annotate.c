@@ -1,9 +1,7 @@
 /* sonde annotate: which instructions and source lines are hot. */
-#include "output/annotate.h"
-#include "analysis/similar_names.h"
-
 #include <errno.h>
 
+#include "analysis/similar_names.h"
 #include "arch/llvm.h"
 #include "base/outfile.h"
 #include "base/parallel.h"
@@ -16,8 +14,10 @@
 #include "cli/input_flags.h"
 #include "cli/source_flags.h"
 #include "cli/view_flags.h"
+#include "output/annotate.h"
 #include "output/html_code.h"
 #include "output/quality_json.h"
+#include "replay/command_line.h"
 
 /* On a terminal, instructions with next to nothing would scroll the answer away. */
 #define TERMINAL_MIN_PERCENT 0.5
@@ -44,6 +44,7 @@ struct options {
 	const char *format;
 	const char *output;
 	struct browser browser;
+	bool shows_arguments;
 };
 
 static void options_free(struct options *options)
@@ -81,6 +82,7 @@ static const struct flag output_flags[] = {
 	FORMAT_FLAG(FIELD(format), formats),
 	OUTPUT_FLAG(FIELD(output)),
 	BROWSER_FLAG(FIELD(browser)),
+	COMMAND_LINE_FLAG(FIELD(shows_arguments)),
 	{ 0 },
 };
 
@@ -335,12 +337,16 @@ static struct sonde_error *finish_json(struct job *job)
 static struct sonde_error *write_page(struct job *job)
 {
 	const struct options *options = job->options;
+	const char *command = NULL;
 
-	if (job->recording)
+	if (job->recording) {
 		TRY(quality_assess(&job->profile.quality, job->recording));
-	return annotate_write_html(job->file.stream, &options->view,
-				   options->binary ?: input_path(&options->input),
-				   job->recording ? job->recording->meta : NULL, &job->code);
+		TRY(command_line_describe(job->recording, options->shows_arguments,
+					  &job->profile.names.arena, &command));
+	}
+	return annotate_write_html(
+		job->file.stream, &options->view, options->binary ?: input_path(&options->input),
+		job->recording ? job->recording->meta : NULL, command, &job->code);
 }
 
 static struct sonde_error *run_job(struct job *job)

@@ -20,6 +20,13 @@ extern const struct flag input_flags[];
 /* The same without -i, for a command whose recordings are operands. */
 #define INPUT_FLAGS_WITHOUT_PATH (input_flags + 1)
 
+/* For commands whose results are made to be passed on. It sets a bool. */
+#define COMMAND_LINE_FLAG(offset)                                                               \
+	{                                                                                       \
+		0, "command-line", NULL, FLAG_ON, offset,                                       \
+			"include the arguments of the recorded command, which may hold secrets" \
+	}
+
 const char *input_path(const struct input_options *input);
 
 MUST_CHECK struct sonde_error *input_open(const struct input_options *input, struct notes *notes,

@@ -7,9 +7,11 @@
 #include "cli/console.h"
 #include "cli/input_flags.h"
 #include "perfdata/reader.h"
+#include "replay/redact.h"
 
 struct options {
 	struct input_options input;
+	struct redact_options redact;
 	bool all;
 	const char *output;
 };
@@ -21,6 +23,9 @@ static const struct flag pack_flags[] = {
 	{ 0, "all", NULL, FLAG_ON, FIELD(all),
 	  "also pack binaries that were mapped but never sampled (default for branch traces and "
 	  "memory samples)" },
+	COMMAND_LINE_FLAG(FIELD(redact.keeps_arguments)),
+	{ 0, "stack-memory", NULL, FLAG_ON, FIELD(redact.keeps_stack_memory),
+	  "keep the copies of stacks that --call-graph dwarf makes, and not only their call chains" },
 	{ 0 },
 };
 
@@ -53,6 +58,14 @@ static struct sonde_error *find_files(const struct options *options, struct reco
 	return NULL;
 }
 
+static struct sonde_error *redact(const struct options *options, struct notes *notes, int *fd)
+{
+	CLEANUP(recording_closep) struct recording *recording = NULL;
+
+	TRY(input_open(&options->input, notes, &recording));
+	return redact_recording(recording, &options->redact, fd);
+}
+
 extern const struct command pack_command;
 
 static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
@@ -61,6 +74,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
 	CLEANUP(recording_closep) struct recording *recording = NULL;
 	CLEANUP(outfile_close) struct outfile output = { 0 };
+	CLEANUP(closep) int redacted_fd = -1;
 	struct options options = { .input.files_used = &files };
 
 	TRY(command_parse(&pack_command, argc, argv, &options, NULL));
@@ -68,9 +82,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 		return error_new(SONDE_ERROR_USAGE, "name the pack with -o FILE");
 	TRY(input_check_output(&options.input, options.output));
 	TRY(input_open(&options.input, &notes, &recording));
-
-	int recording_fd = reader_file(recording->reader);
-	if (recording_fd < 0)
+	if (reader_file(recording->reader) < 0)
 		return error_new(SONDE_ERROR_UNSUPPORTED,
 				 "only a recording that is one file can be packed, and %s is not",
 				 reader_name(recording->reader));
@@ -79,7 +91,8 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 	if (isatty(fileno(output.stream)))
 		return error_new(SONDE_ERROR_USAGE, "a pack cannot be written to a terminal");
 	TRY(find_files(&options, recording));
-	TRY(pack_write(output.stream, recording_fd, &files, &notes));
+	TRY(redact(&options, &notes, &redacted_fd));
+	TRY(pack_write(output.stream, redacted_fd, &files, &notes));
 	TRY(outfile_commit(&output));
 	console_print_warnings(&notes);
 	console_notice("packed %s and %zu other files into %s", reader_name(recording->reader),
@@ -93,7 +106,7 @@ const struct command pack_command = {
 	.description =
 		"A pack holds a recording with its binaries, debug info, kernel symbols and JIT\n"
 		"names. Give it to -i on any machine, in place of the recording. It holds no\n"
-		"source files.\n"
+		"source files, arguments or stack memory.\n"
 		"\n"
 		"  sonde pack -o slow.pack\n"
 		"  sonde report -i slow.pack",

@@ -161,7 +161,7 @@ const struct flag record_sampling_flags[] = {
 	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(duration_ns),
 	  "stop after this long, and end the command" },
 	{ 0, "no-runtime-support", NULL, FLAG_ON, FIELD(no_runtime_support),
-	  "do not ask Node.js, Java or Python to name their functions" },
+	  "add nothing to how Node.js or Java is started" },
 	{ 0 },
 };
 

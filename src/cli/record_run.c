@@ -5,7 +5,6 @@
 #include "cli/console.h"
 #include "cli/record_flags.h"
 #include "cli/station_source.h"
-#include "record/jit_store.h"
 #include "record/recorder.h"
 #include "remote/detach.h"
 
@@ -53,6 +52,11 @@ static void warn_of_gaps(const struct recorder_summary *summary, bool is_local, 
 			   100.0 * summary->stacks_beyond_gap / summary->samples);
 }
 
+static void announce_start(void)
+{
+	console_notice("recording; press Ctrl-C to stop");
+}
+
 static void print_summary(const struct recorder_summary *summary, const char *path)
 {
 	bool is_small = summary->size_bytes < 1000000;
@@ -67,9 +71,6 @@ static void print_summary(const struct recorder_summary *summary, const char *pa
 struct product {
 	struct recorder_options options;
 	bool quiet;
-	struct jit_store names;
-	/* Null if there is no store. */
-	struct jit_sink *jit_sink;
 };
 
 static void product_close(struct product *product)
@@ -86,9 +87,7 @@ static struct sonde_error *product_open(struct product *product, const struct st
 		return error_new(SONDE_ERROR_USAGE,
 				 "several recordings cannot share standard output");
 	notes_demote(options->notes, store_open(NULL, 0, &options->store));
-	TRY(recorder_new_id(&options->recording_id));
-	product->jit_sink = jit_store_init(&product->names, options->store, options->recording_id);
-	return NULL;
+	return recorder_new_id(&options->recording_id);
 }
 
 static struct sonde_error *product_write(const struct product *product,
@@ -138,13 +137,13 @@ struct sonde_error *record_run(const struct record_run *run, int *status)
 	CLEANUP(station_source_close) struct station_source source = { 0 };
 
 	TRY(product_open(&product, run->station));
-	options.divert_output = run->diverts_output || strcmp(product.options.path, "-") == 0;
-	options.jit_sink = product.jit_sink;
+	options.divert_output =
+		run->diverts_output || path_is_standard_output(product.options.path);
 	TRY(station_source_open(&source, run->station, &options, flags->quiet));
 	if (!options.command && !flags->duration_ns && !flags->quiet)
-		console_notice("recording; press Ctrl-C to stop");
+		product.options.on_started = announce_start;
 	TRY(product_write(&product, source.records));
-	*status = station_source_exit_status(&source);
+	*status = source.records->exit_status;
 	return NULL;
 }
 
@@ -195,6 +194,5 @@ struct sonde_error *record_fetched(struct remote_run *run, const struct station 
 				     .notes = notes } };
 
 	TRY(product_open(&product, station));
-	run->records.jit_sink = product.jit_sink;
 	return product_write(&product, &run->records.source);
 }

@@ -14,6 +14,7 @@
 #include "cli/tui/tui.h"
 #include "cli/view_flags.h"
 #include "perfdata/wall_clock.h"
+#include "replay/command_line.h"
 
 #define DEFAULT_GRAPH_PERCENT 0.5
 /* On a terminal, thousands of rows of nearly nothing would scroll the answer away. */
@@ -68,6 +69,7 @@ struct options {
 	bool inline_frames;
 	bool memory_mode;
 	bool browses;
+	bool shows_arguments;
 	const char *event;
 	const char *format;
 	const char *output;
@@ -158,6 +160,7 @@ static const struct flag output_flags[] = {
 	FORMAT_FLAG(FIELD(format), format_names),
 	OUTPUT_FLAG(FIELD(output)),
 	BROWSER_FLAG(FIELD(browser)),
+	COMMAND_LINE_FLAG(FIELD(shows_arguments)),
 	{ 0, "tui", NULL, FLAG_ON, FIELD(browses), "browse the profile in the terminal" },
 	{ 0, "width", "COLUMNS", FLAG_UINT, FIELD(report.columns),
 	  "shorten names to fit text into this width (default: the terminal's)" },
@@ -376,6 +379,8 @@ static struct sonde_error *make_report(struct options *options, const struct rep
 	report->start_wall_ns = recording->meta->clock.wall_ns;
 	report->path = input_path(&options->input);
 	report->meta = recording->meta;
+	TRY(command_line_describe(recording, options->shows_arguments, &profile.names.arena,
+				  &report->command));
 	report->annotate.jobs = options->input.jobs;
 	TRY(event_choose(&profile, options->event, format->one_event, &report->events));
 	TRY(check_content(options, recording->meta, &needs));

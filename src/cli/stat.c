@@ -51,18 +51,6 @@ static struct sonde_error *printer_open(struct printer *printer, const struct st
 	return NULL;
 }
 
-/* Puts the file in place while it is still being written, so that it can be followed. */
-static struct sonde_error *printer_publish(struct printer *printer)
-{
-	struct outfile *file = &printer->file;
-
-	TRY(outfile_commit(file));
-	if (!file->stream)
-		file->stream = fopen(file->path, "ae");
-	printer->output.stream = file->stream;
-	return file->stream ? NULL : error_os(errno, "cannot write %s", file->path);
-}
-
 /* JSON names the device itself. The separated formats hold nothing but data. */
 static struct sonde_error *printer_take_turn(const struct printer *printer)
 {
@@ -77,11 +65,10 @@ static struct sonde_error *print_interval(void *context, const struct count_tabl
 {
 	struct printer *printer = context;
 
-	if (!printer->output.intervals)
-		TRY(printer_publish(printer));
 	TRY(printer_take_turn(printer));
 	printer->format->write_interval(&printer->output, interval, &time_ns);
 	printer->output.intervals++;
+	/* The file takes its place while it is still being written, so that it can be followed. */
 	TRY(outfile_commit(&printer->file));
 	/* A JSON document cannot be interrupted by another. */
 	if (printer->format != &stat_json_format)

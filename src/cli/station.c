@@ -17,10 +17,6 @@
 
 #define DEFAULT_SILENCE_NS (20 * NS_PER_SECOND)
 
-enum {
-	EXIT_SIGNAL_BASE = 128
-};
-
 static struct sonde_error *parse_target(const char *value, void *field)
 {
 	struct station_flags *flags = field;

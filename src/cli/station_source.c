@@ -41,15 +41,8 @@ struct sonde_error *station_source_open(struct station_source *source,
 	source->job = station_source_job(options);
 	source->records = &source->remote.records.source;
 	TRY(remote_run_prepare(&source->remote, station->connection, &source->job, &relay));
-	source->remote.records.jit_sink = options->jit_sink;
 	source->remote.journal.on_notice = quiet ? NULL : print_notice;
 	return NULL;
-}
-
-int station_source_exit_status(const struct station_source *source)
-{
-	return source->local.capture ? capture_result(source->local.capture)->exit_status
-				     : source->remote.records.outcome.command.exit_status;
 }
 
 void station_source_close(struct station_source *source)

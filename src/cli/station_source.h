@@ -22,9 +22,6 @@ MUST_CHECK struct sonde_error *station_source_open(struct station_source *source
 						   const struct station *station,
 						   const struct local_options *options, bool quiet);
 
-/* The command's, once the stream has ended. */
-int station_source_exit_status(const struct station_source *source);
-
 void station_source_close(struct station_source *source);
 
 /* What a device is asked to do in place of @options, from which it borrows. */

@@ -12,6 +12,7 @@
 #include "cli/input_flags.h"
 #include "cli/timeline_flags.h"
 #include "pack/pack.h"
+#include "replay/command_line.h"
 
 struct options {
 	struct input_options input;
@@ -70,6 +71,9 @@ static struct sonde_error *read_recording(const struct options *options, struct 
 	CLEANUP(reconstruction_freep) struct reconstruction *reconstruction = NULL;
 
 	TRY(input_open(&options->input, notes, &recording));
+	if (options->output.shows_arguments)
+		TRY(command_line_describe(recording, true, &timeline->strings.arena,
+					  &timeline->command));
 	if (sched_is_recorded(recording->meta) && !options->stacks)
 		return sched_fill_timeline(recording, timeline);
 	TRY(reconstruction_new(timeline, notes, &reconstruction));

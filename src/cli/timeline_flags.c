@@ -2,6 +2,7 @@
 
 #include "cli/console.h"
 #include "cli/format.h"
+#include "cli/input_flags.h"
 #include "output/timeline.h"
 
 static const char *const format_names[] = { "text", "perfetto", "chrome", "json", "html", NULL };
@@ -16,6 +17,7 @@ const struct flag timeline_output_flags[] = {
 	FORMAT_FLAG(FIELD(format_name), format_names),
 	OUTPUT_FLAG(FIELD(path)),
 	BROWSER_FLAG(FIELD(browser)),
+	COMMAND_LINE_FLAG(FIELD(shows_arguments)),
 	{ 0 },
 };
 

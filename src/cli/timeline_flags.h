@@ -13,6 +13,7 @@ struct timeline_options {
 	const char *format_name;
 	const char *path;
 	struct browser browser;
+	bool shows_arguments;
 
 	int format;
 	struct outfile file;

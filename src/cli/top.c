@@ -154,7 +154,10 @@ static struct sonde_error *sample(struct options *options, const struct station 
 			     .trim_stacks = true, .notes = notes },
 	};
 	struct live_options live = {
-		.recorder = { .flatten_stacks = true, .store = store, .notes = notes },
+		.recorder = { .flatten_stacks = true,
+			      .is_fleeting = true,
+			      .store = store,
+			      .notes = notes },
 		.recording = { .symfs = options->input.symfs,
 			       .vmlinux = options->input.vmlinux,
 			       .notes = notes },

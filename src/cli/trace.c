@@ -1,9 +1,11 @@
 /* sonde trace: records a command or a running process, and writes its calls as a timeline. */
+#include "base/file.h"
 #include "branch/pt/decode.h"
 #include "capture/pt_rings.h"
 #include "cli/console.h"
 #include "cli/scope_flags.h"
 #include "cli/trace_flags.h"
+#include "workload/shield.h"
 
 static const char *const engine_names[] = { "auto", "pt", "step", "sample", NULL };
 
@@ -122,6 +124,17 @@ static struct sonde_error *settle_engine(struct trace_flags *flags, const struct
 	return NULL;
 }
 
+static struct sonde_error *note_command(char *const *command, struct timeline *timeline)
+{
+	size_t count = 0;
+
+	while (command[count])
+		count++;
+	timeline->command =
+		arena_join(&timeline->strings.arena, (const char *const *)command, count);
+	return timeline->command ? NULL : error_no_memory();
+}
+
 static struct sonde_error *trace_on_station(const struct station *station, void *context,
 					    int *status)
 {
@@ -133,12 +146,14 @@ static struct sonde_error *trace_on_station(const struct station *station, void 
 	flags->timeline.path = station->output_path;
 	TRY(timeline_output_open(&flags->timeline));
 	TRY(settle_engine(flags, station));
+	if (flags->timeline.shows_arguments)
+		TRY(note_command(flags->record.command, &timeline));
 	TRY(reconstruction_new(&timeline, &notes, &reconstruction));
 
 	struct trace_run run = {
 		.flags = flags,
 		.station = station,
-		.diverts_output = flags->timeline.file.stream == stdout,
+		.diverts_output = path_is_standard_output(flags->timeline.path ?: "-"),
 		.timeline = &timeline,
 		.reconstruction = reconstruction,
 		.notes = &notes,
@@ -155,6 +170,8 @@ static struct sonde_error *run_trace(int argc, char **argv, int *status)
 
 	TRY(command_parse(&trace_command, argc, argv, &flags, &flags.record.command));
 	TRY(check_flags(&flags));
+	if (flags.trigger || flags.engine == ENGINE_STEP)
+		TRY(shield_raise());
 	return stations_run(&flags.record.station, flags.timeline.path, trace_on_station, &flags,
 			    status);
 }

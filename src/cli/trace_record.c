@@ -101,7 +101,7 @@ struct sonde_error *trace_by_recording(const struct trace_run *run, int *status)
 
 	if (!kept)
 		TRY(scratch_file_name(&scratch));
-	struct recording_options input = { kept ?: buffer_string(&scratch.path),
+	struct recording_options input = { .path = kept ?: buffer_string(&scratch.path),
 					   .notes = run->notes };
 
 	TRY(make_recording(run, input.path, status));

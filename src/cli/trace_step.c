@@ -46,6 +46,7 @@ struct sonde_error *trace_by_stepping(const struct trace_run *run, int *status)
 					   flags->record.command,
 					   .stdout_fd = run->diverts_output ? STDERR_FILENO : 0 }));
 	TRY(live_code_new(run->notes, &code));
+	workload_limit(workload, flags->record.duration_ns);
 
 	bool has_no_end = !flags->record.command[0] && !flags->record.duration_ns;
 	struct step_options options = {
@@ -55,7 +56,6 @@ struct sonde_error *trace_by_stepping(const struct trace_run *run, int *status)
 		.code = code,
 		.trigger = flags->trigger,
 		.call_count = flags->snapshots,
-		.deadline_ns = workload_deadline(flags->record.duration_ns),
 		.on_ready = has_no_end && !flags->record.quiet ? announce : NULL,
 		.notes = run->notes,
 	};
@@ -66,7 +66,7 @@ struct sonde_error *trace_by_stepping(const struct trace_run *run, int *status)
 	 */
 	CLEANUP(sonde_error_freep) struct sonde_error *failure = write_timeline(run, &summary);
 	if (!scope_is_attached(&flags->record.scope))
-		TRY(workload_wait(workload, options.deadline_ns, &(bool){ false }));
+		TRY(workload_wait(workload, workload_deadline(workload), &(bool){ false }));
 	TRY(workload_finish(workload, &result));
 	*status = result.exit_status;
 	return TAKE(failure);

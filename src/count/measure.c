@@ -29,10 +29,12 @@ static uint64_t next_reading_ns(const struct measure_options *options, uint64_t 
 	return MIN(end_ns, (now_ns / options->interval_ns + 1) * options->interval_ns);
 }
 
+/* A failure to write ends the output and not the command, unless the reader has had enough. */
 static struct sonde_error *count_until_over(struct measurement *measurement, struct ledger *ledger)
 {
 	const struct measure_options *options = measurement->options;
 	struct count_source *source = measurement->source;
+	CLEANUP(sonde_error_freep) struct sonde_error *unwritten = NULL;
 	struct count_snapshot snapshot = { 0 };
 	bool over = false;
 
@@ -47,11 +49,13 @@ static struct sonde_error *count_until_over(struct measurement *measurement, str
 		       intervals == options->interval_limit;
 		TRY(source->read(source, over, &snapshot));
 		TRY(ledger_update(ledger, snapshot.readings, snapshot.elapsed_ns));
-		if (options->interval_ns)
-			TRY(options->on_interval(options->context, &ledger->interval,
-						 snapshot.elapsed_ns));
+		if (options->interval_ns && !unwritten)
+			unwritten = options->on_interval(options->context, &ledger->interval,
+							 snapshot.elapsed_ns);
+		if (unwritten && (!options->request.command || error_is_closed_pipe(unwritten)))
+			break;
 	}
-	return NULL;
+	return TAKE(unwritten);
 }
 
 static void note_outcome(struct measurement *measurement, const struct count_outcome *outcome)
@@ -80,8 +84,12 @@ static struct sonde_error *execute(struct measurement *measurement, struct count
 
 	TRY(source->start(source, &measurement->request, &layout));
 	TRY(ledger_init(&ledger, layout, measurement->options->split));
-	TRY(count_until_over(measurement, &ledger));
-	TRY(source->finish(source, &outcome));
+
+	struct sonde_error *error = count_until_over(measurement, &ledger);
+
+	if (!error || error_is_closed_pipe(error))
+		error = error_first(error, source->finish(source, &outcome));
+	TRY(error);
 	note_outcome(measurement, &outcome);
 	*result = TAKE(ledger.total);
 	*command = outcome.command;

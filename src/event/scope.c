@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/parse.h"
 #include "event/cgroup.h"
+#include "os/process.h"
 
 void scope_free(struct scope *scope)
 {
@@ -71,16 +72,12 @@ static struct sonde_error *add_thread(struct places *places, struct index_map *s
 
 static struct sonde_error *find_process(const char *kind, pid_t tid, pid_t *pid)
 {
-	static const char key[] = "\nTgid:";
 	CLEANUP(buffer_free) struct buffer status = { 0 };
-	struct machine machine = machine_local(NULL);
+	const char *group = process_status_field(tid, "Tgid", &status);
 
-	TRY(machine_allow_absent(machine_read(&machine, &status, "/proc/%d/status", tid)));
-
-	const char *line = strstr(buffer_string(&status), key);
-	if (!line)
+	if (!group)
 		return error_new(SONDE_ERROR_NOT_FOUND, "there is no %s %d", kind, tid);
-	*pid = strtol(line + strlen(key), NULL, 10);
+	*pid = atoi(group);
 	return NULL;
 }
 

@@ -8,7 +8,6 @@
 #include "event/parse.h"
 #include "exporter/hierarchy.h"
 #include "output/report.h"
-#include "record/jit_store.h"
 #include "record/local.h"
 #include "record/recorder.h"
 
@@ -35,7 +34,6 @@ static struct sonde_error *record(const struct cpu_profile_request *request,
 	CLEANUP(scope_free) struct scope scope = { 0 };
 	CLEANUP(event_list_free) struct event_list events = { 0 };
 	CLEANUP(store_closep) struct store *store = NULL;
-	struct jit_store jit_names;
 	CLEANUP(local_source_close) struct local_source local = { 0 };
 	struct recorder_options recorder = { .path = "-", .flatten_stacks = true, .notes = notes };
 	struct recorder_summary summary;
@@ -54,9 +52,7 @@ static struct sonde_error *record(const struct cpu_profile_request *request,
 						      .machine = machine,
 						      .duration_ns = request->duration_ns,
 						      .trim_stacks = true,
-						      .notes = notes },
-					 .jit_sink = jit_store_init(&jit_names, store,
-								    recorder.recording_id) };
+						      .notes = notes } };
 	TRY(local_source_open(&local, &options));
 	return recorder_run(&local.source, &recorder, &summary);
 }

@@ -44,4 +44,4 @@ struct html_code;
  */
 MUST_CHECK struct sonde_error *annotate_write_html(FILE *stream, const struct annotate_view *view,
 						   const char *path, const struct meta *meta,
-						   struct html_code *code);
+						   const char *command, struct html_code *code);

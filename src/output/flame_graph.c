@@ -200,6 +200,11 @@ static void write_heading(struct drawing *drawing)
 	const struct flame_graph *graph = drawing->graph;
 	size_t y = TITLE_HEIGHT;
 
+	if (graph->description) {
+		fputs("<desc>", drawing->stream);
+		text_write_replacing(drawing->stream, graph->description, escape_markup);
+		fputs("</desc>\n", drawing->stream);
+	}
 	write_line(drawing, "id=\"title\"", MARGIN, MARGIN,
 		   fit_name(graph->title, PAGE_COLUMNS / 2, &drawing->scratch));
 	write_line(drawing, "id=\"search\" class=\"button hidden\"", PAGE_WIDTH - MARGIN, MARGIN,

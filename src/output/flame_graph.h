@@ -10,6 +10,8 @@
 struct flame_graph {
 	const char *title;
 	const char *subtitle;
+	/* Null, or text that is kept whole and not drawn. */
+	const char *description;
 	const string_vec *warnings;
 	const struct named_tree *tree;
 	/* What widths stand for. */

@@ -95,16 +95,13 @@ struct sonde_error *html_page_begin(struct html_page *page, FILE *stream, const 
 	return NULL;
 }
 
-struct sonde_error *html_page_describe(struct html_page *page, const struct meta *meta,
-				       uint64_t start_ns)
+void html_page_describe(struct html_page *page, const struct meta *meta, const char *command,
+			uint64_t start_ns)
 {
-	CLEANUP(buffer_free) struct buffer command = { 0 };
 	struct json *json = &page->document.json;
 
-	vec_for_each (word, &meta->command_line)
-		buffer_printf(&command, "%s%s", command.bytes.count ? " " : "", *word);
 	json_begin_object(json, "origin");
-	json_string(json, "Command", buffer_string(&command));
+	json_string(json, "Command", command);
 	json_string(json, "Host", meta->hostname);
 	json_string(json, "Kernel", meta->os_release);
 	json_string(json, "Architecture", meta->arch);
@@ -114,7 +111,6 @@ struct sonde_error *html_page_describe(struct html_page *page, const struct meta
 	if (meta->clock.wall_ns && start_ns)
 		json_u64(json, "wall_us",
 			 (meta->clock.wall_ns + start_ns - meta->clock.clock_ns) / NS_PER_US);
-	return buffer_check(&command);
 }
 
 struct sonde_error *html_page_add_document(struct html_page *page, const char *name,

@@ -35,8 +35,8 @@ struct html_page {
 MUST_CHECK struct sonde_error *html_page_begin(struct html_page *page, FILE *stream,
 					       const char *kind, const char *title);
 /* Says where the recording was made, and the time of day at @start_ns on its clock. */
-MUST_CHECK struct sonde_error *html_page_describe(struct html_page *page, const struct meta *meta,
-						  uint64_t start_ns);
+void html_page_describe(struct html_page *page, const struct meta *meta, const char *command,
+			uint64_t start_ns);
 /* Ends @document. */
 MUST_CHECK struct sonde_error *html_page_add_document(struct html_page *page, const char *name,
 						      struct html_document *document);

@@ -21,6 +21,7 @@ struct code_place {
 	uint32_t function;
 	uint32_t file;
 	uint32_t line;
+	uid_t author;
 };
 
 struct sonde_error *html_code_begin(struct html_code *code, const struct source_paths *paths)
@@ -49,18 +50,20 @@ static struct sonde_error *string_id(struct html_code *code, const char *text, u
 	return intern_bytes(&code->strings, text, strlen(text), id);
 }
 
-/* Yields the innermost place of @chain, in the function called @outermost. */
-static struct sonde_error *find_place(struct html_code *code, const char *outermost,
+/* Yields the innermost place of @chain, in the function of @annotation. */
+static struct sonde_error *find_place(struct html_code *code, const struct annotation *annotation,
 				      struct source_chain chain, int32_t *index)
 {
 	*index = NO_PLACE;
 	for (uint32_t level = chain.count; level--;) {
 		const struct source_frame *frame = &chain.frames[level];
-		struct code_place place = { .caller = *index, .line = frame->line };
+		struct code_place place = { .caller = *index,
+					    .line = frame->line,
+					    .author = annotation->author };
 
 		buffer_clear(&code->scratch);
 		if (place.caller == NO_PLACE)
-			buffer_append_string(&code->scratch, outermost);
+			buffer_append_string(&code->scratch, annotation->function->name);
 		else
 			demangle(frame->function ?: "", DEMANGLE_NAME, &code->scratch);
 		TRY(buffer_check(&code->scratch));
@@ -92,7 +95,7 @@ static struct sonde_error *write_instruction(struct html_code *code,
 	int32_t place;
 
 	TRY(vec_push(&code->addresses, instruction->code.address));
-	TRY(find_place(code, annotation->function->name, instruction->chain, &place));
+	TRY(find_place(code, annotation, instruction->chain, &place));
 	buffer_clear(&code->scratch);
 	annotate_append_instruction(annotation, instruction, &code->scratch);
 
@@ -183,16 +186,18 @@ static void write_places(struct json *json, const struct html_code *code)
 	json_end_array(json);
 }
 
-static struct sonde_error *write_line(struct html_code *code, uint32_t file, uint32_t number)
+static struct sonde_error *write_line(struct html_code *code, const struct code_place *place,
+				      uint32_t number)
 {
 	struct json *json = &code->document.json;
 	const char *text;
 
-	TRY(source_texts_line(&code->texts, code->strings.strings.items[file], number, 0, &text));
+	TRY(source_texts_line(&code->texts, code->strings.strings.items[place->file], number,
+			      (struct source_origin){ place->author }, &text));
 	if (!text)
 		return NULL;
 	json_begin_array(json, NULL);
-	json_u64(json, NULL, file);
+	json_u64(json, NULL, place->file);
 	json_u64(json, NULL, number);
 	json_string(json, NULL, text);
 	json_end_array(json);
@@ -220,7 +225,7 @@ static struct sonde_error *write_excerpts(struct html_code *code)
 			if (pair_key(place->file, number) <= written)
 				continue;
 			written = pair_key(place->file, number);
-			TRY(write_line(code, place->file, number));
+			TRY(write_line(code, place, number));
 		}
 	}
 	json_end_array(&code->document.json);

@@ -10,6 +10,8 @@ struct report {
 	/* The recording's, for titles and the like. */
 	const char *path;
 	const struct meta *meta;
+	/* From command_line_describe(). May be null or empty. */
+	const char *command;
 	/* Those to show. A format with room for one event is given at most one. */
 	u32_vec events;
 	struct row_options rows;

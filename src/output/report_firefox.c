@@ -419,6 +419,7 @@ static void write_meta(struct writer *writer)
 	json_u64(json, "preprocessedProfileVersion", PROCESSED_VERSION);
 	json_string(json, "product", path_last_part(writer->report->path));
 	json_string(json, "importedFrom", "sonde");
+	json_string(json, "arguments", writer->report->command);
 	if (meta->cpu_description)
 		json_string(json, "CPUName", meta->cpu_description);
 	json_double(json, "interval", interval_ms(writer));

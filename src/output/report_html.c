@@ -121,7 +121,7 @@ static struct sonde_error *write_profile(struct html_page *page, FILE *stream, c
 	CLEANUP(vec_free) u32_vec event_places = { 0 };
 
 	TRY(html_page_begin(page, stream, kind, path_last_part(report->path)));
-	TRY(html_page_describe(page, report->meta, profile->first_time_ns));
+	html_page_describe(page, report->meta, report->command, profile->first_time_ns);
 	quality_write_json(json, &profile->quality);
 	json_bool(json, "weigh_samples", report->rows.weight == WEIGHT_SAMPLES);
 	TRY(write_events(json, report, &event_places));
@@ -235,11 +235,11 @@ struct sonde_error *report_write_html(FILE *stream, const struct report *report)
 
 struct sonde_error *annotate_write_html(FILE *stream, const struct annotate_view *view,
 					const char *path, const struct meta *meta,
-					struct html_code *code)
+					const char *command, struct html_code *code)
 {
 	CLEANUP(html_page_free) struct html_page page = { 0 };
-	struct report report = { view->profile, path, meta, view->events,
-				 .rows.weight = view->weight };
+	struct report report = { view->profile, path,         meta,
+				 command,       view->events, .rows.weight = view->weight };
 
 	TRY(meta ? write_profile(&page, stream, "annotation", &report)
 		 : html_page_begin(&page, stream, "binary", path_last_part(path)));

@@ -322,6 +322,7 @@ static struct sonde_error *put_profile(struct writer *writer)
 	protobuf_varint(&writer->out, PROFILE_TIME, report->start_wall_ns);
 	protobuf_varint(&writer->out, PROFILE_DURATION,
 			report->duration_ns ?: profile->last_time_ns - profile->first_time_ns);
+	TRY(put_comments(writer, report->command ?: ""));
 	vec_for_each (warning, &profile->quality.warnings)
 		TRY(put_comments(writer, *warning));
 

@@ -70,6 +70,8 @@ struct sonde_error *report_write_svg(FILE *stream, const struct report *report)
 
 	TRY(named_tree_build(profile, index, NULL, &tree));
 	buffer_printf(&title, "%s in %s", event->name, path_last_part(report->path));
+	if (report->command && *report->command)
+		buffer_printf(&title, " (%s)", report->command);
 	buffer_printf(&subtitle,
 		      "%s samples, %s lost, %s unresolved. Widths are %s. "
 		      "Blue: kernel. Green: JIT code. Grey: no name.",
@@ -83,6 +85,7 @@ struct sonde_error *report_write_svg(FILE *stream, const struct report *report)
 	struct flame_graph graph = {
 		.title = buffer_string(&title),
 		.subtitle = buffer_string(&subtitle),
+		.description = report->command,
 		.warnings = &profile->quality.warnings,
 		.tree = &tree,
 		.weight = report->rows.weight,

@@ -163,7 +163,7 @@ struct sonde_error *timeline_write_html(const struct timeline *timeline, FILE *s
 	struct json *json = &writer.page.document.json;
 
 	writer.end = writer.start;
-	TRY(html_page_begin(&writer.page, stream, "timeline", "Timeline"));
+	TRY(html_page_begin(&writer.page, stream, "timeline", timeline->command ?: "Timeline"));
 	timeline_json_about(json, timeline);
 	write_labels(json, timeline);
 	json_begin_array(json, "tracks");

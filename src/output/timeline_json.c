@@ -16,6 +16,8 @@ void timeline_json_place(struct json *json, const struct timeline_label *label,
 void timeline_json_about(struct json *json, const struct timeline *timeline)
 {
 	json_string(json, "source", timeline->source);
+	if (timeline->command)
+		json_string(json, "command", timeline->command);
 	json_string(json, "time_axis",
 		    timeline->axis == AXIS_INSTRUCTIONS ? "instructions" : "nanoseconds");
 	json_begin_array(json, "warnings");

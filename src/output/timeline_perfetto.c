@@ -265,6 +265,7 @@ struct sonde_error *timeline_write_perfetto(const struct timeline *timeline, FIL
 
 	TRY(vec_resize(&writer.is_interned, timeline->labels.count));
 	write_remarks(&writer, axis, &axis, timeline->axis == AXIS_INSTRUCTIONS);
+	write_remarks(&writer, "Command", &timeline->command, timeline->command != NULL);
 	write_remarks(&writer, "Warnings", timeline->warnings.items, timeline->warnings.count);
 	vec_for_each (track, &timeline->tracks)
 		TRY(write_track(&writer, *track));

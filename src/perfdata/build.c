@@ -209,6 +209,8 @@ void build_fact(struct buffer *out, const char *key, const char *value)
 	build_u64(out, FACT_MAGIC);
 	build_string(out, key);
 	build_string(out, value);
+	while (out->bytes.count - begin < FACT_LEAST_BYTES && !out->failed)
+		build_string(out, "");
 	build_end(out, begin);
 }
 

@@ -116,6 +116,8 @@ static struct sonde_error *read_build_ids(struct meta *meta, struct cursor *sect
 
 static struct sonde_error *read_command_line(struct meta *meta, struct cursor *section)
 {
+	meta->command_line_place =
+		(struct meta_place){ cursor_offset(section), cursor_left(section), section->swap };
 	for (uint32_t left = cursor_u32(section); left && !section->failed; left--) {
 		const char *word = "";
 

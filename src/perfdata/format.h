@@ -91,9 +91,13 @@ enum {
  * What sonde knows and perf.data has no place for is stored as facts. A fact is a
  * RECORD_EVENT_TYPE, the one record that perf skips without complaint in both modes. It holds this
  * word, which reads "sonde v1" in little-endian order, then a terminated key and a terminated
- * value, padded to 8 bytes.
+ * value, padded to 8 bytes and to the size that perf expects of that type at least.
  */
 #define FACT_MAGIC UINT64_C(0x31762065646e6f73)
+
+enum {
+	FACT_LEAST_BYTES = 80
+};
 
 /* Decimal: CPU time that the workload spent in the kernel, and in user space. */
 #define FACT_SYSTEM_TIME "system_time_ns"
@@ -101,6 +105,12 @@ enum {
 /* Decimal: the numbers under which the store keeps what belongs to this recording and this boot. */
 #define FACT_RECORDING_ID "recording_id"
 #define FACT_BOOT_ID "boot_id"
+/* Among the first facts of a recording that carries names, and then any number of those. */
+#define FACT_NAMES_VERSION "names_version"
+#define NAMES_VERSION "1"
+#define FACT_NAMES "names"
+/* Starts the records between a file's attributes and its data, which say what a pipe's first do. */
+#define FACT_PREAMBLE "preamble"
 /* One for each call of the trigger of `sonde trace`, in order: "TIME_NS PID TID NAME". */
 #define FACT_TRIGGER "trigger"
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "perfdata/features.h"
+#include "perfdata/framing.h"
 
 struct sonde_error *header_identify(struct cursor start, struct header_kind *kind)
 {
@@ -106,6 +107,22 @@ static void read_features(const struct cursor *file, const struct perfdata_heade
 	}
 }
 
+static void read_preamble(const struct cursor *file, const struct perfdata_header *header,
+			  struct meta *meta, struct notes *notes)
+{
+	uint64_t start = header->attrs.offset + header->attrs.size;
+	struct cursor records =
+		section_of(file, (struct perfdata_section){ start, header->data.offset - start });
+	struct record record;
+
+	if (framing_next(&records, &record) != FRAMING_WHOLE || record.type != RECORD_EVENT_TYPE)
+		return;
+	do
+		notes_demote(notes, features_read_record(meta, &record));
+	while (meta_number(meta, FACT_PREAMBLE) == 1 &&
+	       framing_next(&records, &record) == FRAMING_WHOLE);
+}
+
 struct sonde_error *header_read(struct cursor file, struct meta *meta, struct notes *notes,
 				struct header_layout *layout)
 {
@@ -139,7 +156,6 @@ struct sonde_error *header_read(struct cursor file, struct meta *meta, struct no
 	};
 	bool whole = !layout->unfinished && !layout->cut_short;
 	layout->data = cursor_split(&rest, whole ? header.data.size : cursor_left(&rest));
-	if (whole)
-		read_features(&file, &header, meta, notes);
+	(whole ? read_features : read_preamble)(&file, &header, meta, notes);
 	return NULL;
 }

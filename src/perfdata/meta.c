@@ -21,6 +21,34 @@ struct sonde_error *meta_add_event_id(struct meta *meta, size_t event, uint64_t 
 	return index_map_set(&meta->event_of_id, id, event);
 }
 
+struct sonde_error *meta_borrow(struct meta *to, const struct meta *from)
+{
+	*to = (struct meta){
+		.hostname = from->hostname,
+		.os_release = from->os_release,
+		.arch = from->arch,
+		.recorder_version = from->recorder_version,
+		.cpu_description = from->cpu_description,
+		.cpuid = from->cpuid,
+		.cpus_available = from->cpus_available,
+		.cpus_online = from->cpus_online,
+		.memory_kb = from->memory_kb,
+		.clock = from->clock,
+		.tracing_data = from->tracing_data,
+		.tracing_data_bytes = from->tracing_data_bytes,
+	};
+	vec_for_each (event, &from->events) {
+		TRY(meta_add_event(to, &event->attr, event->name));
+		vec_last(&to->events)->group_size = event->group_size;
+		vec_for_each (id, &event->ids)
+			TRY(meta_add_event_id(to, to->events.count - 1, *id));
+	}
+	TRY(vec_append(&to->binaries, from->binaries.items, from->binaries.count));
+	TRY(vec_append(&to->pmus, from->pmus.items, from->pmus.count));
+	TRY(vec_append(&to->nodes, from->nodes.items, from->nodes.count));
+	return vec_append(&to->facts, from->facts.items, from->facts.count);
+}
+
 struct sonde_error *meta_add_binary(struct meta *meta, const char *path,
 				    const struct build_id *build_id, bool in_kernel)
 {

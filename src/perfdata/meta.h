@@ -51,6 +51,12 @@ struct meta_clock {
 	uint64_t wall_ns;
 };
 
+/* Where something was read from. */
+struct meta_place {
+	uint64_t offset, size_bytes;
+	bool swap;
+};
+
 /* A zeroed one is empty and ready. Strings are null where unknown, and live in @arena. */
 struct meta {
 	VEC(struct meta_event) events;
@@ -71,6 +77,7 @@ struct meta {
 	uint32_t cpus_online;
 	uint64_t memory_kb;
 	string_vec command_line;
+	struct meta_place command_line_place;
 	struct meta_clock clock;
 
 	/* The tracepoints' formats, in ftrace's own layout. */
@@ -79,6 +86,9 @@ struct meta {
 
 	struct arena arena;
 };
+
+/* Makes @to say all that @from does but its command line. @from must outlive it. */
+MUST_CHECK struct sonde_error *meta_borrow(struct meta *to, const struct meta *from);
 
 /* Copies @name, which may be null. */
 MUST_CHECK struct sonde_error *meta_add_event(struct meta *meta, const struct perf_event_attr *attr,

@@ -49,7 +49,10 @@ struct reader {
 
 	/* The meta is complete up to this many records, however often they are read again. */
 	uint64_t absorbed_count;
+	/* Where the last of those ends in the file. */
+	uint64_t absorbed_end;
 	uint64_t read_count;
+	bool has_all_facts;
 	bool partial;
 	bool stopped;
 };
@@ -337,9 +340,13 @@ static struct sonde_error *next_record(struct reader *reader, struct record *rec
 
 static struct sonde_error *absorb(struct reader *reader, const struct record *record)
 {
+	reader->absorbed_count = reader->read_count;
+	if (record->type == RECORD_EVENT_TYPE && reader->has_all_facts)
+		return NULL;
+
 	struct sonde_error *error = features_read_record(&reader->meta, record);
 
-	reader->absorbed_count = reader->read_count;
+	reader->absorbed_end = record->offset + record->size_bytes;
 	if (error && record->type == RECORD_ATTR)
 		return error_wrap(error, "%s", reader->name);
 	notes_demote(reader->notes, error);
@@ -366,6 +373,26 @@ struct sonde_error *reader_next(struct reader *reader, struct record *record)
 	    reader->read_count > reader->absorbed_count)
 		return absorb(reader, record);
 	return NULL;
+}
+
+void reader_read_facts_ahead(struct reader *reader)
+{
+	struct record record;
+
+	if (reader->parts.count != 1 || reader->has_all_facts)
+		return;
+	reader->has_all_facts = true;
+
+	struct cursor rest = reader->parts.items[0].records;
+
+	for (const uint8_t *released = rest.next; framing_next(&rest, &record) == FRAMING_WHOLE;) {
+		if (record.type == RECORD_EVENT_TYPE && record.offset >= reader->absorbed_end)
+			notes_demote(reader->notes, features_read_record(&reader->meta, &record));
+		if (rest.next - released > RELEASE_STEP_BYTES) {
+			reader_release(reader, released, rest.next - released);
+			released = rest.next;
+		}
+	}
 }
 
 bool reader_next_plain(struct reader *reader, struct record *record)

@@ -35,6 +35,9 @@ MUST_CHECK struct sonde_error *reader_next(struct reader *reader, struct record 
  */
 bool reader_next_plain(struct reader *reader, struct record *record);
 
+/* If the input is one file, gives the meta all its facts now. */
+void reader_read_facts_ahead(struct reader *reader);
+
 /* Whether reader_next() would find no byte of a stream to go on with, and so would wait. */
 bool reader_is_starved(const struct reader *reader);
 

@@ -92,6 +92,13 @@ struct sonde_error *writer_add(struct writer *writer, const void *record, size_t
 	return writer->pending.bytes.count >= FLUSH_BYTES ? writer_flush(writer) : NULL;
 }
 
+struct sonde_error *writer_end_round(struct writer *writer)
+{
+	const struct perf_event_header round_end = { RECORD_FINISHED_ROUND, 0, sizeof(round_end) };
+
+	return writer_add(writer, &round_end, sizeof(round_end));
+}
+
 uint64_t writer_size_bytes(const struct writer *writer)
 {
 	return writer->written_bytes + writer->pending.bytes.count;
@@ -102,38 +109,9 @@ static void append_ids(struct buffer *out, const struct meta_event *event)
 	buffer_append(out, event->ids.items, event->ids.count * sizeof(uint64_t));
 }
 
-/* The header, each event's ids, and then the attributes, which point back at those. */
-static void begin_file(struct writer *writer)
-{
-	const struct meta *meta = writer->meta;
-	struct perfdata_header *header = &writer->header;
-	struct perfdata_section ids = { .offset = sizeof(*header) };
-	uint32_t attr_bytes = feature_attr_bytes(meta);
-	struct buffer *out = &writer->pending;
-
-	header->size = sizeof(*header);
-	header->attr_size = attr_bytes + sizeof(ids);
-	header->attrs.offset = sizeof(*header);
-	vec_for_each (event, &meta->events)
-		header->attrs.offset += event->ids.count * sizeof(uint64_t);
-	header->attrs.size = meta->events.count * header->attr_size;
-	header->data.offset = header->attrs.offset + header->attrs.size;
-
-	buffer_append(out, header, sizeof(*header));
-	vec_for_each (event, &meta->events)
-		append_ids(out, event);
-	vec_for_each (event, &meta->events) {
-		ids.size = event->ids.count * sizeof(uint64_t);
-		feature_encode_attr(out, event, attr_bytes);
-		buffer_append(out, &ids, sizeof(ids));
-		ids.offset += ids.size;
-	}
-}
-
 /* A feature that is too large for a record, such as a very long command line, is left out. */
-static void pipe_feature(struct writer *writer, enum perfdata_feature feature)
+static void pipe_feature(struct writer *writer, struct buffer *out, enum perfdata_feature feature)
 {
-	struct buffer *out = &writer->pending;
 	size_t begin = build_begin(out, RECORD_FEATURE, 0);
 
 	build_u64(out, feature);
@@ -169,6 +147,57 @@ static void pipe_tracing_data(struct buffer *out, const struct meta *meta)
 	buffer_align(out, sizeof(uint64_t));
 }
 
+/* All that is known before the first sample, as records. */
+static void describe_in_records(struct writer *writer, struct buffer *out)
+{
+	const struct meta *meta = writer->meta;
+
+	for (int feature = FEATURE_HOSTNAME; feature < PERFDATA_FEATURE_BITS; feature++)
+		if (feature != FEATURE_COMMAND_LINE || writer->options.pipe_mode)
+			pipe_feature(writer, out, feature);
+	feature_encode(out, FEATURE_BUILD_ID, meta, &writer->compression);
+	pipe_tracing_data(out, meta);
+	vec_for_each (event, &meta->events)
+		pipe_event_name(out, event);
+}
+
+/*
+ * The header, each event's ids, and then the attributes, which point back at those. The sections
+ * that describe the recording come only at its end, so a preamble that other readers never look at
+ * says the same, for a file that does not get that far.
+ */
+static void begin_file(struct writer *writer)
+{
+	const struct meta *meta = writer->meta;
+	struct perfdata_header *header = &writer->header;
+	struct perfdata_section ids = { .offset = sizeof(*header) };
+	uint32_t attr_bytes = feature_attr_bytes(meta);
+	CLEANUP(buffer_free) struct buffer preamble = { 0 };
+	struct buffer *out = &writer->pending;
+
+	build_fact(&preamble, FACT_PREAMBLE, "1");
+	describe_in_records(writer, &preamble);
+	header->size = sizeof(*header);
+	header->attr_size = attr_bytes + sizeof(ids);
+	header->attrs.offset = sizeof(*header);
+	vec_for_each (event, &meta->events)
+		header->attrs.offset += event->ids.count * sizeof(uint64_t);
+	header->attrs.size = meta->events.count * header->attr_size;
+	header->data.offset = header->attrs.offset + header->attrs.size + preamble.bytes.count;
+
+	buffer_append(out, header, sizeof(*header));
+	vec_for_each (event, &meta->events)
+		append_ids(out, event);
+	vec_for_each (event, &meta->events) {
+		ids.size = event->ids.count * sizeof(uint64_t);
+		feature_encode_attr(out, event, attr_bytes);
+		buffer_append(out, &ids, sizeof(ids));
+		ids.offset += ids.size;
+	}
+	buffer_append(out, preamble.bytes.items, preamble.bytes.count);
+	out->failed |= preamble.failed;
+}
+
 static struct sonde_error *begin_pipe(struct writer *writer)
 {
 	const struct meta *meta = writer->meta;
@@ -191,12 +220,7 @@ static struct sonde_error *begin_pipe(struct writer *writer)
 				event->ids.count);
 		build_end(out, begin);
 	}
-	for (int feature = FEATURE_HOSTNAME; feature < PERFDATA_FEATURE_BITS; feature++)
-		pipe_feature(writer, feature);
-	feature_encode(out, FEATURE_BUILD_ID, meta, &writer->compression);
-	pipe_tracing_data(out, meta);
-	vec_for_each (event, &meta->events)
-		pipe_event_name(out, event);
+	describe_in_records(writer, out);
 	return NULL;
 }
 

@@ -28,6 +28,9 @@ DEFINE_CLEANUP(struct writer, writer_free)
 MUST_CHECK struct sonde_error *writer_add(struct writer *writer, const void *record,
 					  size_t size_bytes);
 
+/* Says that no later record is older than those before the previous such call. */
+MUST_CHECK struct sonde_error *writer_end_round(struct writer *writer);
+
 /* Hands all that was added to the kernel. */
 MUST_CHECK struct sonde_error *writer_flush(struct writer *writer);
 

@@ -1,20 +1,42 @@
 #include "record/destination.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <sys/file.h>
+
+#include "perfdata/reader.h"
 
 enum {
-	LEAST_ROOM_BYTES = 16 << 10
+	LEAST_ROOM_BYTES = 16 << 10,
+	/* Leaves room in a name for any of the suffixes. */
+	MAX_STEM_BYTES = NAME_MAX - 16,
 };
 
-static struct sonde_error *open_stream(struct destination *destination, const char *path)
+enum worth {
+	WORTH_NOTHING,
+	WORTH_PARTIAL,
+	/* A whole recording, or a file that is none of sonde's business. */
+	WORTH_WHOLE,
+};
+
+/* Each is filled once, so however many runs fail, the two recordings before them stay. */
+static const char *const spare_suffixes[] = { ".kept-1", ".kept-2" };
+
+struct file_name {
+	char text[NAME_MAX + 1];
+};
+
+static struct file_name sibling(const struct destination *destination, const char *suffix)
+{
+	struct file_name name;
+
+	snprintf(name.text, sizeof(name.text), "%.*s%.15s", MAX_STEM_BYTES, destination->place.name,
+		 suffix);
+	return name;
+}
+
+static struct sonde_error *check_stream(struct destination *destination)
 {
 	destination->is_stream = true;
-	if (path)
-		destination->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-	else
-		destination->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	if (destination->fd < 0)
 		return error_os(errno, "cannot write to %s", destination->name);
 	if (isatty(destination->fd))
@@ -25,7 +47,72 @@ static struct sonde_error *open_stream(struct destination *destination, const ch
 	return NULL;
 }
 
-/* On a full disk, a second try would otherwise push the last good recording out of NAME.old. */
+static int open_sibling(const struct destination *destination, const char *name, int flags)
+{
+	return openat(destination->place.folder_fd, name,
+		      flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+}
+
+/* Where a file system has no locks, nothing is ever seen to be in use. */
+static bool is_in_use(int fd, int lock)
+{
+	return flock(fd, lock | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
+/* Locks @fd, and says whether it is still the file that is called @name. */
+static bool holds(const struct destination *destination, int fd, const char *name)
+{
+	struct stat opened, named;
+
+	return !is_in_use(fd, LOCK_EX) && fstat(fd, &opened) == 0 &&
+	       fstatat(destination->place.folder_fd, name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       named.st_ino == opened.st_ino;
+}
+
+static struct sonde_error *refuse_overlap(const struct destination *destination)
+{
+	return error_new(SONDE_ERROR_OTHER,
+			 "another recorder is writing %s\nname a file for this one with -o",
+			 destination->name);
+}
+
+/* A draft that nobody holds was left by a recorder that was killed, or put there as a trap. */
+static struct sonde_error *remove_stale(const struct destination *destination, const char *draft)
+{
+	CLEANUP(closep) int fd = open_sibling(destination, draft, O_RDWR);
+
+	if (fd >= 0 && !holds(destination, fd, draft))
+		return refuse_overlap(destination);
+	unlinkat(destination->place.folder_fd, draft, 0);
+	return NULL;
+}
+
+/*
+ * Every recorder to one path starts with the same draft, and its lock stays with the file when that
+ * is renamed. So between them, the two names show a rival at any stage.
+ */
+static struct sonde_error *claim(struct destination *destination)
+{
+	struct file_name draft = sibling(destination, ".sonde-draft");
+	int *fd = &destination->fd;
+
+	*fd = open_sibling(destination, draft.text, O_RDWR | O_CREAT | O_EXCL);
+	if (*fd < 0 && errno == EEXIST) {
+		TRY(remove_stale(destination, draft.text));
+		*fd = open_sibling(destination, draft.text, O_RDWR | O_CREAT | O_EXCL);
+	}
+	if (*fd < 0)
+		return error_os(errno, "cannot create %s", destination->name);
+	if (!holds(destination, *fd, draft.text))
+		return refuse_overlap(destination);
+	memcpy(destination->draft_name, draft.text, sizeof(draft.text));
+
+	CLEANUP(closep) int current = open_sibling(destination, destination->place.name, O_RDONLY);
+
+	return current >= 0 && is_in_use(current, LOCK_SH) ? refuse_overlap(destination) : NULL;
+}
+
+/* Better refused before the command has run than after. */
 static struct sonde_error *check_room(const struct destination *destination)
 {
 	int errnum = posix_fallocate(destination->fd, 0, LEAST_ROOM_BYTES);
@@ -37,60 +124,109 @@ static struct sonde_error *check_room(const struct destination *destination)
 
 struct sonde_error *destination_open(struct destination *destination, const char *path)
 {
-	struct stat status;
-	char *temporary;
+	struct path_end *place = &destination->place;
 
 	if (!*path)
 		return error_new(SONDE_ERROR_USAGE, "the output's name is empty");
 	destination->name = strcmp(path, "-") == 0 ? "standard output" : path;
-	if (destination->name != path)
-		return open_stream(destination, NULL);
-	bool exists = stat(path, &status) == 0;
-	if (exists && !S_ISREG(status.st_mode))
-		return open_stream(destination, path);
-
-	/* A symbolic link stays, and leads to the new recording. */
-	destination->path = exists ? realpath(path, NULL) : strdup(path);
-	if (!destination->path)
-		return error_os(errno, "cannot create %s", path);
-	if (asprintf(&temporary, "%s.XXXXXX", destination->path) < 0)
-		return error_no_memory();
-	destination->fd = mkostemp(temporary, O_CLOEXEC);
-	if (destination->fd < 0) {
-		int errnum = errno;
-
-		free(temporary);
-		return error_os(errnum, "cannot create %s", path);
+	if (destination->name != path) {
+		destination->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+		return check_stream(destination);
 	}
-	destination->temporary_path = temporary;
+	TRY_WRAP(path_follow(&(struct path_request){ path, .for_writing = true }, place),
+		 "cannot create %s", path);
+	if (place->exists && (place->is_descriptor || !S_ISREG(place->status.st_mode))) {
+		TRY_WRAP(path_end_open_stream(place, &destination->fd), "cannot write to %s", path);
+		return check_stream(destination);
+	}
+	TRY(claim(destination));
 	return check_room(destination);
+}
+
+static enum worth appraise(const struct destination *destination, const char *name)
+{
+	CLEANUP(reader_closep) struct reader *reader = NULL;
+	struct record record;
+	struct stat status;
+
+	if (fstatat(destination->place.folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    !status.st_size)
+		return WORTH_NOTHING;
+	if (!S_ISREG(status.st_mode) ||
+	    error_discard(
+		    reader_open_fd(open_sibling(destination, name, O_RDONLY), name, NULL, &reader)))
+		return WORTH_WHOLE;
+	do {
+		if (error_discard(reader_next(reader, &record)))
+			return WORTH_WHOLE;
+	} while (record.bytes && record.type != PERF_RECORD_SAMPLE &&
+		 record.type != RECORD_AUXTRACE);
+	if (!meta_fact(reader_meta(reader), FACT_RECORDING_ID))
+		return WORTH_WHOLE;
+	if (!record.bytes)
+		return WORTH_NOTHING;
+	return reader_is_partial(reader) ? WORTH_PARTIAL : WORTH_WHOLE;
+}
+
+static struct sonde_error *keep_as(const struct destination *destination, const char *name,
+				   const char *suffix)
+{
+	int folder_fd = destination->place.folder_fd;
+	struct file_name kept = sibling(destination, suffix);
+
+	if (renameat(folder_fd, name, folder_fd, kept.text) < 0)
+		return error_os(errno, "cannot keep %s as %s", name, kept.text);
+	return NULL;
+}
+
+static struct sonde_error *keep_as_spare(const struct destination *destination, const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(spare_suffixes); i++)
+		if (appraise(destination, sibling(destination, spare_suffixes[i]).text) ==
+		    WORTH_NOTHING)
+			return keep_as(destination, name, spare_suffixes[i]);
+	return NULL;
+}
+
+static struct sonde_error *move_aside(const struct destination *destination)
+{
+	const char *name = destination->place.name;
+	struct file_name old = sibling(destination, ".old");
+	enum worth worth = appraise(destination, name);
+
+	if (worth == WORTH_NOTHING)
+		return NULL;
+	if (worth == WORTH_PARTIAL)
+		return keep_as(destination, name, ".partial");
+	if (appraise(destination, old.text) != WORTH_NOTHING)
+		TRY(keep_as_spare(destination, old.text));
+	return keep_as(destination, name, ".old");
 }
 
 struct sonde_error *destination_install(struct destination *destination)
 {
-	CLEANUP(freep) char *old_path = NULL;
-	struct stat status;
+	const struct path_end *place = &destination->place;
 
 	if (destination->is_stream)
 		return NULL;
-	if (asprintf(&old_path, "%s.old", destination->path) < 0) {
-		old_path = NULL;
-		return error_no_memory();
-	}
-	if (stat(destination->path, &status) == 0 && status.st_size &&
-	    rename(destination->path, old_path) < 0)
-		return error_os(errno, "cannot keep %s as %s", destination->name, old_path);
-	if (rename(destination->temporary_path, destination->path) < 0)
+	TRY(move_aside(destination));
+	if (renameat(place->folder_fd, destination->draft_name, place->folder_fd, place->name) < 0)
 		return error_os(errno, "cannot create %s", destination->name);
-	free(TAKE(destination->temporary_path));
+	destination->draft_name[0] = '\0';
 	return NULL;
+}
+
+void destination_confirm(const struct destination *destination)
+{
+	for (size_t i = 0; !destination->is_stream && i < ARRAY_SIZE(spare_suffixes); i++)
+		unlinkat(destination->place.folder_fd, sibling(destination, spare_suffixes[i]).text,
+			 0);
 }
 
 void destination_close(struct destination *destination)
 {
-	if (destination->temporary_path)
-		unlink(destination->temporary_path);
+	if (destination->draft_name[0])
+		unlinkat(destination->place.folder_fd, destination->draft_name, 0);
 	closep(&destination->fd);
-	free(TAKE(destination->temporary_path));
-	free(TAKE(destination->path));
+	path_end_close(&destination->place);
 }

@@ -1,18 +1,19 @@
-/* Where the files that name a process's JIT code go once a recording is over. */
+/* Where the names of a process's JIT code go while it is recorded. */
 #pragma once
 
-#include "base/error.h"
+#include "base/cursor.h"
 
 enum jit_file_kind {
+	/* More lines of its perf map, which start with a time mark. */
 	JIT_FILE_MAP,
+	/* All of its jitdump, once the recording is over. */
 	JIT_FILE_DUMP,
 };
 
 struct jit_file {
 	enum jit_file_kind kind;
 	uint32_t pid;
-	/* A regular file, to be taken whole whatever its position. */
-	int fd;
+	struct cursor content;
 };
 
 /* An implementation embeds this. */

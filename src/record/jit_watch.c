@@ -1,56 +1,39 @@
 #include "record/jit_watch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <signal.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/map.h"
+#include "base/mapped_file.h"
 #include "base/parallel.h"
 #include "binary/jit_table.h"
 #include "binary/mapping_path.h"
-#include "binary/symbol_list.h"
+#include "os/process.h"
+#include "record/map_follower.h"
+#include "runtime/hotspot.h"
 
 enum {
 	/* How closely the time of a line is known. */
 	TICK_NS = 4 * NS_PER_MS,
 	/* Most anonymous code never gets a map, so those without one are looked at less often. */
 	TICKS_PER_SLOW_LOOK = 25,
-	/* File times are coarse. */
-	CLOCK_SLACK_NS = 100 * NS_PER_MS,
-	MAX_PROC_FILE_BYTES = 64 << 20,
-	OVERLAP_BYTES = 64,
-	START_TIME_FIELD = 22,
+	/* A look at a JVM goes over all its code, so it rests for this many times as long. */
+	VM_REST_FACTOR = 50,
+	VM_BUSY_REST_FACTOR = 10,
 	REMEMBERED_FORKS = 256,
-};
-
-/* Where a process writes its map: in its own /tmp, under the PID that it knows itself by. */
-struct map_place {
-	int folder_fd;
-	char name[32];
-	uid_t owner;
-	/* Wall-clock time. An older file is some earlier process's. */
-	uint64_t started_ns;
 };
 
 struct watched {
 	uint32_t pid;
-	/* Its folder is closed once the process has ended. */
-	struct map_place place;
+	bool has_ended;
+	struct map_follower map;
+	uint64_t map_looked_ns;
 	int dump_fd;
-
-	/* The map's whole lines so far, with time marks among them. */
-	struct buffer text;
-	uint64_t read_bytes;
-	/* How much of the end of @text is also the end of what was read from the file. */
-	size_t overlap_bytes;
-	struct stat seen;
-	uint64_t looked_ns;
+	/* Null unless it is a JVM that can be read. */
+	struct hotspot *vm;
+	uint64_t vm_looked_ns, vm_due_ns;
+	/* What the sink has yet to get, with time marks. */
+	struct buffer lines;
 };
 
 struct fork {
@@ -60,7 +43,8 @@ struct fork {
 struct jit_watch {
 	struct jit_sink *sink;
 	struct notes *notes;
-	uint64_t started_realtime_ns;
+	/* What is taken to hold of a process that is gone before it is seen. */
+	struct jit_author unseen;
 
 	pthread_mutex_t lock;
 	pthread_cond_t stop_requested;
@@ -75,151 +59,70 @@ struct jit_watch {
 	size_t early_fork_count;
 };
 
-static bool read_proc_file(uint32_t pid, const char *name, struct buffer *content)
+/* @lines have come since the look at *@looked_ns, and this one began at @now_ns. */
+static void add_lines(struct watched *process, const struct buffer *lines, uint64_t *looked_ns,
+		      uint64_t now_ns)
 {
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/%s", pid, name);
-	return !error_discard(file_read(path, MAX_PROC_FILE_BYTES, content));
-}
-
-static uint32_t innermost_pid(uint32_t pid)
-{
-	CLEANUP(buffer_free) struct buffer status = { 0 };
-	const char *line = read_proc_file(pid, "status", &status)
-				   ? strstr(buffer_string(&status), "\nNSpid:\t")
-				   : NULL;
-
-	if (!line)
-		return pid;
-	return strtoul(memrchr(line, '\t', 1 + strcspn(line + 1, "\n")), NULL, 10);
-}
-
-/* 0 if the process is gone. */
-static uint64_t start_realtime_ns(uint32_t pid)
-{
-	CLEANUP(buffer_free) struct buffer stat = { 0 };
-	const char *field =
-		read_proc_file(pid, "stat", &stat) ? strrchr(buffer_string(&stat), ')') : NULL;
-
-	for (int number = 2; field && number < START_TIME_FIELD; number++)
-		field = strchr(field + 1, ' ');
-	if (!field)
-		return 0;
-	return clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME) +
-	       strtoull(field, NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
-}
-
-/* Opens @path as @pid sees it, or as we do once the process is gone. */
-static int open_in_process(uint32_t pid, const char *path, int flags)
-{
-	char inside[PATH_MAX + 32];
-
-	snprintf(inside, sizeof(inside), "/proc/%" PRIu32 "/root%s", pid, path);
-
-	int fd = open(inside, flags | O_CLOEXEC);
-
-	return fd >= 0 ? fd : open(path, flags | O_CLOEXEC);
-}
-
-static struct map_place find_place(uint32_t pid, uint64_t assumed_start_ns)
-{
-	struct map_place place = { open_in_process(pid, "/tmp", O_PATH | O_DIRECTORY),
-				   .started_ns = start_realtime_ns(pid) ?: assumed_start_ns };
-	struct stat process;
-
-	snprintf(place.name, sizeof(place.name), "/proc/%" PRIu32, pid);
-	place.owner = stat(place.name, &process) == 0 ? process.st_uid : geteuid();
-	snprintf(place.name, sizeof(place.name), "perf-%" PRIu32 ".map", innermost_pid(pid));
-	return place;
-}
-
-static bool stat_map(const struct map_place *place, struct stat *status)
-{
-	return fstatat(place->folder_fd, place->name, status, AT_SYMLINK_NOFOLLOW) == 0 &&
-	       S_ISREG(status->st_mode) &&
-	       (status->st_uid == place->owner || status->st_uid == geteuid() || !status->st_uid) &&
-	       clock_timespec_ns(status->st_mtim) + CLOCK_SLACK_NS >= place->started_ns;
-}
-
-bool jit_process_writes_names(uint32_t pid)
-{
-	CLEANUP(buffer_free) struct buffer maps = { 0 };
-	struct map_place place = find_place(pid, 0);
-	struct stat status;
-	bool has_map = stat_map(&place, &status);
-
-	closep(&place.folder_fd);
-	return has_map ||
-	       (read_proc_file(pid, "maps", &maps) && strstr(buffer_string(&maps), "/jit-"));
-}
-
-/* Whether the file still has what was last read from it, and has not been written afresh. */
-static bool only_grew(const struct watched *process, int fd)
-{
-	size_t length = MIN(process->overlap_bytes, OVERLAP_BYTES);
-	char there[OVERLAP_BYTES];
-
-	return length &&
-	       pread(fd, there, length, process->read_bytes - length) == (ssize_t)length &&
-	       !memcmp(there, vec_last(&process->text.bytes) + 1 - length, length);
-}
-
-static struct sonde_error *read_new_lines(struct watched *process, uint64_t since_ns)
-{
-	const struct map_place *place = &process->place;
-	CLEANUP(buffer_free) struct buffer lines = { 0 };
-	CLEANUP(closep)
-	int fd = openat(place->folder_fd, place->name,
-			O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-
-	if (fd >= 0 && !only_grew(process, fd))
-		process->read_bytes = process->overlap_bytes = 0;
-	if (fd < 0 || lseek(fd, process->read_bytes, SEEK_SET) < 0)
-		return error_os(errno, "cannot read /tmp/%s", place->name);
-	TRY(symbol_list_read(fd, place->name, &lines));
-	while (lines.bytes.count && *vec_last(&lines.bytes) != '\n')
-		lines.bytes.count--;
-	if (!lines.bytes.count)
-		return NULL;
-	buffer_printf(&process->text, JIT_MAP_TIME_MARK " %" PRIx64 "\n", since_ns);
-	buffer_append(&process->text, lines.bytes.items, lines.bytes.count);
-	TRY(buffer_check(&process->text));
-	process->read_bytes += lines.bytes.count;
-	process->overlap_bytes = lines.bytes.count;
-	return NULL;
+	if (lines->bytes.count) {
+		buffer_printf(&process->lines, JIT_MAP_TIME_MARK " %" PRIx64 "\n", *looked_ns);
+		buffer_append(&process->lines, lines->bytes.items, lines->bytes.count);
+	}
+	*looked_ns = now_ns;
 }
 
 static void look_at_map(struct jit_watch *watch, struct watched *process)
 {
-	uint64_t since_ns = process->looked_ns;
-	struct stat status;
+	CLEANUP(buffer_free) struct buffer lines = { 0 };
+	uint64_t now_ns = clock_monotonic_ns();
 
-	process->looked_ns = clock_monotonic_ns();
-	if (!stat_map(&process->place, &status) ||
-	    (status.st_size == process->seen.st_size &&
-	     clock_timespec_ns(status.st_mtim) == clock_timespec_ns(process->seen.st_mtim)))
-		return;
-	process->seen = status;
-	notes_demote(watch->notes, read_new_lines(process, since_ns));
+	notes_demote(watch->notes, map_follower_read(&process->map, &lines));
+	add_lines(process, &lines, &process->map_looked_ns, now_ns);
 }
 
-static bool has_ended(uint32_t pid)
+static void look_at_vm(struct jit_watch *watch, struct watched *process)
 {
-	return kill(pid, 0) != 0 && errno == ESRCH;
+	CLEANUP(buffer_free) struct buffer lines = { 0 };
+	uint64_t now_ns = clock_monotonic_ns(), began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	struct sonde_error *error = hotspot_look(process->vm, &lines);
+	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+
+	/* While methods keep coming, a rest would cost their names if the JVM ended in it. */
+	process->vm_due_ns =
+		now_ns + cost_ns * (lines.bytes.count ? VM_BUSY_REST_FACTOR : VM_REST_FACTOR);
+	add_lines(process, &lines, &process->vm_looked_ns, now_ns);
+	if (!error)
+		return;
+	hotspot_free(TAKE(process->vm));
+	error = error_wrap(error, "no names for the Java methods of process %" PRIu32,
+			   process->pid);
+	notes_demote(watch->notes, error_advise(error,
+						"before the recording ends, run: jcmd %" PRIu32
+						" Compiler.perfmap",
+						process->pid));
+}
+
+static void let_go(struct watched *process)
+{
+	process->has_ended = true;
+	map_follower_close(&process->map);
+	if (process->vm)
+		hotspot_free(TAKE(process->vm));
 }
 
 static void look_at_all(struct jit_watch *watch, bool thorough)
 {
 	vec_for_each (process, &watch->processes) {
-		if (process->place.folder_fd < 0 || !(thorough || process->seen.st_size))
+		if (process->has_ended)
 			continue;
 
-		bool ended = thorough && has_ended(process->pid);
+		bool is_gone = thorough && process_is_gone(process->pid);
 
-		look_at_map(watch, process);
-		if (ended)
-			closep(&process->place.folder_fd);
+		if (process->vm && !is_gone && clock_monotonic_ns() >= process->vm_due_ns)
+			look_at_vm(watch, process);
+		if (thorough || process->map.seen.st_size)
+			look_at_map(watch, process);
+		if (is_gone)
+			let_go(process);
 	}
 }
 
@@ -251,15 +154,15 @@ static struct sonde_error *watch_process(struct jit_watch *watch, uint32_t pid,
 	if (added) {
 		entry->value = watch->processes.count++;
 		watch->processes.items[entry->value] =
-			(struct watched){ pid, .place.folder_fd = -1, .dump_fd = -1 };
+			(struct watched){ pid, .has_ended = true, .dump_fd = -1 };
 	}
 	/*
 	 * If the PID is in use again, the new process's lines follow the old one's, with their
 	 * times.
 	 */
 	*process = &watch->processes.items[entry->value];
-	if ((*process)->place.folder_fd < 0) {
-		(*process)->place = find_place(pid, watch->started_realtime_ns);
+	if (TAKE((*process)->has_ended)) {
+		map_follower_open(&(*process)->map, pid, &watch->unseen);
 		look_at_map(watch, *process);
 	}
 	if (watch->running)
@@ -277,24 +180,46 @@ struct sonde_error *jit_watch_new(struct jit_sink *sink, struct notes *notes,
 	*watch = malloc(sizeof(**watch));
 	if (!*watch)
 		return error_no_memory();
-	**watch = (struct jit_watch){ sink, notes, clock_read_ns(CLOCK_REALTIME),
-				      PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
+	**watch = (struct jit_watch){ sink,
+				      notes,
+				      { geteuid(), clock_read_ns(CLOCK_REALTIME) },
+				      PTHREAD_MUTEX_INITIALIZER,
+				      PTHREAD_COND_INITIALIZER };
 	return NULL;
 }
 
-struct sonde_error *jit_watch_add_mapping(struct jit_watch *watch, uint32_t pid, const char *path)
+static struct sonde_error *open_dump(struct watched *process, const char *path)
 {
-	bool is_dump = binary_path_is_jitdump(path);
+	char root[PROCESS_PATH_BYTES];
+	struct path_request where = { path, .root = process_root(process->pid, root) };
+
+	TRY_WRAP(jit_file_open(where, &process->map.author, &process->dump_fd), "not using %s",
+		 path);
+	return NULL;
+}
+
+struct sonde_error *jit_watch_add_mapping(struct jit_watch *watch,
+					  const struct mmap_record *mapping)
+{
+	bool is_dump = binary_path_is_jitdump(mapping->path);
+	CLEANUP(hotspot_freep) struct hotspot *vm = NULL;
+	uint32_t pid = mapping->pid;
 	struct watched *process;
 
-	if (!is_dump && !binary_path_is_anonymous(path))
+	TRY(hotspot_recognise(mapping, &vm));
+	if (!vm && !is_dump && !binary_path_is_anonymous(mapping->path))
 		return NULL;
 
 	LOCK_SCOPE(&watch->lock);
 
 	TRY(watch_process(watch, pid, &process));
+	/* The launcher may load the JVM, and then start itself again. */
+	if (vm) {
+		hotspot_freep(&process->vm);
+		process->vm = TAKE(vm);
+	}
 	if (is_dump && process->dump_fd < 0)
-		process->dump_fd = open_in_process(pid, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+		notes_demote(watch->notes, open_dump(process, mapping->path));
 	for (size_t i = 0; i < MIN(watch->early_fork_count, REMEMBERED_FORKS); i++)
 		if (watch->early_forks[i].child_pid && watch->early_forks[i].parent_pid == pid)
 			TRY(watch_process(watch, TAKE(watch->early_forks[i]).child_pid, &process));
@@ -327,37 +252,49 @@ static void stop_looking(struct jit_watch *watch)
 		pthread_join(watch->thread, NULL);
 }
 
-static struct sonde_error *save_process(struct jit_watch *watch, const struct watched *process,
-					bool remove)
+static struct sonde_error *save_lines(struct jit_sink *sink, struct watched *process)
 {
-	struct jit_sink *sink = watch->sink;
-	char path[64];
-	struct stat status;
+	CLEANUP(buffer_free) struct buffer lines = TAKE(process->lines);
 
-	if (process->dump_fd >= 0)
-		TRY(sink->save(
-			sink, &(struct jit_file){ JIT_FILE_DUMP, process->pid, process->dump_fd }));
-	if (!process->text.bytes.count)
+	TRY(buffer_check(&lines));
+	if (!lines.bytes.count)
 		return NULL;
-	CLEANUP(closep) int fd = memfd_create("map", MFD_CLOEXEC);
-
-	snprintf(path, sizeof(path), "/tmp/%s", process->place.name);
-	if (fd < 0)
-		return error_os(errno, "cannot save %s", path);
-	TRY(fd_write_fully(fd, process->text.bytes.items, process->text.bytes.count, path));
-	TRY(sink->save(sink, &(struct jit_file){ JIT_FILE_MAP, process->pid, fd }));
-	if (remove && has_ended(process->pid) && lstat(path, &status) == 0 &&
-	    status.st_dev == process->seen.st_dev && status.st_ino == process->seen.st_ino)
-		unlink(path);
-	return NULL;
+	return sink->save(sink,
+			  &(struct jit_file){ JIT_FILE_MAP, process->pid,
+					      cursor_over(lines.bytes.items, lines.bytes.count) });
 }
 
-void jit_watch_finish(struct jit_watch *watch, bool remove)
+/* No runtime leaves holes in its records, so a dump ends at the first. */
+static struct sonde_error *save_dump(struct jit_sink *sink, const struct watched *process)
+{
+	CLEANUP(mapped_file_close) struct mapped_file dump = { 0 };
+	off_t size_bytes = lseek(process->dump_fd, 0, SEEK_HOLE);
+
+	if (size_bytes <= 0)
+		return NULL;
+	TRY(mapped_file_open(&dump, process->dump_fd, size_bytes, "a jitdump"));
+	return sink->save(sink, &(struct jit_file){ JIT_FILE_DUMP, process->pid,
+						    cursor_over(dump.bytes, dump.size_bytes) });
+}
+
+void jit_watch_hand_over(struct jit_watch *watch)
+{
+	if (pthread_mutex_trylock(&watch->lock) != 0)
+		return;
+	vec_for_each (process, &watch->processes)
+		notes_demote(watch->notes, save_lines(watch->sink, process));
+	pthread_mutex_unlock(&watch->lock);
+}
+
+void jit_watch_finish(struct jit_watch *watch)
 {
 	stop_looking(watch);
-	look_at_all(watch, true);
 	vec_for_each (process, &watch->processes)
-		notes_demote(watch->notes, save_process(watch, process, remove));
+		process->vm_due_ns = 0;
+	look_at_all(watch, true);
+	jit_watch_hand_over(watch);
+	vec_for_each (process, &watch->processes)
+		notes_demote(watch->notes, save_dump(watch->sink, process));
 }
 
 void jit_watch_free(struct jit_watch *watch)
@@ -366,9 +303,9 @@ void jit_watch_free(struct jit_watch *watch)
 		return;
 	stop_looking(watch);
 	vec_for_each (process, &watch->processes) {
-		closep(&process->place.folder_fd);
+		let_go(process);
 		closep(&process->dump_fd);
-		buffer_free(&process->text);
+		buffer_free(&process->lines);
 	}
 	vec_free(&watch->processes);
 	index_map_free(&watch->index_of_pid);

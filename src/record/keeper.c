@@ -4,8 +4,7 @@
 #include "binary/store.h"
 
 enum {
-	MAX_KERNEL_SYMBOLS_BYTES = 256 << 20,
-	READ_BYTES = 1 << 20
+	MAX_KERNEL_SYMBOLS_BYTES = 256 << 20
 };
 
 struct kept_binary {
@@ -36,7 +35,18 @@ struct sonde_error *keeper_note(struct keeper *keeper, const struct binary *bina
 	return NULL;
 }
 
-static struct sonde_error *save_file(const struct keeper *keeper, const struct binary *binary,
+/* What the store has no room for is still needed now, for unwinding and for names. */
+static struct sonde_error *hold_if_unsaved(struct keeper *keeper, const struct store_key *key,
+					   int fd, struct sonde_error *failure)
+{
+	if (failure) {
+		file_set_add(&keeper->unsaved, key, fd);
+		store_borrow(keeper->options.store, &keeper->unsaved);
+	}
+	return failure;
+}
+
+static struct sonde_error *save_file(struct keeper *keeper, const struct binary *binary,
 				     const struct file_request *request)
 {
 	const struct keeper_options *options = &keeper->options;
@@ -53,7 +63,29 @@ static struct sonde_error *save_file(const struct keeper *keeper, const struct b
 		return NULL;
 	TRY_WRAP(options->source->fetch(options->source, request, &fd), "cannot save %s",
 		 binary_path(binary));
-	return store_put_file(options->store, &key, binary_path(binary), fd);
+	return hold_if_unsaved(keeper, &key, fd,
+			       store_put_file(options->store, &key, binary_path(binary), fd));
+}
+
+static struct sonde_error *save_kernel_symbols(struct keeper *keeper)
+{
+	const struct keeper_options *options = &keeper->options;
+	const struct mmap_record *kernel =
+		&keeper->binaries.items[binary_index(keeper->kernel)].mapping;
+	struct store_key key =
+		store_key_kernel_symbols(&kernel->build_id, kernel->file_offset, options->boot_id);
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	CLEANUP(closep) int fd = -1;
+
+	if (!options->store || store_has(options->store, &key))
+		return NULL;
+	TRY_WRAP(options->source->fetch(options->source,
+					&(struct file_request){ FILE_KERNEL_SYMBOLS }, &fd)
+			 ?: fd_read_all(fd, "/proc/kallsyms", MAX_KERNEL_SYMBOLS_BYTES, &text),
+		 "cannot save the kernel's symbols");
+	return hold_if_unsaved(keeper, &key, fd,
+			       store_put_bytes(options->store, &key, "/proc/kallsyms",
+					       text.bytes.items, text.bytes.count));
 }
 
 static struct sonde_error *keep(struct keeper *keeper, const struct binary *binary,
@@ -66,10 +98,10 @@ static struct sonde_error *keep(struct keeper *keeper, const struct binary *bina
 	if (id->size && kind != BINARY_VDSO)
 		TRY(meta_add_binary(keeper->options.meta, binary_path(binary), id,
 				    mapping->in_kernel));
-	keeper->wants_kernel_symbols |= mapping->in_kernel;
-	/* A live view of a device has no other way to them, and reads the sample at once. */
-	if (!keeper->options.source->is_local)
-		keeper_save_kernel_symbols(keeper);
+	if (mapping->in_kernel && keeper->kernel && !keeper->has_tried_kernel) {
+		keeper->has_tried_kernel = true;
+		return save_kernel_symbols(keeper);
+	}
 	if (kind == BINARY_ELF)
 		return save_file(keeper, binary, &(struct file_request){ FILE_MAPPED, *mapping });
 	if (kind == BINARY_VDSO && id->size)
@@ -89,51 +121,11 @@ void keeper_use(struct keeper *keeper, const struct binary *binary)
 	notes_demote(keeper->options.notes, keep(keeper, binary, &kept->mapping));
 }
 
-static struct sonde_error *read_kernel_symbols(struct record_source *source, struct buffer *text)
-{
-	CLEANUP(closep) int fd = -1;
-	size_t got = READ_BYTES;
-
-	TRY(source->fetch(source, &(struct file_request){ FILE_KERNEL_SYMBOLS }, &fd));
-	while (got == READ_BYTES) {
-		if (text->bytes.count >= MAX_KERNEL_SYMBOLS_BYTES)
-			return error_new(SONDE_ERROR_LIMIT, "they take more than %d MiB",
-					 MAX_KERNEL_SYMBOLS_BYTES >> 20);
-		TRY(vec_reserve(&text->bytes, READ_BYTES));
-		TRY(fd_read_fully(fd, text->bytes.items + text->bytes.count, READ_BYTES, &got,
-				  "/proc/kallsyms"));
-		text->bytes.count += got;
-	}
-	return NULL;
-}
-
-static struct sonde_error *save_kernel_symbols(const struct keeper *keeper)
-{
-	const struct keeper_options *options = &keeper->options;
-	const struct mmap_record *kernel =
-		&keeper->binaries.items[binary_index(keeper->kernel)].mapping;
-	struct store_key key =
-		store_key_kernel_symbols(&kernel->build_id, kernel->file_offset, options->boot_id);
-	CLEANUP(buffer_free) struct buffer text = { 0 };
-
-	if (store_has(options->store, &key))
-		return NULL;
-	TRY_WRAP(read_kernel_symbols(options->source, &text), "cannot save the kernel's symbols");
-	return store_put_bytes(options->store, &key, "/proc/kallsyms", text.bytes.items,
-			       text.bytes.count);
-}
-
-void keeper_save_kernel_symbols(struct keeper *keeper)
-{
-	if (!keeper->wants_kernel_symbols || keeper->tried_kernel_symbols || !keeper->kernel ||
-	    !keeper->options.store)
-		return;
-	keeper->tried_kernel_symbols = true;
-	notes_demote(keeper->options.notes, save_kernel_symbols(keeper));
-}
-
 void keeper_free(struct keeper *keeper)
 {
+	if (keeper->options.store)
+		store_borrow(keeper->options.store, NULL);
+	file_set_free(&keeper->unsaved);
 	vec_free(&keeper->binaries);
 	arena_free(&keeper->arena);
 }

@@ -25,8 +25,8 @@ struct keeper {
 	VEC(struct kept_binary) binaries;
 	/* Null until the kernel is mapped. */
 	const struct binary *kernel;
-	bool wants_kernel_symbols;
-	bool tried_kernel_symbols;
+	bool has_tried_kernel;
+	struct file_set unsaved;
 	struct arena arena;
 };
 
@@ -36,8 +36,5 @@ MUST_CHECK struct sonde_error *keeper_note(struct keeper *keeper, const struct b
 
 /* Says that a sample lies in @binary, which may be null. The first time, it is saved. */
 void keeper_use(struct keeper *keeper, const struct binary *binary);
-
-/* Saves the kernel's symbols if they are needed and not saved yet. That takes about 0.1 s. */
-void keeper_save_kernel_symbols(struct keeper *keeper);
 
 void keeper_free(struct keeper *keeper);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "record/jit_watch.h"
+#include "runtime/node_litter.h"
 
 static struct local_source *local_of(struct record_source *source)
 {
@@ -12,7 +13,11 @@ static struct local_source *local_of(struct record_source *source)
 
 static struct sonde_error *local_start(struct record_source *source)
 {
-	return capture_start(local_of(source)->capture);
+	struct local_source *local = local_of(source);
+
+	if (source->jit_sink)
+		TRY(jit_watch_new(source->jit_sink, local->given.notes, &local->jit_watch));
+	return capture_start(local->capture);
 }
 
 static struct sonde_error *local_next(struct record_source *source, struct buffer *records,
@@ -21,14 +26,17 @@ static struct sonde_error *local_next(struct record_source *source, struct buffe
 	struct local_source *local = local_of(source);
 
 	TRY(capture_next(local->capture, records, ended));
-	if (*ended && local->jit_watch)
-		jit_watch_finish(local->jit_watch, local->removes_jit_maps);
+	if (local->jit_watch)
+		(*ended ? jit_watch_finish : jit_watch_hand_over)(local->jit_watch);
+	if (*ended && local->litter)
+		node_litter_free(TAKE(local->litter));
+	source->exit_status = capture_result(local->capture)->exit_status;
 	return NULL;
 }
 
-static void local_stop(struct record_source *source)
+static void local_stop(struct record_source *source, enum stop_extent extent)
 {
-	capture_stop(local_of(source)->capture);
+	capture_stop(local_of(source)->capture, extent);
 }
 
 static struct sonde_error *local_fetch(struct record_source *source,
@@ -43,21 +51,24 @@ static struct sonde_error *watch_mapping(void *context, const struct mmap_record
 
 	if (local->given.on_mapping)
 		TRY(local->given.on_mapping(local->given.context, mapping));
-	return jit_watch_add_mapping(local->jit_watch, mapping->pid, mapping->path);
+	if (local->litter)
+		TRY(node_litter_add_mapping(local->litter, mapping));
+	return local->jit_watch ? jit_watch_add_mapping(local->jit_watch, mapping) : NULL;
 }
 
 static struct sonde_error *watch_fork(void *context, uint32_t parent_pid, uint32_t child_pid)
 {
 	const struct local_source *local = context;
 
-	return jit_watch_add_fork(local->jit_watch, parent_pid, child_pid);
+	return local->jit_watch ? jit_watch_add_fork(local->jit_watch, parent_pid, child_pid)
+				: NULL;
 }
 
 static struct sonde_error *spawn(struct local_source *local, const struct local_options *options)
 {
 	struct child_command command = {
-		.argv = local->launch.notice ? local->launch.argv : options->command,
-		.environment = local->launch.notice ? local->launch.environment : NULL,
+		.argv = local->launch.argv ?: options->command,
+		.environment = local->launch.environment,
 	};
 	CLEANUP(closep) int diverted = -1;
 
@@ -76,21 +87,17 @@ struct sonde_error *local_source_open(struct local_source *local,
 	struct capture_options capture = options->capture;
 
 	if (options->command && options->runtime_support && !scope_is_attached(capture.scope))
-		TRY(runtime_prepare_launch(options->command, environ, capture.notes,
-					   &local->launch));
-	/* Across the system, some maps are others' to keep. */
-	local->removes_jit_maps = local->launch.notice && !scope_is_system_wide(capture.scope);
+		TRY(runtime_prepare_launch(options->command, capture.notes, &local->launch));
 	TRY(workload_new(&local->workload));
 	TRY(workload_attach(local->workload, capture.scope));
 	if (options->command)
 		TRY(spawn(local, options));
-	if (options->jit_sink) {
-		TRY(jit_watch_new(options->jit_sink, capture.notes, &local->jit_watch));
-		capture.on_mapping = watch_mapping;
-		capture.on_fork = watch_fork;
-		capture.context = local;
-		local->given = options->capture;
-	}
+	if (local->launch.leaves_litter)
+		TRY(node_litter_new(scope_is_system_wide(capture.scope), &local->litter));
+	local->given = options->capture;
+	capture.on_mapping = watch_mapping;
+	capture.on_fork = watch_fork;
+	capture.context = local;
 	capture.workload = local->workload;
 	TRY(capture_open(&capture, &local->capture));
 	vec_for_each (pid, &capture.scope->pids)
@@ -112,5 +119,6 @@ void local_source_close(struct local_source *local)
 	capture_closep(&local->capture);
 	jit_watch_freep(&local->jit_watch);
 	workload_freep(&local->workload);
+	node_litter_freep(&local->litter);
 	runtime_launch_free(&local->launch);
 }

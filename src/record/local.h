@@ -2,9 +2,8 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "record/jit_sink.h"
-#include "record/runtimes.h"
 #include "record/source.h"
+#include "runtime/launch.h"
 
 struct local_options {
 	/* Its workload and its hook for forks are the source's to fill in. */
@@ -13,10 +12,8 @@ struct local_options {
 	char *const *command;
 	/* Send the command's standard output to standard error, because the recording has it. */
 	bool divert_output;
-	/* Have Node.js, Java and Python name their functions. */
+	/* See runtime_prepare_launch(). */
 	bool runtime_support;
-	/* Where those names are saved. May be null. */
-	struct jit_sink *jit_sink;
 };
 
 /* A zeroed one can be closed. */
@@ -26,10 +23,11 @@ struct local_source {
 	struct runtime_launch launch;
 	struct workload *workload;
 	struct capture *capture;
+	/* Each is null unless it is needed. */
 	struct jit_watch *jit_watch;
+	struct node_litter *litter;
 	/* As the caller gave them, for its hook. */
 	struct capture_options given;
-	bool removes_jit_maps;
 };
 
 /* Creates the command's process and opens the events. Call it before any thread is started. */

@@ -5,23 +5,19 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "perfdata/build.h"
+#include "perfdata/flatten.h"
 #include "perfdata/framing.h"
 #include "perfdata/intel_pt.h"
 #include "perfdata/order.h"
 #include "perfdata/wall_clock.h"
-#include "record/flatten.h"
 #include "record/keeper.h"
+#include "record/sampled_names.h"
 #include "record/waits.h"
 #include "replay/stack.h"
+#include "unwind/unwind.h"
 
 /* About as much of a recording as is lost if sonde is killed. */
 #define FLUSH_INTERVAL_NS (100 * NS_PER_MS)
-
-/*
- * Saving the kernel's symbols would take longer than a recording this short did. Its report reads
- * them from the kernel, which works until the next boot.
- */
-#define BRIEF_RECORDING_NS (100 * NS_PER_MS)
 
 /* The kernel shortens a larger copy to fit it in 64 KiB with the sample's other fields. */
 #define ASSURED_COPY_BYTES (60 << 10)
@@ -39,6 +35,9 @@ struct pipeline {
 	const struct arch *arch;
 	struct unwinder *unwinder;
 	struct buffer flattened;
+	/* Both are null unless the recording carries names. */
+	struct jit_names *jit_names;
+	struct sampled_names *names;
 	/* Null and NO_EVENT unless time off the CPU is sampled. */
 	struct waits *waits;
 	uint32_t wait_stacks_event;
@@ -47,28 +46,24 @@ struct pipeline {
 	struct meta meta;
 	struct writer *writer;
 	bool has_unflushed;
-	uint64_t started_ns;
 	uint64_t flushed_ns;
 };
 
-static struct sonde_error *copy_events(struct meta *to, const struct meta *from, bool flatten)
+static void adapt_events(struct meta *meta, bool flatten)
 {
-	vec_for_each (event, &from->events) {
-		struct perf_event_attr attr = event->attr;
+	uint32_t spent = wait_stacks_event(meta);
 
+	vec_for_each (event, &meta->events) {
 		/* Its samples are used up on the way, but other records may still name it. */
-		bool is_spent = to->events.count == wait_stacks_event(from);
+		bool is_spent = (size_t)(event - meta->events.items) == spent;
 
-		if (is_spent)
-			attr.config = PERF_COUNT_SW_DUMMY;
-		if ((flatten || is_spent) && flatten_applies(&attr))
-			flatten_attr(&attr);
-		TRY(meta_add_event(to, &attr, is_spent ? "dummy" : event->name));
-		vec_last(&to->events)->group_size = event->group_size;
-		vec_for_each (id, &event->ids)
-			TRY(meta_add_event_id(to, to->events.count - 1, *id));
+		if (is_spent) {
+			event->attr.config = PERF_COUNT_SW_DUMMY;
+			event->name = "dummy";
+		}
+		if ((flatten || is_spent) && flatten_applies(&event->attr))
+			flatten_attr(&event->attr);
 	}
-	return NULL;
 }
 
 static struct sonde_error *describe_file(struct meta *to, const struct meta *from,
@@ -76,29 +71,14 @@ static struct sonde_error *describe_file(struct meta *to, const struct meta *fro
 {
 	char id[24];
 
-	*to = (struct meta){
-		.hostname = from->hostname,
-		.os_release = from->os_release,
-		.arch = from->arch,
-		.recorder_version = from->recorder_version,
-		.cpu_description = from->cpu_description,
-		.cpuid = from->cpuid,
-		.cpus_available = from->cpus_available,
-		.cpus_online = from->cpus_online,
-		.memory_kb = from->memory_kb,
-		.clock = from->clock,
-		.tracing_data = from->tracing_data,
-		.tracing_data_bytes = from->tracing_data_bytes,
-	};
-	TRY(copy_events(to, from, options->flatten_stacks));
-	TRY(vec_append(&to->binaries, from->binaries.items, from->binaries.count));
-	TRY(vec_append(&to->pmus, from->pmus.items, from->pmus.count));
-	TRY(vec_append(&to->nodes, from->nodes.items, from->nodes.count));
-	TRY(vec_append(&to->facts, from->facts.items, from->facts.count));
+	TRY(meta_borrow(to, from));
+	adapt_events(to, options->flatten_stacks);
 	TRY(vec_append(&to->command_line, options->command_line.items,
 		       options->command_line.count));
 	if (wait_stacks_event(from) != NO_EVENT)
 		TRY(meta_add_fact(to, FACT_WALL_CLOCK, "1"));
+	if (!options->is_fleeting)
+		TRY(meta_add_fact(to, FACT_NAMES_VERSION, NAMES_VERSION));
 	snprintf(id, sizeof(id), "%" PRIu64, options->recording_id);
 	return meta_add_fact(to, FACT_RECORDING_ID, id);
 }
@@ -145,22 +125,23 @@ static struct sonde_error *write_wait(void *context, const struct record *record
 	return write_record(pipeline, record);
 }
 
-struct sonde_error *pipeline_new(struct record_source *source,
-				 const struct recorder_options *options,
-				 const struct writer_options *output,
-				 struct recorder_summary *summary, struct pipeline **result)
+struct sonde_error *pipeline_new(const struct pipeline_options *given, struct pipeline **result)
 {
+	const struct recorder_options *options = given->recorder;
+	struct record_source *source = given->source;
 	CLEANUP(pipeline_freep) struct pipeline *pipeline = calloc(1, sizeof(*pipeline));
 
 	if (!pipeline)
 		return error_no_memory();
 	pipeline->options = options;
 	pipeline->source = source;
-	pipeline->summary = summary;
+	pipeline->summary = given->summary;
+	pipeline->jit_names = given->jit_names;
 	pipeline->arch = arch_from_name(source->meta->arch);
-	pipeline->started_ns = clock_monotonic_ns();
+	if (given->jit_names)
+		TRY(sampled_names_new(given->jit_names, &pipeline->names));
 	TRY(describe_file(&pipeline->meta, source->meta, options));
-	TRY(writer_new(output, &pipeline->meta, &pipeline->writer));
+	TRY(writer_new(&given->output, &pipeline->meta, &pipeline->writer));
 	TRY(order_new(source->meta, &pipeline->order));
 	TRY(prepare_binaries(pipeline));
 	TRY(replay_new(source->meta, pipeline->binaries, &pipeline->replay));
@@ -177,6 +158,7 @@ void pipeline_free(struct pipeline *pipeline)
 	if (!pipeline)
 		return;
 	waits_free(pipeline->waits);
+	sampled_names_free(pipeline->names);
 	unwinder_free(pipeline->unwinder);
 	replay_free(pipeline->replay);
 	binary_set_free(pipeline->binaries);
@@ -190,7 +172,7 @@ void pipeline_free(struct pipeline *pipeline)
 
 /* A sample's task, and the mapping that its previous address lay in, as the next mostly does. */
 struct sample_context {
-	struct keeper *keeper;
+	struct pipeline *pipeline;
 	struct task task;
 	const struct mapping *recent;
 };
@@ -205,15 +187,30 @@ static const struct mapping *use_address(struct sample_context *context, uint64_
 	if (!mapping)
 		mapping = space_find(context->task.kernel_space, address);
 	if (mapping)
-		keeper_use(context->keeper, mapping->binary);
+		keeper_use(&context->pipeline->keeper, mapping->binary);
 	return context->recent = mapping;
 }
 
-static void use_words(struct sample_context *context, const struct words *addresses, size_t count)
+static void use_code(struct sample_context *context, uint64_t address)
 {
-	for (size_t i = 0; i < count; i++)
-		if (words_at(addresses, i) < (uint64_t)PERF_CONTEXT_MAX)
-			use_address(context, words_at(addresses, i));
+	const struct mapping *mapping = use_address(context, address);
+
+	if (mapping && mapping->binary && context->pipeline->names)
+		sampled_names_add(context->pipeline->names, mapping, address);
+}
+
+/* As a reader takes them: each part of a chain has a leaf, and then addresses just past calls. */
+static void use_chain(struct sample_context *context, const struct words *chain, size_t count)
+{
+	bool is_return = false;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t word = words_at(chain, i);
+
+		if (word < (uint64_t)PERF_CONTEXT_MAX)
+			use_code(context, word - is_return);
+		is_return = word < (uint64_t)PERF_CONTEXT_MAX;
+	}
 }
 
 /* The binary is saved first, so the unwinder finds it even if it is deleted or far away. */
@@ -231,7 +228,7 @@ static struct sonde_error *unwind(struct pipeline *pipeline, struct sample_conte
 	const struct words *recorded = &sample->call_chain;
 	size_t user_start = MIN(flatten_user_start(recorded) + 1, recorded->count);
 
-	use_words(context, recorded, flatten_user_start(recorded));
+	use_chain(context, recorded, flatten_user_start(recorded));
 	TRY(unwinder_walk(
 		pipeline->unwinder,
 		&(struct unwind_sample){
@@ -249,8 +246,7 @@ static struct sonde_error *unwind(struct pipeline *pipeline, struct sample_conte
 			.context = context,
 		},
 		chain));
-	for (size_t i = 0; i < chain->count; i++)
-		use_address(context, chain->addresses[i]);
+	use_chain(context, &(struct words){ (const uint8_t *)chain->addresses }, chain->count);
 	return NULL;
 }
 
@@ -287,7 +283,9 @@ static struct sonde_error *take_copy(struct pipeline *pipeline, struct sample_co
 		return write_record(pipeline, record);
 
 	buffer_clear(flattened);
-	flatten_sample(flattened, record, sample, attr, &chain);
+	flatten_sample(
+		flattened, record, sample, attr,
+		&(struct user_chain){ chain.addresses, chain.count, chain.end != UNWIND_ROOT });
 	TRY(buffer_check(flattened));
 	return write_record(pipeline, &(struct record){ .bytes = (uint8_t *)flattened->bytes.items,
 							.size_bytes = flattened->bytes.count });
@@ -296,7 +294,7 @@ static struct sonde_error *take_copy(struct pipeline *pipeline, struct sample_co
 static struct sonde_error *take_sample(struct pipeline *pipeline, const struct record *record)
 {
 	const struct meta *meta = pipeline->source->meta;
-	struct sample_context context = { .keeper = &pipeline->keeper };
+	struct sample_context context = { pipeline };
 	struct sample sample;
 
 	TRY(record_decode_sample(meta, record, &sample));
@@ -310,16 +308,16 @@ static struct sonde_error *take_sample(struct pipeline *pipeline, const struct r
 	if (sample.origin.event == pipeline->wait_stacks_event)
 		return take_wait_stack(pipeline, &context, &sample, attr);
 	pipeline->summary->samples++;
-	use_address(&context, sample.ip);
+	use_code(&context, sample.ip);
 	if (sample.address)
 		use_address(&context, sample.address);
 	for (size_t i = 0; i < sample_branch_count(&sample); i++) {
-		use_address(&context, sample_branch(&sample, i).from);
-		use_address(&context, sample_branch(&sample, i).to);
+		use_code(&context, sample_branch(&sample, i).from);
+		use_code(&context, sample_branch(&sample, i).to);
 	}
 	if (flatten_applies(attr))
 		return take_copy(pipeline, &context, record, &sample, attr);
-	use_words(&context, &sample.call_chain, sample.call_chain.count);
+	use_chain(&context, &sample.call_chain, sample.call_chain.count);
 	return write_record(pipeline, record);
 }
 
@@ -374,20 +372,30 @@ static struct sonde_error *take_ordered(struct pipeline *pipeline)
 	return NULL;
 }
 
-/* What is written is in order already, so a round may end anywhere. */
-static struct sonde_error *flush(struct pipeline *pipeline)
+static struct sonde_error *write_names(struct pipeline *pipeline, bool is_last)
 {
-	const struct perf_event_header round_end = { RECORD_FINISHED_ROUND, 0, sizeof(round_end) };
+	CLEANUP(buffer_free) struct buffer facts = { 0 };
+	struct record record;
 
-	if (TAKE(pipeline->has_unflushed))
-		TRY(writer_add(pipeline->writer, &round_end, sizeof(round_end)));
-	pipeline->flushed_ns = clock_monotonic_ns();
-	return writer_flush(pipeline->writer);
+	TRY(sampled_names_build(pipeline->names, is_last, &facts));
+	for (struct cursor rest = cursor_over(facts.bytes.items, facts.bytes.count);
+	     framing_next(&rest, &record) == FRAMING_WHOLE;)
+		TRY(write_record(pipeline, &record));
+	return NULL;
 }
 
-static bool is_brief(const struct pipeline *pipeline)
+/*
+ * What is written is in order already, so a round may end anywhere. A reader holds a round's
+ * samples until it has ended, so even from a pipe it has their names in time.
+ */
+static struct sonde_error *flush(struct pipeline *pipeline, bool is_last)
 {
-	return clock_monotonic_ns() - pipeline->started_ns < BRIEF_RECORDING_NS;
+	if (pipeline->names)
+		TRY(write_names(pipeline, is_last));
+	if (TAKE(pipeline->has_unflushed))
+		TRY(writer_end_round(pipeline->writer));
+	pipeline->flushed_ns = clock_monotonic_ns();
+	return writer_flush(pipeline->writer);
 }
 
 struct sonde_error *pipeline_feed(struct pipeline *pipeline, const void *records, size_t size_bytes)
@@ -406,23 +414,19 @@ struct sonde_error *pipeline_feed(struct pipeline *pipeline, const void *records
 		TRY(take_ordered(pipeline));
 	}
 	if (clock_monotonic_ns() - pipeline->flushed_ns >= FLUSH_INTERVAL_NS)
-		TRY(flush(pipeline));
-	if (!is_brief(pipeline))
-		keeper_save_kernel_symbols(&pipeline->keeper);
+		TRY(flush(pipeline, false));
 	return NULL;
 }
 
 struct sonde_error *pipeline_finish(struct pipeline *pipeline, bool is_complete)
 {
-	bool saves_kernel_symbols = !is_brief(pipeline) || !pipeline->source->is_local;
-
 	order_finish(pipeline->order);
 	TRY(take_ordered(pipeline));
-	TRY(flush(pipeline));
+	TRY(flush(pipeline, true));
 	if (is_complete)
 		TRY(writer_finish(pipeline->writer));
-	if (saves_kernel_symbols)
-		keeper_save_kernel_symbols(&pipeline->keeper);
+	if (pipeline->jit_names)
+		notes_demote(pipeline->options->notes, jit_names_store_maps(pipeline->jit_names));
 	pipeline->summary->losses = replay_losses(pipeline->replay);
 	pipeline->summary->size_bytes = writer_size_bytes(pipeline->writer);
 	return NULL;

@@ -1,19 +1,29 @@
 /*
  * What happens to records on their way to the file: they are put in time order, so that each sample
- * meets the mappings that came before it, stacks are unwound, and the binaries in use are saved.
+ * meets the mappings that came before it, stacks are unwound, the binaries in use are saved, and
+ * the sampled functions are named.
  */
 #pragma once
 
 #include "perfdata/writer.h"
+#include "record/jit_names.h"
 #include "record/recorder.h"
 
 struct pipeline;
 
-/* Writes the header. The arguments must outlive the pipeline, which keeps @summary up to date. */
-MUST_CHECK struct sonde_error *pipeline_new(struct record_source *source,
-					    const struct recorder_options *options,
-					    const struct writer_options *output,
-					    struct recorder_summary *summary,
+/* What these point to must outlive the pipeline. */
+struct pipeline_options {
+	struct record_source *source;
+	const struct recorder_options *recorder;
+	struct writer_options output;
+	/* The source's sink. Null for a recording that is to carry no names. */
+	struct jit_names *jit_names;
+	/* It is kept up to date. */
+	struct recorder_summary *summary;
+};
+
+/* Writes the header. */
+MUST_CHECK struct sonde_error *pipeline_new(const struct pipeline_options *options,
 					    struct pipeline **pipeline);
 void pipeline_free(struct pipeline *pipeline);
 DEFINE_CLEANUP(struct pipeline, pipeline_free)

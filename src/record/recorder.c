@@ -25,6 +25,8 @@ struct recorder {
 	const struct recorder_options *options;
 	struct writer_options output;
 	struct recorder_summary *summary;
+	/* Null unless names are kept. */
+	struct jit_names *jit_names;
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -107,7 +109,9 @@ static struct sonde_error *write_stream(struct recorder *recorder)
 	CLEANUP(buffer_free) struct buffer records = { 0 };
 	enum stream_state state = STREAM_OPEN;
 
-	TRY(pipeline_new(recorder->source, recorder->options, &recorder->output, recorder->summary,
+	TRY(pipeline_new(&(struct pipeline_options){ recorder->source, recorder->options,
+						     recorder->output, recorder->jit_names,
+						     recorder->summary },
 			 &pipeline));
 	while (state == STREAM_OPEN) {
 		state = take_over(recorder, &records);
@@ -131,8 +135,14 @@ static void *run_writer(void *context)
 	struct sonde_error *error = write_stream(recorder);
 	if (!error)
 		return NULL;
-	recorder->source->stop(recorder->source);
+	recorder->source->stop(recorder->source,
+			       error_is_closed_pipe(error) ? STOP_ALL : STOP_SAMPLING);
 	LOCK_SCOPE(&recorder->lock);
+	/* The error itself waits for the command, which may run for days. */
+	if (recorder->state == STREAM_OPEN && !error_is_closed_pipe(error))
+		notes_warn(recorder->options->notes,
+			   "the recording has stopped, and any command runs on: %s",
+			   sonde_error_message(error));
 	recorder->write_error = error;
 	pthread_cond_signal(&recorder->changed);
 	return NULL;
@@ -155,19 +165,32 @@ static struct sonde_error *read_stream(struct recorder *recorder)
 	return NULL;
 }
 
+/* Ctrl-C is the usual way to end the recording of a server. */
+static bool is_success(int exit_status)
+{
+	return !exit_status || exit_status == EXIT_SIGNAL_BASE + SIGINT ||
+	       exit_status == EXIT_SIGNAL_BASE + SIGTERM;
+}
+
 struct sonde_error *recorder_run(struct record_source *source,
 				 const struct recorder_options *options,
 				 struct recorder_summary *summary)
 {
 	CLEANUP(destination_close) struct destination destination = { .fd = -1 };
+	CLEANUP(jit_names_freep) struct jit_names *jit_names = NULL;
 	pthread_t writer;
 
 	*summary = (struct recorder_summary){ 0 };
+	if (!options->is_fleeting)
+		TRY(jit_names_new(options->store, options->recording_id, &jit_names));
+	source->jit_sink = jit_names ? jit_names_sink(jit_names) : NULL;
 	TRY(destination_open(&destination, options->path));
 	TRY(source->start(source));
 	if (options->progress)
 		options->progress->started_ns = clock_monotonic_ns();
 	TRY(destination_install(&destination));
+	if (options->on_started)
+		options->on_started();
 
 	struct recorder recorder = {
 		.source = source,
@@ -175,6 +198,7 @@ struct sonde_error *recorder_run(struct record_source *source,
 		.output = { destination.fd, destination.name, destination.is_stream,
 			    options->compression_level },
 		.summary = summary,
+		.jit_names = jit_names,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
@@ -186,6 +210,8 @@ struct sonde_error *recorder_run(struct record_source *source,
 	buffer_free(&recorder.backlog);
 
 	error = error_first(error, recorder.write_error);
+	if (!error && summary->samples && is_success(source->exit_status))
+		destination_confirm(&destination);
 	if (error && !destination.is_stream)
 		return error_advise(error, "the recording was stopped; what reached %s can be read",
 				    destination.name);

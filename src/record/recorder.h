@@ -18,12 +18,14 @@ struct recorder_progress {
 };
 
 struct recorder_options {
-	/* "-" is standard output. A file that is there already is kept as PATH.old. */
+	/* "-" is standard output. What is there already is kept: see struct destination. */
 	const char *path;
 	/* zstd's, or 0. */
 	int compression_level;
 	/* Write call chains in place of stack copies. */
 	bool flatten_stacks;
+	/* It is read as it is made and then dropped, so it need not carry names. */
+	bool is_fleeting;
 	/* Where binaries are saved. May be null. */
 	struct store *store;
 	/* From recorder_new_id(). */
@@ -31,6 +33,8 @@ struct recorder_options {
 	/* sonde's own, for the header. */
 	string_vec command_line;
 	struct notes *notes;
+	/* Optional. Nothing that the workload does from then on is missed. */
+	void (*on_started)(void);
 	/* Optional, and zeroed. */
 	struct recorder_progress *progress;
 };

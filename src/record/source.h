@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "capture/files.h"
+#include "capture/capture.h"
+#include "record/jit_sink.h"
 
 /* An implementation embeds this. The recorder trusts nothing that comes out of it. */
 struct record_source {
@@ -10,6 +11,10 @@ struct record_source {
 	const struct meta *meta;
 	/* The records' paths and addresses are this machine's. */
 	bool is_local;
+	/* Null, or set before start(). It is used during next(). */
+	struct jit_sink *jit_sink;
+	/* The command's, once the stream has ended. */
+	int exit_status;
 
 	/* Returns when sampling has begun and the command runs. */
 	struct sonde_error *(*start)(struct record_source *source);
@@ -18,7 +23,7 @@ struct record_source {
 				    bool *ended);
 
 	/* These two are called on another thread, during next() and after the stream has ended. */
-	void (*stop)(struct record_source *source);
+	void (*stop)(struct record_source *source, enum stop_extent extent);
 	struct sonde_error *(*fetch)(struct record_source *source,
 				     const struct file_request *request, int *fd);
 };

@@ -1,8 +1,8 @@
 #include "record/waits.h"
 
 #include "perfdata/build.h"
+#include "perfdata/flatten.h"
 #include "perfdata/wall_clock.h"
-#include "record/flatten.h"
 
 /* Short enough for a view of activity over time, and long enough to keep idle threads cheap. */
 #define SLICE_NS (50 * NS_PER_MS)

@@ -232,7 +232,7 @@ static struct sonde_error *judge(const char *answer, const struct deploy_options
 		return error_new(
 			SONDE_ERROR_PERMISSION,
 			"the agent cannot be stored and run in %s\n"
-			"set SONDE_REMOTE_DIR to a folder that has room and allows programs",
+			"set SONDE_REMOTE_DIR to a folder that exists, has room and allows programs",
 			options->folder
 				?: "/data/local/tmp, $TMPDIR, /tmp, /var/tmp, /dev/shm or $HOME");
 	return error_new(SONDE_ERROR_FORMAT, "the answer '%s' makes no sense", answer);

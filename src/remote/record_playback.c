@@ -1,9 +1,5 @@
 #include "remote/record_playback.h"
 
-#include <errno.h>
-
-#include "base/file.h"
-#include "base/temporary.h"
 #include "perfdata/framing.h"
 
 static struct record_playback *playback_of(struct record_source *source)
@@ -45,28 +41,36 @@ static struct sonde_error *check_records(struct cursor records)
 static struct sonde_error *take_jit_file(struct record_playback *playback)
 {
 	CLEANUP(wire_free) struct wire entry = { 0 };
-	CLEANUP(closep) int copy = -1;
+	CLEANUP(buffer_free) struct buffer content = { 0 };
+	struct jit_sink *sink = playback->source.jit_sink;
 	struct jit_file file = { 0 };
-	uint64_t total_bytes = 0;
 	const void *bytes;
 	size_t size_bytes;
 
-	TRY(temporary_open(&copy));
-	file.fd = copy;
 	do {
 		TRY(journal_take(playback->journal, ENTRY_JIT_FILE, &entry));
 		WIRE_NUMBER(&entry, file.kind);
 		WIRE_NUMBER(&entry, file.pid);
 		wire_bytes(&entry, &bytes, &size_bytes);
-		total_bytes += size_bytes;
 		wire_require(&entry,
-			     file.kind <= JIT_FILE_DUMP && total_bytes <= PLAYBACK_MAX_FILE_BYTES);
+			     file.kind <= JIT_FILE_DUMP &&
+				     content.bytes.count + size_bytes <= PLAYBACK_MAX_FILE_BYTES);
 		TRY(wire_check(&entry));
-		TRY(fd_write_fully(file.fd, bytes, size_bytes, TEMPORARY_NAME));
+		buffer_append(&content, bytes, size_bytes);
+		TRY(buffer_check(&content));
 	} while (size_bytes);
-	if (playback->jit_sink)
-		notes_demote(playback->journal->notes,
-			     playback->jit_sink->save(playback->jit_sink, &file));
+	file.content = cursor_over(content.bytes.items, content.bytes.count);
+	if (sink)
+		notes_demote(playback->journal->notes, sink->save(sink, &file));
+	return NULL;
+}
+
+static struct sonde_error *take_outcome(struct record_playback *playback)
+{
+	struct count_outcome outcome;
+
+	TRY(journal_take_outcome(playback->journal, &outcome));
+	playback->source.exit_status = outcome.command.exit_status;
 	return NULL;
 }
 
@@ -80,7 +84,7 @@ static struct sonde_error *play_next(struct record_source *source, struct buffer
 	TRY(journal_peek(playback->journal, &type));
 	*ended = type == ENTRY_FINISHED;
 	if (*ended)
-		return journal_take_outcome(playback->journal, &playback->outcome);
+		return take_outcome(playback);
 	if (type == ENTRY_JIT_FILE)
 		return take_jit_file(playback);
 	TRY(journal_take(playback->journal, ENTRY_RECORDS, &entry));

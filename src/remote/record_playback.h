@@ -1,7 +1,6 @@
 /* A journal as a source of records. */
 #pragma once
 
-#include "record/jit_sink.h"
 #include "record/source.h"
 #include "remote/journal.h"
 
@@ -13,11 +12,7 @@ struct record_playback {
 	/* Its meta is filled in by start(). */
 	struct record_source source;
 	struct journal *journal;
-	/* Null, or set before the source is started. */
-	struct jit_sink *jit_sink;
 	struct meta meta;
-	/* Once the stream has ended. */
-	struct count_outcome outcome;
 };
 
 /* Leaves the source's stop() and fetch() for the caller to supply. */

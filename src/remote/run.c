@@ -54,9 +54,13 @@ static struct sonde_error *read_stored(struct journal *journal, struct buffer *p
 	return NULL;
 }
 
-static void stop_recording(struct record_source *source)
+/* The agent samples for as long as its command runs, and the records are then dropped here. */
+static void stop_recording(struct record_source *source, enum stop_extent extent)
 {
-	connection_signal(run_of_source(source)->download.connection, SIGTERM);
+	const struct remote_run *run = run_of_source(source);
+
+	if (extent == STOP_ALL || !run->job->command)
+		connection_signal(run->download.connection, SIGTERM);
 }
 
 /* Copies the file that was opened last. */

@@ -18,17 +18,6 @@ struct sonde_error *inlining_request(struct inlining *inlining, const struct sit
 	return vec_push(&inlining->binaries.items[slot->value].addresses, site->address);
 }
 
-static void sort_distinct(u64_vec *addresses)
-{
-	size_t kept = 0;
-
-	vec_sort(addresses, compare_u64);
-	vec_for_each (address, addresses)
-		if (!kept || addresses->items[kept - 1] != *address)
-			addresses->items[kept++] = *address;
-	addresses->count = kept;
-}
-
 static struct sonde_error *resolve_binary(void *context, size_t index, unsigned int worker UNUSED)
 {
 	struct inlining *inlining = context;
@@ -37,7 +26,7 @@ static struct sonde_error *resolve_binary(void *context, size_t index, unsigned 
 	TRY(binary_open_source(wanted->binary, inlining->detail, inlining->jobs, &wanted->source));
 	if (!wanted->source)
 		return NULL;
-	sort_distinct(&wanted->addresses);
+	sort_distinct_u64(&wanted->addresses);
 	wanted->chains = calloc(wanted->addresses.count, sizeof(*wanted->chains));
 	if (!wanted->chains)
 		return error_no_memory();

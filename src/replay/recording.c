@@ -1,5 +1,7 @@
 #include "replay/recording.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <time.h>
 
 #include "base/file.h"
@@ -7,6 +9,11 @@
 #include "binary/store.h"
 #include "pack/pack.h"
 #include "perfdata/ordered_reader.h"
+
+static bool carries_names(const struct meta *meta)
+{
+	return equal_string(meta_fact(meta, FACT_NAMES_VERSION) ?: "", NAMES_VERSION);
+}
 
 static struct sonde_error *open_binaries(struct recording *recording,
 					 const struct recording_options *wanted)
@@ -33,16 +40,23 @@ static struct sonde_error *open_binaries(struct recording *recording,
 		.monotonic_times = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC,
 		.recording_id = meta_number(meta, FACT_RECORDING_ID),
 		.boot_id = meta_number(meta, FACT_BOOT_ID),
+		.names = carries_names(meta) ? meta : NULL,
+		.is_finished = reader_can_rewind(recording->reader) &&
+			       !reader_is_partial(recording->reader),
 	};
 	return binary_set_new(&options, &recording->binaries);
 }
 
-static struct sonde_error *open_reader(struct recording *recording, const char *path)
+static struct sonde_error *open_reader(struct recording *recording,
+				       const struct recording_options *options)
 {
 	CLEANUP(closep) int fd = -1;
-	const char *name;
+	const char *name = options->path;
 
-	TRY(file_open_input(path, &fd, &name));
+	if (options->fd <= 0)
+		TRY(file_open_input(options->path, &fd, &name));
+	else if ((fd = fcntl(options->fd, F_DUPFD_CLOEXEC, 0)) < 0)
+		return error_os(errno, "cannot read %s", name);
 	if (pack_recognise(fd)) {
 		CLEANUP(closep) int pack_fd = take_fd(&fd);
 
@@ -60,7 +74,7 @@ struct sonde_error *recording_open(const struct recording_options *options,
 	if (!recording)
 		return error_no_memory();
 	recording->notes = options->notes;
-	TRY(open_reader(recording, options->path));
+	TRY(open_reader(recording, options));
 	recording->meta = reader_meta(recording->reader);
 	TRY(ordered_reader_new(recording->reader, options->jobs, &recording->ordered));
 	if (!recording->meta->events.count)
@@ -102,6 +116,9 @@ struct sonde_error *recording_next(struct recording *recording, struct record *r
 {
 	uint64_t time_ns;
 
+	/* The names of JIT code may come long after its samples. */
+	if (unlikely(!recording->delivered) && carries_names(recording->meta))
+		reader_read_facts_ahead(recording->reader);
 	TRY(ordered_reader_next(recording->ordered, record, &time_ns));
 	return record->bytes ? apply(recording, record, time_ns) : NULL;
 }

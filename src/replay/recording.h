@@ -7,6 +7,9 @@
 struct recording_options {
 	/* A recording or a pack. "-" is standard input. */
 	const char *path;
+	/* If above 0, what to read in its place. It stays the caller's, and @path is for messages.
+	 */
+	int fd;
 	/* A folder to search for binaries first. May be null. */
 	const char *symfs;
 	/* The kernel's file, if it is in no usual place. May be null. */

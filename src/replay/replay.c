@@ -16,6 +16,7 @@ struct replay {
 	const struct meta *meta;
 	struct binary_set *binaries;
 	struct binary *kernel;
+	const char *first_program;
 
 	/* From tids to names, and from pids to address spaces. */
 	struct history comms;
@@ -213,6 +214,8 @@ static struct sonde_error *apply_comm(struct replay *replay, const struct record
 	struct comm_record comm;
 
 	TRY(record_decode_comm(record, &comm));
+	if (comm.exec && !replay->first_program)
+		TRY(intern_string(&replay->strings, comm.name, &replay->first_program));
 	if (comm.exec)
 		TRY(history_set(&replay->spaces, comm.pid, moment, NULL));
 	return set_comm(replay, comm.tid, comm.name, moment);
@@ -319,6 +322,11 @@ struct task replay_task(const struct replay *replay, int32_t pid, int32_t tid, s
 const char *replay_first_comm(const struct replay *replay, int32_t tid)
 {
 	return history_first(&replay->comms, tid);
+}
+
+const char *replay_first_program(const struct replay *replay)
+{
+	return replay->first_program;
 }
 
 struct binary *replay_kernel(const struct replay *replay)

@@ -49,6 +49,9 @@ struct task replay_task(const struct replay *replay, int32_t pid, int32_t tid,
 /* For samples from before a thread was named: the name that it was given first, or null. */
 const char *replay_first_comm(const struct replay *replay, int32_t tid);
 
+/* The name that a thread took at the first exec, or null. */
+const char *replay_first_program(const struct replay *replay);
+
 /* The kernel's own code, or null if the recording does not place it. */
 struct binary *replay_kernel(const struct replay *replay);
 

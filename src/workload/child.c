@@ -7,8 +7,7 @@
 #include "base/vec.h"
 
 enum {
-	EXIT_CANNOT_RUN = 127,
-	EXIT_SIGNAL_BASE = 128
+	EXIT_CANNOT_RUN = 127
 };
 
 typedef VEC(char *) environment_vec;
@@ -144,10 +143,9 @@ void child_signal(const struct child *child, int signal)
 
 void child_discard(struct child *child)
 {
+	if (child_is_alive(child) && !child_is_running(child) && kill(child->pid, SIGKILL) == 0)
+		TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
 	if (child->pid)
 		closep(&child->gate_fd);
-	/* A command that has changed its user cannot be killed, and then must not be waited for. */
-	if (child_is_alive(child) && kill(child->pid, SIGKILL) == 0)
-		TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
 	*child = (struct child){ 0 };
 }

@@ -6,6 +6,10 @@
 
 #include "base/error.h"
 
+enum {
+	EXIT_SIGNAL_BASE = 128
+};
+
 struct child_command {
 	/* Ends with null. The program is looked for on the PATH. */
 	char *const *argv;
@@ -25,7 +29,7 @@ struct child_heritage {
 };
 
 struct child_result {
-	/* As a shell gives it: 128 plus the number of a fatal signal. */
+	/* As a shell gives it: EXIT_SIGNAL_BASE plus the number of a fatal signal. */
 	int exit_status;
 	/* That signal, or 0. */
 	int signal;
@@ -51,6 +55,11 @@ static inline bool child_is_alive(const struct child *child)
 	return child->pid && !child->ended;
 }
 
+static inline bool child_is_running(const struct child *child)
+{
+	return child_is_alive(child) && child->gate_fd < 0;
+}
+
 MUST_CHECK struct sonde_error *child_spawn(struct child *child, const struct child_command *command,
 					   const struct child_heritage *heritage);
 
@@ -64,5 +73,5 @@ void child_note_end(struct child *child, int status, const struct rusage *usage)
 
 void child_signal(const struct child *child, int signal);
 
-/* Kills and collects the child if it is alive, and zeroes @child. */
+/* Kills and collects a child that is still held, leaves one that runs, and zeroes @child. */
 void child_discard(struct child *child);

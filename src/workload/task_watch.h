@@ -6,6 +6,7 @@
 #include "base/error.h"
 
 struct task_watch {
+	pid_t id;
 	/* The task's stat file, which stays bound to it even if its ID is reused. */
 	int stat_fd;
 	/* Readable once it has exited. -1 for threads and before Linux 5.3: ask now and then. */

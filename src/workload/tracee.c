@@ -9,6 +9,8 @@
 
 #include "base/file.h"
 
+/* The kernel's ERESTARTNOHAND. */
+#define RESTART_UNLESS_HANDLED UINT64_C(514)
 #define TRAP_MASK_BIT (UINT64_C(1) << (SIGTRAP - 1))
 
 struct sonde_error *tracee_read_registers(struct tracee *tracee)
@@ -32,7 +34,7 @@ static void write_registers(struct tracee *tracee)
 	ptrace(PTRACE_SETREGSET, tracee->tid, (long)NT_PRSTATUS, &content);
 }
 
-/* Only those that do nothing but wait, and so can be made twice. */
+/* Those that have done nothing when they fail so. The transfers fail on a socket with a timeout. */
 static bool is_fragile_wait(uint64_t number)
 {
 	switch (number) {
@@ -45,6 +47,21 @@ static bool is_fragile_wait(uint64_t number)
 	case SYS_io_getevents:
 	case SYS_semop:
 	case SYS_semtimedop:
+	case SYS_io_uring_enter:
+	case SYS_accept:
+	case SYS_accept4:
+	case SYS_connect:
+	case SYS_read:
+	case SYS_readv:
+	case SYS_recvfrom:
+	case SYS_recvmsg:
+	case SYS_recvmmsg:
+	case SYS_write:
+	case SYS_writev:
+	case SYS_sendto:
+	case SYS_sendmsg:
+	case SYS_sendmmsg:
+	case SYS_splice:
 		return true;
 	default:
 		return false;
@@ -84,6 +101,20 @@ void tracee_mend_wait(struct tracee *tracee)
 	*result = arch->syscall_result == arch->syscall_number ? wait.number : wait.first_argument;
 	tracee->registers[arch->pc] -= arch->syscall_bytes;
 	write_registers(tracee);
+}
+
+void tracee_excuse_wait(struct tracee *tracee, bool is_at_syscall_end)
+{
+	uint64_t *result = &tracee->registers[tracee->process->memory.arch->syscall_result];
+
+	if (*result != (uint64_t)-EINTR || !find_fragile_wait(tracee->tid).pc)
+		return;
+	*result = -RESTART_UNLESS_HANDLED;
+	write_registers(tracee);
+	/* The kernel acts on that only where it looks for signals, and another thread may take this
+	 * one. */
+	if (is_at_syscall_end)
+		ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
 }
 
 /* A step over a system call ends with TRAP_BRKPT on x86, and as if sent by nobody on arm64. */

@@ -72,6 +72,13 @@ void tracee_interrupt(struct tracee *tracee);
 /* If that interruption has ended a wait, the thread goes back to wait again. */
 void tracee_mend_wait(struct tracee *tracee);
 
+/*
+ * A signal that a thread ignores still ends its wait while it is traced. This has the kernel
+ * restart the call unless a handler runs. On arm64 the call is forgotten once the signal is on its
+ * way.
+ */
+void tracee_excuse_wait(struct tracee *tracee, bool is_at_syscall_end);
+
 enum trap_cause {
 	/* The program's own, which it must get. */
 	TRAP_IS_SIGNAL,

@@ -291,6 +291,11 @@ static void take_signal(int signal, struct stop *stop)
 		stop->tracee->signal = signal;
 }
 
+static bool is_job_control(int signal)
+{
+	return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
 static struct sonde_error *take_stop(struct tracer *tracer, int status, struct stop *stop)
 {
 	struct tracee *tracee = stop->tracee;
@@ -302,6 +307,8 @@ static struct sonde_error *take_stop(struct tracer *tracer, int status, struct s
 	if (signal == SYSCALL_SIGNAL || (event == PTRACE_EVENT_STOP && signal == SIGTRAP))
 		tracee_mend_wait(tracee);
 	tracee->wait.pc = 0;
+	if (!event && !is_job_control(signal) && !tracer->is_leaving)
+		tracee_excuse_wait(tracee, signal == SYSCALL_SIGNAL);
 	if (event == PTRACE_EVENT_STOP) {
 		take_pause(tracer, signal, stop);
 	} else if (event) {

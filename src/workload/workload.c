@@ -7,12 +7,18 @@
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
+#include "os/process.h"
+#include "workload/shield.h"
 #include "workload/task_watch.h"
 
 /* How often tasks whose exit cannot be polled are looked at. */
 #define TASK_CHECK_NS (20 * NS_PER_MS)
 /* How long a command has to act on the user's signal before it is sent SIGTERM. */
 #define GRACE_NS (2 * NS_PER_SECOND)
+/* How long one that has outlived its measurement has between SIGTERM and SIGKILL. */
+#define LAST_CHANCE_NS (5 * NS_PER_SECOND)
+
+typedef VEC(struct task_watch) task_watch_vec;
 
 struct workload {
 	int epoll_fd;
@@ -23,14 +29,17 @@ struct workload {
 	bool is_traced;
 
 	/* Those that have not ended yet. */
-	VEC(struct task_watch) tasks;
+	task_watch_vec tasks;
 	bool is_attached;
 
+	uint64_t deadline_ns;
 	int stop_signal;
 	unsigned int stop_requests;
+	/* The process that the user started is gone, and this one is to leave without a trace. */
+	bool is_orphaned;
 };
 
-static struct sonde_error *watch_fd(struct workload *workload, int fd)
+struct sonde_error *workload_watch(struct workload *workload, int fd)
 {
 	struct epoll_event event = { .events = EPOLLIN };
 
@@ -59,19 +68,23 @@ static sigset_t take_signals(struct child_heritage *heritage)
 	sigset_t signals = workload_stop_signals();
 
 	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, SHIELD_LOST_SIGNAL);
 	pthread_sigmask(SIG_BLOCK, &signals, &heritage->signal_mask);
 	/* With SIGCHLD ignored, the kernel would throw the command's status away. */
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &heritage->child_action);
 	return signals;
 }
 
-uint64_t workload_deadline(uint64_t duration_ns)
+void workload_limit(struct workload *workload, uint64_t duration_ns)
 {
-	uint64_t deadline_ns;
+	if (!duration_ns ||
+	    __builtin_add_overflow(clock_monotonic_ns(), duration_ns, &workload->deadline_ns))
+		workload->deadline_ns = NO_DEADLINE;
+}
 
-	if (!duration_ns || __builtin_add_overflow(clock_monotonic_ns(), duration_ns, &deadline_ns))
-		return NO_DEADLINE;
-	return deadline_ns;
+uint64_t workload_deadline(const struct workload *workload)
+{
+	return workload->deadline_ns;
 }
 
 struct sonde_error *workload_new(struct workload **workload)
@@ -83,12 +96,24 @@ struct sonde_error *workload_new(struct workload **workload)
 	getrlimit(RLIMIT_NOFILE, &made->heritage.open_files);
 
 	sigset_t signals = take_signals(&made->heritage);
+	made->deadline_ns = NO_DEADLINE;
 	made->timer_fd = -1;
 	made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	made->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-	TRY(watch_fd(made, made->signal_fd));
+	TRY(workload_watch(made, made->signal_fd));
 	*workload = TAKE(made);
 	return NULL;
+}
+
+/* The terminal and the agent signal a whole process group. Returns which, or else 0. */
+static pid_t signalled_group(const struct signalfd_siginfo *info)
+{
+	if (info->ssi_code == SI_QUEUE && (pid_t)info->ssi_pid == getppid())
+		return info->ssi_int;
+	if (signal_is_from_terminal(info->ssi_signo, info->ssi_code) ||
+	    (pid_t)info->ssi_pid == getpid())
+		return getpgrp();
+	return 0;
 }
 
 static void read_signals(struct workload *workload)
@@ -96,24 +121,38 @@ static void read_signals(struct workload *workload)
 	struct signalfd_siginfo info;
 
 	while (read(workload->signal_fd, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGCHLD)
+		int signal = info.ssi_signo;
+
+		workload->is_orphaned |= signal == SHIELD_LOST_SIGNAL;
+		if (signal == SIGCHLD || signal == SHIELD_LOST_SIGNAL)
 			continue;
-		workload->stop_signal = info.ssi_signo;
+		workload->stop_signal = signal;
 		workload->stop_requests++;
-		/* The terminal and the agent signal the whole group, and twice may mean more. */
-		bool went_to_group = (info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL) ||
-				     (pid_t)info.ssi_pid == getpid();
-		if (!went_to_group || getpgid(workload->child.pid) != getpgrp())
-			child_signal(&workload->child, info.ssi_signo);
+		/* To a command, a second signal may mean more than the first. */
+		if (getpgid(workload->child.pid) != signalled_group(&info))
+			child_signal(&workload->child, signal);
 	}
+}
+
+static void close_tasks(task_watch_vec *tasks)
+{
+	vec_for_each (task, tasks)
+		task_watch_close(task);
+	vec_free(tasks);
+}
+
+static struct sonde_error *see_to_end(struct workload *workload)
+{
+	TRY(workload_wait(workload, workload->deadline_ns, &(bool){ false }));
+	return workload_finish(workload, &(struct child_result){ 0 });
 }
 
 void workload_free(struct workload *workload)
 {
+	if (child_is_running(&workload->child))
+		error_discard(see_to_end(workload));
 	child_discard(&workload->child);
-	vec_for_each (task, &workload->tasks)
-		task_watch_close(task);
-	vec_free(&workload->tasks);
+	close_tasks(&workload->tasks);
 	/* A request that is still pending would be fatal as soon as it is unblocked. */
 	read_signals(workload);
 	closep(&workload->timer_fd);
@@ -132,7 +171,7 @@ static struct sonde_error *start_timer(struct workload *workload)
 	if (workload->timer_fd >= 0)
 		return NULL;
 	workload->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	TRY(watch_fd(workload, workload->timer_fd));
+	TRY(workload_watch(workload, workload->timer_fd));
 	if (timerfd_settime(workload->timer_fd, 0, &period, NULL) < 0)
 		return error_os(errno, "cannot start a timer");
 	return NULL;
@@ -146,7 +185,7 @@ static struct sonde_error *attach_task(struct workload *workload, pid_t id, bool
 	TRY(task_watch_open(&task, id, is_process));
 	workload->tasks.items[workload->tasks.count++] = task;
 	workload->is_attached = true;
-	return task.exit_fd >= 0 ? watch_fd(workload, task.exit_fd) : start_timer(workload);
+	return task.exit_fd >= 0 ? workload_watch(workload, task.exit_fd) : start_timer(workload);
 }
 
 struct sonde_error *workload_attach(struct workload *workload, const struct scope *scope)
@@ -162,6 +201,11 @@ struct sonde_error *workload_spawn(struct workload *workload, const struct child
 {
 	child_discard(&workload->child);
 	return child_spawn(&workload->child, command, &workload->heritage);
+}
+
+void workload_cancel(struct workload *workload)
+{
+	child_signal(&workload->child, SIGKILL);
 }
 
 pid_t workload_pid(const struct workload *workload)
@@ -214,6 +258,8 @@ static void forget_ended_tasks(struct workload *workload)
 struct sonde_error *workload_check(struct workload *workload, bool *over)
 {
 	read_signals(workload);
+	if (workload->is_orphaned)
+		return error_new(SONDE_ERROR_OTHER, "sonde was killed");
 	forget_ended_tasks(workload);
 	if (!workload->is_traced)
 		TRY(child_collect(&workload->child));
@@ -278,24 +324,71 @@ static struct sonde_error *await_command(struct workload *workload, uint64_t dea
 	return NULL;
 }
 
+static struct sonde_error *end_on_request(struct workload *workload)
+{
+	TRY(await_command(workload, clock_monotonic_ns() + GRACE_NS));
+	for (int signal = SIGTERM; child_is_alive(&workload->child); signal = SIGKILL) {
+		child_signal(&workload->child, signal);
+		TRY(await_command(workload, NO_DEADLINE));
+	}
+	return NULL;
+}
+
+/* Those that have left the command's process group, as daemons do, are meant to outlive it. */
+static struct sonde_error *watch_descendants(pid_t command, task_watch_vec *watches)
+{
+	CLEANUP(vec_free) process_link_vec descendants = { 0 };
+	pid_t group = getpgid(command);
+
+	TRY(process_list_descendants(command, &descendants));
+	TRY(vec_reserve(watches, descendants.count));
+	vec_for_each (process, &descendants)
+		if (process->group == group)
+			TRY(task_watch_open(&watches->items[watches->count++], process->pid, true));
+	return NULL;
+}
+
+/* Says whether any was left to get it. */
+static bool signal_tasks(const task_watch_vec *tasks, int signal)
+{
+	bool is_any_left = false;
+
+	vec_for_each (task, tasks)
+		is_any_left |= !task_watch_has_ended(task) && kill(task->id, signal) == 0;
+	return is_any_left;
+}
+
+/* The command goes first, as it may want to end its children in an order of its own. */
+static struct sonde_error *end_outliving(struct workload *workload)
+{
+	CLEANUP(close_tasks) task_watch_vec descendants = { 0 };
+	uint64_t deadline_ns = clock_monotonic_ns() + LAST_CHANCE_NS;
+	struct child *child = &workload->child;
+
+	error_discard(watch_descendants(child->pid, &descendants));
+	child_signal(child, SIGTERM);
+	TRY(await_command(workload, deadline_ns));
+	for (int signal = SIGTERM; !workload->stop_signal && clock_monotonic_ns() < deadline_ns &&
+				   signal_tasks(&descendants, signal);
+	     signal = 0)
+		usleep(TASK_CHECK_NS / NS_PER_US);
+	signal_tasks(&descendants, SIGKILL);
+	child_signal(child, SIGKILL);
+	while (child_is_alive(child))
+		TRY(await_command(workload, NO_DEADLINE));
+	if (child->result.signal == SIGTERM || child->result.signal == SIGKILL)
+		child->result.exit_status = child->result.signal = 0;
+	return NULL;
+}
+
 struct sonde_error *workload_finish(struct workload *workload, struct child_result *result)
 {
 	struct child *child = &workload->child;
-	bool over;
 
-	TRY(workload_check(workload, &over));
-	bool outlived_measurement = child_is_alive(child) && !workload->stop_signal;
-
-	if (workload->stop_signal)
-		TRY(await_command(workload, clock_monotonic_ns() + GRACE_NS));
-	for (int signal = SIGTERM; child_is_alive(child); signal = SIGKILL) {
-		child_signal(child, signal);
-		TRY(await_command(workload, NO_DEADLINE));
-	}
-
+	TRY(workload_check(workload, &(bool){ false }));
+	if (child_is_alive(child))
+		TRY(workload->stop_signal ? end_on_request(workload) : end_outliving(workload));
 	*result = child->result;
-	if (outlived_measurement && result->signal == SIGTERM)
-		result->exit_status = result->signal = 0;
 	child_discard(child);
 	return NULL;
 }

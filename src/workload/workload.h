@@ -16,9 +16,6 @@
 
 #define NO_DEADLINE UINT64_MAX
 
-/* For a measurement that starts now. A duration of 0 has no end. */
-uint64_t workload_deadline(uint64_t duration_ns);
-
 struct workload;
 
 /* SIGINT, SIGTERM and, unless it is ignored, SIGHUP. */
@@ -30,7 +27,10 @@ sigset_t workload_stop_signals(void);
  */
 MUST_CHECK struct sonde_error *workload_new(struct workload **workload);
 
-/* Kills a command that was not finished. One that is still held never runs. */
+/*
+ * A failure of sonde's is not the command's: one that was not finished is waited for, to its end or
+ * its deadline. One that is still held never runs.
+ */
 void workload_free(struct workload *workload);
 DEFINE_CLEANUP(struct workload, workload_free)
 
@@ -41,6 +41,13 @@ MUST_CHECK struct sonde_error *workload_attach(struct workload *workload,
 /* Creates the command's process and holds it just before exec. */
 MUST_CHECK struct sonde_error *workload_spawn(struct workload *workload,
 					      const struct child_command *command);
+
+/* Kills a command that has been released, but has yet to run any of its own code. */
+void workload_cancel(struct workload *workload);
+
+/* The command is to be ended after this long, from now. 0 is never. */
+void workload_limit(struct workload *workload, uint64_t duration_ns);
+uint64_t workload_deadline(const struct workload *workload);
 
 /* 0 if there is no command. */
 pid_t workload_pid(const struct workload *workload);
@@ -55,6 +62,9 @@ void workload_note_end(struct workload *workload, pid_t pid, int status,
 
 /* Readable when workload_check() may have news. */
 int workload_fd(const struct workload *workload);
+
+/* Makes that so whenever @fd is readable too, until it is closed. */
+MUST_CHECK struct sonde_error *workload_watch(struct workload *workload, int fd);
 
 /* Never blocks. @over: the command or all attached tasks have ended, or a stop was requested. */
 MUST_CHECK struct sonde_error *workload_check(struct workload *workload, bool *over);
@@ -75,9 +85,9 @@ MUST_CHECK struct sonde_error *workload_wait_or_input(struct workload *workload,
 int workload_stop_signal(const struct workload *workload);
 
 /*
- * Collects the command; without one, @result is zeroed. A command that still runs is sent SIGTERM,
- * after a moment's grace if it has been signalled already, and SIGKILL on a further stop request.
- * If it was ended only because nothing was left to measure, the exit status is 0.
+ * Collects the command; without one, @result is zeroed. After a stop request, a command that still
+ * runs gets a moment's grace, then SIGTERM, and SIGKILL on a further request. One that has only
+ * outlived its measurement gets SIGTERM and soon SIGKILL, with its descendants, and a status of 0.
  */
 MUST_CHECK struct sonde_error *workload_finish(struct workload *workload,
 					       struct child_result *result);

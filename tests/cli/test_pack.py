@@ -55,11 +55,12 @@ def test_program_and_its_separate_debug_file(sonde, recorder, flags):
     assert "main;outer;middle;inner " in pack_and_remove_the_rest(sonde)
 
 
-def test_jit_names(sonde):
-    script = "function hot(){let x=0;for(let i=0;i<2e8;i++)x^=i;return x} hot()"
-    sonde("record", "-e", "cpu-clock:u", "--", need("node"), "-e", script)
+def test_jit_names_of_perfs_recording(sonde):
+    script = "function hot(){let x=0;for(let i=0;i<2e8;i++)x^=i;return x} hot(); process.pid"
+    pid = run(need("perf"), "record", "-N", "-e", "cpu-clock:u", "-o", "perf.data", "--",
+              need("node"), "--perf-basic-prof", "-p", script).stdout.strip()
     sonde("pack", "-o", "a.pack")
-    sonde("store", "clear")
+    os.unlink(f"/tmp/perf-{pid}.map")
     assert "hot " not in sonde("report", "--format", "folded").stdout
     assert "hot " in sonde("report", "-i", "a.pack", "--format", "folded").stdout
 

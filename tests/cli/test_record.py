@@ -4,13 +4,14 @@ import resource
 import shutil
 import signal
 import stat
-import time
 from pathlib import Path
 from subprocess import PIPE, Popen
 
 import pytest
 
+from support.attached import cue
 from support.faults import read_folded
+from support.remote import wait_until
 from support.tools import need, run
 
 EVERY_FAULT = ("-e", "page-faults:u", "-c", "1")
@@ -33,19 +34,6 @@ def count_under(sonde, *frames):
     """Samples whose stacks end with these frames."""
     stacks = read_folded(sonde("report", "--format", "folded", "--weight", "samples").stdout)
     return sum(count for stack, count in stacks.items() if stack[-len(frames):] == frames)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def cue(process):
-    process.stdin.write(b"x")
-    process.stdin.flush()
-    assert process.stdout.readline() == b"done\n"
 
 
 def start_on_cue(sonde, *arguments):

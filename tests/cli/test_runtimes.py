@@ -1,12 +1,12 @@
-"""Node.js, Java and Python name their functions with no help from the user."""
+"""Node.js and Java have their functions named, and they and Python run as they would alone."""
 import os
+import re
 import shutil
-import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from support.attached import attach, cue, finish, waiting
 from support.tools import need, run
 
 SAMPLING = ("-e", "cpu-clock:u", "-F", "1000")
@@ -31,11 +31,44 @@ public class Pot {
     static volatile int total;
     static int stir(int x) { for (int i = 0; i < 10000; i++) x = x * 31 + i; return x; }
     public static void main(String[] arguments) throws Exception {
-        if (arguments[0].equals("wait")) { System.out.println(); System.in.read(); return; }
+        if (arguments[0].equals("wait")) {
+            for (System.out.println(); System.in.read() >= 0; System.out.println("done"))
+                for (int i = 0; i < 20000; i++) total += stir(total);
+            return;
+        }
         for (int i = 0; i < 20000; i++) total += stir(total);
         System.out.println(ProcessHandle.current().pid() + " " + arguments[0]);
     }
 }
+"""
+# Each phase has code of its own, which is dead once the phase is over. It prints when that was.
+CHURN = """
+import java.util.function.IntUnaryOperator;
+public class Churn {
+    public static void main(String[] arguments) throws Exception {
+        java.net.URL[] here = { new java.io.File(".").toURI().toURL() };
+        for (int phase = 0; phase < 12; phase++) {
+            Class<?> type = new java.net.URLClassLoader(here, null).loadClass("Phase" + phase);
+            IntUnaryOperator work = (IntUnaryOperator) type.getConstructor().newInstance();
+            for (int i = 0; i < 6000; i++) work.applyAsInt(i);
+            System.out.println(System.nanoTime());
+            type = null;
+            work = null;
+            System.gc();
+            System.gc();
+        }
+    }
+}
+"""
+PHASE = """
+public class Phase%d implements java.util.function.IntUnaryOperator {
+    public int applyAsInt(int x) { for (int i = 0; i < 10000; i++) x = x * 31 + i; return x; }
+}
+"""
+WORKERS = """
+const { Worker, isMainThread } = require("worker_threads");
+if (isMainThread) new Worker(__filename, { execArgv: process.execArgv, env: { ...process.env } });
+else console.log(JSON.stringify(process.execArgv));
 """
 
 
@@ -89,14 +122,97 @@ def test_node(sonde, direct):
     assert_named(record(sonde, *command), "stirThePot", ";_start;")
 
 
-@pytest.mark.parametrize("direct", [True, False])
-def test_python(sonde, python, direct):
-    command = [python, "-I"] * direct + [script(python, PYTHON)]
-    assert_named(record(sonde, *command), "py::stir_the_pot", ";_start;")
+def test_python_is_started_as_it_is_and_a_warning_says_why(sonde, python):
+    probe = "import os, sys; print(sys.orig_argv, os.environ, sys.is_stack_trampoline_active())"
+    result = sonde("record", *SAMPLING, "--", python, "-c", probe, env=os.environ)
+    assert result.stdout == run(python, "-c", probe, env=os.environ).stdout
+    assert "PYTHONPERFSUPPORT=1" in result.stderr
+
+
+def test_python_has_names_if_the_user_switches_them_on(sonde, python):
+    result = sonde("record", *SAMPLING, "--", script(python, PYTHON), "word",
+                   env=os.environ | {"PYTHONPERFSUPPORT": "1"})
+    os.unlink(f"/tmp/perf-{result.stdout.split()[0]}.map")
+    assert "PYTHONPERFSUPPORT" not in result.stderr
+    assert "py::stir_the_pot" in sonde("report", "--format", "folded").stdout
+
+
+def test_a_worker_of_node_starts_and_leaves_no_log(sonde):
+    Path("app.js").write_text(WORKERS)
+    assert sonde("record", *SAMPLING, "--", need("node"), "app.js").stdout == "[]\n"
+    assert sorted(os.listdir()) == ["app.js", "perf.data"]
+
+
+def test_a_child_of_node_is_named_and_leaves_nothing_in_its_folder(sonde):
+    os.mkdir("inner")
+    Path("child.js").write_text(JAVASCRIPT)
+    parent = ("require('child_process').execSync('node ../child.js ' + JSON.stringify("
+              "process.argv[1]), { cwd: 'inner', stdio: 'inherit' })")
+    assert_named(record(sonde, need("node"), "-e", parent), "stirThePot", ";_start;")
+    assert os.listdir("inner") == []
+
+
+def test_node_keeps_the_options_and_the_log_that_the_user_asks_for(sonde):
+    result = sonde("record", *SAMPLING, "--", need("node"), "--prof", "-p", "Error.stackTraceLimit",
+                   env=os.environ | {"NODE_OPTIONS": "--stack-trace-limit=77"})
+    assert result.stdout == "77\n"
+    (log,) = Path().glob("isolate-*.log")
+    assert "profiler,begin" in log.read_text()
+
+
+def test_node_prints_no_log_where_it_cannot_create_one(sonde):
+    result = sonde("record", *SAMPLING, "-o", Path.cwd() / "perf.data", "--", need("node"), "-p",
+                   "6 * 7", cwd="/proc")
+    assert result.stdout == "42\n" and "--logfile=/dev/null" in result.stderr
+
+
+def test_node_loads_its_startup_snapshot(sonde):
+    Path("setup.js").write_text("globalThis.answer = 42")
+    Path("main.js").write_text("console.log(globalThis.answer)")
+    run(need("node"), "--snapshot-blob", "blob", "--build-snapshot", "setup.js")
+    result = sonde("record", *SAMPLING, "--", "node", "--snapshot-blob", "blob", "main.js")
+    assert result.stdout == "42\n"
 
 
 def test_java(sonde, java):
-    assert_named(record(sonde, *java), "Pot.stir", "JavaMain")
+    assert_named(record(sonde, *java), "int Pot.stir(int)", "JavaMain")
+
+
+@pytest.mark.parametrize("flag", ["-XX:MaxHeapSise=64m", "-XX:+PrintInlining"])
+def test_java_refuses_the_flags_that_it_refuses_alone(sonde, flag):
+    alone = run(need("java"), flag, "-version", status=1)
+    recorded = sonde("record", *SAMPLING, "--", "java", flag, "-version", status=1)
+    assert alone.stderr in recorded.stderr
+
+
+def test_java_methods_have_the_names_that_the_jvm_gives_them(sonde, java):
+    with waiting(java[0], "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", *java[1:],
+                 "wait") as process:
+        recorder = attach(sonde, "record", *SAMPLING, "-p", process.pid)
+        cue(process)
+        assert "-XX:+PreserveFramePointer" in finish(recorder)
+    own_map = Path(f"/tmp/perf-{process.pid}.map")
+    expected = {line.split(" ", 2)[2] for line in own_map.read_text().splitlines()}
+    own_map.unlink()
+    (saved,) = Path(os.environ["SONDE_CACHE"]).glob(f"v1/jit-map/*-{process.pid:x}-0")
+    read = {line.split(" ", 2)[2] for line in saved.read_text().splitlines() if line[0] != "#"}
+    assert len(expected - read) < len(expected) / 20, expected - read
+    hottest = sonde.json("report", "--sort", "sym")["events"][0]["rows"][0]
+    assert hottest["sym"] == "int Pot.stir(int)"
+
+
+def test_java_code_that_is_freed_keeps_its_name(sonde):
+    sources = {"Churn": CHURN} | {f"Phase{number}": PHASE % number for number in range(12)}
+    for name, text in sources.items():
+        Path(f"{name}.java").write_text(text)
+    run(need("java"), "-m", "jdk.compiler/com.sun.tools.javac.Main", *Path().glob("*.java"))
+    result = sonde("record", *SAMPLING, "--call-graph", "none", "--", "java",
+                   "-XX:ReservedCodeCacheSize=3m", "-cp", ".", "Churn")
+    ends = [int(word) / 1e9 for word in result.stdout.split()]
+    samples = re.findall(r"([\d.]+): .*Phase(\d+)\.applyAsInt",
+                         sonde("script", "-F", "time,ip,sym").stdout)
+    assert {int(phase) for _, phase in samples} == set(range(12))
+    assert all(sum(end < float(time) for end in ends) == int(phase) for time, phase in samples)
 
 
 def test_the_flag_leaves_the_command_alone(sonde):
@@ -106,43 +222,19 @@ def test_the_flag_leaves_the_command_alone(sonde):
     assert "if its command is node" in sonde("report").stdout
 
 
-def test_an_older_python_is_left_alone(sonde):
-    Path("python3").write_text('#!/bin/sh\n[ "$1" = -V ] && echo Python 3.9.13 || echo $$ "$*"\n')
-    Path("python3").chmod(0o755)
-    assert record(sonde, "./python3")[0] == []
-
-
-@contextmanager
-def waiting(*command):
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        process.stdout.readline()
-        yield process.pid
-    Path(f"/tmp/perf-{process.pid}.map").unlink(missing_ok=True)
-
-
-def attach(sonde, pid):
-    return sonde("record", *SAMPLING, "-p", pid, "--duration", "10ms").stderr
+def warnings_for(sonde, process):
+    return sonde("record", *SAMPLING, "-p", process.pid, "--duration", "10ms").stderr
 
 
 def test_attaching_to_node_gives_the_remedy_only_if_it_is_needed(sonde):
     wait = ("-e", "console.log(); process.stdin.resume()")
-    with waiting(need("node"), *wait) as pid:
-        assert "node --perf-basic-prof" in attach(sonde, pid)
-    with waiting("node", "--perf-basic-prof", *wait) as pid:
-        assert "--perf-basic-prof" not in attach(sonde, pid)
+    with waiting(need("node"), *wait) as process:
+        assert "node --perf-basic-prof" in warnings_for(sonde, process)
+    with waiting("node", "--perf-basic-prof", *wait) as process:
+        assert "--perf-basic-prof" not in warnings_for(sonde, process)
+    os.unlink(f"/tmp/perf-{process.pid}.map")
 
 
 def test_attaching_to_python_gives_the_remedy(sonde, python):
-    with waiting(python, "-uc", "import sys; print(); sys.stdin.read()") as pid:
-        assert "PYTHONPERFSUPPORT=1" in attach(sonde, pid)
-
-
-def test_attaching_to_java_gives_the_remedy(sonde, java):
-    with waiting(*java, "wait") as pid:
-        assert f"jcmd {pid} Compiler.perfmap" in attach(sonde, pid)
-
-
-def test_an_older_python_gets_a_warning(sonde):
-    Path("python3").write_text("#!/bin/sh\necho Python 3.11.2\n")
-    Path("python3").chmod(0o755)
-    assert "only Python 3.12 and later" in sonde("record", *SAMPLING, "./python3").stderr
+    with waiting(python, "-uc", "import sys; print(); sys.stdin.read()") as process:
+        assert "PYTHONPERFSUPPORT=1" in warnings_for(sonde, process)

@@ -12,7 +12,8 @@ from subprocess import PIPE
 import pytest
 
 from support import traced
-from support.remote import (AWKWARD_WORDS, EVERY_FAULT, check_known_faults, count_under, cue,
+from support.attached import cue
+from support.remote import (AWKWARD_WORDS, EVERY_FAULT, check_known_faults, count_under,
                             stacks, states, wait_until)
 from support.timelines import shapes
 from support.tools import ROOT, need, run
@@ -303,11 +304,15 @@ def test_a_run_that_is_killed_has_failed(sonde, board):
     assert sonde.json("report")["quality"]["partial_file"]
 
 
-def test_a_run_with_no_more_room_fails_and_keeps_what_it_has(sonde, monkeypatch):
+def test_a_run_with_no_more_room_fails_and_keeps_what_it_has(sonde, monkeypatch, board):
     assert states(sonde, URL) == {}
     monkeypatch.setenv("SONDE_SSH", "ulimit -f 64; " + os.environ["SONDE_SSH"])
-    remote(sonde, "start", "x", "record", "--", "sh", "-c", "while :; do :; done")
+    remote(sonde, "start", "x", "record", "--", "sh", "-c",
+           "until [ -e go ]; do :; done; touch finished")
     wait_until(lambda: states(sonde, URL) == {"x": "failed"})
+    assert "still going" in remote(sonde, "remove", "x", status=1).stderr
+    (board / "go").touch()
+    wait_until((board / "finished").exists)
     assert "too large" in remote(sonde, "fetch", "x", "-o", "perf.data", status=1).stderr
     assert sonde.json("report")["events"][0]["samples"] > 0
 

@@ -12,8 +12,9 @@ USE_MODULE = "dd if=/dev/zero of=/dev/ram0 bs=4k count=3000 oflag=direct"
 SNIPPETS = {
     "module": f"modprobe brd; {RECORD} -- {USE_MODULE}; {REPORT}",
     "perf's": f"perf record -q -N -g -e cpu-clock -- {USE_MODULE}; SONDE_CACHE=none {REPORT}",
-    # Only a recording that is not brief saves the kernel's symbols.
-    "unloaded": f"{RECORD} -- sh -c '{USE_MODULE}; sleep 2'; rmmod brd; {REPORT}",
+    "unloaded": f"{RECORD} -- {USE_MODULE}; rmmod brd; {REPORT}",
+    "elsewhere": f"modprobe brd; {RECORD} -- {USE_MODULE}; rmmod brd; sonde store clear >&2\n"
+                 f"unshare -m sh -c 'mount --bind /dev/null /proc/kallsyms; {REPORT}'",
     "container": f"""
         mkdir app; cp host app/program
         {RECORD} -- unshare -m -p -f sh -c \
@@ -40,7 +41,7 @@ def samples_of(report):
                     for row in report["events"][0]["rows"]})
 
 
-@pytest.mark.parametrize("case", ["module", "perf's", "unloaded"])
+@pytest.mark.parametrize("case", ["module", "perf's", "unloaded", "elsewhere"])
 def test_the_kernel_and_a_module_are_named(outcomes, case):
     report = outcomes[case].json()
     samples = samples_of(report)
@@ -49,8 +50,19 @@ def test_the_kernel_and_a_module_are_named(outcomes, case):
     assert not [text for text in report["quality"]["warnings"] if "names" in text or "brd" in text]
 
 
+def test_the_host_names_the_devices_kernel_from_the_recording_alone(outcomes, sonde):
+    sort = ("--children", "--no-inline", "--sort", "dso,sym")
+    report = sonde.json("report", "-i", outcomes["module"].check().folder / "perf.data", *sort)
+
+    def in_kernel(samples):
+        return {key: count for key, count in samples.items()
+                if key[0] in ("[kernel.kallsyms]", "[brd]")}
+
+    assert in_kernel(samples_of(report)) == in_kernel(samples_of(outcomes["module"].json())) != {}
+
+
 def test_the_host_never_lends_its_kernels_names(outcomes, sonde):
-    report = sonde.json("report", "-i", outcomes["module"].check().folder / "perf.data",
+    report = sonde.json("report", "-i", outcomes["perf's"].check().folder / "perf.data",
                         "--no-children", "--sort", "dso,sym")
     in_kernel = sum(count for (library, _), count in samples_of(report).items()
                     if library in ("[kernel.kallsyms]", "[brd]"))

@@ -23,8 +23,11 @@ SNIPPETS = {
               f"{ON_ONE_CPU} -G free -- {IN_CGROUP % ('free', WORKLOAD)}; {FOLDED}",
     "quota": "mkdir -p /sys/fs/cgroup/capped/inner\n"
              "echo 5000 20000 > /sys/fs/cgroup/capped/cpu.max\n"
-             "./known_waits 100 & echo $! > /sys/fs/cgroup/capped/inner/cgroup.procs\n"
-             f"{RECORD} -p $!; sonde report --format json --sort state --comms known_waits",
+             "mkfifo go; sh -c 'read word <go; exec ./known_waits 100' & work=$!\n"
+             "echo $work > /sys/fs/cgroup/capped/inner/cgroup.procs\n"
+             f"{RECORD} -p $work 2>notices &\n"
+             "until grep -qs Ctrl-C notices; do kill -0 $!; sleep 0.05; done; echo >go; wait\n"
+             "sonde report --format json --sort state --comms known_waits",
     "unreadable": "chmod 777 . ..\n"
                   "mkdir -p /etc; echo 'tester:x:1234:1234::/:/bin/sh' >> /etc/passwd\n"
                   "echo 2 > /proc/sys/kernel/perf_event_paranoid\n"

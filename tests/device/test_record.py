@@ -24,13 +24,17 @@ SNIPPETS = {
               f"sonde record -G job {FAULTS} -- sh -c "
               "'./known_faults; echo $$ > /sys/fs/cgroup/job/cgroup.procs; ./known_faults'\n"
               f"{FOLDED}",
-    "container": "mkdir box; cp known_faults box/app; (sleep 1; printf x) |\n"
+    "container": "mkdir box; cp known_faults box/app\n"
+                 "(printf x; until grep -qs touch perf.data; do sleep 0.1; done) |\n"
                  f"sonde record {FAULTS} -- unshare -m -p -f sh -c "
                  "'mount -t tmpfs none box; cp fault_on_cue box/app; box/app 1 600' >/dev/null\n"
                  f"{FOLDED}",
     "tracepoint": "events='-e sched:sched_process_exec,sched:sched_process_exit'\n"
                   "sonde record $events -- ./known_faults; perf script\n"
                   "sonde record $events -o - -- ./known_faults | perf script -i -",
+    "killed": "sonde record -e sched:sched_switch -- sh -c 'sleep 0.01\n"
+              "until grep -qs \"[0-9a-f] schedule$\" perf.data; do sleep 0.1; done; kill -9 $PPID'"
+              " || :\nsonde sched timehist --format json",
     "paranoid 2": AS_NOBODY % (2, "-e page-faults -c 1 --call-graph fp -- ./known_faults") + FOLDED,
     "paranoid 3": AS_NOBODY % (3, "-- echo ran"),
 }
@@ -62,6 +66,10 @@ def test_threads_with_no_user_stack(outcomes):
 
 def test_perf_reads_tracepoints_from_a_file_and_a_pipe(outcomes):
     assert outcomes["tracepoint"].check().stdout.count("filename=./known_faults") == 2
+
+
+def test_a_killed_recorder_has_written_the_formats_of_its_tracepoints(outcomes):
+    assert any(switch["comm"] == "sleep" for switch in outcomes["killed"].json()["switches"])
 
 
 def test_user_only_sampling_is_reported(outcomes):

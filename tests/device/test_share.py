@@ -66,7 +66,8 @@ SNIPPETS = {
     "cpu returns": f"{FAULTS} -a -A -- sh -c '{faults(1, 2)}; {set_cpu_1(0)}; sleep 5; "
                    f"{set_cpu_1(1)}; sleep 0.3; {faults(2, 2)}'",
     "library": f"mkfifo go; sh -c 'read word <go; exec ./known_work faults {UNIT}' &\n"
-               f"./read_shared page-faults $! 'echo >go; sleep 0.2'\n"
+               "./read_shared page-faults $! "
+               "\"echo >go; while grep -qs '^State:.[RSD]' /proc/$!/status; do sleep 0.05; done\"\n"
                f"./read_shared page-faults /a '{faults(1)}; {faults(2, cgroup='a/in')}'\n"
                f"./read_shared page-faults '' '{faults(1, 1)}; {faults(2, 2)}'",
     "member": f"su user -c '{FAULTS} -a -- ./known_work faults {UNIT}'",
@@ -84,8 +85,8 @@ SNIPPETS = {
     "all events": f"./lead default -e {MANY_EVENTS} --group user\n"
                   f"{STAT} -- ./known_work faults {UNIT}",
     "restarted": f"mkfifo -m 666 go; su user -c '{FAULTS} -a -- sh -c \"./known_work faults {UNIT};"
-                 f" read word <go; ./known_work faults {2 * UNIT}\"' &\n"
-                 f"sleep 0.5; {stop()}; {START}; sleep 0.3; echo >go; wait $!",
+                 f" exec <go; read word; ./known_work faults {2 * UNIT}\"' &\n"
+                 f"exec 3>go; sleep 0.3; {stop()}; {START}; sleep 0.5; echo >&3; wait $!",
     "stopped": f"./read_shared page-faults /a '{faults(1, cgroup='a')}; {stop()}' "
                f"'{faults(2, cgroup='a')}'; ls /run/sonde >&2; cat /run/default.log >&2",
     "cgroup v1": f"mkdir v1; mount -t cgroup -o perf_event none v1; mkdir -p v1/job/in; {START}\n"

@@ -8,7 +8,8 @@ from subprocess import PIPE
 import pytest
 
 from support.manual import code_blocks
-from support.remote import (AWKWARD_WORDS, EVERY_FAULT, check_known_faults, count_under, cue,
+from support.attached import cue
+from support.remote import (AWKWARD_WORDS, EVERY_FAULT, check_known_faults, count_under,
                             stacks, states, wait_until)
 from support.tools import run
 
@@ -73,6 +74,9 @@ def test_the_devices_pmu_counts_and_words_arrive_as_typed(sonde, bare, way):
 def test_user_and_kernel_code_are_named_on_the_host(sonde, bare):
     sonde("record", "--target", bare.ssh_target, "-c", 20011, "--", "/work/known_faults")
     assert any({"main", "touch", "handle_mm_fault"} <= set(stack) for stack in stacks(sonde))
+    # A clock may never find touch() itself running, while each of its faults is sampled there.
+    sonde("record", "--target", bare.ssh_target, "-e", "page-faults", "-c", 1, "--",
+          "/work/known_faults")
     (function,) = sonde.json("annotate", "touch")["functions"]
     assert function["arch"] == "arm64" and function["instructions"][-1]["kind"] == "return"
 

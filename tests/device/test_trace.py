@@ -24,6 +24,11 @@ exec 3>&-
 wait $server
 cat answers
 """
+WATCH = ATTACH.replace("--engine step", "--engine sample -F 100").replace(
+    "read -r notice <&4", """until read -r notice <&4; echo "$notice" | grep -q Ctrl-C; do
+    echo "$notice" >&2
+done
+grep TracerPid /proc/$server/status""")
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +36,8 @@ def outcomes(device):
     program = device.cc("traced_calls.c", *FLAGS, "-march=armv8-a", "-mno-outline-atomics")
     snippets = {name: f"{STEP} --trigger {name} -- ./traced_calls {name}"
                 for name in (*SCENARIOS, "exclusive")}
-    return device.run(snippets | {"attach": ATTACH}, put=[program], fetch=["trace.json"])
+    return device.run(snippets | {"attach": ATTACH, "watch": WATCH}, put=[program],
+                      fetch=["trace.json"])
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -54,3 +60,9 @@ def test_an_exclusive_sequence_is_passed_whole_and_counted(outcomes):
 def test_an_attached_process_goes_on_after_its_call(outcomes):
     assert own_calls(outcomes["attach"].json("trace.json")) == [REQUEST]
     assert outcomes["attach"].stdout == "123total 3\n"
+
+
+def test_a_hardware_breakpoint_is_the_trigger_of_a_running_process(outcomes):
+    threads = outcomes["watch"].json("trace.json")["threads"]
+    assert [mark["message"] for thread in threads for mark in thread["marks"]] == ["handle_request"]
+    assert outcomes["watch"].stdout == "TracerPid:\t0\n123total 3\n"

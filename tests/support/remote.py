@@ -32,13 +32,6 @@ def check_known_faults(sonde, path="perf.data"):
     assert count_under(sonde, "worker", "touch", path=path) == 100
 
 
-def cue(process):
-    """Has programs/fault_on_cue.c take its faults once."""
-    process.stdin.write(b"x")
-    process.stdin.flush()
-    assert process.stdout.readline() == b"done\n"
-
-
 def states(sonde, target, *flags):
     runs = sonde.json("remote", "status", "--target", target, *flags)["runs"]
     return {run["label"]: run["state"] for run in runs}

@@ -8,13 +8,13 @@ include(${src}/../cmake/compiler.cmake)
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${src}
      ${PROJECT_SOURCE_DIR}/*.c
      ${src}/arch/*.c ${src}/base/*.c ${src}/capture/*.c ${src}/count/*.c ${src}/event/*.c
-     ${src}/workload/*.c)
+     ${src}/os/*.c ${src}/runtime/*.c ${src}/workload/*.c)
 # These load libraries, which a static program cannot do. The linker drops what would call them.
 list(REMOVE_ITEM sources arch/disassembler.c arch/llvm.c base/dynlib.c event/vendor.c)
 list(APPEND sources
-     binary/mapping_path.c binary/symbol_list.c
+     binary/mapping_path.c binary/jit_file.c
      perfdata/build.c perfdata/meta.c perfdata/record.c perfdata/wall_clock.c
-     record/jit_watch.c record/local.c record/runtimes.c
+     record/jit_watch.c record/local.c record/map_follower.c
      remote/frame.c remote/link.c remote/protocol.c remote/squeeze.c remote/wire.c)
 list(TRANSFORM sources PREPEND ${src}/)
 

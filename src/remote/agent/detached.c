@@ -18,6 +18,7 @@
 
 enum {
 	/* As with a second Ctrl-C, a further request kills a command that ignored the first. */
+	LEAVING_MS = 1000,
 	STOP_AGAIN_MS = 10000
 };
 
@@ -127,11 +128,20 @@ static struct detached_state describe(int folder_fd, const char *label, struct r
 	return state;
 }
 
+/* The process of a run that has failed stays for as long as its command runs on. */
+static bool ends_soon(int folder_fd)
+{
+	CLEANUP(closep) int fd = open_control(folder_fd);
+
+	return fd < 0 || poll(&(struct pollfd){ fd }, 1, LEAVING_MS) > 0;
+}
+
 static struct sonde_error *require_ended(int folder_fd, const char *label)
 {
 	struct run_state stored;
+	enum detached_phase phase = describe(folder_fd, label, &stored).phase;
 
-	if (describe(folder_fd, label, &stored).phase != DETACHED_RUNNING)
+	if (phase == DETACHED_FINISHED || (phase == DETACHED_FAILED && ends_soon(folder_fd)))
 		return NULL;
 	return error_new(SONDE_ERROR_OTHER,
 			 "the run '%s' is still going\nend it with 'sonde remote stop' first",

@@ -168,6 +168,6 @@ struct sonde_error *detached_run(const char *folder)
 	}
 	error_discard(run_state_save(runner.folder_fd, state));
 	if (error)
-		family_end();
+		job_abandon(&runner.run);
 	return NULL;
 }

@@ -6,8 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "event/machine.h"
+#include "os/process.h"
 
 #define GRACE_NS NS_PER_SECOND
 
@@ -27,28 +26,14 @@ void family_signal(int signal)
 	kill(0, signal);
 }
 
-static bool is_child(const char *pid)
-{
-	CLEANUP(buffer_free) struct buffer line = { 0 };
-	const char *name_end;
-
-	if (error_discard(file_read_attribute(&line, "/proc/%s/stat", pid)))
-		return false;
-	/* The name, which may hold anything, is followed by ") S PARENT". */
-	name_end = strrchr(buffer_string(&line), ')');
-	return name_end && strlen(name_end) > 4 && atoi(name_end + 4) == getpid();
-}
-
 static void kill_children(void)
 {
-	CLEANUP(arena_free) struct arena arena = { 0 };
-	CLEANUP(vec_free) string_vec names = { 0 };
-	struct machine machine = machine_local(NULL);
+	CLEANUP(vec_free) process_link_vec descendants = { 0 };
 
-	error_discard(machine_list(&machine, &arena, &names, "/proc"));
-	vec_for_each (name, &names)
-		if (atoi(*name) > 0 && is_child(*name))
-			kill(atoi(*name), SIGKILL);
+	error_discard(process_list_descendants(getpid(), &descendants));
+	vec_for_each (process, &descendants)
+		if (process->parent == getpid())
+			kill(process->pid, SIGKILL);
 }
 
 static bool has_children(void)

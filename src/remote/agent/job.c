@@ -1,7 +1,5 @@
 #include "remote/agent/job.h"
 
-#include <errno.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parallel.h"
@@ -162,28 +160,27 @@ static struct sonde_error *count(struct job_run *run)
 
 	options->request.notes = &run->notes;
 	options->on_interval = skip_interval;
-	TRY(local_source_new(&run->machine, &scribe.counters));
+	TRY(local_source_new(&run->machine, &run->counters));
+	scribe.counters = run->counters;
 	return measure(&scribe.source, options, &summary);
 }
 
 static struct sonde_error *write_jit_file(struct jit_sink *sink, const struct jit_file *file)
 {
 	struct job_run *run = container_of(sink, struct job_run, jit_sink);
-	char piece[1 << 16];
+	struct cursor rest = file->content;
+	size_t size_bytes;
 
-	for (off_t offset = 0;;) {
+	do {
 		CLEANUP(wire_free) struct wire entry = { 0 };
-		ssize_t count = pread(file->fd, piece, sizeof(piece), offset);
-		int errnum = errno;
 
+		size_bytes = MIN(cursor_left(&rest), (size_t)BATCH_BYTES);
 		wire_put(&entry, file->kind);
 		wire_put(&entry, file->pid);
-		wire_put_bytes(&entry, piece, MAX(count, 0));
+		wire_put_bytes(&entry, cursor_bytes(&rest, size_bytes), size_bytes);
 		TRY(write_entry(run, ENTRY_JIT_FILE, &entry.bytes));
-		if (count <= 0)
-			return count ? error_os(errnum, "cannot read all names of JIT code") : NULL;
-		offset += count;
-	}
+	} while (size_bytes);
+	return NULL;
 }
 
 static struct sonde_error *start_recording(struct job_run *run)
@@ -203,11 +200,11 @@ static struct sonde_error *start_recording(struct job_run *run)
 			     .notes = &run->notes },
 		.command = job->command,
 		.runtime_support = job->runtime_support,
-		.jit_sink = &run->jit_sink,
 	};
 
 	run->jit_sink.save = write_jit_file;
 	TRY(local_source_open(recording, &options));
+	recording->source.jit_sink = &run->jit_sink;
 	if (recording->launch.notice)
 		TRY(add_text(run, ENTRY_NOTICE, recording->launch.notice));
 	TRY(recording->source.start(&recording->source));
@@ -274,4 +271,11 @@ struct sonde_error *job_conclude(struct job_run *run, struct sonde_error *error)
 		return error;
 	wire_error(&entry, &error);
 	return error_first(error, write_entry(run, ENTRY_END, &entry.bytes));
+}
+
+void job_abandon(struct job_run *run)
+{
+	local_source_close(&run->recording);
+	if (run->counters)
+		run->counters->free(run->counters);
 }

@@ -21,6 +21,7 @@ struct job_run {
 
 	/* The rest starts zeroed. */
 	struct local_source recording;
+	struct count_source *counters;
 	struct jit_sink jit_sink;
 	int exit_status;
 	struct machine machine;
@@ -37,3 +38,6 @@ MUST_CHECK struct sonde_error *job_perform(struct job_run *run);
 
 /* Writes the last entry. @error may be null, and comes back unless that failed too. */
 MUST_CHECK struct sonde_error *job_conclude(struct job_run *run, struct sonde_error *error);
+
+/* After a failure: stops measuring, and waits for the command, which runs on to its end. */
+void job_abandon(struct job_run *run);

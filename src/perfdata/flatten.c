@@ -1,4 +1,4 @@
-#include "record/flatten.h"
+#include "perfdata/flatten.h"
 
 #include "perfdata/build.h"
 
@@ -56,11 +56,11 @@ static void skip_registers_and_stack(struct cursor *fields, const struct perf_ev
 
 /* A chain has to fit in a record, and one that is cut for that counts as truncated too. */
 static void append_chain(struct buffer *out, const struct words *original,
-			 const struct unwind_chain *user, size_t room_words)
+			 const struct user_chain *user, size_t room_words)
 {
 	size_t kernel_count = flatten_user_start(original);
 	size_t user_count = MIN(user->count, room_words - MIN(room_words, kernel_count + 2));
-	bool truncated = user_count && (user->end != UNWIND_ROOT || user_count < user->count);
+	bool truncated = user_count && (user->is_truncated || user_count < user->count);
 
 	build_u64(out, kernel_count + (user_count > 0) + user_count + truncated);
 	buffer_append(out, original->bytes, kernel_count * sizeof(uint64_t));
@@ -72,7 +72,7 @@ static void append_chain(struct buffer *out, const struct words *original,
 }
 
 void flatten_sample(struct buffer *out, const struct record *record, const struct sample *sample,
-		    const struct perf_event_attr *attr, const struct unwind_chain *user)
+		    const struct perf_event_attr *attr, const struct user_chain *user)
 {
 	const uint8_t *before = record->bytes + sizeof(struct perf_event_header);
 	size_t before_bytes = sample->call_chain.bytes - sizeof(uint64_t) - before;

@@ -1,0 +1,225 @@
+#include "binary/recorded_names.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "binary/internal.h"
+#include "binary/symbol_list.h"
+#include "perfdata/build.h"
+
+#define UNNAMED_MARK "#unnamed"
+#define SEGMENT_MARK "#segment"
+
+enum {
+	/* These two together must fit in a record. */
+	FACT_BYTES = 30 << 10,
+	MAX_NAME_BYTES = 30 << 10,
+};
+
+const char *recorded_names_key(const struct binary *binary, char key[STORE_KEY_TEXT_BYTES])
+{
+	struct store_key stored =
+		binary->kind == BINARY_JIT
+			? store_key_jit_map(binary_get_options(binary)->recording_id,
+					    binary->key.pid, 0)
+			: locate_store_key(binary);
+
+	return binary->key.in_kernel ? "kernel" : store_key_format(&stored, key);
+}
+
+void recorded_names_format_segments(struct buffer *lines, const struct elf_file *file)
+{
+	vec_for_each (segment, &file->segments)
+		if (segment->type == PT_LOAD && segment->flags & PF_X)
+			buffer_printf(lines,
+				      SEGMENT_MARK " %" PRIx64 " %" PRIx64 " %" PRIx64 " -\n",
+				      segment->offset, segment->file_bytes, segment->address);
+}
+
+void recorded_names_format(struct buffer *lines, const struct symbol *symbol, uint64_t start)
+{
+	bool is_unnamed = symbol->flags & SYMBOL_UNNAMED;
+	const char *name = is_unnamed ? "-" : symbol->name;
+	size_t limit = lines->bytes.count + MAX_NAME_BYTES;
+
+	buffer_printf(lines, "%s%" PRIx64 " %" PRIx32 " ", is_unnamed ? UNNAMED_MARK " " : "",
+		      start, symbol->size_bytes);
+	/* A line end is spelt as every output would show it. */
+	while (*name && lines->bytes.count < limit && !lines->failed) {
+		size_t length = MIN(strcspn(name, "\r\n"), limit - lines->bytes.count);
+
+		if (length)
+			buffer_append(lines, name, length);
+		else
+			buffer_printf(lines, "\\x%02x", *name);
+		name += length ?: 1;
+	}
+	buffer_append_string(lines, "\n");
+}
+
+void recorded_names_build(struct buffer *records, const char *key, struct buffer *lines)
+{
+	CLEANUP(buffer_free) struct buffer fact = { 0 };
+	const char *mark = "";
+
+	for (const char *line = buffer_string(lines), *end; (end = strchr(line, '\n'));
+	     line = end + 1) {
+		/* Each fact is read by itself, so a time mark that still holds is repeated. */
+		if (!fact.bytes.count)
+			buffer_printf(&fact, "%s\n%.*s", key,
+				      *mark ? (int)strcspn(mark, "\n") + 1 : 0, mark);
+		if (text_starts_with(line, JIT_MAP_TIME_MARK))
+			mark = line;
+		buffer_append(&fact, line, end + 1 - line);
+		if (fact.bytes.count >= FACT_BYTES || !end[1]) {
+			build_fact(records, FACT_NAMES, buffer_string(&fact));
+			buffer_clear(&fact);
+		}
+	}
+	records->failed |= lines->failed || fact.failed;
+	buffer_clear(lines);
+}
+
+bool recorded_names_next(struct binary *binary, struct buffer *lines)
+{
+	const struct meta *meta = binary_get_options(binary)->names;
+	char storage[STORE_KEY_TEXT_BYTES];
+
+	if (!meta || binary->recorded.next_fact == meta->facts.count)
+		return false;
+
+	const char *key = recorded_names_key(binary, storage);
+	size_t length = strlen(key);
+
+	while (binary->recorded.next_fact < meta->facts.count) {
+		const struct meta_fact *fact = &meta->facts.items[binary->recorded.next_fact++];
+
+		if (strncmp(fact->value, key, length) != 0 || fact->value[length] != '\n' ||
+		    strcmp(fact->key, FACT_NAMES) != 0)
+			continue;
+		buffer_clear(lines);
+		buffer_append_string(lines, fact->value + length + 1);
+		return true;
+	}
+	return false;
+}
+
+static struct sonde_error *add_function(struct binary *binary, uint64_t start, uint64_t size_bytes,
+					const char *name)
+{
+	struct symbol *symbol = arena_alloc(&binary->arena, sizeof(*symbol));
+	const char *copy = name ? arena_strdup(&binary->arena, name)
+				: arena_printf(&binary->arena, UNNAMED_FORMAT, binary->name, start);
+
+	if (!symbol || !copy)
+		return error_no_memory();
+	size_bytes = MIN(size_bytes, MIN(UINT32_MAX, UINT64_MAX - start));
+	*symbol = (struct symbol){ start, copy, size_bytes, name ? 0 : SYMBOL_UNNAMED };
+	binary->recorded.longest_bytes = MAX(binary->recorded.longest_bytes, size_bytes);
+	return vec_push(&binary->recorded.functions, symbol);
+}
+
+static struct sonde_error *add_line(struct binary *binary, char *line)
+{
+	bool is_segment = text_starts_with(line, SEGMENT_MARK);
+	bool is_unnamed = text_starts_with(line, UNNAMED_MARK);
+	uint64_t start, size_bytes, address;
+
+	if (is_segment || is_unnamed)
+		line = strchrnul(line, ' ');
+	if (!symbol_list_take_hex(&line, &start) || !symbol_list_take_hex(&line, &size_bytes))
+		return NULL;
+	if (!is_segment)
+		return add_function(binary, start, size_bytes, is_unnamed ? NULL : line);
+	if (!symbol_list_take_hex(&line, &address))
+		return NULL;
+	return vec_push(&binary->recorded.segments,
+			(struct elf_segment){ PT_LOAD, PF_X, start, address, size_bytes });
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct symbol *a = *(struct symbol *const *)left, *b = *(struct symbol *const *)right;
+
+	return COMPARE(a->start, b->start) ?: COMPARE(b->size_bytes, a->size_bytes);
+}
+
+/* From a pipe, names keep coming between the samples. */
+static struct sonde_error *read_new_facts(struct binary *binary)
+{
+	CLEANUP(buffer_free) struct buffer lines = { 0 };
+
+	while (recorded_names_next(binary, &lines)) {
+		char *next = lines.bytes.items, *end = next + lines.bytes.count;
+
+		for (char *line; (line = symbol_list_take_line(&next, end));)
+			TRY(add_line(binary, line));
+	}
+	return buffer_check(&lines);
+}
+
+static void catch_up(struct binary *binary)
+{
+	size_t count = binary->recorded.functions.count;
+
+	notes_demote(binary_get_options(binary)->notes, read_new_facts(binary));
+	if (binary->recorded.functions.count > count)
+		vec_sort(&binary->recorded.functions, compare_starts);
+}
+
+bool recorded_names_exist(struct binary *binary)
+{
+	LOCK_SCOPE(&binary->lock);
+
+	catch_up(binary);
+	return binary->recorded.functions.count;
+}
+
+bool recorded_names_address(struct binary *binary, uint64_t offset, uint64_t *address)
+{
+	LOCK_SCOPE(&binary->lock);
+
+	catch_up(binary);
+	vec_for_each (segment, &binary->recorded.segments) {
+		if (offset - segment->offset < segment->file_bytes) {
+			*address = offset - segment->offset + segment->address;
+			return true;
+		}
+	}
+	return false;
+}
+
+const struct symbol *recorded_names_find(struct binary *binary, uint64_t address)
+{
+	const struct recorded_names *names = &binary->recorded;
+
+	LOCK_SCOPE(&binary->lock);
+
+	catch_up(binary);
+	/* One function may lie inside another, and then the inner one comes later. */
+	for (size_t past = PARTITION_POINT(i, names->functions.count,
+					   names->functions.items[i]->start <= address);
+	     past--;) {
+		const struct symbol *function = names->functions.items[past];
+
+		if (address - function->start < function->size_bytes)
+			return function;
+		if (address - function->start >= names->longest_bytes)
+			break;
+	}
+	return NULL;
+}
+
+struct sonde_error *recorded_names_list(struct binary *binary, const char *name,
+					symbol_vec *functions)
+{
+	CLEANUP(buffer_free) struct buffer scratch = { 0 };
+
+	LOCK_SCOPE(&binary->lock);
+
+	catch_up(binary);
+	vec_for_each (function, &binary->recorded.functions)
+		if (!name || symbol_is_called(*function, name, &scratch))
+			TRY(vec_push(functions, *function));
+	return buffer_check(&scratch);
+}

@@ -1,0 +1,20 @@
+/* Finds the function at each sampled address, for the recording to carry its name. */
+#pragma once
+
+#include "record/jit_names.h"
+#include "replay/space.h"
+
+struct sampled_names;
+
+/* @jit must outlive @names. */
+MUST_CHECK struct sonde_error *sampled_names_new(struct jit_names *jit,
+						 struct sampled_names **names);
+void sampled_names_free(struct sampled_names *names);
+
+/* @mapping holds @address, and its binary has been saved. A failure shows at the next build. */
+void sampled_names_add(struct sampled_names *names, const struct mapping *mapping,
+		       uint64_t address);
+
+/* Appends facts for the names that are new. */
+MUST_CHECK struct sonde_error *sampled_names_build(struct sampled_names *names, bool is_last,
+						   struct buffer *records);
