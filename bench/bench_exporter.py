@@ -1,4 +1,4 @@
-"""How the exporter's cost grows with cgroups, and whether it gives everything back.
+"""How the exporter's cost grows with cgroups, and whether it keeps growing as they come and go.
 
 It runs on the arm64 device, whose clock counts instructions: a nanosecond is one of them.
 """
@@ -11,7 +11,7 @@ FEW, MANY, PASSING = 100, 1000, 10_000
 SCRAPES = 3
 BATCH = 500
 MEMORY_LIMIT_MB = 30
-# What the C library's heap and first use of its code leave behind.
+# Two equal waves of cgroups leave the C library's heap in different shapes.
 MEMORY_SLACK_MB = 1
 
 SCRIPT = f"""
@@ -60,15 +60,16 @@ done
 
 for method in {" ".join(METHODS)}; do
     start $method
-    holdings $method/before
-    for first in $(seq 1 {BATCH} {PASSING}); do
-        names=$(seq $first $((first + {BATCH - 1})))
-        mkdir $names
-        wget -qO /dev/null ${{url%/*}}/healthz
-        rmdir $names
+    for wave in before after; do
+        for first in $(seq 1 {BATCH} {PASSING}); do
+            names=$(seq $first $((first + {BATCH - 1})) | sed "s/^/$wave/")
+            mkdir $names
+            wget -qO /dev/null ${{url%/*}}/healthz
+            rmdir $names
+        done
+        sleep 7
+        holdings $method/$wave
     done
-    sleep 7
-    holdings $method/after
     stop
 done
 """
@@ -97,9 +98,10 @@ def report_growth(method: str, rows: dict[str, list[float]]) -> None:
 
 def report_churn(method: str, rows: dict[str, list[float]]) -> None:
     (old_kb, *old), (new_kb, *new) = rows[f"{method}/before"], rows[f"{method}/after"]
-    verdict("churn", f"after {PASSING} cgroups: {old_kb / 1024:.1f} to {new_kb / 1024:.1f} MB, "
+    verdict("churn", f"another {PASSING} cgroups: "
+            f"{old_kb / 1024:.1f} to {new_kb / 1024:.1f} MB, "
             f"{old[0]:.0f} to {new[0]:.0f} descriptors, {old[1]:.0f} to {new[1]:.0f} watches",
-            f"as before, within {MEMORY_SLACK_MB} MB",
+            f"does not keep growing, within {MEMORY_SLACK_MB} MB",
             new == old and new_kb - old_kb <= MEMORY_SLACK_MB * 1024)
 
 

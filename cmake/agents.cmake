@@ -12,7 +12,7 @@ function(add_agent arch triplet)
     return()
   endif()
   ExternalProject_Add(agent_${arch}
-    SOURCE_DIR ${PROJECT_SOURCE_DIR}/src/remote/agent
+    SOURCE_DIR ${PROJECT_SOURCE_DIR}/src/agent
     PREFIX ${agents_folder}/${arch}
     BINARY_DIR ${agents_folder}/${arch}
     CMAKE_ARGS --log-level=WARNING

@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 set(packaging ${PROJECT_SOURCE_DIR}/packaging)
 
-install(TARGETS sonde sonde_shared)
+install(TARGETS sonde sonde_shared sonde_recording)
 install(FILES ${PROJECT_BINARY_DIR}/libsonde.a TYPE LIB)
 install(DIRECTORY include/sonde TYPE INCLUDE)
 install(FILES README.md CHANGELOG.md TYPE DOC)
@@ -14,8 +14,10 @@ install(DIRECTORY docs TYPE DOC)
 # Both descriptions of the library find it from where they are, so that the prefix can move.
 file(RELATIVE_PATH pkgconfig_to_headers
      ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(${packaging}/sonde.pc.in sonde.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/sonde.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(name IN ITEMS sonde sonde-recording)
+  configure_file(${packaging}/${name}.pc.in ${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/sonde)
 configure_package_config_file(${packaging}/sonde-config.cmake.in package/sonde-config.cmake

@@ -1,14 +1,14 @@
-# Every folder but cli/ and remote/agent/ is part of the library.
+# Every folder but agent/, cli/ and tui/ is part of the library.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.c)
-list(FILTER library_sources EXCLUDE REGEX "^${CMAKE_CURRENT_SOURCE_DIR}/(cli|remote/agent)/")
+list(FILTER library_sources EXCLUDE REGEX "^${CMAKE_CURRENT_SOURCE_DIR}/(agent|cli|tui)/")
 list(FILTER library_sources EXCLUDE REGEX "\\.bpf\\.c$")
 if(IPT_INCLUDE_DIR)
-  list(FILTER library_sources EXCLUDE REGEX "/branch/pt/absent\\.c$")
+  list(FILTER library_sources EXCLUDE REGEX "/trace/pt/absent\\.c$")
 else()
-  list(FILTER library_sources EXCLUDE REGEX "/branch/pt/[^/]*$")
-  list(APPEND library_sources branch/pt/absent.c)
+  list(FILTER library_sources EXCLUDE REGEX "/trace/pt/[^/]*$")
+  list(APPEND library_sources trace/pt/absent.c)
 endif()
-file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.c tui/*.c)
 
 file(GLOB web_sources CONFIGURE_DEPENDS
      ../web/page.html ../web/main.js ../web/*/*.js ../web/style/*.css)

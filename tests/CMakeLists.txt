@@ -40,3 +40,7 @@ endif()
 # Puts any readings, such as those of a hybrid CPU, through the scaling of `sonde stat`.
 add_executable(scripted_stat drivers/scripted_stat.c)
 target_link_libraries(scripted_stat PRIVATE sonde_internal)
+
+# Prints all that <sonde/recording.h> says of a recording, and fails if its own state has changed.
+add_executable(list_samples drivers/list_samples.c)
+target_link_libraries(list_samples PRIVATE sonde_recording)

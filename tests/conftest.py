@@ -1,5 +1,6 @@
 """Fixtures that every test can use, and the closing line."""
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -72,6 +73,21 @@ def corpus():
     if not path.is_dir():
         pytest.skip(f"no corpus at {path}; set SONDE_CORPUS")
     return (ROOT / path).resolve()
+
+
+# What a machine that runs CI may lack. With SONDE_STRICT_SKIPS, any other skip is a failure.
+EXPECTED_SKIPS = re.compile(
+    r"samply is not installed|no corpus at|no Python 3\.12|does not have commit"
+    r"|(takes|needs) root|mount namespace|no hardware breakpoints|no nameless files"
+    r"|does not run 32-bit|allows ordinary users nothing|x86|only its host's tables|Intel PT")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("SONDE_STRICT_SKIPS"):
+        if not EXPECTED_SKIPS.search(report.longrepr[2]):
+            report.outcome, report.longrepr = "failed", f"unexpected: {report.longrepr[2]}"
 
 
 def pytest_configure(config):

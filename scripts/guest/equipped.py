@@ -10,7 +10,7 @@ from .architectures import Architecture
 CONTENTS = (
     "busybox", "perf", "libbpf.so.?", "libdebuginfod.so.?", "libdw.so.?",
     "libgcc_s.so.?", "libmicrohttpd.so.??", "libncursesw.so.?", "libpfm.so.?",
-    "libtraceevent.so.?", "libzstd.so.?", "libdeflate.so.?",
+    "libzstd.so.?", "libdeflate.so.?",
 )
 
 

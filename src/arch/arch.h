@@ -46,7 +46,7 @@ struct arch_code {
 };
 
 /* What that code does to the stack, for frames that no exact table describes. */
-struct arch_outlook {
+struct arch_stack_effect {
 	enum {
 		ARCH_EVENT_UNKNOWN,
 		ARCH_EVENT_CALL,
@@ -95,7 +95,7 @@ struct arch_unwind {
 	/* Whether the 8 bytes before a return address, whose mode bits are @mode, end in a call. */
 	bool (*decode_call)(const uint8_t before[8], unsigned int mode, struct arch_call *call);
 	/* Reads on to the function's return, or with @stop_at_call to a call that comes first. */
-	struct arch_outlook (*look_ahead)(const struct arch_code *code, bool stop_at_call);
+	struct arch_stack_effect (*look_ahead)(const struct arch_code *code, bool stop_at_call);
 };
 
 struct arch {
@@ -111,7 +111,6 @@ struct arch {
 	const struct arch *compat;
 	/* Null where sonde relies on the kernel's call chains. */
 	const struct arch_unwind *unwind;
-	const struct instruction_set *instructions;
 	/* Null where sonde cannot single-step or set breakpoints. */
 	const struct arch_stepping *stepping;
 };

@@ -14,15 +14,6 @@ static bool decode_arm_call(uint32_t word, struct arch_call *call)
 	return call->is_direct || (word & 0x0ffffff0) == 0x012fff30;
 }
 
-int32_t arm_thumb_branch_displacement(uint32_t first, uint32_t second)
-{
-	uint32_t sign = first >> 10 & 1;
-	uint32_t high =
-		sign << 2 | (~(second >> 13 ^ sign) & 1) << 1 | (~(second >> 11 ^ sign) & 1);
-
-	return encoding_signed(high << 21 | (first & 0x3ff) << 11 | (second & 0x7ff), 24) * 2;
-}
-
 /* The target of a blx is rounded down to a word, so it may lie 2 bytes before the one given. */
 static bool decode_thumb_call(uint32_t first, uint32_t second, struct arch_call *call)
 {
@@ -83,5 +74,4 @@ const struct arch arch_arm = {
 	.elf_machine = EM_ARM,
 	.word_bytes = 4,
 	.unwind = &unwind,
-	.instructions = &arm_instructions,
 };

@@ -1,7 +1,6 @@
 #include <elf.h>
 
 #include "arch/arch.h"
-#include "arch/arm64.h"
 #include "arch/encoding.h"
 #include "arch/stepping.h"
 
@@ -24,13 +23,13 @@ static bool decode_call(const uint8_t before[8], unsigned int mode UNUSED, struc
 }
 
 /* Recognises the first and last instructions of a function, at which it has no frame. */
-static struct arch_outlook look_ahead(const struct arch_code *code, bool stop_at_call UNUSED)
+static struct arch_stack_effect look_ahead(const struct arch_code *code, bool stop_at_call UNUSED)
 {
-	struct arch_outlook outlook = { .base = SP };
+	struct arch_stack_effect stack_effect = { .base = SP };
 	uint8_t bytes[4];
 
 	if (code->after_call || !code->read(code->context, code->address, bytes))
-		return outlook;
+		return stack_effect;
 
 	uint32_t word = encoding_le32(bytes);
 	/* ret; paciasp, pacibsp, autiasp and autibsp; bti c */
@@ -40,8 +39,8 @@ static struct arch_outlook look_ahead(const struct arch_code *code, bool stop_at
 	bool pushes_record = (word & 0xffc07fff) == 0xa9807bfd;
 
 	if (is_bare || pushes_record)
-		outlook.event = ARCH_EVENT_RETURN;
-	return outlook;
+		stack_effect.event = ARCH_EVENT_RETURN;
+	return stack_effect;
 }
 
 /* DWARF, perf and struct sigcontext agree: x0 to x30, sp, pc. */
@@ -76,6 +75,5 @@ const struct arch arch_arm64 = {
 	.word_bytes = 8,
 	.compat = &arch_arm,
 	.unwind = &unwind,
-	.instructions = &arm64_instructions,
 	.stepping = &arm64_stepping,
 };

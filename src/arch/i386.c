@@ -2,7 +2,7 @@
 
 #include "arch/x86.h"
 
-static struct arch_outlook look_ahead(const struct arch_code *code, bool stop_at_call UNUSED)
+static struct arch_stack_effect look_ahead(const struct arch_code *code, bool stop_at_call UNUSED)
 {
 	return x86_look_ahead(&arch_i386, code);
 }
@@ -43,5 +43,4 @@ const struct arch arch_i386 = {
 	.elf_machine = EM_386,
 	.word_bytes = 4,
 	.unwind = &unwind,
-	.instructions = &i386_instructions,
 };

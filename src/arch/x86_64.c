@@ -38,14 +38,14 @@ bool x86_decode_call(const uint8_t before[8], unsigned int mode UNUSED, struct a
 }
 
 /* Recognises the instructions at which a function that keeps a frame pointer has not set it. */
-struct arch_outlook x86_look_ahead(const struct arch *arch, const struct arch_code *code)
+struct arch_stack_effect x86_look_ahead(const struct arch *arch, const struct arch_code *code)
 {
 	const struct arch_unwind *unwind = arch->unwind;
-	struct arch_outlook outlook = { .base = unwind->sp };
+	struct arch_stack_effect stack_effect = { .base = unwind->sp };
 	uint8_t bytes[4];
 
 	if (code->after_call || !code->read(code->context, code->address, bytes))
-		return outlook;
+		return stack_effect;
 
 	uint32_t word = encoding_le32(bytes);
 	uint32_t move = (arch->word_bytes == 8 && bytes[0] == 0x48 ? word >> 8 : word) & 0xffff;
@@ -53,17 +53,17 @@ struct arch_outlook x86_look_ahead(const struct arch *arch, const struct arch_co
 
 	/* mov %sp, %bp, in its two encodings, comes after push %bp. */
 	if (move == 0xe589 || move == 0xec8b)
-		outlook.offsets[unwind->pc] = arch->word_bytes;
+		stack_effect.offsets[unwind->pc] = arch->word_bytes;
 	/* push %bp; ret; ret $n */
 	else if (bytes[0] != 0x55 && bytes[0] != 0xc3 && bytes[0] != 0xc2 && !is_endbr)
-		return outlook;
-	outlook.event = ARCH_EVENT_RETURN;
-	outlook.restored = UINT64_C(1) << unwind->pc;
-	outlook.sp_offset = outlook.offsets[unwind->pc] + arch->word_bytes;
-	return outlook;
+		return stack_effect;
+	stack_effect.event = ARCH_EVENT_RETURN;
+	stack_effect.restored = UINT64_C(1) << unwind->pc;
+	stack_effect.sp_offset = stack_effect.offsets[unwind->pc] + arch->word_bytes;
+	return stack_effect;
 }
 
-static struct arch_outlook look_ahead(const struct arch_code *code, bool stop_at_call UNUSED)
+static struct arch_stack_effect look_ahead(const struct arch_code *code, bool stop_at_call UNUSED)
 {
 	return x86_look_ahead(&arch_x86_64, code);
 }
@@ -105,6 +105,5 @@ const struct arch arch_x86_64 = {
 	.word_bytes = 8,
 	.compat = &arch_i386,
 	.unwind = &unwind,
-	.instructions = &x86_64_instructions,
 	.stepping = &x86_64_stepping,
 };

@@ -7,10 +7,12 @@ struct sonde_error {
 	enum sonde_error_code code;
 	int errnum;
 	char *message;
+	/* Told by this and not by its address, since each public library has one. */
+	bool is_static;
 };
 
 /* Reporting that memory ran out must not need any. */
-static struct sonde_error no_memory = { SONDE_ERROR_NO_MEMORY, ENOMEM, "out of memory" };
+static struct sonde_error no_memory = { SONDE_ERROR_NO_MEMORY, ENOMEM, "out of memory", true };
 
 struct sonde_error *error_no_memory(void)
 {
@@ -35,6 +37,7 @@ static struct sonde_error *compose(enum sonde_error_code code, int errnum, const
 		return &no_memory;
 	error->code = code;
 	error->errnum = errnum;
+	error->is_static = false;
 	return TAKE(error);
 }
 
@@ -139,7 +142,7 @@ int sonde_error_errno(const struct sonde_error *error)
 
 void sonde_error_free(struct sonde_error *error)
 {
-	if (!error || error == &no_memory)
+	if (!error || error->is_static)
 		return;
 	free(error->message);
 	free(error);

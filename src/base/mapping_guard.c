@@ -65,6 +65,14 @@ static void on_bus_error(int signal, siginfo_t *info, void *context)
 	}
 }
 
+void mapping_guards_enable(void)
+{
+	struct sigaction action = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
+
+	page_bytes = sysconf(_SC_PAGESIZE);
+	sigaction(SIGBUS, &action, &previous_action);
+}
+
 static struct mapping_guard *guard_acquire(void)
 {
 	LOCK_SCOPE(&guards_lock);
@@ -77,12 +85,6 @@ static struct mapping_guard *guard_acquire(void)
 	guard = calloc(1, sizeof(*guard));
 	if (!guard)
 		return NULL;
-	if (!guards) {
-		struct sigaction action = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
-
-		page_bytes = sysconf(_SC_PAGESIZE);
-		sigaction(SIGBUS, &action, &previous_action);
-	}
 	guard->next = guards;
 	guards = guard;
 	return guard;

@@ -8,6 +8,9 @@
 
 struct mapping_guard;
 
+/* Takes over SIGBUS, which only a program may decide to do. Until then, guards do nothing. */
+void mapping_guards_enable(void);
+
 /* @protection is the mapping's own, as for mmap(). */
 MUST_CHECK struct sonde_error *mapping_guard_new(const void *start, size_t size_bytes,
 						 int protection, struct mapping_guard **guard);

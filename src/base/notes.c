@@ -31,6 +31,24 @@ void notes_warn(struct notes *notes, const char *format, ...)
 		free(message);
 }
 
+void notes_inform(struct notes *notes, const char *format, ...)
+{
+	va_list arguments;
+	char *message;
+
+	if (!notes || !notes->on_notice)
+		return;
+	va_start(arguments, format);
+	int length = vasprintf(&message, format, arguments);
+	va_end(arguments);
+	if (length < 0)
+		return;
+
+	LOCK_SCOPE(&notes->lock);
+	notes->on_notice(notes->context, message);
+	free(message);
+}
+
 bool notes_demote(struct notes *notes, struct sonde_error *error)
 {
 	if (error && notes)

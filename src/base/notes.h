@@ -16,6 +16,9 @@ struct notes {
 	 * Optional, and called under @lock. @total is 0 when unknown; a null @stage ends the work.
 	 */
 	void (*on_progress)(void *context, const char *stage, uint64_t done, uint64_t total);
+	/* Optional, and called under @lock. What is worth saying and is no warning. It is not kept.
+	 */
+	void (*on_notice)(void *context, const char *message);
 	void *context;
 
 	pthread_mutex_t lock;
@@ -29,6 +32,8 @@ struct notes {
 
 /* Worded like an error. The same text is kept once. */
 PRINTF_LIKE(2, 3) void notes_warn(struct notes *notes, const char *format, ...);
+
+PRINTF_LIKE(2, 3) void notes_inform(struct notes *notes, const char *format, ...);
 
 /* Turns @error, if there is one, into a warning, and frees it. Says whether there was one. */
 bool notes_demote(struct notes *notes, struct sonde_error *error);

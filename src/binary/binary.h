@@ -8,11 +8,11 @@
 #pragma once
 
 #include "base/notes.h"
-#include "binary/elf_file.h"
-#include "binary/file_set.h"
-#include "binary/mapping_path.h"
-#include "binary/source.h"
-#include "binary/symbol.h"
+#include "binary/dwarf/source.h"
+#include "binary/elf/elf_file.h"
+#include "binary/elf/symbol.h"
+#include "os/mapping_path.h"
+#include "store/file_set.h"
 
 struct binary;
 struct binary_key;

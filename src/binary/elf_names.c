@@ -1,9 +1,9 @@
 /* Names for the addresses of an ELF file: from its best symbol table, or else its unwind ranges. */
 #include <inttypes.h>
 
-#include "binary/go_symbols.h"
+#include "binary/elf/go_symbols.h"
+#include "binary/elf/plt.h"
 #include "binary/internal.h"
-#include "binary/plt.h"
 
 static struct sonde_error *open_frames(struct binary *binary)
 {

@@ -5,10 +5,10 @@
 
 #include "base/parallel.h"
 #include "binary/binary.h"
-#include "binary/elf_symbols.h"
-#include "binary/frame_index.h"
-#include "binary/jit_table.h"
-#include "binary/kallsyms.h"
+#include "binary/elf/elf_symbols.h"
+#include "binary/elf/frame_index.h"
+#include "binary/jit/jit_table.h"
+#include "binary/kernel/kallsyms.h"
 
 /* Guards a part that is loaded on first use and never changes afterwards. */
 struct once {

@@ -3,8 +3,9 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "binary/elf/symbol_list.h"
 #include "binary/internal.h"
-#include "binary/symbol_list.h"
+#include "os/jit_file.h"
 #include "perfdata/build.h"
 
 #define UNNAMED_MARK "#unnamed"

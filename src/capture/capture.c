@@ -6,8 +6,6 @@
 #include "capture/describe.h"
 #include "capture/running.h"
 #include "capture/sampler.h"
-#include "capture/sleepers.h"
-#include "capture/throttling.h"
 #include "os/process.h"
 
 enum {
@@ -31,9 +29,6 @@ struct capture {
 	struct sampler sampler;
 	struct meta meta;
 	struct files *files;
-	/* Null and empty unless time off the CPU is sampled. */
-	struct sleepers *sleepers;
-	struct throttling throttling;
 
 	enum phase phase;
 	atomic_bool stop_requested;
@@ -67,10 +62,10 @@ struct sonde_error *capture_open(const struct capture_options *options, struct c
 					    }));
 	TRY(sampler_describe(&capture->sampler, &capture->meta));
 	TRY(describe_machine(options->machine, &capture->meta));
-	TRY(sleepers_new(&capture->meta, &capture->sleepers));
-	if (options->addon)
-		TRY(options->addon->open(options->addon, &capture->options, &capture->sampler,
-					 &capture->opening));
+	vec_for_each (collector, &options->collectors)
+		TRY((*collector)
+			    ->open(*collector, &capture->options, &capture->sampler, &capture->meta,
+				   &capture->opening));
 	*result = TAKE(capture);
 	return NULL;
 }
@@ -79,13 +74,9 @@ void capture_close(struct capture *capture)
 {
 	if (!capture)
 		return;
-	if (capture->options.addon)
-		capture->options.addon->close(capture->options.addon);
 	sampler_close(&capture->sampler);
 	meta_free(&capture->meta);
 	files_free(capture->files);
-	sleepers_free(capture->sleepers);
-	throttling_free(&capture->throttling);
 	buffer_free(&capture->opening);
 	free(capture);
 }
@@ -147,31 +138,16 @@ static bool read_attached_time(const struct scope *scope, struct cpu_time *total
 	return scope->pids.count && !scope->tids.count;
 }
 
-static struct sonde_error *start_off_cpu(struct capture *capture)
-{
-	const struct capture_options *options = &capture->options;
-
-	if (scope_is_attached(options->scope))
-		vec_for_each (place, &capture->sampler.sampled.places.list)
-			TRY(sleepers_add(capture->sleepers, place->pid, place->tid));
-	return throttling_begin(&capture->throttling, options->machine, options->scope,
-				workload_pid(options->workload));
-}
-
 struct sonde_error *capture_start(struct capture *capture)
 {
-	struct capture_addon *addon = capture->options.addon;
-
 	/* In this order, a mapping made meanwhile is reported twice rather than never. */
 	TRY(sampler_enable(&capture->sampler));
 	workload_limit(capture->options.workload, capture->options.duration_ns);
 	capture->has_time_before =
 		read_attached_time(capture->options.scope, &capture->time_before);
 	TRY(describe_running(capture));
-	if (capture->sleepers)
-		TRY(start_off_cpu(capture));
-	if (addon)
-		TRY(addon->start(addon));
+	vec_for_each (collector, &capture->options.collectors)
+		TRY((*collector)->start(*collector));
 	return workload_release(capture->options.workload);
 }
 
@@ -235,8 +211,6 @@ static struct sonde_error *take_record(struct capture *capture,
 {
 	struct record record = record_from_header(header);
 
-	if (capture->sleepers)
-		TRY(sleepers_note(capture->sleepers, &record));
 	if (record.type == PERF_RECORD_SAMPLE && capture->options.trim_stacks)
 		return take_trimmed_sample(capture, &record, out);
 	if (record.type == PERF_RECORD_MMAP2)
@@ -273,8 +247,6 @@ static struct sonde_error *count_loss(struct cpu_ring *cpu, const struct perf_ev
 
 static struct sonde_error *drain_rings(struct capture *capture, struct buffer *out)
 {
-	struct capture_addon *addon = capture->options.addon;
-
 	vec_for_each (cpu, &capture->sampler.rings) {
 		const struct perf_event_header *header;
 
@@ -286,8 +258,8 @@ static struct sonde_error *drain_rings(struct capture *capture, struct buffer *o
 
 			if (header->type == PERF_RECORD_LOST)
 				TRY(count_loss(cpu, header));
-			if (addon)
-				TRY(addon->follow(addon, &record));
+			vec_for_each (collector, &capture->options.collectors)
+				TRY((*collector)->follow(*collector, &record));
 			TRY(take_record(capture, header, out));
 		}
 	}
@@ -329,42 +301,35 @@ static void report_attached_time(const struct capture *capture, struct buffer *o
 static struct sonde_error *sample_round(struct capture *capture, struct buffer *out)
 {
 	struct workload *workload = capture->options.workload;
-	struct capture_addon *addon = capture->options.addon;
 	uint64_t now_ns = clock_monotonic_ns(), deadline_ns = workload_deadline(workload);
 	uint64_t left_ns = deadline_ns - MIN(now_ns, deadline_ns);
 	int wait_ms = MIN(left_ns / NS_PER_MS + 1, POLL_MS);
 	bool over, has_enough = false;
 
-	if (capture->sleepers)
-		wait_ms = sleepers_interval_ms(capture->sleepers, wait_ms);
+	vec_for_each (collector, &capture->options.collectors)
+		wait_ms = MIN(wait_ms, (*collector)->round_ms ?: POLL_MS);
 	if (capture->opening.bytes.count)
 		TRY(take_opening(capture, out));
 	else
 		TRY(sampler_wait(&capture->sampler, workload_fd(workload), wait_ms));
 	TRY(workload_check(workload, &over));
-	if (addon)
-		TRY(addon->poll(addon, out, &has_enough));
+	TRY(drain_rings(capture, out));
+	vec_for_each (collector, &capture->options.collectors)
+		TRY((*collector)->poll(*collector, out, &has_enough));
 	if (has_enough)
 		capture_stop(capture,
 			     scope_is_attached(capture->options.scope) ? STOP_ALL : STOP_SAMPLING);
 	files_release_idle(capture->files);
-	if (!over && !capture->stop_requested && clock_monotonic_ns() < deadline_ns) {
-		TRY(drain_rings(capture, out));
-		if (capture->sleepers)
-			sleepers_read(capture->sleepers, out);
+	if (!over && !capture->stop_requested && clock_monotonic_ns() < deadline_ns)
 		return NULL;
-	}
 
 	capture->phase = PHASE_STOPPED;
 	TRY(sampler_disable(&capture->sampler));
-	if (addon)
-		TRY(addon->finish(addon, out));
 	TRY(drain_rings(capture, out));
 	report_last_loss(capture, out);
 	report_attached_time(capture, out);
-	if (capture->sleepers)
-		sleepers_finish(capture->sleepers, out);
-	throttling_report(&capture->throttling, out);
+	vec_for_each (collector, &capture->options.collectors)
+		TRY((*collector)->finish(*collector, out));
 	return NULL;
 }
 

@@ -9,31 +9,10 @@
 #pragma once
 
 #include "base/notes.h"
+#include "capture/collector.h"
 #include "capture/files.h"
 #include "event/event.h"
 #include "workload/workload.h"
-
-struct capture_options;
-struct sampler;
-
-/* Work that goes on beside the sampling, on the thread that reads the rings. It may add records. */
-struct capture_addon {
-	/* The events are open, and not yet enabled. */
-	struct sonde_error *(*open)(struct capture_addon *addon,
-				    const struct capture_options *options,
-				    const struct sampler *sampler, struct buffer *records);
-	/* The command is about to be released. */
-	struct sonde_error *(*start)(struct capture_addon *addon);
-	/* Each record from the rings. */
-	struct sonde_error *(*follow)(struct capture_addon *addon, const struct record *record);
-	/* In each round. With @has_enough the sampling ends, and a command runs on to its end. */
-	struct sonde_error *(*poll)(struct capture_addon *addon, struct buffer *records,
-				    bool *has_enough);
-	/* The events have been disabled. */
-	struct sonde_error *(*finish)(struct capture_addon *addon, struct buffer *records);
-	/* Whichever of the others have been called. */
-	void (*close)(struct capture_addon *addon);
-};
 
 /* What these point to must outlive the capture. */
 struct capture_options {
@@ -56,8 +35,8 @@ struct capture_options {
 	/* Likewise, of each new process. */
 	struct sonde_error *(*on_fork)(void *context, uint32_t parent_pid, uint32_t child_pid);
 	void *context;
-	/* Optional. */
-	struct capture_addon *addon;
+	/* They stay the caller's, who closes them before the capture. */
+	collector_vec collectors;
 	struct notes *notes;
 };
 

@@ -1,7 +1,7 @@
 /* What a recording's header says about the machine that it is made on. */
 #pragma once
 
-#include "event/machine.h"
+#include "os/machine.h"
 #include "perfdata/meta.h"
 
 /*

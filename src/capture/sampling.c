@@ -19,7 +19,7 @@ enum {
 };
 
 /* What is the same for every event. */
-struct plan {
+struct settings {
 	const struct sampling_options *options;
 	enum call_graph_method call_graph;
 	uint64_t registers;
@@ -34,32 +34,33 @@ static bool copies_stacks(enum call_graph_method method)
 	return method == CALL_GRAPH_AUTO || method == CALL_GRAPH_DWARF;
 }
 
-static struct sonde_error *plan_call_graph(struct plan *plan, const struct machine *machine,
-					   struct notes *notes)
+static struct sonde_error *settle_call_graph(struct settings *settings,
+					     const struct machine *machine, struct notes *notes)
 {
 	struct machine_identity identity;
 
-	plan->call_graph = plan->options->call_graph.method;
-	if (!copies_stacks(plan->call_graph))
+	settings->call_graph = settings->options->call_graph.method;
+	if (!copies_stacks(settings->call_graph))
 		return NULL;
 	TRY(machine->identify(machine, &identity));
-	plan->registers = arch_sample_registers(arch_from_name(identity.architecture));
-	if (plan->registers)
+	settings->registers = arch_sample_registers(arch_from_name(identity.architecture));
+	if (settings->registers)
 		return NULL;
 	notes_warn(notes, "stacks cannot be unwound on %s, so they come from frame pointers alone",
 		   identity.architecture);
-	plan->call_graph = CALL_GRAPH_FP;
+	settings->call_graph = CALL_GRAPH_FP;
 	return NULL;
 }
 
-static void plan_frequency(struct plan *plan, const struct machine *machine, struct notes *notes)
+static void settle_frequency(struct settings *settings, const struct machine *machine,
+			     struct notes *notes)
 {
 	uint64_t limit_hz =
 		machine_kernel_setting(machine, "perf_event_max_sample_rate", INT64_MAX);
-	uint64_t asked_hz = plan->options->frequency_hz;
-	uint64_t default_hz = copies_stacks(plan->call_graph) ? DEFAULT_COPYING_HZ : DEFAULT_HZ;
+	uint64_t asked_hz = settings->options->frequency_hz;
+	uint64_t default_hz = copies_stacks(settings->call_graph) ? DEFAULT_COPYING_HZ : DEFAULT_HZ;
 
-	plan->frequency_hz = MIN(asked_hz ? asked_hz : default_hz, limit_hz);
+	settings->frequency_hz = MIN(asked_hz ? asked_hz : default_hz, limit_hz);
 	if (asked_hz > limit_hz && asked_hz != SAMPLING_HIGHEST_HZ)
 		notes_warn(notes,
 			   "sampling at %" PRIu64 " Hz and not %" PRIu64
@@ -67,43 +68,44 @@ static void plan_frequency(struct plan *plan, const struct machine *machine, str
 			   limit_hz, asked_hz);
 }
 
-static void set_rate(struct perf_event_attr *attr, const struct plan *plan)
+static void set_rate(struct perf_event_attr *attr, const struct settings *settings)
 {
 	if (attr->sample_period)
 		return;
-	if (plan->options->period) {
-		attr->sample_period = plan->options->period;
-	} else if (attr->type == PERF_TYPE_TRACEPOINT && !plan->options->frequency_hz) {
+	if (settings->options->period) {
+		attr->sample_period = settings->options->period;
+	} else if (attr->type == PERF_TYPE_TRACEPOINT && !settings->options->frequency_hz) {
 		attr->sample_period = 1;
 	} else {
 		attr->freq = 1;
-		attr->sample_freq = plan->frequency_hz;
+		attr->sample_freq = settings->frequency_hz;
 	}
 }
 
-static void set_call_graph(struct perf_event_attr *attr, const struct plan *plan)
+static void set_call_graph(struct perf_event_attr *attr, const struct settings *settings)
 {
-	const struct call_graph_choice *choice = &plan->options->call_graph;
+	const struct call_graph_choice *choice = &settings->options->call_graph;
 
-	if (plan->call_graph == CALL_GRAPH_NONE)
+	if (settings->call_graph == CALL_GRAPH_NONE)
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->sample_max_stack = choice->depth;
 	/* Unwinding on the way keeps the kernel's chain, to fall back on. */
 	attr->exclude_callchain_user =
-		plan->call_graph == CALL_GRAPH_DWARF || plan->call_graph == CALL_GRAPH_LBR;
-	if (plan->call_graph == CALL_GRAPH_LBR) {
+		settings->call_graph == CALL_GRAPH_DWARF || settings->call_graph == CALL_GRAPH_LBR;
+	if (settings->call_graph == CALL_GRAPH_LBR) {
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
 					   PERF_SAMPLE_BRANCH_NO_CYCLES |
 					   PERF_SAMPLE_BRANCH_NO_FLAGS;
 	}
-	if (copies_stacks(plan->call_graph)) {
-		uint32_t default_bytes =
-			plan->call_graph == CALL_GRAPH_AUTO ? AUTO_STACK_BYTES : DWARF_STACK_BYTES;
+	if (copies_stacks(settings->call_graph)) {
+		uint32_t default_bytes = settings->call_graph == CALL_GRAPH_AUTO
+						 ? AUTO_STACK_BYTES
+						 : DWARF_STACK_BYTES;
 
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user = plan->registers;
+		attr->sample_regs_user = settings->registers;
 		attr->sample_stack_user = choice->stack_bytes ? choice->stack_bytes : default_bytes;
 	}
 }
@@ -121,13 +123,13 @@ static void set_group_reading(struct event *event, bool is_leader)
 	}
 }
 
-static void configure_event(struct event *event, const struct plan *plan)
+static void configure_event(struct event *event, const struct settings *settings)
 {
 	struct perf_event_attr *attr = &event->attr;
 
-	set_rate(attr, plan);
-	set_call_graph(attr, plan);
-	attr->sample_type |= plan->fields;
+	set_rate(attr, settings);
+	set_call_graph(attr, settings);
+	attr->sample_type |= settings->fields;
 	/*
 	 * Asked for the period, the kernel samples every software event whatever the fixed period.
 	 */
@@ -135,15 +137,15 @@ static void configure_event(struct event *event, const struct plan *plan)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	if (attr->type == PERF_TYPE_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
-	if (plan->options->branch_filter) {
+	if (settings->options->branch_filter) {
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
-		attr->branch_sample_type = plan->options->branch_filter;
+		attr->branch_sample_type = settings->options->branch_filter;
 	}
 	attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
 	attr->sample_id_all = 1;
-	attr->inherit = plan->inherit;
+	attr->inherit = settings->inherit;
 	attr->disabled = 1;
-	attr->enable_on_exec = plan->starts_on_exec;
+	attr->enable_on_exec = settings->starts_on_exec;
 	/* The clock of jitdump files and of most programs' own logs. */
 	attr->use_clockid = 1;
 	attr->clockid = CLOCK_MONOTONIC;
@@ -176,13 +178,13 @@ static struct sonde_error *check_off_cpu(const struct event_list *events, const 
 }
 
 /* A thread that is read from outside has no frame pointer to follow, so its stack is copied. */
-static struct sonde_error *configure_off_cpu(struct event_list *events, struct plan plan,
+static struct sonde_error *configure_off_cpu(struct event_list *events, struct settings settings,
 					     const struct machine *machine)
 {
 	struct event *clock = &events->events.items[0], *stacks = clock + 1;
 	struct sampling_options options = { .period = 1,
 					    .call_graph.stack_bytes =
-						    plan.options->call_graph.stack_bytes };
+						    settings.options->call_graph.stack_bytes };
 
 	clock->name = WALL_CLOCK_EVENT;
 	if (clock->user_only_name)
@@ -195,9 +197,9 @@ static struct sonde_error *configure_off_cpu(struct event_list *events, struct p
 						 .config = stacks->attr.config,
 						 .exclude_kernel = clock->attr.exclude_kernel,
 						 .exclude_hv = clock->attr.exclude_hv };
-	plan.options = &options;
-	TRY(plan_call_graph(&plan, machine, NULL));
-	configure_event(stacks, &plan);
+	settings.options = &options;
+	TRY(settle_call_graph(&settings, machine, NULL));
+	configure_event(stacks, &settings);
 	return NULL;
 }
 
@@ -206,7 +208,7 @@ struct sonde_error *sampling_configure(struct event_list *events,
 				       const struct scope *scope, const struct machine *machine,
 				       struct notes *notes)
 {
-	struct plan plan = {
+	struct settings settings = {
 		.options = options,
 		.fields = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
 			  options->extra_fields,
@@ -221,22 +223,22 @@ struct sonde_error *sampling_configure(struct event_list *events,
 	if (options->branch_filter && options->call_graph.method == CALL_GRAPH_LBR)
 		return error_new(SONDE_ERROR_USAGE, "the CPU has one branch stack, so -b and -j "
 						    "cannot go with --call-graph lbr");
-	TRY(plan_call_graph(&plan, machine, notes));
-	plan_frequency(&plan, machine, notes);
+	TRY(settle_call_graph(&settings, machine, notes));
+	settle_frequency(&settings, machine, notes);
 
 	for (size_t i = 0; i < events->events.count; i++) {
 		struct event *event = &events->events.items[i];
 
-		configure_event(event, &plan);
+		configure_event(event, &settings);
 		if (!events->events.items[event->leader].sample_read)
 			continue;
 		set_group_reading(event, event->leader == i);
-		if (plan.inherit)
+		if (settings.inherit)
 			notes_warn(notes, "with :S, new threads and children are not followed");
 	}
 	set_tracking(&events->events.items[0].attr, options);
 	if (!options->off_cpu)
 		return NULL;
 	TRY(check_off_cpu(events, scope));
-	return configure_off_cpu(events, plan, machine);
+	return configure_off_cpu(events, settings, machine);
 }

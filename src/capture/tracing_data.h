@@ -1,7 +1,7 @@
 /* The formats of the recorded tracepoints, in the layout that perf shares with trace-cmd. */
 #pragma once
 
-#include "event/machine.h"
+#include "os/machine.h"
 #include "perfdata/meta.h"
 
 /* Sets @meta's tracing data, if there are tracepoints among its events. */

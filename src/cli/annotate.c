@@ -1,23 +1,24 @@
 /* sonde annotate: which instructions and source lines are hot. */
 #include <errno.h>
 
-#include "analysis/similar_names.h"
-#include "arch/llvm.h"
 #include "base/outfile.h"
 #include "base/parallel.h"
 #include "binary/binary.h"
 #include "cli/browser.h"
 #include "cli/console.h"
-#include "cli/event_choice.h"
 #include "cli/filter_flags.h"
 #include "cli/format.h"
 #include "cli/input_flags.h"
 #include "cli/source_flags.h"
 #include "cli/view_flags.h"
-#include "output/annotate.h"
-#include "output/html_code.h"
-#include "output/quality_json.h"
+#include "disasm/llvm.h"
+#include "format/quality_json.h"
+#include "format/style.h"
 #include "replay/command_line.h"
+#include "views/annotate/output/html_code.h"
+#include "views/annotate/output/writers.h"
+#include "views/profile/event_choice.h"
+#include "views/profile/similar_names.h"
 
 /* On a terminal, instructions with next to nothing would scroll the answer away. */
 #define TERMINAL_MIN_PERCENT 0.5
@@ -87,7 +88,7 @@ static const struct flag output_flags[] = {
 };
 
 /* One run of the command. It has a recording, or else one binary. */
-struct job {
+struct annotate_run {
 	struct options *options;
 	enum format format;
 	struct notes notes;
@@ -104,22 +105,22 @@ struct job {
 	size_t written;
 };
 
-static void job_free(struct job *job)
+static void annotate_run_free(struct annotate_run *state)
 {
-	outfile_close(&job->file);
-	html_code_free(&job->code);
-	vec_free(&job->functions);
-	annotator_free(job->annotator);
-	profile_free(&job->profile);
-	binary_set_free(job->binaries);
-	recording_close(job->recording);
-	notes_free(&job->notes);
+	outfile_close(&state->file);
+	html_code_free(&state->code);
+	vec_free(&state->functions);
+	annotator_free(state->annotator);
+	profile_free(&state->profile);
+	binary_set_free(state->binaries);
+	recording_close(state->recording);
+	notes_free(&state->notes);
 }
 
-static struct sonde_error *open_binary(struct job *job)
+static struct sonde_error *open_binary(struct annotate_run *state)
 {
-	const struct options *options = job->options;
-	struct binary_options search = { .symfs = options->input.symfs, .notes = &job->notes };
+	const struct options *options = state->options;
+	struct binary_options search = { .symfs = options->input.symfs, .notes = &state->notes };
 	CLEANUP(elf_file_closep) struct elf_file *checked = NULL;
 
 	/* A binary would only warn of what is wrong with its file. */
@@ -128,29 +129,29 @@ static struct sonde_error *open_binary(struct job *job)
 	CLEANUP(freep) char *path = realpath(options->binary, NULL);
 	if (!path)
 		return error_os(errno, "%s", options->binary);
-	TRY(binary_set_new(&search, &job->binaries));
-	return binary_set_get(job->binaries, &(struct binary_key){ path }, &job->binary);
+	TRY(binary_set_new(&search, &state->binaries));
+	return binary_set_get(state->binaries, &(struct binary_key){ path }, &state->binary);
 }
 
-static struct sonde_error *read_recording(struct job *job)
+static struct sonde_error *read_recording(struct annotate_run *state)
 {
-	struct options *options = job->options;
+	struct options *options = state->options;
 	u32_vec *events = &options->view.events;
 	/* The page has the views of a report too. */
-	bool is_page = job->format == FORMAT_HTML;
-	struct profile_options needs = { .jobs = options->input.jobs,
-					 .leaf_only = !is_page,
-					 .inline_frames = is_page,
-					 .keep_samples = is_page,
-					 .filter = options->filter.filter };
+	bool is_page = state->format == FORMAT_HTML;
+	struct sample_options needs = { .jobs = options->input.jobs,
+					.leaf_only = !is_page,
+					.inline_frames = is_page,
+					.keep_samples = is_page,
+					.filter = options->filter.filter };
 	size_t kept = 0;
 
 	annotate_require(&needs);
-	TRY(input_open(&options->input, &job->notes, &job->recording));
-	TRY(profile_build(job->recording, &needs, &job->profile));
-	TRY(event_choose(&job->profile, options->event, false, events));
+	TRY(input_open(&options->input, &state->notes, &state->recording));
+	TRY(profile_build(state->recording, &needs, &state->profile));
+	TRY(event_choose(&state->profile, options->event, events));
 	vec_for_each (event, events)
-		if (job->profile.events.items[*event].total.samples)
+		if (state->profile.events.items[*event].total.samples)
 			events->items[kept++] = *event;
 	events->count = kept ?: events->count;
 	return NULL;
@@ -159,45 +160,46 @@ static struct sonde_error *read_recording(struct job *job)
 /* Loading LLVM takes as long as reading a short recording, so the two overlap. */
 static struct sonde_error *prepare(void *context, size_t task, unsigned int worker UNUSED)
 {
-	struct job *job = context;
+	struct annotate_run *state = context;
 
 	if (task == 0)
-		return job->options->binary ? open_binary(job) : read_recording(job);
+		return state->options->binary ? open_binary(state) : read_recording(state);
 	llvm_preload();
 	return NULL;
 }
 
-static uint32_t leading_event(const struct job *job)
+static uint32_t leading_event(const struct annotate_run *state)
 {
-	const u32_vec *events = &job->options->view.events;
+	const u32_vec *events = &state->options->view.events;
 
 	return events->count ? events->items[0] : 0;
 }
 
-static bool has_samples(const struct job *job, const struct annotate_function *function)
+static bool has_samples(const struct annotate_run *state, const struct annotate_function *function)
 {
-	vec_for_each (event, &job->options->view.events)
+	vec_for_each (event, &state->options->view.events)
 		if (function->weights[*event].samples)
 			return true;
 	return false;
 }
 
-static struct sonde_error *choose_by_name(struct job *job)
+static struct sonde_error *choose_by_name(struct annotate_run *state)
 {
-	const struct options *options = job->options;
+	const struct options *options = state->options;
 
-	if (job->binary)
-		TRY(annotator_add_binary(job->annotator, job->binary));
-	TRY(annotator_find(job->annotator, options->symbol, leading_event(job), &job->functions));
-	if (job->functions.count)
+	if (state->binary)
+		TRY(annotator_add_binary(state->annotator, state->binary));
+	TRY(annotator_find(state->annotator, options->symbol, leading_event(state),
+			   &state->functions));
+	if (state->functions.count)
 		return NULL;
-	if (job->binary)
+	if (state->binary)
 		return error_new(SONDE_ERROR_NOT_FOUND,
 				 "%s has no function '%s'\nleave out the name to see them all",
 				 options->binary, options->symbol);
 	/* The name may well be in a binary that cannot be read. */
-	TRY(annotator_list_hottest(job->annotator, leading_event(job), &job->functions));
-	vec_for_each (function, &job->functions) {
+	TRY(annotator_list_hottest(state->annotator, leading_event(state), &state->functions));
+	vec_for_each (function, &state->functions) {
 		struct binary *binary = (*function)->binary;
 
 		if (binary && binary_get_kind(binary) == BINARY_ELF && binary_code_failure(binary))
@@ -209,27 +211,27 @@ static struct sonde_error *choose_by_name(struct job *job)
 
 	CLEANUP(buffer_free) struct buffer similar = { 0 };
 
-	similar_names_append(&similar, &job->profile, options->symbol);
+	similar_names_append(&similar, &state->profile, options->symbol);
 	return error_new(SONDE_ERROR_NOT_FOUND,
 			 "no sampled binary has a function '%s'%s\n'sonde report' lists those with "
 			 "samples",
 			 options->symbol, buffer_string(&similar));
 }
 
-static struct sonde_error *choose_functions(struct job *job)
+static struct sonde_error *choose_functions(struct annotate_run *state)
 {
-	const struct options *options = job->options;
-	annotate_function_vec *functions = &job->functions;
+	const struct options *options = state->options;
+	annotate_function_vec *functions = &state->functions;
 
 	if (options->symbol)
-		return choose_by_name(job);
-	if (job->binary) {
-		TRY(annotator_list_all(job->annotator, job->binary, functions));
+		return choose_by_name(state);
+	if (state->binary) {
+		TRY(annotator_list_all(state->annotator, state->binary, functions));
 		if (!functions->count)
 			return error_new(SONDE_ERROR_NOT_FOUND, "%s has no code", options->binary);
 		return NULL;
 	}
-	TRY(annotator_list_hottest(job->annotator, leading_event(job), functions));
+	TRY(annotator_list_hottest(state->annotator, leading_event(state), functions));
 	if (!functions->count)
 		return error_new(SONDE_ERROR_NOT_FOUND, "%s has no samples%s",
 				 input_path(&options->input),
@@ -239,140 +241,142 @@ static struct sonde_error *choose_functions(struct job *job)
 	return NULL;
 }
 
-static struct sonde_error *write_list(struct job *job)
+static struct sonde_error *write_list(struct annotate_run *state)
 {
-	const char *symbol = job->options->symbol;
-	FILE *stream = job->file.stream;
+	const char *symbol = state->options->symbol;
+	FILE *stream = state->file.stream;
 
-	if (job->functions.count < 2 || (job->binary && !symbol))
+	if (state->functions.count < 2 || (state->binary && !symbol))
 		return NULL;
 	if (symbol)
 		fprintf(stream, "%zu functions match; give an address to choose one\n",
-			job->functions.count);
+			state->functions.count);
 	else
 		fputs("The hottest functions\n", stream);
-	TRY(annotate_write_list(stream, &job->options->view, &job->functions));
+	TRY(annotate_write_list(stream, &state->options->view, &state->functions));
 	putc('\n', stream);
 	return NULL;
 }
 
 /* Output begins with the first function that has code, so that a failure leaves none. */
-static struct sonde_error *write_function(struct job *job, const struct annotation *annotation)
+static struct sonde_error *write_function(struct annotate_run *state,
+					  const struct annotation *annotation)
 {
-	const struct annotate_view *view = &job->options->view;
-	bool is_first = !job->written++;
+	const struct annotate_view *view = &state->options->view;
+	bool is_first = !state->written++;
 
-	if (job->format == FORMAT_HTML)
-		return html_code_add(&job->code, annotation);
-	if (job->format == FORMAT_TEXT) {
+	if (state->format == FORMAT_HTML)
+		return html_code_add(&state->code, annotation);
+	if (state->format == FORMAT_TEXT) {
 		if (is_first)
-			TRY(write_list(job));
+			TRY(write_list(state));
 		else
-			putc('\n', job->file.stream);
-		return annotate_write_text(job->file.stream, view, annotation);
+			putc('\n', state->file.stream);
+		return annotate_write_text(state->file.stream, view, annotation);
 	}
 	if (is_first) {
-		job->json = json_begin_document(job->file.stream);
-		json_begin_array(&job->json, "events");
+		state->json = json_begin_document(state->file.stream);
+		json_begin_array(&state->json, "events");
 		vec_for_each (event, &view->events)
-			json_string(&job->json, NULL, job->profile.events.items[*event].name);
-		json_end_array(&job->json);
-		json_begin_array(&job->json, "functions");
+			json_string(&state->json, NULL, state->profile.events.items[*event].name);
+		json_end_array(&state->json);
+		json_begin_array(&state->json, "functions");
 	}
-	return annotate_write_json(&job->json, view, annotation);
+	return annotate_write_json(&state->json, view, annotation);
 }
 
 /* Of namesakes, text shows those that ran, if any did. */
-static bool is_only_listed(const struct job *job, const struct annotate_function *function)
+static bool is_only_listed(const struct annotate_run *state,
+			   const struct annotate_function *function)
 {
-	return job->format == FORMAT_TEXT && !has_samples(job, function) &&
-	       has_samples(job, job->functions.items[0]);
+	return state->format == FORMAT_TEXT && !has_samples(state, function) &&
+	       has_samples(state, state->functions.items[0]);
 }
 
 /* A function with no code to show is a warning, unless all are like that. */
-static struct sonde_error *write_functions(struct job *job)
+static struct sonde_error *write_functions(struct annotate_run *state)
 {
 	CLEANUP(sonde_error_freep) struct sonde_error *first_failure = NULL;
 
-	vec_for_each (function, &job->functions) {
+	vec_for_each (function, &state->functions) {
 		CLEANUP(annotation_free) struct annotation annotation = { 0 };
 
-		if (is_only_listed(job, *function) || ferror(job->file.stream))
+		if (is_only_listed(state, *function) || ferror(state->file.stream))
 			continue;
 
 		struct sonde_error *error =
-			annotator_annotate(job->annotator, *function, &annotation);
-		if (error && job->format == FORMAT_HTML)
-			html_code_add_failure(&job->code, *function, error);
+			annotator_annotate(state->annotator, *function, &annotation);
+		if (error && state->format == FORMAT_HTML)
+			html_code_add_failure(&state->code, *function, error);
 		if (!error)
-			TRY(write_function(job, &annotation));
+			TRY(write_function(state, &annotation));
 		else if (sonde_error_code(error) == SONDE_ERROR_NO_MEMORY ||
-			 (job->binary && sonde_error_code(error) == SONDE_ERROR_UNSUPPORTED))
+			 (state->binary && sonde_error_code(error) == SONDE_ERROR_UNSUPPORTED))
 			return error;
 		else if (!first_failure)
 			first_failure = error;
-		else if (job->written || !job->binary)
-			notes_demote(&job->notes, error);
+		else if (state->written || !state->binary)
+			notes_demote(&state->notes, error);
 		else
 			sonde_error_free(error);
 	}
-	if (!job->written)
+	if (!state->written)
 		return TAKE(first_failure);
-	notes_demote(&job->notes, TAKE(first_failure));
+	notes_demote(&state->notes, TAKE(first_failure));
 	return NULL;
 }
 
-static struct sonde_error *finish_json(struct job *job)
+static struct sonde_error *finish_json(struct annotate_run *state)
 {
-	json_end_array(&job->json);
-	if (job->recording) {
+	json_end_array(&state->json);
+	if (state->recording) {
 		/* Again, for the warnings that annotating added. */
-		TRY(quality_assess(&job->profile.quality, job->recording));
-		quality_write_json(&job->json, &job->profile.quality);
+		TRY(quality_assess(&state->profile.quality, state->recording));
+		quality_write_json(&state->json, &state->profile.quality);
 	}
-	json_end_object(&job->json);
+	json_end_object(&state->json);
 	return NULL;
 }
 
-static struct sonde_error *write_page(struct job *job)
+static struct sonde_error *write_page(struct annotate_run *state)
 {
-	const struct options *options = job->options;
+	const struct options *options = state->options;
 	const char *command = NULL;
 
-	if (job->recording) {
-		TRY(quality_assess(&job->profile.quality, job->recording));
-		TRY(command_line_describe(job->recording, options->shows_arguments,
-					  &job->profile.names.arena, &command));
+	if (state->recording) {
+		TRY(quality_assess(&state->profile.quality, state->recording));
+		TRY(command_line_describe(state->recording, options->shows_arguments,
+					  &state->profile.names.arena, &command));
 	}
 	return annotate_write_html(
-		job->file.stream, &options->view, options->binary ?: input_path(&options->input),
-		job->recording ? job->recording->meta : NULL, command, &job->code);
+		state->file.stream, &options->view, options->binary ?: input_path(&options->input),
+		state->recording ? state->recording->meta : NULL, command, &state->code);
 }
 
-static struct sonde_error *run_job(struct job *job)
+static struct sonde_error *run_job(struct annotate_run *state)
 {
-	struct options *options = job->options;
+	struct options *options = state->options;
 	struct annotate_view *view = &options->view;
 
-	TRY(outfile_open(&job->file, options->output));
-	TRY(parallel_for(2, parallel_jobs(options->input.jobs), prepare, job));
+	TRY(outfile_open(&state->file, options->output));
+	TRY(parallel_for(2, parallel_jobs(options->input.jobs), prepare, state));
 	options->annotate.jobs = options->input.jobs;
-	options->annotate.notes = &job->notes;
-	TRY(annotator_new(&job->profile, &options->annotate, &job->annotator));
-	TRY(choose_functions(job));
+	options->annotate.notes = &state->notes;
+	TRY(annotator_new(&state->profile, &options->annotate, &state->annotator));
+	TRY(choose_functions(state));
 
-	view->profile = &job->profile;
-	view->colour = console_has_colour(job->file.stream);
+	view->profile = &state->profile;
+	view->colour = style_suits(state->file.stream);
 	if (view->min_percent == NO_LIMIT_GIVEN)
-		view->min_percent = isatty(fileno(job->file.stream)) ? TERMINAL_MIN_PERCENT : 0;
-	if (job->format == FORMAT_HTML)
-		TRY(html_code_begin(&job->code, &options->annotate.paths));
-	TRY(write_functions(job));
-	if (job->format == FORMAT_HTML)
-		TRY(write_page(job));
-	if (job->format == FORMAT_JSON)
-		TRY(finish_json(job));
-	return outfile_commit(&job->file);
+		view->min_percent = isatty(fileno(state->file.stream)) ? TERMINAL_MIN_PERCENT : 0;
+	if (state->format == FORMAT_HTML)
+		TRY(html_code_begin(&state->code, &options->annotate.paths));
+	TRY(write_functions(state));
+	if (state->format == FORMAT_HTML)
+		TRY(write_page(state));
+	if (state->format == FORMAT_JSON)
+		TRY(finish_json(state));
+	return outfile_commit(&state->file);
 }
 
 static struct sonde_error *check_usage(struct options *options, char **operands)
@@ -408,10 +412,11 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 	TRY(browser_prepare(&options.browser, &options.format, &options.output));
 	TRY(format_choose(formats, options.format, options.output, &format));
 
-	CLEANUP(job_free) struct job job = { &options, format, console_notes(WARNINGS_KEPT) };
-	struct sonde_error *error = run_job(&job);
+	CLEANUP(annotate_run_free)
+	struct annotate_run state = { &options, format, console_notes(WARNINGS_KEPT) };
+	struct sonde_error *error = run_job(&state);
 
-	console_print_warnings(&job.notes);
+	console_print_warnings(&state.notes);
 	return error ?: browser_open(&options.browser);
 }
 

@@ -1,9 +1,6 @@
 /* sonde c2c record: samples of loads and stores, by whichever events the CPU has for that. */
-#include "cli/console.h"
 #include "cli/record_flags.h"
 #include "cli/scope_flags.h"
-#include "event/memory.h"
-#include "event/parse.h"
 
 enum {
 	/* A hit in a core's own caches is faster than this, and a transfer from another slower. */
@@ -22,23 +19,15 @@ static void options_free(struct options *options)
 	record_flags_free(&options->record);
 }
 
-static struct sonde_error *choose_events(const struct record_flags *flags,
-					 const struct machine *machine, struct notes *notes,
-					 struct event_list *events)
+static struct sonde_error *choose_events(struct record_flags *flags, const struct machine *machine,
+					 struct notes *notes)
 {
 	const struct options *options = container_of(flags, struct options, record);
 	struct memory_event_options wanted = { options->min_load_cycles, "" };
-	CLEANUP(buffer_free) struct buffer names = { 0 };
 
 	if (options->user_only || options->kernel_only)
 		wanted.levels = options->user_only ? "u" : "k";
-	if (!flags->events.count) {
-		TRY(memory_events_choose(machine, &wanted, notes, &names));
-		TRY(event_list_parse(events, machine, buffer_string(&names)));
-		if (!flags->quiet)
-			console_notice("sampling %s", buffer_string(&names));
-	}
-	return record_flags_events(flags, machine, notes, events);
+	return policy_for_memory(&flags->plan, &flags->wishes, &wanted, machine, notes);
 }
 
 extern const struct command c2c_record_command;
@@ -47,23 +36,24 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 {
 	CLEANUP(options_free)
 	struct options options = {
-		.record = { .sampling.call_graph.method = CALL_GRAPH_NONE,
-			    .data_addresses = true,
-			    .weights = true },
+		.record.wishes = { .sampling.call_graph.method = CALL_GRAPH_NONE,
+				   .data_addresses = true,
+				   .weights = true },
 		.min_load_cycles = DEFAULT_MIN_LOAD_CYCLES,
 	};
 
-	TRY(command_parse(&c2c_record_command, argc, argv, &options, &options.record.command));
+	TRY(record_command_parse(&c2c_record_command, argc, argv, &options, &options.record));
 	TRY(record_flags_check_subject(&options.record));
 	if (options.user_only && options.kernel_only)
 		return error_new(SONDE_ERROR_USAGE, "-u and -k leave nothing to sample");
-	if (options.record.events.count && (options.user_only || options.kernel_only ||
-					    options.min_load_cycles != DEFAULT_MIN_LOAD_CYCLES))
+	if (options.record.wishes.names.count &&
+	    (options.user_only || options.kernel_only ||
+	     options.min_load_cycles != DEFAULT_MIN_LOAD_CYCLES))
 		return error_new(
 			SONDE_ERROR_USAGE,
 			"-u, -k and -l apply only to the events that sonde picks\n"
 			"with -e, write them in the event, as in cpu/mem-loads,ldlat=50/Pu");
-	return record_on_stations(&options.record, choose_events, status);
+	return record_on_targets(&options.record, choose_events, status);
 }
 
 #define FIELD(member) offsetof(struct options, member)
@@ -73,15 +63,15 @@ static const struct flag sampling_flags[] = {
 	  "on Intel, only loads that take at least this long (default: 30)" },
 	{ 'u', "all-user", NULL, FLAG_ON, FIELD(user_only), "only user space" },
 	{ 'k', "all-kernel", NULL, FLAG_ON, FIELD(kernel_only), "only the kernel" },
-	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(record.events),
+	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(record.wishes.names),
 	  "sample these in place of the CPU's usual memory events" },
 	RECORD_FREQUENCY_FLAG(FIELD(record)),
 	RECORD_PERIOD_FLAG(FIELD(record)),
-	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(record.sampling.call_graph),
+	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(record.wishes.sampling.call_graph),
 	  "also record stacks, for 'sonde report --mem-mode -g'",
 	  .parse = record_enable_call_graph },
 	RECORD_RING_FLAG(FIELD(record)),
-	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(record.duration_ns),
+	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(record.plan.duration_ns),
 	  "stop after this long, and end the command" },
 	{ 0 },
 };
@@ -100,10 +90,10 @@ const struct command c2c_record_command = {
 		"  sonde c2c record -a -u -l 50 --duration 5",
 	.groups =
 		(const struct flag_group[]){
-			{ "What to measure", scope_flags, FIELD(record.scope) },
+			{ "What to measure", scope_flags, FIELD(record.plan.scope) },
 			{ "Sampling", sampling_flags, 0 },
 			{ "Output", record_output_flags, FIELD(record) },
-			{ "Devices", station_flags, FIELD(record.station) },
+			{ "Devices", target_flags, FIELD(record.devices) },
 			{ 0 },
 		},
 	.run = run,

@@ -4,7 +4,7 @@
 #include "cli/filter_flags.h"
 #include "cli/format.h"
 #include "cli/input_flags.h"
-#include "output/c2c.h"
+#include "views/c2c/output/writers.h"
 
 #define TEXT_MIN_PERCENT 0.1
 

@@ -2,7 +2,8 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "event/catalog.h"
-#include "event/machine.h"
+#include "event/machine_local.h"
+#include "os/machine.h"
 
 extern const struct command complete_command;
 

@@ -114,10 +114,16 @@ static void print_warning(void *context UNUSED, const char *message)
 	console_warning(message);
 }
 
+static void print_notice(void *context UNUSED, const char *message)
+{
+	say("", message);
+}
+
 struct notes console_notes(enum console_warnings warnings)
 {
 	struct notes notes = NOTES_INIT;
 
+	notes.on_notice = print_notice;
 	if (warnings == WARNINGS_AT_ONCE)
 		notes.on_warning = print_warning;
 	if (isatty(STDERR_FILENO) && !subject)
@@ -147,15 +153,6 @@ int console_finish(struct sonde_error *error, int status)
 	status = sonde_error_code(error) == SONDE_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 	sonde_error_free(error);
 	return status;
-}
-
-bool console_has_colour(FILE *stream)
-{
-	const char *no_colour = getenv("NO_COLOR");
-	const char *terminal = getenv("TERM");
-
-	return isatty(fileno(stream)) && !(no_colour && *no_colour) &&
-	       !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
 unsigned int console_columns(FILE *stream)

@@ -28,7 +28,5 @@ void console_print_warnings(struct notes *notes);
  */
 int console_finish(struct sonde_error *error, int status);
 
-bool console_has_colour(FILE *stream);
-
 /* The terminal's width, or 0 if @stream is not a terminal. */
 unsigned int console_columns(FILE *stream);

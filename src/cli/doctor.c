@@ -1,14 +1,15 @@
 /* sonde doctor */
-#include "output/doctor.h"
+#include "views/machine/output/doctor.h"
 #include "base/outfile.h"
 #include "cli/console.h"
 #include "cli/format.h"
-#include "cli/station.h"
+#include "cli/targets.h"
+#include "format/style.h"
 
 extern const struct command doctor_command;
 
 struct options {
-	struct station_flags station;
+	struct target_flags devices;
 	const char *format;
 	const char *output;
 };
@@ -19,7 +20,8 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static struct sonde_error *examine(const struct station *station, void *context, int *status UNUSED)
+static struct sonde_error *examine(const struct target_turn *turn, void *context,
+				   int *status UNUSED)
 {
 	CLEANUP(diagnosis_free) struct diagnosis diagnosis = { 0 };
 	CLEANUP(outfile_close) struct outfile file = { 0 };
@@ -27,13 +29,13 @@ static struct sonde_error *examine(const struct station *station, void *context,
 	int format;
 
 	TRY(format_choose(text_or_json, options->format, options->output, &format));
-	TRY(outfile_open(&file, station->output_path));
-	TRY(doctor_examine(&station->machine, &diagnosis));
-	TRY(station_begin_results(station, format == TEXT_OUTPUT ? file.stream : stderr));
+	TRY(outfile_open(&file, turn->output_path));
+	TRY(doctor_examine(&turn->target.machine, &diagnosis));
+	TRY(turn_begin_results(turn, format == TEXT_OUTPUT ? file.stream : stderr));
 	if (format == JSON_OUTPUT)
 		doctor_write_json(file.stream, &diagnosis);
 	else
-		doctor_write_text(file.stream, &diagnosis, console_has_colour(file.stream));
+		doctor_write_text(file.stream, &diagnosis, style_suits(file.stream));
 	return outfile_commit(&file);
 }
 
@@ -43,8 +45,8 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 	struct sonde_error *error = command_parse(&doctor_command, argc, argv, &options, NULL);
 
 	if (!error)
-		error = stations_run(&options.station, options.output, examine, &options, status);
-	station_flags_free(&options.station);
+		error = targets_run(&options.devices, options.output, examine, &options, status);
+	target_flags_free(&options.devices);
 	return error;
 }
 
@@ -56,8 +58,8 @@ const struct command doctor_command = {
 		"the user who runs it, and prints the command that closes each gap. It changes\n"
 		"nothing itself.\n",
 	.groups = (const struct flag_group[]){ { "Flags", flags },
-					       { "Devices", station_flags,
-						 offsetof(struct options, station) },
+					       { "Devices", target_flags,
+						 offsetof(struct options, devices) },
 					       { 0 } },
 	.run = run,
 };

@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "base/words.h"
 #include "cli/console.h"
 #include "cli/scope_flags.h"
-#include "event/words.h"
 #include "exporter/exporter.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:9777"

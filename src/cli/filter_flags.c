@@ -3,7 +3,9 @@
 #include <ctype.h>
 
 #include "base/parse.h"
-#include "event/cpu_set.h"
+#include "base/words.h"
+#include "os/cpu_set.h"
+#include "replay/labels.h"
 
 #define BLANKS " \t\r\n"
 
@@ -87,6 +89,24 @@ struct sonde_error *filter_parse_cpus(const char *value, void *field)
 	return options->filter.cpus.count ? NULL : error_new(SONDE_ERROR_USAGE, "no CPU is given");
 }
 
+static struct sonde_error *parse_label(const char *value, void *field)
+{
+	struct filter_options *options = field;
+	char *rest = arena_strdup(&options->names, value);
+	struct label_key *key = arena_alloc(&options->names, sizeof(*key));
+	CLEANUP(buffer_free) struct buffer names = { 0 };
+
+	if (!rest || !key)
+		return error_no_memory();
+	options->active = true;
+	if (label_key_find(words_trim(strsep(&rest, "=")), key) && rest)
+		return vec_push(&options->filter.labels, (struct label_match){ key->name, rest });
+	label_keys_describe(&names);
+	TRY(buffer_check(&names));
+	return error_new(SONDE_ERROR_USAGE, "'%s' is not LABEL=VALUE\nthe labels are%s", value,
+			 buffer_string(&names) + 1);
+}
+
 struct time_bound {
 	bool given;
 	bool relative;
@@ -135,6 +155,9 @@ const struct flag filter_flags[] = {
 	  .parse = filter_parse_dsos },
 	{ 'S', "symbols", "NAMES", FLAG_CUSTOM, 0, "only samples taken in these functions",
 	  .parse = filter_parse_symbols },
+	{ 0, "label", "LABEL=VALUE", FLAG_CUSTOM, 0,
+	  "only samples with this label, as in state=blocked or field:fd=3; may be repeated",
+	  .parse = parse_label },
 	{ 0 },
 };
 
@@ -146,5 +169,6 @@ void filter_options_free(struct filter_options *options)
 	vec_free(&options->filter.comms);
 	vec_free(&options->filter.dsos);
 	vec_free(&options->filter.symbols);
+	vec_free(&options->filter.labels);
 	arena_free(&options->names);
 }

@@ -1,18 +1,18 @@
 /* The flags that choose which samples of a recording count. */
 #pragma once
 
-#include "analysis/profile.h"
 #include "cli/command.h"
+#include "views/profile/profile.h"
 
 /* A zeroed one lets every sample through. */
 struct filter_options {
-	struct profile_filter filter;
+	struct sample_filter filter;
 	/* Some flag was given. */
 	bool active;
 	struct arena names;
 };
 
-/* --time, --pid, --tid, -C, -c, -d and -S, which fill a struct filter_options. */
+/* --time, --pid, --tid, -C, -c, -d, -S and --label, which fill a struct filter_options. */
 extern const struct flag filter_flags[];
 
 /* For commands that offer some of those flags, or spell them otherwise. */

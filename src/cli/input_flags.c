@@ -47,18 +47,24 @@ struct sonde_error *input_prepare(const struct input_options *input)
 	return NULL;
 }
 
-struct sonde_error *input_open(const struct input_options *input, struct notes *notes,
-			       struct recording **recording)
+struct recording_options input_describe(const struct input_options *input)
 {
-	struct recording_options options = {
+	return (struct recording_options){
 		.path = input_path(input),
+		.fd = input->fd,
 		.symfs = input->symfs,
 		.vmlinux = input->vmlinux,
-		.notes = notes,
 		.files_used = input->files_used,
 		.jobs = input->jobs,
 	};
+}
 
+struct sonde_error *input_open(const struct input_options *input, struct notes *notes,
+			       struct recording **recording)
+{
+	struct recording_options options = input_describe(input);
+
+	options.notes = notes;
 	TRY(input_prepare(input));
 
 	struct sonde_error *error = recording_open(&options, recording);

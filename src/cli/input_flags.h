@@ -10,7 +10,8 @@ struct input_options {
 	const char *symfs;
 	const char *vmlinux;
 	unsigned int jobs;
-	/* As in struct recording_options. No flag sets it. */
+	/* As in struct recording_options. No flag sets these. */
+	int fd;
 	struct file_set *files_used;
 };
 
@@ -28,6 +29,9 @@ extern const struct flag input_flags[];
 	}
 
 const char *input_path(const struct input_options *input);
+
+/* Without notes. */
+struct recording_options input_describe(const struct input_options *input);
 
 MUST_CHECK struct sonde_error *input_open(const struct input_options *input, struct notes *notes,
 					  struct recording **recording);

@@ -2,13 +2,13 @@
 #include "base/outfile.h"
 #include "cli/console.h"
 #include "cli/format.h"
-#include "cli/station.h"
-#include "output/catalog.h"
+#include "cli/targets.h"
+#include "views/machine/output/catalog.h"
 
 extern const struct command list_command;
 
 struct options {
-	struct station_flags station;
+	struct target_flags devices;
 	char **filters;
 	bool all;
 	const char *format;
@@ -43,22 +43,22 @@ static void keep_usable(struct catalog *catalog, struct notes *notes)
 	catalog->entries.count = kept;
 }
 
-static struct sonde_error *list(const struct station *station, void *context, int *status UNUSED)
+static struct sonde_error *list(const struct target_turn *turn, void *context, int *status UNUSED)
 {
-	CLEANUP(catalog_free) struct catalog catalog = { .pmus.machine = &station->machine };
+	CLEANUP(catalog_free) struct catalog catalog = { .pmus.machine = &turn->target.machine };
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
 	CLEANUP(outfile_close) struct outfile file = { 0 };
 	const struct options *options = context;
 	int format;
 
 	TRY(format_choose(text_or_json, options->format, options->output, &format));
-	TRY(outfile_open(&file, station->output_path));
+	TRY(outfile_open(&file, turn->output_path));
 	TRY(catalog_build(&catalog, options->filters, &notes));
 	if (!catalog.entries.count)
 		notes_warn(&notes, "no event matches");
 	if (!options->all)
 		keep_usable(&catalog, &notes);
-	TRY(station_begin_results(station, format == TEXT_OUTPUT ? file.stream : stderr));
+	TRY(turn_begin_results(turn, format == TEXT_OUTPUT ? file.stream : stderr));
 	if (format == JSON_OUTPUT)
 		catalog_write_json(file.stream, &catalog);
 	else
@@ -75,8 +75,8 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 		command_parse(&list_command, argc, argv, &options, &options.filters);
 
 	if (!error)
-		error = stations_run(&options.station, options.output, list, &options, status);
-	station_flags_free(&options.station);
+		error = targets_run(&options.devices, options.output, list, &options, status);
+	target_flags_free(&options.devices);
 	return error;
 }
 
@@ -95,8 +95,8 @@ const struct command list_command = {
 		"  cycles:u                  modifiers, here for user space only\n"
 		"  {cycles,instructions}     a group, which is counted together\n",
 	.groups = (const struct flag_group[]){ { "Flags", flags },
-					       { "Devices", station_flags,
-						 offsetof(struct options, station) },
+					       { "Devices", target_flags,
+						 offsetof(struct options, devices) },
 					       { 0 } },
 	.run = run,
 };

@@ -1,6 +1,7 @@
 /* Finds the command, runs it, and turns its outcome into an exit status. */
 #include <signal.h>
 
+#include "base/mapping_guard.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/help.h"
@@ -79,6 +80,7 @@ int main(int argc, char **argv)
 
 	survive_signal(SIGPIPE);
 	survive_signal(SIGXFSZ);
+	mapping_guards_enable();
 
 	struct sonde_error *error = dispatch(argc - 1, argv + 1, &status);
 

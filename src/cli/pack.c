@@ -1,13 +1,13 @@
 /* sonde pack: a recording and all that names its code, in one file. */
-#include "pack/pack.h"
+#include "store/pack.h"
 
-#include "analysis/profile.h"
 #include "base/outfile.h"
 #include "binary/binary.h"
 #include "cli/console.h"
 #include "cli/input_flags.h"
-#include "perfdata/reader.h"
+#include "perfdata/file/reader.h"
 #include "replay/redact.h"
+#include "views/profile/profile.h"
 
 struct options {
 	struct input_options input;
@@ -46,7 +46,7 @@ static bool reaches_beyond_stacks(const struct meta *meta)
 static struct sonde_error *find_files(const struct options *options, struct recording *recording)
 {
 	CLEANUP(profile_free) struct profile profile = { 0 };
-	struct profile_options needs = {
+	struct sample_options needs = {
 		.jobs = options->input.jobs,
 		.inline_frames = true,
 		.keep_branches = true,

@@ -19,10 +19,11 @@ const struct command record_command = {
 		"  sonde record -a -e page-faults -c 100 -z -o faults.data",
 	.groups =
 		(const struct flag_group[]){
-			{ "What to measure", scope_flags, offsetof(struct record_flags, scope) },
+			{ "What to measure", scope_flags,
+			  offsetof(struct record_flags, plan.scope) },
 			{ "Sampling", record_sampling_flags, 0 },
 			{ "Output", record_output_flags, 0 },
-			{ "Devices", station_flags, offsetof(struct record_flags, station) },
+			{ "Devices", target_flags, offsetof(struct record_flags, devices) },
 			{ 0 },
 		},
 	.run = run_record,
@@ -30,7 +31,7 @@ const struct command record_command = {
 
 struct sonde_error *record_flags_parse(int argc, char **argv, struct record_flags *flags)
 {
-	TRY(command_parse(&record_command, argc, argv, flags, &flags->command));
+	TRY(record_command_parse(&record_command, argc, argv, flags, flags));
 	return record_flags_check_subject(flags);
 }
 
@@ -39,5 +40,5 @@ static struct sonde_error *run_record(int argc, char **argv, int *status)
 	CLEANUP(record_flags_free) struct record_flags flags = { 0 };
 
 	TRY(record_flags_parse(argc, argv, &flags));
-	return record_on_stations(&flags, record_flags_events, status);
+	return record_on_targets(&flags, record_choose_profile, status);
 }

@@ -2,12 +2,15 @@
 
 #include <strings.h>
 
+#include "base/file.h"
 #include "base/parse.h"
-#include "event/parse.h"
+#include "cli/console.h"
+#include "record/session.h"
 
 enum {
 	MAX_COMPRESSION_LEVEL = 22,
 	MAX_RING_BYTES = 1 << 30,
+	MAX_COMMAND_LINE_BYTES = 16 << 20,
 };
 
 struct sonde_error *record_parse_frequency(const char *value, void *field)
@@ -136,31 +139,31 @@ static struct sonde_error *parse_compression(const char *value, void *field)
 #define FIELD(member) offsetof(struct record_flags, member)
 
 const struct flag record_sampling_flags[] = {
-	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(events),
+	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(wishes.names),
 	  "what to sample (default: cycles, or cpu-clock where there is no PMU)" },
 	RECORD_FREQUENCY_FLAG(0),
 	RECORD_PERIOD_FLAG(0),
-	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(sampling.call_graph),
+	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(wishes.sampling.call_graph),
 	  "record stacks, as is the default", .parse = record_enable_call_graph },
 	RECORD_CALL_GRAPH_FLAG(0),
-	{ 'b', "branch-any", NULL, FLAG_CUSTOM, FIELD(sampling.branch_filter),
+	{ 'b', "branch-any", NULL, FLAG_CUSTOM, FIELD(wishes.sampling.branch_filter),
 	  "record the CPU's latest branches with each sample", .parse = parse_branch_filter },
-	{ 'j', "branch-filter", "KINDS", FLAG_CUSTOM, FIELD(sampling.branch_filter),
+	{ 'j', "branch-filter", "KINDS", FLAG_CUSTOM, FIELD(wishes.sampling.branch_filter),
 	  "like -b, for some kinds only, such as any_call,u", .parse = parse_branch_filter },
-	{ 'd', "data", NULL, FLAG_ON, FIELD(data_addresses),
+	{ 'd', "data", NULL, FLAG_ON, FIELD(wishes.data_addresses),
 	  "record the data's address with each sample" },
-	{ 'W', "weight", NULL, FLAG_ON, FIELD(weights),
+	{ 'W', "weight", NULL, FLAG_ON, FIELD(wishes.weights),
 	  "record each sample's cost, where the event has one" },
-	{ 0, "off-cpu", NULL, FLAG_ON, FIELD(sampling.off_cpu),
+	{ 0, "off-cpu", NULL, FLAG_ON, FIELD(wishes.sampling.off_cpu),
 	  "also sample where threads wait, for a profile of wall-clock time" },
-	{ 0, "switch-events", NULL, FLAG_ON, FIELD(sampling.switch_records),
+	{ 0, "switch-events", NULL, FLAG_ON, FIELD(wishes.sampling.switch_records),
 	  "record context switches" },
-	{ 'i', "no-inherit", NULL, FLAG_ON, FIELD(sampling.no_inherit),
+	{ 'i', "no-inherit", NULL, FLAG_ON, FIELD(wishes.sampling.no_inherit),
 	  "do not follow new threads and children" },
 	RECORD_RING_FLAG(0),
-	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(duration_ns),
+	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(plan.duration_ns),
 	  "stop after this long, and end the command" },
-	{ 0, "no-runtime-support", NULL, FLAG_ON, FIELD(no_runtime_support),
+	{ 0, "no-runtime-support", NULL, FLAG_ON, FIELD(plan.no_runtime_support),
 	  "add nothing to how Node.js or Java is started" },
 	{ 0 },
 };
@@ -168,9 +171,9 @@ const struct flag record_sampling_flags[] = {
 const struct flag record_output_flags[] = {
 	{ 'o', "output", "FILE", FLAG_PATH, FIELD(output),
 	  "where to write (default: perf.data); - is standard output" },
-	{ 'z', NULL, NULL, FLAG_CUSTOM, FIELD(compression_level), "compress with zstd",
+	{ 'z', NULL, NULL, FLAG_CUSTOM, FIELD(plan.compression_level), "compress with zstd",
 	  .parse = parse_compression },
-	{ 0, "compression-level", "N", FLAG_CUSTOM, FIELD(compression_level),
+	{ 0, "compression-level", "N", FLAG_CUSTOM, FIELD(plan.compression_level),
 	  "like -z, at a level from 1 to 22", .parse = parse_compression },
 	{ 'q', "quiet", NULL, FLAG_ON, FIELD(quiet), "print only warnings and errors" },
 	{ 0 },
@@ -178,8 +181,8 @@ const struct flag record_output_flags[] = {
 
 struct sonde_error *record_flags_check_subject(const struct record_flags *flags)
 {
-	if (flags->command[0] || scope_is_attached(&flags->scope) ||
-	    scope_is_system_wide(&flags->scope))
+	if (flags->plan.command || scope_is_attached(&flags->plan.scope) ||
+	    scope_is_system_wide(&flags->plan.scope))
 		return NULL;
 	return error_new(SONDE_ERROR_USAGE,
 			 "there is nothing to record\n"
@@ -188,31 +191,77 @@ struct sonde_error *record_flags_check_subject(const struct record_flags *flags)
 
 void record_flags_free(struct record_flags *flags)
 {
-	scope_free(&flags->scope);
-	station_flags_free(&flags->station);
-	vec_free(&flags->events);
+	plan_free(&flags->plan);
+	vec_free(&flags->wishes.names);
+	target_flags_free(&flags->devices);
 }
 
-struct sonde_error *record_flags_events(const struct record_flags *flags,
-					const struct machine *machine, struct notes *notes,
-					struct event_list *events)
+static struct sonde_error *note_own_command_line(struct plan *plan)
 {
-	struct sampling_options sampling = flags->sampling;
+	CLEANUP(buffer_free) struct buffer text = { 0 };
 
-	if (flags->data_addresses) {
-		sampling.extra_fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
-		sampling.data_mappings = true;
-	}
-	if (flags->weights)
-		sampling.extra_fields |= PERF_SAMPLE_WEIGHT;
+	TRY(file_read("/proc/self/cmdline", MAX_COMMAND_LINE_BYTES, &text));
 
-	TRY(scope_check(&flags->scope));
-	vec_for_each (text, &flags->events)
-		TRY(event_list_parse(events, machine, *text));
-	if (!events->events.count)
-		TRY(sampling.off_cpu ? event_list_parse(events, machine, "cpu-clock")
-				     : event_list_add_default(events, machine, notes));
-	if (sampling.off_cpu)
-		TRY(event_list_parse(events, machine, "context-switches"));
-	return sampling_configure(events, &sampling, &flags->scope, machine, notes);
+	const char *copy =
+		arena_copy(&plan->events.arena, buffer_string(&text), text.bytes.count + 1);
+
+	if (!copy)
+		return error_no_memory();
+	for (size_t at = 0; at < text.bytes.count; at += strlen(copy + at) + 1)
+		TRY(vec_push(&plan->command_line, copy + at));
+	return NULL;
+}
+
+struct sonde_error *record_command_parse(const struct command *command, int argc, char **argv,
+					 void *options, struct record_flags *flags)
+{
+	char **operands;
+
+	TRY(command_parse(command, argc, argv, options, &operands));
+	flags->plan.command = *operands ? operands : NULL;
+	return note_own_command_line(&flags->plan);
+}
+
+struct notes record_flags_notes(const struct record_flags *flags)
+{
+	struct notes notes = console_notes(WARNINGS_AT_ONCE);
+
+	if (flags->quiet)
+		notes.on_notice = NULL;
+	return notes;
+}
+
+struct sonde_error *record_choose_profile(struct record_flags *flags, const struct machine *machine,
+					  struct notes *notes)
+{
+	return policy_for_profile(&flags->plan, &flags->wishes, machine, notes);
+}
+
+struct chosen_recording {
+	struct record_flags *flags;
+	record_event_chooser *choose_events;
+};
+
+static struct sonde_error *record_on_target(const struct target_turn *turn, void *context,
+					    int *status)
+{
+	const struct chosen_recording *command = context;
+	CLEANUP(notes_free) struct notes notes = record_flags_notes(command->flags);
+	CLEANUP(session_close) struct session session = { 0 };
+
+	TRY(command->choose_events(command->flags, &turn->target.machine, &notes));
+	TRY(session_open(&session, &(struct session_options){ &command->flags->plan,
+							      &turn->target,
+							      { turn->output_path },
+							      &notes }));
+	TRY(session_run(&session));
+	*status = session.source->exit_status;
+	return NULL;
+}
+
+struct sonde_error *record_on_targets(struct record_flags *flags,
+				      record_event_chooser *choose_events, int *status)
+{
+	return targets_run(&flags->devices, flags->output ?: "perf.data", record_on_target,
+			   &(struct chosen_recording){ flags, choose_events }, status);
 }

@@ -1,29 +1,20 @@
 /* The flags of every command that records, and the run that they describe. */
 #pragma once
 
-#include "capture/sampling.h"
-#include "cli/station.h"
+#include "cli/targets.h"
+#include "collect/policy.h"
 
 /* Zeroed, these are the defaults. */
 struct record_flags {
-	struct scope scope;
-	struct station_flags station;
-	/* The operands, of which there may be none. Ends with null. */
-	char **command;
-	string_vec events;
-	struct sampling_options sampling;
-	bool data_addresses;
-	bool weights;
-	uint64_t ring_bytes;
-	uint64_t duration_ns;
-	bool no_runtime_support;
-
+	/* The flags fill in most of it, and the policy the rest, once the machine is known. */
+	struct plan plan;
+	struct event_wishes wishes;
+	struct target_flags devices;
 	const char *output;
-	unsigned int compression_level;
 	bool quiet;
 };
 
-/* Both fill a struct record_flags, whose scope is for scope_flags. */
+/* Both fill a struct record_flags, whose plan has the scope for scope_flags. */
 extern const struct flag record_sampling_flags[];
 extern const struct flag record_output_flags[];
 
@@ -38,18 +29,18 @@ MUST_CHECK flag_parser record_parse_call_graph, record_parse_ring_size, record_p
 			(offset) + offsetof(struct record_flags, member), help, .parse = (parser) \
 	}
 #define RECORD_FREQUENCY_FLAG(offset)                                                         \
-	RECORD_FLAG(offset, 'F', "freq", "HZ", sampling.frequency_hz,                         \
+	RECORD_FLAG(offset, 'F', "freq", "HZ", wishes.sampling.frequency_hz,                  \
 		    "samples per second, or max (default: 999 with stack copies, else 4000)", \
 		    record_parse_frequency)
-#define RECORD_PERIOD_FLAG(offset)                                                              \
-	RECORD_FLAG(offset, 'c', "count", "N", sampling.period, "take a sample every N events", \
-		    record_parse_period)
+#define RECORD_PERIOD_FLAG(offset)                                     \
+	RECORD_FLAG(offset, 'c', "count", "N", wishes.sampling.period, \
+		    "take a sample every N events", record_parse_period)
 #define RECORD_CALL_GRAPH_FLAG(offset)                                                \
-	RECORD_FLAG(offset, 0, "call-graph", "METHOD", sampling.call_graph,           \
+	RECORD_FLAG(offset, 0, "call-graph", "METHOD", wishes.sampling.call_graph,    \
 		    "auto[,BYTES] (default), fp[,DEPTH], dwarf[,BYTES], lbr or none", \
 		    record_parse_call_graph)
-#define RECORD_RING_FLAG(offset)                                   \
-	RECORD_FLAG(offset, 'm', "mmap-pages", "SIZE", ring_bytes, \
+#define RECORD_RING_FLAG(offset)                                        \
+	RECORD_FLAG(offset, 'm', "mmap-pages", "SIZE", plan.ring_bytes, \
 		    "each CPU's ring buffer, in pages or with a unit", record_parse_ring_size)
 
 /* The command line of `sonde record`. */
@@ -61,44 +52,20 @@ MUST_CHECK struct sonde_error *record_flags_check_subject(const struct record_fl
 
 void record_flags_free(struct record_flags *flags);
 
-/*
- * Adds the events of -e, or the default one if there is none at all, and finishes the attributes of
- * all @events, which a caller may amend.
- */
-MUST_CHECK struct sonde_error *record_flags_events(const struct record_flags *flags,
-						   const struct machine *machine,
-						   struct notes *notes, struct event_list *events);
+/* As command_parse(), for @options that hold @flags. The operands are the plan's command. */
+MUST_CHECK struct sonde_error *record_command_parse(const struct command *command, int argc,
+						    char **argv, void *options,
+						    struct record_flags *flags);
 
-struct record_run {
-	const struct record_flags *flags;
-	const struct station *station;
-	struct event_list *events;
-	struct notes *notes;
+/* Warnings come at once, and notices unless the flags ask for quiet. */
+struct notes record_flags_notes(const struct record_flags *flags);
 
-	/* The rest is optional. An addon works only on this machine. */
-	struct capture_addon *addon;
-	/* Send the command's standard output to standard error. */
-	bool diverts_output;
-	/* The file is only a step on the way, and gets no mention. */
-	bool is_temporary;
-};
+/* Completes the plan of @flags by one of the policies. */
+typedef struct sonde_error *record_event_chooser(struct record_flags *flags,
+						 const struct machine *machine,
+						 struct notes *notes);
+MUST_CHECK record_event_chooser record_choose_profile;
 
-/*
- * Records into the station's file, prints the closing summary, and yields the command's exit
- * status.
- */
-MUST_CHECK struct sonde_error *record_run(const struct record_run *run, int *status);
-
-/* As record_flags_events(), which is one. */
-typedef struct sonde_error *record_event_chooser(const struct record_flags *flags,
-						 const struct machine *machine, struct notes *notes,
-						 struct event_list *events);
-
-/* A record_run() on each station that @flags name. */
-MUST_CHECK struct sonde_error *record_on_stations(const struct record_flags *flags,
-						  record_event_chooser *choose_events, int *status);
-
-/* The two halves of a record_run() that goes on by itself on a device. */
-MUST_CHECK struct sonde_error *record_detach(const struct record_run *run, const char *label);
-MUST_CHECK struct sonde_error *record_fetched(struct remote_run *run, const struct station *station,
-					      struct notes *notes);
+/* Records on each target that @flags name, and yields the command's exit status. */
+MUST_CHECK struct sonde_error *record_on_targets(struct record_flags *flags,
+						 record_event_chooser *choose_events, int *status);

@@ -1,5 +1,5 @@
 /* sonde sched timehist and latency: two views of what the scheduler did. */
-#include "output/sched.h"
+#include "views/sched/output/writers.h"
 
 #include <limits.h>
 

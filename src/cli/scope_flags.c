@@ -3,7 +3,8 @@
 #include <limits.h>
 
 #include "base/parse.h"
-#include "event/words.h"
+#include "base/words.h"
+#include "event/machine_local.h"
 
 struct sonde_error *scope_parse_ids(const char *value, void *field)
 {

@@ -1,5 +1,5 @@
 /* sonde script: every sample of a recording as text. */
-#include "output/script.h"
+#include "views/script/output/script.h"
 #include "base/outfile.h"
 #include "cli/console.h"
 #include "cli/filter_flags.h"
@@ -88,10 +88,9 @@ static struct sonde_error *write_samples(struct sample_stream *samples, struct s
 static struct sonde_error *print_recording(const struct options *options,
 					   struct recording *recording, struct outfile *file)
 {
-	struct profile_options needs = {
+	struct sample_options needs = {
 		.jobs = options->input.jobs,
-		.detail =
-			options->script.fields[SCRIPT_SRCLINE] ? PROFILE_LINES : PROFILE_ADDRESSES,
+		.detail = options->script.fields[SCRIPT_SRCLINE] ? DETAIL_LINES : DETAIL_ADDRESSES,
 		.leaf_only = options->script.hide_stacks,
 		.inline_frames = options->inline_frames,
 		.keep_branches = options->script.fields[SCRIPT_BRSTACK],

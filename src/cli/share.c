@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "event/machine_local.h"
 #include "event/parse.h"
 #include "share/leader.h"
 #include "workload/workload.h"

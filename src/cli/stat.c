@@ -6,12 +6,10 @@
 
 #include "base/outfile.h"
 #include "cli/console.h"
-#include "count/local_source.h"
-#include "remote/count_playback.h"
-#include "share/source.h"
+#include "remote/count_session.h"
 
 struct printer {
-	const struct station *station;
+	const struct target_turn *turn;
 	const struct stat_format *format;
 	struct stat_output output;
 	struct outfile file;
@@ -39,11 +37,11 @@ static struct sonde_error *printer_open(struct printer *printer, const struct st
 	TRY(stat_flags_format(flags, &printer->format));
 	stat_flags_describe(flags, &printer->subject);
 	TRY(buffer_check(&printer->subject));
-	TRY(flags->output_path ? outfile_open(&printer->file, printer->station->output_path)
+	TRY(flags->output_path ? outfile_open(&printer->file, printer->turn->output_path)
 			       : open_standard_error(&printer->file));
 	printer->output = (struct stat_output){ .stream = printer->file.stream,
 						.subject = buffer_string(&printer->subject),
-						.target = printer->station->url,
+						.target = printer->turn->target.url,
 						.split = flags->measure.split,
 						.repeated = flags->measure.runs != 1,
 						.separator = flags->separator,
@@ -56,8 +54,8 @@ static struct sonde_error *printer_take_turn(const struct printer *printer)
 {
 	FILE *heading = printer->format == &stat_text_format ? printer->output.stream : stderr;
 
-	return station_begin_results(printer->station,
-				     printer->format == &stat_json_format ? NULL : heading);
+	return turn_begin_results(printer->turn,
+				  printer->format == &stat_json_format ? NULL : heading);
 }
 
 static struct sonde_error *print_interval(void *context, const struct count_table *interval,
@@ -72,14 +70,14 @@ static struct sonde_error *print_interval(void *context, const struct count_tabl
 	TRY(outfile_commit(&printer->file));
 	/* A JSON document cannot be interrupted by another. */
 	if (printer->format != &stat_json_format)
-		station_end_results(printer->station);
+		turn_end_results(printer->turn);
 	return NULL;
 }
 
 struct sonde_error *stat_count_and_print(struct count_source *source, struct stat_flags *flags,
-					 const struct station *station, int *status)
+					 const struct target_turn *turn, int *status)
 {
-	CLEANUP(printer_free) struct printer printer = { station };
+	CLEANUP(printer_free) struct printer printer = { turn };
 	CLEANUP(count_summary_free) struct count_summary summary = { 0 };
 
 	TRY(printer_open(&printer, flags));
@@ -100,56 +98,23 @@ struct sonde_error *stat_count_and_print(struct count_source *source, struct sta
 	return NULL;
 }
 
-/* Leaves @source null, with a warning, if no leader can serve the request. */
-static struct sonde_error *try_sharing(const struct stat_flags *flags,
-				       const struct machine *machine, struct count_source **source)
-{
-	struct tracker_options options = { flags->leader, machine, flags->per_thread };
-	bool takes_all_events = !flags->events.count && !flags->detailed;
-	struct sonde_error *error =
-		shared_source_new(&options, &flags->measure.request, takes_all_events, source);
-
-	if (!error || sonde_error_code(error) == SONDE_ERROR_USAGE)
-		return error;
-	notes_demote(flags->measure.request.notes, error);
-	return NULL;
-}
-
-static struct sonde_error *count_here(const struct station *station, struct stat_flags *flags,
-				      int *status)
-{
-	CLEANUP(count_source_freep) struct count_source *source = NULL;
-
-	if (flags->shared)
-		TRY(try_sharing(flags, &station->machine, &source));
-	if (!source)
-		TRY(local_source_new(&station->machine, &source));
-	return stat_count_and_print(source, flags, station, status);
-}
-
-static struct sonde_error *count_on_device(const struct station *station, struct stat_flags *flags,
-					   int *status)
-{
-	struct job job = stat_flags_job(flags, flags->measure.request.events);
-	struct relay_options relay = station_relay_options(station, flags->measure.request.notes);
-	CLEANUP(remote_run_close) struct remote_run run = { 0 };
-	CLEANUP(count_source_freep) struct count_source *source = NULL;
-
-	TRY(remote_run_prepare(&run, station->connection, &job, &relay));
-	TRY(count_playback_new(&run.journal, flags->measure.split, &source));
-	return stat_count_and_print(source, flags, station, status);
-}
-
-static struct sonde_error *count(const struct station *station, void *context, int *status)
+static struct sonde_error *count(const struct target_turn *turn, void *context, int *status)
 {
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
 	CLEANUP(event_list_free) struct event_list events = { 0 };
 	struct stat_flags flags = *(const struct stat_flags *)context;
 
-	TRY(stat_flags_events(&flags, &station->machine, &events));
+	TRY(stat_flags_events(&flags, &turn->target.machine, &events));
 	flags.measure.request.events = &events;
 	flags.measure.request.notes = &notes;
-	return (station->connection ? count_on_device : count_here)(station, &flags, status);
+
+	struct count_sharing sharing = { { flags.leader, &turn->target.machine, flags.per_thread },
+					 !flags.events.count && !flags.detailed };
+	CLEANUP(count_session_close) struct count_session session = { 0 };
+
+	TRY(count_session_open(&session, &turn->target, &flags.measure,
+			       flags.shared ? &sharing : NULL));
+	return stat_count_and_print(session.source, &flags, turn, status);
 }
 
 static struct sonde_error *run_stat(int argc, char **argv, int *status)
@@ -157,7 +122,7 @@ static struct sonde_error *run_stat(int argc, char **argv, int *status)
 	CLEANUP(stat_flags_free) struct stat_flags flags = { 0 };
 
 	TRY(stat_flags_parse(&stat_command, argc, argv, &flags));
-	return stations_run(&flags.station, flags.output_path, count, &flags, status);
+	return targets_run(&flags.devices, flags.output_path, count, &flags, status);
 }
 
 const struct command stat_command = {

@@ -8,4 +8,4 @@ extern const struct command stat_command;
 /* Measures as @flags say, prints the result, and yields the command's exit status. */
 MUST_CHECK struct sonde_error *stat_count_and_print(struct count_source *source,
 						    struct stat_flags *flags,
-						    const struct station *station, int *status);
+						    const struct target_turn *turn, int *status);

@@ -86,7 +86,7 @@ const struct flag_group stat_flag_groups[] = {
 	{ "Splits", split_flags },
 	{ "Intervals and repeats", time_flags },
 	{ "Output", output_flags },
-	{ "Devices", station_flags, FIELD(station) },
+	{ "Devices", target_flags, FIELD(devices) },
 	{ 0 },
 };
 
@@ -94,7 +94,7 @@ static const char *find_sharing_conflict(const struct stat_flags *flags)
 {
 	if (!flags->shared)
 		return flags->leader ? "--name needs --shared" : NULL;
-	if (flags->station.targets.count)
+	if (flags->devices.targets.count)
 		return STAT_SHARES_ONLY_HERE;
 	if (flags->measure.exact)
 		return "--exact chooses which events run, so it cannot go with --shared";
@@ -154,7 +154,7 @@ void stat_flags_free(struct stat_flags *flags)
 {
 	vec_free(&flags->events);
 	scope_free(&flags->scope);
-	station_flags_free(&flags->station);
+	target_flags_free(&flags->devices);
 }
 
 struct sonde_error *stat_flags_events(const struct stat_flags *flags, const struct machine *machine,
@@ -168,12 +168,6 @@ struct sonde_error *stat_flags_events(const struct stat_flags *flags, const stru
 					     ? "cpu-clock," DEFAULT_EVENTS
 					     : "task-clock," DEFAULT_EVENTS));
 	return flags->detailed ? event_list_parse(list, machine, DETAILED_EVENTS) : NULL;
-}
-
-struct job stat_flags_job(const struct stat_flags *flags, const struct event_list *events)
-{
-	return (struct job){ JOB_STAT, *events, flags->scope, flags->measure.request.command,
-			     flags->measure };
 }
 
 struct sonde_error *stat_flags_format(const struct stat_flags *flags,

@@ -1,9 +1,9 @@
 /* What the user asked of `sonde stat`, and what follows from it. */
 #pragma once
 
-#include "cli/station.h"
+#include "cli/targets.h"
 #include "count/measure.h"
-#include "output/stat.h"
+#include "views/stat/output/writers.h"
 
 #define STAT_SHARES_ONLY_HERE \
 	"--shared reads a leader on this machine, so it cannot go with --target"
@@ -14,7 +14,7 @@ struct stat_flags {
 	bool shared;
 	const char *leader;
 	struct scope scope;
-	struct station_flags station;
+	struct target_flags devices;
 	bool per_cpu;
 	bool per_thread;
 	bool per_core_type;
@@ -40,9 +40,6 @@ void stat_flags_free(struct stat_flags *flags);
 MUST_CHECK struct sonde_error *stat_flags_events(const struct stat_flags *flags,
 						 const struct machine *machine,
 						 struct event_list *list);
-
-/* What a device is asked to do. It borrows from both arguments. */
-struct job stat_flags_job(const struct stat_flags *flags, const struct event_list *events);
 
 MUST_CHECK struct sonde_error *stat_flags_format(const struct stat_flags *flags,
 						 const struct stat_format **format);

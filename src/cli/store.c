@@ -1,5 +1,5 @@
 /* sonde store: listing and clearing the copies that recordings rely on. */
-#include "binary/store.h"
+#include "store/store.h"
 
 #include <time.h>
 
@@ -8,7 +8,8 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/format.h"
-#include "output/json.h"
+#include "format/json.h"
+#include "format/text_table.h"
 
 extern const struct command store_list_command, store_clear_command;
 
@@ -36,7 +37,12 @@ static uint64_t total_bytes(const store_entry_vec *entries)
 	return total;
 }
 
-static void write_row(FILE *stream, const struct store_entry *entry)
+enum {
+	/* A build ID fits. */
+	KEY_COLUMNS = 40
+};
+
+static void add_row(struct text_table *table, const struct store_entry *entry)
 {
 	time_t used = entry->used_ns / NS_PER_SECOND;
 	char date[32] = "";
@@ -44,24 +50,36 @@ static void write_row(FILE *stream, const struct store_entry *entry)
 
 	if (localtime_r(&used, &local))
 		strftime(date, sizeof(date), "%Y-%m-%d %H:%M", &local);
-	fprintf(stream, "%-16s %8.2f  %-12s  %-40.40s  ", date, mebibytes(entry->size_bytes),
-		store_kind_name(entry->key.kind), entry->key.name);
-	text_write(stream, entry->label);
-	putc('\n', stream);
+	text_table_add(table, date);
+	text_table_printf(table, "%.2f", mebibytes(entry->size_bytes));
+	text_table_add(table, store_kind_name(entry->key.kind));
+	text_table_printf(table, "%.*s", KEY_COLUMNS, entry->key.name);
+	text_table_add(table, entry->label);
 }
 
-static void write_text(FILE *stream, const struct store *store, const store_entry_vec *entries)
+static struct sonde_error *write_text(FILE *stream, const struct store *store,
+				      const store_entry_vec *entries)
 {
-	if (entries->count)
-		fprintf(stream, "%-16s %8s  %-12s  %-40s  %s\n", "Last used", "MiB", "Kind", "Key",
-			"From");
+	static const struct text_column columns[] = {
+		{ "Last used", .keeps_left = true },
+		{ "MiB", .min_width = 7 },
+		{ "Kind", .keeps_left = true, .min_width = 12 },
+		{ "Key", .keeps_left = true, .min_width = KEY_COLUMNS },
+		{ "From", .keeps_left = true },
+	};
+	CLEANUP(text_table_free)
+	struct text_table table = { columns, ARRAY_SIZE(columns), .has_no_rule = true };
+
 	vec_for_each (entry, entries)
-		write_row(stream, entry);
+		add_row(&table, entry);
+	if (entries->count)
+		TRY(text_table_write(&table, stream));
 	fprintf(stream, "%zu %s, %.1f of %.1f MiB, in ", entries->count,
 		entries->count == 1 ? "entry" : "entries", mebibytes(total_bytes(entries)),
 		mebibytes(store_cap_bytes(store)));
 	text_write(stream, store_directory(store));
 	putc('\n', stream);
+	return NULL;
 }
 
 static void write_json(FILE *stream, const struct store *store, const store_entry_vec *entries)
@@ -99,7 +117,10 @@ static struct sonde_error *run_list(int argc, char **argv, int *status UNUSED)
 	TRY(store_open(NULL, 0, &store));
 	TRY(store_list(store, &labels, &entries));
 	TRY(outfile_open(&output, options.output));
-	(format == LIST_JSON ? write_json : write_text)(output.stream, store, &entries);
+	if (format == LIST_JSON)
+		write_json(output.stream, store, &entries);
+	else
+		TRY(write_text(output.stream, store, &entries));
 	return outfile_commit(&output);
 }
 

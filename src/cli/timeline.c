@@ -1,18 +1,11 @@
 /* sonde timeline: a recording, or the text of `perf script`, as each thread's calls over time. */
-#include <errno.h>
-#include <fcntl.h>
-
-#include "analysis/reconstruct.h"
-#include "analysis/recorded_calls.h"
-#include "analysis/sched_timeline.h"
+#include "views/sched/timeline.h"
 #include "base/file.h"
-#include "binary/binary.h"
-#include "branch/text.h"
 #include "cli/console.h"
 #include "cli/input_flags.h"
 #include "cli/timeline_flags.h"
-#include "pack/pack.h"
 #include "replay/command_line.h"
+#include "views/timeline/sources.h"
 
 struct options {
 	struct input_options input;
@@ -37,38 +30,10 @@ static const struct flag stack_flags[] = {
 	{ 0 },
 };
 
-/* Looks at the start of a file or a pipe, and leaves it there to be read. */
-static ssize_t peek(int fd, char *bytes, size_t size_bytes)
-{
-	ssize_t got = pread(fd, bytes, size_bytes, 0);
-	int copy[2];
-
-	if (got >= 0 || errno != ESPIPE || pipe2(copy, O_CLOEXEC) < 0)
-		return got;
-	got = tee(fd, copy[1], size_bytes, 0);
-	if (got > 0)
-		got = read(copy[0], bytes, got);
-	close(copy[0]);
-	close(copy[1]);
-	return got;
-}
-
-static bool is_recording(int fd)
-{
-	char start[8];
-	ssize_t got = peek(fd, start, sizeof(start));
-
-	if (got <= 0)
-		return got < 0 && errno == EISDIR;
-	return memcmp(start, "PERFILE2", got) == 0 || memcmp(start, "2ELIFREP", got) == 0 ||
-	       memcmp(start, "PERFFILE", got) == 0 || pack_recognise(fd);
-}
-
 static struct sonde_error *read_recording(const struct options *options, struct notes *notes,
 					  struct timeline *timeline)
 {
 	CLEANUP(recording_closep) struct recording *recording = NULL;
-	CLEANUP(reconstruction_freep) struct reconstruction *reconstruction = NULL;
 
 	TRY(input_open(&options->input, notes, &recording));
 	if (options->output.shows_arguments)
@@ -76,29 +41,8 @@ static struct sonde_error *read_recording(const struct options *options, struct 
 					  &timeline->command));
 	if (sched_is_recorded(recording->meta) && !options->stacks)
 		return sched_fill_timeline(recording, timeline);
-	TRY(reconstruction_new(timeline, notes, &reconstruction));
-	TRY(recorded_calls_send(recording, options->inline_frames, options->input.jobs,
-				reconstruction_sink(reconstruction)));
-	return reconstruction_finish(reconstruction, options->input.jobs);
-}
-
-static struct sonde_error *read_text(const struct options *options, int fd, const char *name,
-				     struct notes *notes, struct timeline *timeline)
-{
-	CLEANUP(reconstruction_freep) struct reconstruction *reconstruction = NULL;
-	/* Text has its names already, so a binary that is missing is not worth a warning. */
-	struct binary_options quiet = { .symfs = options->input.symfs };
-	CLEANUP(binary_set_freep) struct binary_set *binaries = NULL;
-
-	TRY(reconstruction_new(timeline, notes, &reconstruction));
-
-	const struct branch_sink *sink = reconstruction_sink(reconstruction);
-	if (isatty(fd))
-		console_notice("reading text from the terminal; end it with Ctrl-D");
-	TRY(branch_text_read(fd, name, sink, notes));
-	TRY(binary_set_new(&quiet, &binaries));
-	TRY(branch_text_find_symbols(sink->functions, binaries));
-	return reconstruction_finish(reconstruction, options->input.jobs);
+	return timeline_read_recording(timeline, recording, options->inline_frames,
+				       options->input.jobs);
 }
 
 static struct sonde_error *read_input(struct options *options, struct notes *notes,
@@ -110,11 +54,14 @@ static struct sonde_error *read_input(struct options *options, struct notes *not
 	/* An input that does not open is explained as it is by every command. */
 	if (error_discard(file_open_input(input_path(&options->input), &fd, &name)))
 		return read_recording(options, notes, timeline);
-	if (!is_recording(fd))
-		return read_text(options, fd, name, notes, timeline);
+	if (!recording_recognise(fd))
+		return timeline_read_text(
+			timeline,
+			&(struct recording_options){ name, fd, options->input.symfs, .notes = notes,
+						     .jobs = options->input.jobs });
 	/* A named pipe cannot be opened again once its writer has gone. */
-	if (lseek(fd, 0, SEEK_CUR) < 0 && errno == ESPIPE && dup2(fd, STDIN_FILENO) >= 0)
-		options->input.path = "-";
+	options->input.path = name;
+	options->input.fd = fd;
 	return read_recording(options, notes, timeline);
 }
 

@@ -3,7 +3,7 @@
 #include "cli/console.h"
 #include "cli/format.h"
 #include "cli/input_flags.h"
-#include "output/timeline.h"
+#include "views/timeline/output/writers.h"
 
 static const char *const format_names[] = { "text", "perfetto", "chrome", "json", "html", NULL };
 static timeline_writer *const writers[] = {

@@ -1,10 +1,10 @@
 /* The flags of every command that writes a timeline, and the writing. */
 #pragma once
 
-#include "analysis/timeline.h"
 #include "base/outfile.h"
 #include "cli/browser.h"
 #include "cli/filter_flags.h"
+#include "views/timeline/timeline.h"
 
 /* A zeroed one has the defaults. */
 struct timeline_options {

@@ -3,16 +3,16 @@
 #include <poll.h>
 
 #include "cli/console.h"
-#include "cli/event_choice.h"
 #include "cli/input_flags.h"
 #include "cli/record_flags.h"
 #include "cli/scope_flags.h"
 #include "cli/source_flags.h"
-#include "cli/station_source.h"
-#include "cli/tui/screen.h"
-#include "cli/tui/tui.h"
 #include "cli/view_flags.h"
-#include "output/amount.h"
+#include "format/amount.h"
+#include "format/style.h"
+#include "tui/screen.h"
+#include "tui/tui.h"
+#include "views/profile/event_choice.h"
 
 #define SHORTEST_INTERVAL_NS (50 * NS_PER_MS)
 #define DEFAULT_WINDOW_NS (10 * NS_PER_SECOND)
@@ -40,17 +40,18 @@ static void options_free(struct options *options)
 #define FIELD(name) offsetof(struct options, name)
 
 static const struct flag sampling_flags[] = {
-	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(record.events),
+	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(record.wishes.names),
 	  "what to sample (default: cycles, or cpu-clock where there is no PMU)" },
 	RECORD_FREQUENCY_FLAG(FIELD(record)),
 	RECORD_PERIOD_FLAG(FIELD(record)),
-	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(record.sampling.call_graph),
+	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(record.wishes.sampling.call_graph),
 	  "sample stacks, as is the default", .parse = record_enable_call_graph },
 	RECORD_CALL_GRAPH_FLAG(FIELD(record)),
-	{ 0, "off-cpu", NULL, FLAG_ON, FIELD(record.sampling.off_cpu),
+	{ 0, "off-cpu", NULL, FLAG_ON, FIELD(record.wishes.sampling.off_cpu),
 	  "also sample where threads wait" },
 	RECORD_RING_FLAG(FIELD(record)),
-	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(record.duration_ns), "stop after this long" },
+	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(record.plan.duration_ns),
+	  "stop after this long" },
 	{ 0 },
 };
 
@@ -84,9 +85,9 @@ static struct sonde_error *print_snapshot(struct report *report, struct live_pro
 	TRY(live_profile_snapshot(live, &snapshot));
 	report->profile = &snapshot->profile;
 	report->events.count = 0;
-	TRY(event_choose(report->profile, NULL, false, &report->events));
+	TRY(event_choose(report->profile, NULL, &report->events));
 	report->columns = console_columns(stdout);
-	report->colour = console_has_colour(stdout);
+	report->colour = style_suits(stdout);
 	printf("== The last %s ==\n", amount_duration(snapshot->duration_ns).text);
 	TRY(report_write_text(stdout, report));
 	putchar('\n');
@@ -120,14 +121,14 @@ static void describe_scope(const struct scope *scope, const char *url, struct bu
 }
 
 /* The last update stays on the terminal as text. */
-static struct sonde_error *show(struct options *options, const struct station *station,
+static struct sonde_error *show(struct options *options, const struct target_turn *turn,
 				const struct live_options *wanted)
 {
 	CLEANUP(live_profile_freep) struct live_profile *live = NULL;
 	CLEANUP(buffer_free) struct buffer title = { 0 };
 	struct report *report = &options->report;
 
-	describe_scope(&options->record.scope, station->url, &title);
+	describe_scope(&options->record.plan.scope, turn->target.url, &title);
 	TRY(buffer_check(&title));
 	report->path = buffer_string(&title);
 	TRY(live_profile_start(wanted, &live));
@@ -137,27 +138,11 @@ static struct sonde_error *show(struct options *options, const struct station *s
 	return print_snapshot(report, live);
 }
 
-static struct sonde_error *sample(struct options *options, const struct station *station,
+static struct sonde_error *sample(struct options *options, const struct target_turn *turn,
 				  struct notes *notes)
 {
-	const struct record_flags *flags = &options->record;
-	CLEANUP(event_list_free) struct event_list events = { 0 };
-	CLEANUP(store_closep) struct store *store = NULL;
-	CLEANUP(station_source_close) struct station_source source = { 0 };
-
-	TRY(record_flags_events(flags, &station->machine, notes, &events));
-	notes_demote(notes, store_open(NULL, 0, &store));
-
-	struct local_options capture = {
-		.capture = { &events, &flags->scope, &station->machine,
-			     .ring_bytes = flags->ring_bytes, .duration_ns = flags->duration_ns,
-			     .trim_stacks = true, .notes = notes },
-	};
 	struct live_options live = {
-		.recorder = { .flatten_stacks = true,
-			      .is_fleeting = true,
-			      .store = store,
-			      .notes = notes },
+		.session = { &options->record.plan, &turn->target, .notes = notes },
 		.recording = { .symfs = options->input.symfs,
 			       .vmlinux = options->input.vmlinux,
 			       .notes = notes },
@@ -169,21 +154,21 @@ static struct sonde_error *sample(struct options *options, const struct station 
 	row_options_require(&options->report.rows, &live.profile);
 	if (!options->prints_text)
 		tui_require(&live.profile);
-	TRY(recorder_new_id(&live.recorder.recording_id));
-	TRY(station_source_open(&source, station, &capture, true));
-	live.source = source.records;
-	return show(options, station, &live);
+	options->record.plan.flatten_stacks = true;
+	TRY(record_choose_profile(&options->record, &turn->target.machine, notes));
+	return show(options, turn, &live);
 }
 
-static struct sonde_error *run_on_station(const struct station *station, void *context,
-					  int *status UNUSED)
+static struct sonde_error *run_on_target(const struct target_turn *turn, void *context,
+					 int *status UNUSED)
 {
 	struct options *options = context;
 	CLEANUP(notes_free)
 	struct notes notes = console_notes(options->prints_text ? WARNINGS_AT_ONCE : WARNINGS_KEPT);
 
 	notes.on_progress = NULL;
-	struct sonde_error *error = sample(options, station, &notes);
+	notes.on_notice = NULL;
+	struct sonde_error *error = sample(options, turn, &notes);
 	if (!options->prints_text)
 		console_print_warnings(&notes);
 	return error;
@@ -192,23 +177,24 @@ static struct sonde_error *run_on_station(const struct station *station, void *c
 static struct sonde_error *settle(struct options *options)
 {
 	struct row_options *rows = &options->report.rows;
-	struct scope *scope = &options->record.scope;
-	bool is_wall_clock = options->record.sampling.off_cpu;
+	struct scope *scope = &options->record.plan.scope;
+	bool is_wall_clock = options->record.wishes.sampling.off_cpu;
 
-	if (options->record.station.targets.count > 1)
+	if (options->record.devices.targets.count > 1)
 		return error_new(SONDE_ERROR_USAGE, "top shows one --target at a time");
 	if (options->interval_ns < SHORTEST_INTERVAL_NS)
 		return error_new(SONDE_ERROR_USAGE, "--delay must be at least 50ms");
 	if (options->window_ns && options->window_ns < SHORTEST_INTERVAL_NS)
 		return error_new(SONDE_ERROR_USAGE, "--window must be 0, or at least 50ms");
 	for (size_t i = 0; i < rows->keys.count; i++)
-		if (rows->keys.items[i]->end != END_NONE)
+		if (rows->keys.items[i].end != END_NONE)
 			return error_new(SONDE_ERROR_USAGE, "--sort %s is for 'sonde report -b'",
-					 rows->keys.items[i]->name);
-	if (sort_keys_have_memory(&rows->keys))
-		return error_new(SONDE_ERROR_USAGE, "only 'sonde report' sorts by memory accesses");
+					 rows->keys.items[i].name);
+	if (sort_keys_find_extra_label(&rows->keys))
+		return error_new(SONDE_ERROR_USAGE, "only 'sonde report' sorts by %s",
+				 sort_keys_find_extra_label(&rows->keys));
 	if (sort_keys_have(&rows->keys, FIELD_CPU))
-		options->record.sampling.extra_fields |= PERF_SAMPLE_CPU;
+		options->record.wishes.sampling.extra_fields |= PERF_SAMPLE_CPU;
 	TRY(input_prepare(&options->input));
 	scope->all_cpus |= !scope_is_attached(scope) && !scope_is_system_wide(scope);
 	options->prints_text |= !screen_is_possible();
@@ -227,7 +213,7 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 
 	TRY(command_parse(&top_command, argc, argv, &options, NULL));
 	TRY(settle(&options));
-	return stations_run(&options.record.station, NULL, run_on_station, &options, status);
+	return targets_run(&options.record.devices, NULL, run_on_target, &options, status);
 }
 
 const struct command top_command = {
@@ -243,11 +229,11 @@ const struct command top_command = {
 		"  sonde top --target ssh://root@board",
 	.groups =
 		(const struct flag_group[]){
-			{ "What to measure", scope_flags, FIELD(record.scope) },
+			{ "What to measure", scope_flags, FIELD(record.plan.scope) },
 			{ "Sampling", sampling_flags, 0 },
 			{ "View", view_flags, 0 },
 			{ "Source code", source_flags, FIELD(report.annotate) },
-			{ "Devices", station_flags, FIELD(record.station) },
+			{ "Devices", target_flags, FIELD(record.devices) },
 			{ 0 },
 		},
 	.run = run,

@@ -1,6 +1,6 @@
 #include "cli/view_flags.h"
 
-#include "analysis/sort_key.h"
+#include "views/report/sort_key.h"
 
 const char *const view_weights[] = { "period", "samples", NULL };
 

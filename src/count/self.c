@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "count/counter_set.h"
 #include "count/register.h"
+#include "event/machine_local.h"
 #include "event/parse.h"
 
 struct self_counter {

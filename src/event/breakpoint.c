@@ -3,7 +3,7 @@
 #include <linux/hw_breakpoint.h>
 
 #include "base/parse.h"
-#include "event/words.h"
+#include "base/words.h"
 
 static struct sonde_error *parse_access(const char *letters, uint32_t *type)
 {

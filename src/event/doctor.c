@@ -5,10 +5,10 @@
 #include <stdarg.h>
 
 #include "base/text.h"
-#include "event/cgroup.h"
 #include "event/parse.h"
 #include "event/pmu.h"
 #include "event/tracepoint.h"
+#include "os/cgroup.h"
 
 const char *const check_status_names[] = { "ok", "limited", "blocked", "absent" };
 

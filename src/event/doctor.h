@@ -1,7 +1,7 @@
 /* What works on a machine, and the command that closes each gap. Nothing here changes anything. */
 #pragma once
 
-#include "event/rights.h"
+#include "os/rights.h"
 
 enum check_status {
 	CHECK_OK,

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "event/cpu_set.h"
+#include "os/cpu_set.h"
 
 struct event {
 	/* As typed, or as a name= term gives it. */

@@ -3,7 +3,7 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
-#include "event/machine.h"
+#include "event/machine_local.h"
 #include "event/syscall.h"
 
 static char *rooted(const struct machine *machine, const char *path)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "event/machine.h"
+#include "os/machine.h"
 
 struct memory_event_options {
 	/* Where the CPU can do so, it samples only loads that take at least this long. */

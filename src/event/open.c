@@ -4,9 +4,10 @@
 #include <sys/resource.h>
 
 #include "event/fallback.h"
+#include "event/machine_local.h"
 #include "event/refusal.h"
-#include "event/rights.h"
 #include "event/syscall.h"
+#include "os/rights.h"
 
 /* Descriptors to leave for everything else: the output, binaries, pipes. */
 enum {

@@ -5,7 +5,7 @@
 
 #include "base/parse.h"
 #include "base/text.h"
-#include "event/words.h"
+#include "base/words.h"
 
 static struct sonde_error *read_cpus(const struct pmu_table *table, struct pmu *pmu,
 				     const char *file, bool *has_any)

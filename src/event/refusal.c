@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "event/rights.h"
+#include "os/rights.h"
 
 struct refusal {
 	const struct machine *machine;

@@ -2,7 +2,8 @@
 
 #include "base/map.h"
 #include "base/parse.h"
-#include "event/cgroup.h"
+#include "event/machine_local.h"
+#include "os/cgroup.h"
 #include "os/process.h"
 
 void scope_free(struct scope *scope)

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "event/cpu_set.h"
+#include "os/cpu_set.h"
 
 /* A zeroed scope means the command that sonde starts. */
 struct scope {

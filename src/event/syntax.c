@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/words.h"
 #include "event/modifiers.h"
-#include "event/words.h"
 
 static char *copy_trimmed(struct arena *arena, const char *start, const char *end)
 {

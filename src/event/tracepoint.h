@@ -1,7 +1,7 @@
 /* The kernel's tracepoints, as tracefs lists them. */
 #pragma once
 
-#include "event/machine.h"
+#include "os/machine.h"
 
 /* Finds a tracefs that this user can read. The error says how to get one. */
 MUST_CHECK struct sonde_error *tracepoint_find_root(const struct machine *machine,

@@ -1,7 +1,7 @@
 /* The names that CPU vendors give their events, from libpfm4. It knows only the local CPU. */
 #pragma once
 
-#include "event/machine.h"
+#include "os/machine.h"
 
 /* Sets the type and the configs. NOT_FOUND if there is no such event. */
 MUST_CHECK struct sonde_error *vendor_encode(const char *name, struct perf_event_attr *attr);

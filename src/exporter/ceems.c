@@ -2,8 +2,8 @@
 
 #include <strings.h>
 
+#include "base/words.h"
 #include "event/generic.h"
-#include "event/words.h"
 
 #define METRIC(name) "ceems_perf_" name "_total"
 

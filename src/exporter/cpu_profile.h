@@ -1,7 +1,7 @@
 /* One CPU profile, from sampling to pprof. */
 #pragma once
 
-#include "event/machine.h"
+#include "os/machine.h"
 
 struct cpu_profile_request {
 	/* A cgroup's, or null for the whole machine. */
@@ -11,6 +11,6 @@ struct cpu_profile_request {
 	uint64_t duration_ns;
 };
 
-/* For a process that does nothing else: it takes over standard input and output, and signals. */
+/* For a process that does nothing else: it takes over the signals. */
 MUST_CHECK struct sonde_error *cpu_profile_take(const struct cpu_profile_request *request,
 						const struct machine *machine, FILE *pprof);

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/file.h"
-#include "event/cgroup.h"
+#include "os/cgroup.h"
 
 /* Enough for every ID that the kernel can give out. */
 #define MEMBERS_LIMIT_BYTES (64 << 20)

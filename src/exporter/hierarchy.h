@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "event/machine.h"
+#include "os/machine.h"
 
 enum {
 	HIERARCHY_LIMIT = 5

@@ -8,10 +8,10 @@
 #include "base/dynlib.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "event/words.h"
+#include "base/words.h"
 #include "exporter/listen.h"
 #include "exporter/users.h"
-#include "output/gzip.h"
+#include "format/gzip.h"
 
 #define MHD_FUNCTIONS(X)                        \
 	X(MHD_add_response_header)              \

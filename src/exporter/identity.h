@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "event/machine.h"
+#include "os/machine.h"
 
 enum manager {
 	MANAGER_SLURM,

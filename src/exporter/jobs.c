@@ -1,9 +1,9 @@
 #include "exporter/jobs.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
-#include "base/heap.h"
 #include "count/scale.h"
 #include "exporter/estimate.h"
 
@@ -386,7 +386,7 @@ static void expire_series(struct jobs *jobs)
 {
 	series_table_expire(&jobs->ceems_series, jobs->options.grace_ns);
 	if (series_table_expire(&jobs->series, jobs->options.grace_ns))
-		heap_give_back();
+		malloc_trim(0);
 }
 
 uint64_t jobs_keep_up(struct jobs *jobs)

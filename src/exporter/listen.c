@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/parse.h"
-#include "event/words.h"
+#include "base/words.h"
 
 DEFINE_CLEANUP(struct addrinfo, freeaddrinfo)
 

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "event/words.h"
+#include "base/words.h"
 
 #define OPT_OUT_VARIABLE "SONDE_EXPORTER"
 #define OPT_OUT_ATTRIBUTE "user.sonde.exporter"

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "event/words.h"
+#include "base/words.h"
 
 #define FILE_LIMIT_BYTES (64 << 10)
 

@@ -136,15 +136,16 @@ void build_switch_in(const struct builder *builder, int32_t pid, int32_t tid)
 	end_with_origin(builder, build_begin(builder->out, PERF_RECORD_SWITCH, 0), pid, tid);
 }
 
-void build_kernel_symbol(const struct builder *builder, uint64_t address, const char *name)
+void build_frame_definition(const struct builder *builder, const struct frame_definition *frame)
 {
-	const uint16_t type_and_flags[] = { PERF_RECORD_KSYMBOL_TYPE_OOL, 0 };
+	const uint16_t type_and_flags[] = { PERF_RECORD_KSYMBOL_TYPE_OOL,
+					    frame_type_encode(frame->type) };
 	size_t begin = build_begin(builder->out, PERF_RECORD_KSYMBOL, 0);
 
-	build_u64(builder->out, address);
+	build_u64(builder->out, frame->token);
 	build_u32(builder->out, 1);
 	buffer_append(builder->out, type_and_flags, sizeof(type_and_flags));
-	build_string(builder->out, name);
+	build_string(builder->out, frame->name);
 	end_with_origin(builder, begin, NO_PID, NO_PID);
 }
 

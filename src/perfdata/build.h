@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "perfdata/frame.h"
 #include "perfdata/record.h"
 
 /* Starts a record in @out, and returns its offset for build_end(). */
@@ -45,8 +46,7 @@ void build_lost(const struct builder *builder, uint64_t count);
 
 void build_switch_in(const struct builder *builder, int32_t pid, int32_t tid);
 
-/* Names the one byte of the kernel at @address. */
-void build_kernel_symbol(const struct builder *builder, uint64_t address, const char *name);
+void build_frame_definition(const struct builder *builder, const struct frame_definition *frame);
 
 /* The only fields that build_sample() can write. */
 #define BUILD_SAMPLE_FIELDS                                                                       \

@@ -1,16 +1,9 @@
 #include "perfdata/trace_format.h"
 
-#include <regex.h>
-#include <traceevent/event-parse.h>
+#include <ctype.h>
 
-#include "base/buffer.h"
-#include "base/dynlib.h"
 #include "base/parse.h"
-
-#define TRACEEVENT_FUNCTIONS(X) \
-	X(tep_alloc) X(tep_free) X(tep_set_loglevel) X(tep_parse_format) X(tep_find_any_field)
-DEFINE_DYNLIB(traceevent, TRACEEVENT_FUNCTIONS, "libtraceevent.so.1", "libtraceevent1",
-	      "reading tracepoints")
+#include "base/text.h"
 
 #define TRACING_MAGIC "\x17\x08\x44tracing"
 
@@ -41,13 +34,12 @@ static void skip_preamble(struct cursor *data)
 }
 
 /* A format starts with the lines "name: NAME" and "ID: ID". */
-static bool has_name(struct slice text, const char *wanted, uint64_t *id)
+static bool read_head(struct slice text, char name[TRACE_NAME_BYTES], uint64_t *id)
 {
-	char head[128], name[64], number[24];
+	char head[128], number[24];
 
 	snprintf(head, sizeof(head), "%.*s", (int)MIN(text.length, sizeof(head)), text.bytes);
-	return sscanf(head, "name: %63s ID: %23s", name, number) == 2 &&
-	       strcmp(name, wanted) == 0 && parse_u64(number, id);
+	return sscanf(head, "name: %63s ID: %23s", name, number) == 2 && parse_u64(number, id);
 }
 
 static bool is_recorded(const struct meta *meta, uint64_t id)
@@ -58,8 +50,9 @@ static bool is_recorded(const struct meta *meta, uint64_t id)
 	return false;
 }
 
-struct sonde_error *trace_format_find(const struct meta *meta, const char *system, const char *name,
-				      struct trace_format *format, bool *found)
+/* Finds by @system and @name or, if those are null, by format->id. */
+static struct sonde_error *find_format(const struct meta *meta, const char *system,
+				       const char *name, struct trace_format *format, bool *found)
 {
 	struct cursor data = cursor_over(meta->tracing_data, meta->tracing_data_bytes);
 
@@ -68,76 +61,111 @@ struct sonde_error *trace_format_find(const struct meta *meta, const char *syste
 		return NULL;
 	skip_preamble(&data);
 	for (uint32_t systems = cursor_u32(&data); systems && !data.failed; systems--) {
-		bool is_wanted = strcmp(cursor_string(&data), system) == 0;
+		const char *own_system = cursor_string(&data);
 
 		for (uint32_t left = cursor_u32(&data); left && !data.failed; left--) {
-			format->text = read_file(&data);
-			*found = is_wanted && has_name(format->text, name, &format->id) &&
-				 is_recorded(meta, format->id);
-			if (*found)
+			struct slice text = read_file(&data);
+			char own_name[TRACE_NAME_BYTES];
+			uint64_t id;
+
+			*found = read_head(text, own_name, &id) &&
+				 (name ? equal_string(own_system, system) &&
+						  equal_string(own_name, name) &&
+						  is_recorded(meta, id)
+				       : id == format->id);
+			if (*found) {
+				*format = (struct trace_format){ id, text };
 				return NULL;
+			}
 		}
 	}
 	return cursor_check(&data, "the section with the tracepoints' formats");
 }
 
-static void free_parser(struct tep_handle *parser)
+struct sonde_error *trace_format_find(const struct meta *meta, const char *system, const char *name,
+				      struct trace_format *format, bool *found)
 {
-	traceevent.tep_free(parser);
+	return find_format(meta, system, name, format, found);
 }
 
-DEFINE_CLEANUP(struct tep_handle, free_parser)
-
-#define WORD "[A-Za-z_][A-Za-z0-9_]*"
-
-/* The declaration of a number or a string, as the kernel writes it. */
-static const char plain_field[] =
-	"^\tfield:" WORD "( " WORD ")*(\\[\\])? " WORD "(\\[[A-Za-z0-9_]+\\])?;"
-	"\toffset:[0-9]+;\tsize:[0-9]+;(\tsigned:[01];)?$";
-
-/* A damaged declaration or expression for printing can crash the library, so it gets neither. */
-static struct sonde_error *parse_layout(struct tep_handle *parser, struct slice text,
-					struct tep_event **event)
+bool trace_format_of_event(const struct meta *meta, const struct meta_event *event,
+			   struct trace_format *format)
 {
-	CLEANUP(freep) char *lines = strndup(text.bytes, text.length);
-	CLEANUP(buffer_free) struct buffer layout = { 0 };
-	regex_t pattern;
+	bool found = false;
 
-	if (!lines || regcomp(&pattern, plain_field, REG_EXTENDED | REG_NOSUB))
-		return error_no_memory();
-	buffer_append_string(&layout, "name: event\nID: 1\nformat:\n");
-	for (char *rest = lines, *line; (line = strsep(&rest, "\n"));)
-		if (regexec(&pattern, line, 0, NULL, 0) == 0)
-			buffer_printf(&layout, "%s\n", line);
-	regfree(&pattern);
-	buffer_append_string(&layout, "\n\nprint fmt: \"\"\n");
-	TRY(buffer_check(&layout));
-	if (traceevent.tep_parse_format(parser, event, layout.bytes.items, layout.bytes.count, ""))
-		return error_new(SONDE_ERROR_FORMAT, "its format is damaged");
-	return NULL;
+	format->id = event->attr.config;
+	return event->attr.type == PERF_TYPE_TRACEPOINT &&
+	       event->attr.sample_type & PERF_SAMPLE_RAW &&
+	       !error_discard(find_format(meta, NULL, NULL, format, &found)) && found;
+}
+
+/* As in "unsigned int flags", "char comm[16]" and "__data_loc char[] name". */
+static bool read_declaration(char *declaration, struct trace_field *field)
+{
+	bool is_array = strchr(declaration, '[');
+	char *end = text_ends_with(declaration, "]") ? strrchr(declaration, '[')
+						     : strchr(declaration, '\0');
+	char *name = end;
+
+	while (name && name > declaration && (isalnum((unsigned char)name[-1]) || name[-1] == '_'))
+		name--;
+	if (name == end || end - name >= TRACE_NAME_BYTES)
+		return false;
+	memcpy(field->name, name, end - name);
+	*name = '\0';
+	field->is_relative = text_starts_with(declaration, "__rel_loc ");
+	field->is_indirect = field->is_relative || text_starts_with(declaration, "__data_loc ");
+	if (is_array || field->is_indirect)
+		field->type = strstr(declaration, "char") && !strstr(declaration, "unsigned")
+				      ? TRACE_TEXT
+				      : TRACE_ARRAY;
+	else if (strchr(declaration, '*'))
+		field->type = TRACE_POINTER;
+	return true;
+}
+
+static bool read_field(struct slice line, struct trace_field *field)
+{
+	char text[256], declaration[160], is_signed = '0';
+
+	*field = (struct trace_field){ 0 };
+	snprintf(text, sizeof(text), "%.*s", (int)MIN(line.length, sizeof(text)), line.bytes);
+	if (sscanf(text, " field:%159[^;]; offset:%9u; size:%9u; signed:%c", declaration,
+		   &field->offset, &field->size_bytes, &is_signed) < 3)
+		return false;
+	field->type = is_signed == '1' ? TRACE_SIGNED : TRACE_UNSIGNED;
+	return read_declaration(declaration, field);
+}
+
+bool trace_format_next_field(struct slice *rest, struct trace_field *field)
+{
+	while (rest->length) {
+		const char *end = memchr(rest->bytes, '\n', rest->length);
+		struct slice line = { rest->bytes,
+				      end ? (size_t)(end - rest->bytes) + 1 : rest->length };
+
+		*rest = (struct slice){ line.bytes + line.length, rest->length - line.length };
+		if (read_field(line, field))
+			return true;
+	}
+	return false;
+}
+
+bool trace_format_field(const struct trace_format *format, const char *name,
+			struct trace_field *field)
+{
+	for (struct slice rest = format->text; trace_format_next_field(&rest, field);)
+		if (equal_string(field->name, name))
+			return true;
+	return false;
 }
 
 struct sonde_error *trace_format_fields(const struct trace_format *format, const char *const *names,
 					struct trace_field *fields)
 {
-	struct tep_event *event;
-
-	TRY(traceevent_load());
-	traceevent.tep_set_loglevel(TEP_LOG_NONE);
-
-	CLEANUP(free_parserp) struct tep_handle *parser = traceevent.tep_alloc();
-	if (!parser)
-		return error_no_memory();
-	TRY(parse_layout(parser, format->text, &event));
-	for (; *names; names++) {
-		const struct tep_format_field *field = traceevent.tep_find_any_field(event, *names);
-
-		if (!field)
+	for (; *names; names++)
+		if (!trace_format_field(format, *names, fields++))
 			return error_new(SONDE_ERROR_FORMAT, "its format has no field %s", *names);
-		*fields++ = (struct trace_field){ field->offset, field->size,
-						  field->flags & TEP_FIELD_IS_DYNAMIC,
-						  field->flags & TEP_FIELD_IS_RELATIVE };
-	}
 	return NULL;
 }
 

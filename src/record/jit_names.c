@@ -5,8 +5,9 @@
 #include "base/clock.h"
 #include "base/compare.h"
 #include "base/parallel.h"
-#include "binary/jit_table.h"
+#include "binary/jit/jit_table.h"
 #include "binary/recorded_names.h"
+#include "os/jit_file.h"
 
 enum {
 	/* A pass goes over all the names of a process, so it rests for this many times as long. */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "binary/binary.h"
-#include "record/jit_sink.h"
+#include "runtime/jit_sink.h"
 
 struct jit_names;
 

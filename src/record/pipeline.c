@@ -10,11 +10,10 @@
 #include "perfdata/intel_pt.h"
 #include "perfdata/order.h"
 #include "perfdata/wall_clock.h"
-#include "record/keeper.h"
+#include "record/binary_saver.h"
 #include "record/sampled_names.h"
 #include "record/waits.h"
 #include "replay/stack.h"
-#include "unwind/unwind.h"
 
 /* About as much of a recording as is lost if sonde is killed. */
 #define FLUSH_INTERVAL_NS (100 * NS_PER_MS)
@@ -31,7 +30,7 @@ struct pipeline {
 	struct binary_set *binaries;
 	struct replay *replay;
 	uint64_t position;
-	struct keeper keeper;
+	struct binary_saver saver;
 	const struct arch *arch;
 	struct unwinder *unwinder;
 	struct buffer flattened;
@@ -72,9 +71,9 @@ static struct sonde_error *describe_file(struct meta *to, const struct meta *fro
 	char id[24];
 
 	TRY(meta_borrow(to, from));
-	adapt_events(to, options->flatten_stacks);
-	TRY(vec_append(&to->command_line, options->command_line.items,
-		       options->command_line.count));
+	adapt_events(to, options->plan->flatten_stacks);
+	TRY(vec_append(&to->command_line, options->plan->command_line.items,
+		       options->plan->command_line.count));
 	if (wait_stacks_event(from) != NO_EVENT)
 		TRY(meta_add_fact(to, FACT_WALL_CLOCK, "1"));
 	if (!options->is_fleeting)
@@ -92,7 +91,7 @@ static struct sonde_error *prepare_binaries(struct pipeline *pipeline)
 
 	if (!boot_text || !parse_u64(boot_text, &boot_id))
 		boot_id = 0;
-	pipeline->keeper.options = (struct keeper_options){
+	pipeline->saver.options = (struct binary_saver_options){
 		.source = pipeline->source,
 		.store = options->store,
 		.recording_id = options->recording_id,
@@ -100,7 +99,7 @@ static struct sonde_error *prepare_binaries(struct pipeline *pipeline)
 		.meta = &pipeline->meta,
 		.notes = options->notes,
 	};
-	/* With no notes: the keeper tells what is missing, and more precisely. */
+	/* With no notes: the saver tells what is missing, and more precisely. */
 	return binary_set_new(&(struct binary_options){ .store = options->store,
 							.live = pipeline->source->is_local,
 							.hostname = meta->hostname,
@@ -162,7 +161,7 @@ void pipeline_free(struct pipeline *pipeline)
 	unwinder_free(pipeline->unwinder);
 	replay_free(pipeline->replay);
 	binary_set_free(pipeline->binaries);
-	keeper_free(&pipeline->keeper);
+	binary_saver_free(&pipeline->saver);
 	order_free(pipeline->order);
 	writer_free(pipeline->writer);
 	meta_free(&pipeline->meta);
@@ -187,7 +186,7 @@ static const struct mapping *use_address(struct sample_context *context, uint64_
 	if (!mapping)
 		mapping = space_find(context->task.kernel_space, address);
 	if (mapping)
-		keeper_use(&context->pipeline->keeper, mapping->binary);
+		binary_saver_use(&context->pipeline->saver, mapping->binary);
 	return context->recent = mapping;
 }
 
@@ -214,11 +213,9 @@ static void use_chain(struct sample_context *context, const struct words *chain,
 }
 
 /* The binary is saved first, so the unwinder finds it even if it is deleted or far away. */
-static bool find_mapping(void *context, uint64_t address, struct unwind_mapping *result)
+static const struct mapping *find_mapping(void *context, uint64_t address)
 {
-	const struct mapping *mapping = use_address(context, address);
-
-	return mapping && !mapping->in_kernel && stack_describe_mapping(mapping, result);
+	return use_address(context, address);
 }
 
 static struct sonde_error *unwind(struct pipeline *pipeline, struct sample_context *context,
@@ -227,25 +224,20 @@ static struct sonde_error *unwind(struct pipeline *pipeline, struct sample_conte
 {
 	const struct words *recorded = &sample->call_chain;
 	size_t user_start = MIN(flatten_user_start(recorded) + 1, recorded->count);
+	struct stack_copy copy = {
+		.arch = pipeline->arch,
+		.sample = sample,
+		.attr = attr,
+		.kernel_chain = { recorded->bytes + user_start * sizeof(uint64_t),
+				  recorded->count - user_start },
+		.has_only_pc_and_sp = sample->origin.event == pipeline->wait_stacks_event &&
+				      sample->cpu_mode == PERF_RECORD_MISC_USER,
+		.find_mapping = find_mapping,
+		.context = context,
+	};
 
 	use_chain(context, recorded, flatten_user_start(recorded));
-	TRY(unwinder_walk(
-		pipeline->unwinder,
-		&(struct unwind_sample){
-			.arch = pipeline->arch,
-			.register_abi = sample->user_registers.abi,
-			.register_mask = attr->sample_regs_user,
-			.registers = sample->user_registers.values.bytes,
-			.has_only_pc_and_sp = sample->origin.event == pipeline->wait_stacks_event &&
-					      sample->cpu_mode == PERF_RECORD_MISC_USER,
-			.stack = sample->user_stack,
-			.stack_bytes = sample->user_stack_bytes,
-			.kernel_chain = recorded->bytes + user_start * sizeof(uint64_t),
-			.kernel_chain_count = recorded->count - user_start,
-			.find_mapping = find_mapping,
-			.context = context,
-		},
-		chain));
+	TRY(stack_copy_unwind(&copy, pipeline->unwinder, chain));
 	use_chain(context, &(struct words){ (const uint8_t *)chain->addresses }, chain->count);
 	return NULL;
 }
@@ -279,7 +271,7 @@ static struct sonde_error *take_copy(struct pipeline *pipeline, struct sample_co
 		pipeline->summary->stacks_beyond_gap++;
 	else if (chain.end == UNWIND_OUT_OF_STACK)
 		pipeline->summary->stacks_beyond_copy++;
-	if (!pipeline->options->flatten_stacks)
+	if (!pipeline->options->plan->flatten_stacks)
 		return write_record(pipeline, record);
 
 	buffer_clear(flattened);
@@ -332,10 +324,10 @@ static struct sonde_error *note_mapping(struct pipeline *pipeline, const struct 
 
 	if (!mapping || !mapping->binary)
 		return NULL;
-	TRY(keeper_note(&pipeline->keeper, mapping->binary, &mmap));
+	TRY(binary_saver_note(&pipeline->saver, mapping->binary, &mmap));
 	/* Which code a hardware trace has run through shows only when that is decoded. */
 	if (intel_pt_find_event(&pipeline->meta))
-		keeper_use(&pipeline->keeper, mapping->binary);
+		binary_saver_use(&pipeline->saver, mapping->binary);
 	return NULL;
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "perfdata/writer.h"
+#include "perfdata/file/writer.h"
 #include "record/jit_names.h"
 #include "record/recorder.h"
 

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/parallel.h"
-#include "record/destination.h"
 #include "record/pipeline.h"
 
 enum {
@@ -176,7 +175,7 @@ struct sonde_error *recorder_run(struct record_source *source,
 				 const struct recorder_options *options,
 				 struct recorder_summary *summary)
 {
-	CLEANUP(destination_close) struct destination destination = { .fd = -1 };
+	CLEANUP(sink_close) struct sink sink = { .fd = -1 };
 	CLEANUP(jit_names_freep) struct jit_names *jit_names = NULL;
 	pthread_t writer;
 
@@ -184,19 +183,18 @@ struct sonde_error *recorder_run(struct record_source *source,
 	if (!options->is_fleeting)
 		TRY(jit_names_new(options->store, options->recording_id, &jit_names));
 	source->jit_sink = jit_names ? jit_names_sink(jit_names) : NULL;
-	TRY(destination_open(&destination, options->path));
+	TRY(sink_open(&sink, &options->sink));
 	TRY(source->start(source));
 	if (options->progress)
 		options->progress->started_ns = clock_monotonic_ns();
-	TRY(destination_install(&destination));
-	if (options->on_started)
-		options->on_started();
+	TRY(sink_install(&sink));
+	if (options->awaits_user)
+		notes_inform(options->notes, "recording; press Ctrl-C to stop");
 
 	struct recorder recorder = {
 		.source = source,
 		.options = options,
-		.output = { destination.fd, destination.name, destination.is_stream,
-			    options->compression_level },
+		.output = { sink.fd, sink.name, sink.is_stream, options->plan->compression_level },
 		.summary = summary,
 		.jit_names = jit_names,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -211,9 +209,9 @@ struct sonde_error *recorder_run(struct record_source *source,
 
 	error = error_first(error, recorder.write_error);
 	if (!error && summary->samples && is_success(source->exit_status))
-		destination_confirm(&destination);
-	if (error && !destination.is_stream)
+		sink_confirm(&sink);
+	if (error && options->sink.path && !sink.is_stream)
 		return error_advise(error, "the recording was stopped; what reached %s can be read",
-				    destination.name);
+				    sink.name);
 	return error;
 }

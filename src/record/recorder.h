@@ -6,9 +6,11 @@
 
 #include <stdatomic.h>
 
-#include "binary/store.h"
-#include "record/source.h"
+#include "collect/plan.h"
+#include "collect/source.h"
+#include "record/sink.h"
 #include "replay/replay.h"
+#include "store/store.h"
 
 /* How far a recorder has got, on this machine's monotonic clock. Any thread may read it. */
 struct recorder_progress {
@@ -18,23 +20,17 @@ struct recorder_progress {
 };
 
 struct recorder_options {
-	/* "-" is standard output. What is there already is kept: see struct destination. */
-	const char *path;
-	/* zstd's, or 0. */
-	int compression_level;
-	/* Write call chains in place of stack copies. */
-	bool flatten_stacks;
+	const struct plan *plan;
+	struct sink_options sink;
 	/* It is read as it is made and then dropped, so it need not carry names. */
 	bool is_fleeting;
+	/* It has no end of its own, so it says when it has begun. */
+	bool awaits_user;
 	/* Where binaries are saved. May be null. */
 	struct store *store;
 	/* From recorder_new_id(). */
 	uint64_t recording_id;
-	/* sonde's own, for the header. */
-	string_vec command_line;
 	struct notes *notes;
-	/* Optional. Nothing that the workload does from then on is missed. */
-	void (*on_started)(void);
 	/* Optional, and zeroed. */
 	struct recorder_progress *progress;
 };

@@ -2,7 +2,8 @@
 
 #include "perfdata/build.h"
 #include "perfdata/flatten.h"
-#include "perfdata/wall_clock.h"
+#include "perfdata/frame.h"
+#include "perfdata/interval.h"
 
 /* Short enough for a view of activity over time, and long enough to keep idle threads cheap. */
 #define SLICE_NS (50 * NS_PER_MS)
@@ -10,7 +11,7 @@
 enum {
 	/* Leaves room in a record for the other fields. */
 	MAX_CHAIN_WORDS = 8000,
-	/* The kernel's context marker, and the function that names the kind of wait. */
+	/* The kernel's context marker, and the frame that names the kind of wait. */
 	HEAD_WORDS = 2,
 	/*
 	 * Over an hour. A longer step of the clock is not believed to need a sample for each slice.
@@ -31,9 +32,6 @@ enum thread_state {
 struct thread {
 	enum thread_state state;
 	struct origin origin;
-	uint64_t left_cpu_ns;
-	/* The wait up to here has been written. */
-	uint64_t written_ns;
 	/* Of this wait or the one about to begin, after HEAD_WORDS. Empty if it is not known. */
 	u64_vec chain;
 };
@@ -46,8 +44,10 @@ struct waits {
 	wait_output *output;
 	void *context;
 	struct thread_map threads;
+	/* By thread. */
+	struct pairer open;
 	uint64_t next_slice_ns;
-	bool is_named[WAIT_KIND_COUNT];
+	bool is_defined[WAIT_FRAME_COUNT];
 };
 
 struct sonde_error *waits_new(const struct meta *written, wait_output *output, void *context,
@@ -72,13 +72,9 @@ void waits_free(struct waits *waits)
 	map_for_each (entry, &waits->threads)
 		vec_free(&entry->value.chain);
 	thread_map_free(&waits->threads);
+	pairer_free(&waits->open);
 	buffer_free(&waits->records);
 	free(waits);
-}
-
-static bool is_waiting(const struct thread *thread)
-{
-	return thread->state == THREAD_BLOCKED || thread->state == THREAD_PREEMPTED;
 }
 
 static struct sonde_error *output_record(struct waits *waits)
@@ -91,31 +87,32 @@ static struct sonde_error *output_record(struct waits *waits)
 	return waits->output(waits->context, &record);
 }
 
-static enum wait_kind kind_of(const struct thread *thread)
+static enum wait_frame leaf_of(const struct thread *thread)
 {
 	if (thread->state == THREAD_BLOCKED)
 		return thread->chain.count ? WAIT_BLOCKED : WAIT_BLOCKED_NO_STACK;
 	return thread->chain.count ? WAIT_PREEMPTED : WAIT_PREEMPTED_NO_STACK;
 }
 
-static struct sonde_error *write_wait(struct waits *waits, struct thread *thread, uint64_t until_ns)
+static struct sonde_error *write_wait(struct waits *waits, struct thread *thread,
+				      struct interval wait)
 {
-	enum wait_kind kind = kind_of(thread);
-	uint64_t head[HEAD_WORDS] = { PERF_CONTEXT_KERNEL, wait_function_address(kind) };
+	enum wait_frame leaf = leaf_of(thread);
+	uint64_t head[HEAD_WORDS] = { PERF_CONTEXT_KERNEL, wait_frames[leaf].token };
 	struct sample sample = {
 		.origin = thread->origin,
 		.cpu_mode = PERF_RECORD_MISC_KERNEL,
-		.ip = wait_function_address(kind),
-		.period = until_ns - thread->written_ns,
+		.ip = wait_frames[leaf].token,
+		.period = wait.length_ns,
 		.call_chain = { (const uint8_t *)head, HEAD_WORDS },
 	};
 
-	if (until_ns <= thread->written_ns)
+	if (!wait.length_ns)
 		return NULL;
-	waits->builder.time_ns = thread->written_ns = until_ns;
-	if (!waits->is_named[kind]) {
-		waits->is_named[kind] = true;
-		build_kernel_symbol(&waits->builder, sample.ip, wait_function_name(kind));
+	waits->builder.time_ns = interval_end_ns(wait);
+	if (!waits->is_defined[leaf]) {
+		waits->is_defined[leaf] = true;
+		build_frame_definition(&waits->builder, &wait_frames[leaf]);
 		TRY(output_record(waits));
 	}
 	if (thread->chain.count) {
@@ -134,10 +131,11 @@ struct sonde_error *waits_advance(struct waits *waits, uint64_t time_ns)
 		waits->next_slice_ns = time_ns;
 	for (; waits->next_slice_ns < time_ns; waits->next_slice_ns += SLICE_NS) {
 		/* A younger wait may have its stack still on the way. */
-		map_for_each (entry, &waits->threads)
-			if (is_waiting(&entry->value) &&
-			    entry->value.left_cpu_ns + SLICE_NS <= waits->next_slice_ns)
-				TRY(write_wait(waits, &entry->value, waits->next_slice_ns));
+		map_for_each (entry, &waits->open)
+			if (entry->value.begun_ns + SLICE_NS <= waits->next_slice_ns)
+				TRY(write_wait(
+					waits, thread_map_find(&waits->threads, entry->key),
+					open_interval_cut(&entry->value, waits->next_slice_ns)));
 	}
 	return NULL;
 }
@@ -151,11 +149,12 @@ static struct sonde_error *find_thread(struct waits *waits, int32_t tid, struct 
 	return NULL;
 }
 
-static void begin_wait(struct thread *thread, const struct origin *origin, enum thread_state state)
+static struct sonde_error *begin_wait(struct waits *waits, struct thread *thread,
+				      const struct origin *origin, enum thread_state state)
 {
 	thread->state = state;
 	thread->origin = *origin;
-	thread->left_cpu_ns = thread->written_ns = origin->time_ns;
+	return pairer_begin(&waits->open, origin->tid, origin->time_ns);
 }
 
 static struct sonde_error *note_switch(struct waits *waits, const struct record *record,
@@ -166,14 +165,12 @@ static struct sonde_error *note_switch(struct waits *waits, const struct record 
 	TRY(find_thread(waits, origin->tid, &thread));
 	if (thread->state == THREAD_EXITED)
 		return NULL;
-	if (record->misc & PERF_RECORD_MISC_SWITCH_OUT) {
-		begin_wait(thread, origin,
-			   record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? THREAD_PREEMPTED
-									      : THREAD_BLOCKED);
-		return NULL;
-	}
-	if (is_waiting(thread))
-		TRY(write_wait(waits, thread, origin->time_ns));
+	if (record->misc & PERF_RECORD_MISC_SWITCH_OUT)
+		return begin_wait(waits, thread, origin,
+				  record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT
+					  ? THREAD_PREEMPTED
+					  : THREAD_BLOCKED);
+	TRY(write_wait(waits, thread, pairer_end(&waits->open, origin->tid, origin->time_ns)));
 	thread->state = THREAD_RUNNING;
 	thread->chain.count = 0;
 	return NULL;
@@ -184,6 +181,7 @@ static struct sonde_error *reset_thread(struct waits *waits, int32_t tid, enum t
 	struct thread *thread;
 
 	TRY(find_thread(waits, tid, &thread));
+	pairer_remove(&waits->open, tid);
 	vec_free(&thread->chain);
 	thread->state = state;
 	return NULL;
@@ -192,6 +190,7 @@ static struct sonde_error *reset_thread(struct waits *waits, int32_t tid, enum t
 /* Any wait may have ended unseen, and to go on with it would be to invent time. */
 static void forget_waits(struct waits *waits)
 {
+	pairer_free(&waits->open);
 	map_for_each (entry, &waits->threads) {
 		entry->value.chain.count = 0;
 		if (entry->value.state != THREAD_EXITED)
@@ -261,14 +260,16 @@ struct sonde_error *waits_note_stack(struct waits *waits, const struct sample *s
 		return NULL;
 	/* The kernel takes its sample just before it records the switch. */
 	if (sample->cpu_mode == PERF_RECORD_MISC_KERNEL) {
+		pairer_remove(&waits->open, origin->tid);
 		thread->state = THREAD_RUNNING;
 		return set_chain(&thread->chain, sample, user);
 	}
 
 	if (thread->state == THREAD_UNKNOWN)
-		begin_wait(thread, origin, THREAD_BLOCKED);
+		TRY(begin_wait(waits, thread, origin, THREAD_BLOCKED));
 	else if (thread->state != THREAD_BLOCKED ||
-		 thread->left_cpu_ns > origin->time_ns - sample->period)
+		 pairer_find(&waits->open, origin->tid)->begun_ns >
+			 origin->time_ns - sample->period)
 		return NULL;
 	return thread->chain.count ? NULL : set_chain(&thread->chain, sample, user);
 }

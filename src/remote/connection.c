@@ -28,7 +28,7 @@ static struct sonde_error *add_last_words(struct connection *connection, struct 
 	return words.bytes.count ? error_advise(error, "%s", buffer_string(&words)) : error;
 }
 
-struct sonde_error *connection_open(const struct target *target,
+struct sonde_error *connection_open(const struct target_address *target,
 				    const struct deploy_options *options,
 				    struct connection **result)
 {

@@ -1,21 +1,23 @@
 /* The host's end of a connection to an agent. Any thread may use it, unless a function says no. */
 #pragma once
 
+#include "protocol/link.h"
 #include "remote/deploy.h"
-#include "remote/link.h"
 
 struct connection;
 
 /* On the main thread, before any other has started. */
-MUST_CHECK struct sonde_error *connection_open(const struct target *target,
+MUST_CHECK struct sonde_error *connection_open(const struct target_address *target,
 					       const struct deploy_options *options,
 					       struct connection **connection);
 
-/* A job that was not parted from ends, with all that it started. No other thread may be at work. */
+/* A measurement that was not parted from ends, with all that it started. No other thread may be at
+ * work. */
 void connection_close(struct connection *connection);
 DEFINE_CLEANUP(struct connection, connection_close)
 
-/* Says that the job was seen to its end. If all was well until now, connection_check() stays so. */
+/* Says that the measurement was seen to its end. If all was well until now, connection_check()
+ * stays so. */
 void connection_part(struct connection *connection);
 
 /* Makes every call fail with @reason, which it consumes, those that wait too. */
@@ -28,7 +30,7 @@ MUST_CHECK struct sonde_error *connection_check(struct connection *connection);
 MUST_CHECK struct sonde_error *connection_send(struct connection *connection, enum lane lane,
 					       enum message_type type, const struct wire *request);
 
-/* Sends the job and its command a signal. A failure shows in the job's journal. */
+/* Sends the measurement and its command a signal. A failure shows in the measurement's journal. */
 void connection_signal(struct connection *connection, int signal);
 
 /* Sends what @wire holds, and turns it to reading the answer. */

@@ -11,8 +11,8 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "protocol/protocol.h"
 #include "remote/agents.h"
-#include "remote/protocol.h"
 
 enum {
 	MAX_CHATTER_BYTES = 1 << 20,

@@ -1,20 +1,20 @@
 #include "remote/detach.h"
 
 static struct sonde_error *ask_about(struct connection *connection, enum message_type type,
-				     const char *label, const struct job *job)
+				     const char *label, const struct measurement *measurement)
 {
 	CLEANUP(wire_free) struct wire wire = { 0 };
 
 	wire_string(&wire, &label);
-	if (job)
-		wire_job(&wire, (struct job *)job);
+	if (measurement)
+		wire_measurement(&wire, (struct measurement *)measurement);
 	return connection_call(connection, LANE_QUERY, type, &wire);
 }
 
 struct sonde_error *detach_start(struct connection *connection, const char *label,
-				 const struct job *job)
+				 const struct measurement *measurement)
 {
-	return ask_about(connection, ASK_START_DETACHED, label, job);
+	return ask_about(connection, ASK_START_DETACHED, label, measurement);
 }
 
 struct sonde_error *detach_stop(struct connection *connection, const char *label)

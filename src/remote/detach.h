@@ -7,7 +7,7 @@
 
 /* Returns once measuring has begun. It replaces a run of that label that has ended. */
 MUST_CHECK struct sonde_error *detach_start(struct connection *connection, const char *label,
-					    const struct job *job);
+					    const struct measurement *measurement);
 
 /* Returns once the run's data are complete. It is an error if the run has failed. */
 MUST_CHECK struct sonde_error *detach_stop(struct connection *connection, const char *label);

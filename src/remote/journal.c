@@ -40,8 +40,8 @@ static void take_remark(struct journal *journal)
 	journal->remarks++;
 	if (journal->next.label.type == ENTRY_WARNING)
 		notes_warn(journal->notes, "%s", message);
-	else if (journal->on_notice)
-		journal->on_notice(message);
+	else if (journal->is_live)
+		notes_inform(journal->notes, "%s", message);
 }
 
 static struct sonde_error *take_end(struct journal *journal)

@@ -1,19 +1,19 @@
-/* Reads the journal of a job, from wherever its bytes come. It trusts none of them. */
+/* Reads the journal of a measurement, from wherever its bytes come. It trusts none of them. */
 #pragma once
 
-#include "remote/frame.h"
-#include "remote/protocol.h"
+#include "protocol/frame.h"
+#include "protocol/protocol.h"
 
-/* Set the fields down to @on_notice and zero the rest. */
+/* Set the fields down to @is_live and zero the rest. */
 struct journal {
 	/* Replaces the content of @piece by the next bytes. None means that there are no more. */
 	struct sonde_error *(*read)(struct journal *journal, struct buffer *piece);
 	/* Optional. Called when the last entry has come, before anyone learns of it. */
 	struct sonde_error *(*on_end)(struct journal *journal);
-	/* Receives the job's warnings. */
+	/* Receives the measurement's warnings. */
 	struct notes *notes;
-	/* Optional. Receives what is less than a warning. */
-	void (*on_notice)(const char *notice);
+	/* Its notices are still news. */
+	bool is_live;
 
 	struct frame_decoder decoder;
 	struct frame next;
@@ -23,13 +23,13 @@ struct journal {
 
 void journal_free(struct journal *journal);
 
-/* The type of the next entry. The end of a job that failed is that failure. */
+/* The type of the next entry. The end of a measurement that failed is that failure. */
 MUST_CHECK struct sonde_error *journal_peek(struct journal *journal, enum entry_type *type);
 
 /* Turns @entry to reading the next entry, which has to be of @type. */
 MUST_CHECK struct sonde_error *journal_take(struct journal *journal, enum entry_type type,
 					    struct wire *entry);
 
-/* Takes ENTRY_FINISHED, and with it the end of the job if that follows. */
+/* Takes ENTRY_FINISHED, and with it the end of the measurement if that follows. */
 MUST_CHECK struct sonde_error *journal_take_outcome(struct journal *journal,
 						    struct count_outcome *outcome);

@@ -1,7 +1,7 @@
 /* A journal as a source of records. */
 #pragma once
 
-#include "record/source.h"
+#include "collect/source.h"
 #include "remote/journal.h"
 
 /* No file from a device may be larger. */

@@ -155,7 +155,8 @@ void relay_close(struct relay *relay)
 
 	if (!relay->connection)
 		return;
-	connection_break(relay->connection, error_new(SONDE_ERROR_OTHER, "its job is over"));
+	connection_break(relay->connection,
+			 error_new(SONDE_ERROR_OTHER, "its measurement is over"));
 	eventfd_write(relay->closing_fd, 1);
 	join(&relay->input);
 	join(&relay->output);

@@ -33,10 +33,11 @@ struct relay {
 MUST_CHECK struct sonde_error *relay_open(struct relay *relay, struct connection *connection,
 					  const struct relay_options *options);
 
-/* Passes on those signals, the ones that have waited too. Call it once the job can take them. */
+/* Passes on those signals, the ones that have waited too. Call it once the measurement can take
+ * them. */
 MUST_CHECK struct sonde_error *relay_pass_signals(struct relay *relay);
 
-/* Returns when all the output of a job that is over has been written. */
+/* Returns when all the output of a measurement that is over has been written. */
 void relay_await_output(struct relay *relay);
 
 /* Breaks the connection, as that is what its threads wait on. */

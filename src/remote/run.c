@@ -20,9 +20,9 @@ static struct sonde_error *begin(struct remote_run *run)
 {
 	CLEANUP(wire_free) struct wire request = { 0 };
 
-	wire_job(&request, (struct job *)run->job);
+	wire_measurement(&request, (struct measurement *)run->measurement);
 	run->has_begun = true;
-	return connection_send(run->download.connection, LANE_JOB, ASK_RUN, &request);
+	return connection_send(run->download.connection, LANE_MEASUREMENT, ASK_RUN, &request);
 }
 
 static struct sonde_error *read_live(struct journal *journal, struct buffer *piece)
@@ -59,7 +59,7 @@ static void stop_recording(struct record_source *source, enum stop_extent extent
 {
 	const struct remote_run *run = run_of_source(source);
 
-	if (extent == STOP_ALL || !run->job->command)
+	if (extent == STOP_ALL || !run->measurement->plan.command)
 		connection_signal(run->download.connection, SIGTERM);
 }
 
@@ -111,13 +111,14 @@ static void init(struct remote_run *run, struct connection *connection, struct j
 }
 
 struct sonde_error *remote_run_prepare(struct remote_run *run, struct connection *connection,
-				       const struct job *job, const struct relay_options *options)
+				       const struct measurement *measurement,
+				       const struct relay_options *options)
 {
 	struct relay_options relay = *options;
 
-	init(run, connection, (struct journal){ read_live, end_live, options->notes });
-	run->job = job;
-	relay.gives_input &= job->command != NULL;
+	init(run, connection, (struct journal){ read_live, end_live, options->notes, true });
+	run->measurement = measurement;
+	relay.gives_input &= measurement->plan.command != NULL;
 	return relay_open(&run->relay, connection, &relay);
 }
 
@@ -134,9 +135,9 @@ struct sonde_error *remote_run_fetch(struct remote_run *run, struct connection *
 	run->stored_failure = strdup(failure);
 	if (!run->stored_failure)
 		return error_no_memory();
-	TRY(journal_take(&run->journal, ENTRY_JOB, &wire));
-	wire_job(&wire, &run->stored_job);
-	run->job = &run->stored_job;
+	TRY(journal_take(&run->journal, ENTRY_MEASUREMENT, &wire));
+	wire_measurement(&wire, &run->stored_measurement);
+	run->measurement = &run->stored_measurement;
 	return wire_check(&wire);
 }
 
@@ -157,6 +158,6 @@ void remote_run_close(struct remote_run *run)
 	relay_close(&run->relay);
 	record_playback_free(&run->records);
 	journal_free(&run->journal);
-	job_free(&run->stored_job);
+	measurement_free(&run->stored_measurement);
 	free(TAKE(run->stored_failure));
 }

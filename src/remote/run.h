@@ -1,6 +1,6 @@
 /*
- * A job on a device, as a source of readings or of records. It either runs now, or ran detached and
- * is being fetched. A connection serves one run.
+ * A measurement on a device, as a source of readings or of records. It either runs now, or ran
+ * detached and is being fetched. A connection serves one run.
  */
 #pragma once
 
@@ -13,26 +13,27 @@ struct remote_run {
 	struct journal journal;
 	/* Its source is for the recorder. */
 	struct record_playback records;
-	const struct job *job;
+	const struct measurement *measurement;
 
 	struct download download;
 	struct relay relay;
 	bool has_begun;
 	bool has_ended;
 	/* Of a detached run. */
-	struct job stored_job;
+	struct measurement stored_measurement;
 	char *stored_failure;
 };
 
 /*
- * @job, which must outlive @run, begins when the source is started. See relay_open() for signals.
+ * @measurement, which must outlive @run, begins when the source is started. See relay_open() for
+ * signals.
  */
 MUST_CHECK struct sonde_error *remote_run_prepare(struct remote_run *run,
 						  struct connection *connection,
-						  const struct job *job,
+						  const struct measurement *measurement,
 						  const struct relay_options *options);
 
-/* The journal and the job are then those of the detached run. */
+/* The journal and the measurement are then those of the detached run. */
 MUST_CHECK struct sonde_error *remote_run_fetch(struct remote_run *run,
 						struct connection *connection, const char *label,
 						struct notes *notes);

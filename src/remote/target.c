@@ -1,71 +1,22 @@
 #include "remote/target.h"
 
-#include <ctype.h>
-#include <strings.h>
-
-#include "base/parse.h"
-
-#define SCHEME_LENGTH (sizeof("ssh://") - 1)
-
-static struct sonde_error *not_a_target(const char *url, const char *fault)
+struct sonde_error *target_connect(struct target *target, const struct target_address *address,
+				   const struct deploy_options *options)
 {
-	return error_new(SONDE_ERROR_USAGE,
-			 "the target '%s' %s\nwrite ssh://[USER@]HOST[:PORT] or adb://[SERIAL]",
-			 url, fault);
-}
-
-/*
- * ssh may put a name into the shell command of a ProxyCommand, so names keep to plain characters.
- */
-static bool is_plain_name(const char *name, const char *punctuation)
-{
-	for (const char *next = name; *next; next++)
-		if (!isalnum((unsigned char)*next) && !strchr(punctuation, *next))
-			return false;
-	return *name && *name != '-';
-}
-
-static struct sonde_error *parse_ssh(struct target *target)
-{
-	char *at = strrchr(target->destination, '@');
-	char *host = at ? at + 1 : target->destination;
-	char *bracket = *host == '[' ? strchr(host, ']') : NULL;
-	char *rest = bracket ? bracket + 1 : strchrnul(host, ':');
-	uint64_t port;
-
-	/* An IPv6 address, which ssh takes without its brackets. */
-	if (bracket) {
-		*bracket = '\0';
-		memmove(host, host + 1, bracket - host);
-	}
-	if (*rest == ':') {
-		if (!parse_u64(rest + 1, &port) || !port || port > UINT16_MAX)
-			return not_a_target(target->url,
-					    "has no port from 1 to 65535 after its colon");
-		snprintf(target->port, sizeof(target->port), "%u", (uint16_t)port);
-		*rest = '\0';
-	}
-	if (*rest || at == target->destination || !is_plain_name(host, "._-:%+") ||
-	    !is_plain_name(target->destination, "._-:%+@"))
-		return not_a_target(target->url, "has no valid host or user");
+	TRY(connection_open(address, options, &target->connection));
+	target->remote = (struct remote_machine){ target->connection };
+	target->machine = remote_machine_use(&target->remote);
+	target->url = address->url;
 	return NULL;
 }
 
-struct sonde_error *target_parse(const char *url, struct target *target)
+void target_close(struct target *target)
 {
-	*target = (struct target){ .url = url };
-	if (strncasecmp(url, "adb://", SCHEME_LENGTH) == 0)
-		target->kind = TARGET_ADB;
-	else if (strncasecmp(url, "ssh://", SCHEME_LENGTH) != 0)
-		return not_a_target(url, "names no known transport");
+	remote_machine_free(&target->remote);
+	connection_closep(&target->connection);
+}
 
-	const char *address = url + SCHEME_LENGTH;
-	size_t length = strlen(address);
-
-	if (length && address[length - 1] == '/')
-		length--;
-	if (length >= sizeof(target->destination))
-		return not_a_target(url, "is too long");
-	memcpy(target->destination, address, length);
-	return target->kind == TARGET_SSH ? parse_ssh(target) : NULL;
+struct relay_options target_relay_options(const struct target *target, struct notes *notes)
+{
+	return (struct relay_options){ !target->is_one_of_several, STDOUT_FILENO, notes };
 }

@@ -1,22 +1,25 @@
-/* The address of a device: ssh://[USER@]HOST[:PORT] or adb://[SERIAL]. */
+/* Where something is measured: this machine, or a device at the end of a connection. */
 #pragma once
 
-#include "base/error.h"
+#include "remote/relay.h"
+#include "remote/remote_machine.h"
 
-enum target_kind {
-	TARGET_SSH,
-	TARGET_ADB,
-};
-
+/* For this machine, set @machine and leave the rest zeroed. It must not move once it is connected.
+ */
 struct target {
-	/* As typed. */
+	struct machine machine;
+	struct connection *connection;
 	const char *url;
-	enum target_kind kind;
-	/* [USER@]HOST as ssh takes it, or adb's serial. Empty for adb's only device. */
-	char destination[256];
-	/* Empty for the one that ssh would choose. */
-	char port[8];
+	/* Other devices are at work beside it, so its command gets no input. */
+	bool is_one_of_several;
+
+	struct remote_machine remote;
 };
 
-/* @target borrows @url. */
-MUST_CHECK struct sonde_error *target_parse(const char *url, struct target *target);
+MUST_CHECK struct sonde_error *target_connect(struct target *target,
+					      const struct target_address *address,
+					      const struct deploy_options *options);
+void target_close(struct target *target);
+
+/* How a command on the target's device is to reach the terminal. */
+struct relay_options target_relay_options(const struct target *target, struct notes *notes);

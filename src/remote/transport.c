@@ -26,7 +26,7 @@ enum {
 /*
  * Like git's GIT_SSH_COMMAND, $SONDE_SSH is a shell command. The arguments never become shell text.
  */
-static struct sonde_error *spell_command(const struct target *target, struct buffer *script,
+static struct sonde_error *spell_command(const struct target_address *target, struct buffer *script,
 					 string_vec *words)
 {
 	const char *ssh = getenv("SONDE_SSH");
@@ -66,7 +66,7 @@ static void shield_from_stops(enum target_kind kind)
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
 }
 
-struct sonde_error *transport_open(struct transport *transport, const struct target *target)
+struct sonde_error *transport_open(struct transport *transport, const struct target_address *target)
 {
 	CLEANUP(buffer_free) struct buffer script = { 0 };
 	CLEANUP(vec_free) string_vec words = { 0 };

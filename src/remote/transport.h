@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "base/buffer.h"
-#include "remote/target.h"
+#include "remote/target_address.h"
 
 /* A zeroed one is closed. */
 struct transport {
@@ -17,7 +17,7 @@ struct transport {
 
 /* Call it on the main thread: the program is ended when the calling thread ends. */
 MUST_CHECK struct sonde_error *transport_open(struct transport *transport,
-					      const struct target *target);
+					      const struct target_address *target);
 
 /* Appends the last lines that the program and the device wrote to standard error. */
 void transport_last_words(const struct transport *transport, struct buffer *words);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "binary/source.h"
+#include "binary/dwarf/source.h"
 #include "replay/site.h"
 
 struct inlining_binary {

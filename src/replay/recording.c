@@ -6,9 +6,9 @@
 
 #include "base/file.h"
 #include "binary/binary.h"
-#include "binary/store.h"
-#include "pack/pack.h"
-#include "perfdata/ordered_reader.h"
+#include "perfdata/file/ordered_reader.h"
+#include "store/pack.h"
+#include "store/store.h"
 
 static bool carries_names(const struct meta *meta)
 {
@@ -144,4 +144,31 @@ struct sonde_error *recording_next_sample(struct recording *recording, struct sa
 		TRY_WRAP(record_decode_sample(recording->meta, &record, sample), "%s",
 			 reader_name(recording->reader));
 	return NULL;
+}
+
+/* Looks at the start of a file or a pipe, and leaves it there to be read. */
+static ssize_t peek(int fd, char *bytes, size_t size_bytes)
+{
+	ssize_t got = pread(fd, bytes, size_bytes, 0);
+	int copy[2];
+
+	if (got >= 0 || errno != ESPIPE || pipe2(copy, O_CLOEXEC) < 0)
+		return got;
+	got = tee(fd, copy[1], size_bytes, 0);
+	if (got > 0)
+		got = read(copy[0], bytes, got);
+	close(copy[0]);
+	close(copy[1]);
+	return got;
+}
+
+bool recording_recognise(int fd)
+{
+	char start[8];
+	ssize_t got = peek(fd, start, sizeof(start));
+
+	if (got <= 0)
+		return got < 0 && errno == EISDIR;
+	return memcmp(start, "PERFILE2", got) == 0 || memcmp(start, "2ELIFREP", got) == 0 ||
+	       memcmp(start, "PERFFILE", got) == 0 || pack_recognise(fd);
 }

@@ -1,8 +1,8 @@
 /* An open recording: its reader, its binaries and its replay, tied together. */
 #pragma once
 
-#include "binary/file_set.h"
 #include "replay/replay.h"
+#include "store/file_set.h"
 
 struct recording_options {
 	/* A recording or a pack. "-" is standard input. */
@@ -38,6 +38,9 @@ struct recording {
 	struct ordered_reader *ordered;
 	uint64_t delivered;
 };
+
+/* Whether @fd starts as a recording or a pack does. Nothing is taken from a pipe. */
+bool recording_recognise(int fd);
 
 MUST_CHECK struct sonde_error *recording_open(const struct recording_options *options,
 					      struct recording **recording);

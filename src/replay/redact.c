@@ -7,9 +7,9 @@
 #include "base/file.h"
 #include "base/temporary.h"
 #include "perfdata/build.h"
+#include "perfdata/file/reader.h"
+#include "perfdata/file/writer.h"
 #include "perfdata/flatten.h"
-#include "perfdata/reader.h"
-#include "perfdata/writer.h"
 #include "replay/command_line.h"
 #include "replay/stack.h"
 

@@ -205,6 +205,7 @@ static struct sonde_error *apply_kernel_symbol(struct replay *replay, const stru
 		return NULL;
 	TRY(intern_string(&replay->strings, name, &mapping.path));
 	mapping.dso = mapping.path;
+	mapping.type = frame_type_decode(mapping.start, flags);
 	return add_mapping(replay, KERNEL_ID, &mapping, moment);
 }
 

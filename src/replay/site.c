@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "runtime/runtime.h"
+
 struct site site_locate(const struct task *task, const struct stack_address *address,
 			uint64_t time_ns)
 {
@@ -15,10 +17,13 @@ struct site site_locate(const struct task *task, const struct stack_address *add
 	site.dso = mapping->dso;
 	site.binary = mapping->binary;
 	site.is_function = mapping->is_function;
+	site.type = mapping->type;
 	site.address = ip - mapping->start + mapping->file_offset;
 	if (site.binary &&
 	    binary_address(site.binary, ip, mapping->start, mapping->file_offset, &site.address))
 		site.symbol = binary_find_symbol(site.binary, site.address, time_ns);
+	if (site.symbol && site.symbol->flags & SYMBOL_JIT && runtime_interprets(site.symbol->name))
+		site.type.kind = FRAME_INTERPRETED;
 	/* A module's addresses change with each load, and its offsets do not. */
 	if (!site.symbol && site.binary && binary_get_kind(site.binary) == BINARY_MODULE)
 		site.address = ip - mapping->start;
@@ -29,7 +34,7 @@ void site_append_name(const struct site *site, struct buffer *name)
 {
 	if (site->symbol)
 		symbol_demangle(site->symbol, DEMANGLE_NAME, name);
-	else if (site->dso && !site->is_function)
+	else if (site->dso && !site->is_function && site->type.kind != FRAME_MARKER)
 		buffer_printf(name, "%s+0x%" PRIx64, site->dso, site->address);
 	else
 		buffer_append_string(name, site_dso(site));

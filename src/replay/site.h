@@ -5,7 +5,6 @@
 #include "replay/stack.h"
 
 #define UNKNOWN_NAME "[unknown]"
-/* Stands for the callers that a stack lacks. */
 #define TRUNCATED_NAME "[truncated]"
 
 struct site {
@@ -18,7 +17,24 @@ struct site {
 	bool in_kernel;
 	/* The mapping is one function, and @dso is its name. */
 	bool is_function;
+	struct frame_type type;
+	/* As in struct stack_address. Both are 0 unless they are wanted. */
+	bool is_return;
+	uint64_t recorded_address;
 };
+
+static inline uint64_t hash_site(struct site site)
+{
+	return hash_combine(hash_u64((uintptr_t)site.symbol ^ (uintptr_t)site.dso << 16),
+			    site.address ^ site.recorded_address << 1);
+}
+
+static inline bool equal_site(struct site a, struct site b)
+{
+	return a.address == b.address && a.symbol == b.symbol && a.binary == b.binary &&
+	       a.dso == b.dso && a.in_kernel == b.in_kernel &&
+	       a.recorded_address == b.recorded_address && a.is_return == b.is_return;
+}
 
 /* @time_ns picks among the pieces of JIT code that one address has held. */
 struct site site_locate(const struct task *task, const struct stack_address *address,

@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "perfdata/frame.h"
 
 struct binary;
 
@@ -20,6 +21,7 @@ struct mapping {
 	bool in_kernel;
 	/* The kernel announced it as one function, whose name is @path: a BPF program, say. */
 	bool is_function;
+	struct frame_type type;
 	/* Null for memory that holds no code. */
 	struct binary *binary;
 	/* Stands for the file, if other processes see what is written here. Otherwise 0. */

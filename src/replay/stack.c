@@ -2,7 +2,7 @@
 
 #include "base/parallel.h"
 #include "binary/binary.h"
-#include "unwind/unwind.h"
+#include "runtime/runtime.h"
 
 struct stack_walker {
 	const struct meta *meta;
@@ -111,9 +111,12 @@ static struct sonde_error *split_chain(struct stack *stack, const struct sample 
 	return NULL;
 }
 
-bool stack_describe_mapping(const struct mapping *mapping, struct unwind_mapping *found)
+static bool describe_mapping(void *context, uint64_t address, struct unwind_mapping *found)
 {
-	if (!mapping || !mapping->binary)
+	const struct stack_copy *copy = context;
+	const struct mapping *mapping = copy->find_mapping(copy->context, address);
+
+	if (!mapping || !mapping->binary || mapping->in_kernel)
 		return false;
 
 	enum binary_kind kind = binary_get_kind(mapping->binary);
@@ -127,9 +130,32 @@ bool stack_describe_mapping(const struct mapping *mapping, struct unwind_mapping
 	return true;
 }
 
-static bool find_mapping(void *context, uint64_t address, struct unwind_mapping *found)
+struct sonde_error *stack_copy_unwind(const struct stack_copy *copy, struct unwinder *unwinder,
+				      struct unwind_chain *chain)
 {
-	return stack_describe_mapping(space_find(context, address), found);
+	const struct sample *sample = copy->sample;
+	struct unwind_sample state = {
+		.arch = copy->arch,
+		.register_abi = sample->user_registers.abi,
+		.register_mask = copy->attr->sample_regs_user,
+		.registers = sample->user_registers.values.bytes,
+		.swap = sample->user_registers.values.swap,
+		.has_only_pc_and_sp = copy->has_only_pc_and_sp,
+		.stack = sample->user_stack,
+		.stack_bytes = sample->user_stack_bytes,
+		.kernel_chain = copy->kernel_chain.bytes,
+		.kernel_chain_count = copy->kernel_chain.count,
+		.find_mapping = describe_mapping,
+		.context = (void *)copy,
+		.is_called_by_trampoline = runtime_calls_by_trampoline,
+	};
+
+	return unwinder_walk(unwinder, &state, chain);
+}
+
+static const struct mapping *find_in_space(void *space, uint64_t address)
+{
+	return space_find(space, address);
 }
 
 static struct sonde_error *unwind_copy(struct stack_walker *walker, const struct sample *sample,
@@ -139,19 +165,12 @@ static struct sonde_error *unwind_copy(struct stack_walker *walker, const struct
 	/* A recording that does not say is unfinished, and most likely read where it was made. */
 	const struct arch *arch =
 		walker->meta->arch ? arch_from_name(walker->meta->arch) : arch_host();
-	struct unwind_sample state = {
-		.arch = arch,
-		.register_abi = sample->user_registers.abi,
-		.register_mask = attr->sample_regs_user,
-		.registers = sample->user_registers.values.bytes,
-		.swap = sample->user_registers.values.swap,
-		.stack = sample->user_stack,
-		.stack_bytes = sample->user_stack_bytes,
-		.kernel_chain = chain->user.bytes,
-		.kernel_chain_count = chain->user.count,
-		.find_mapping = find_mapping,
-		.context = (void *)task->user_space,
-	};
+	struct stack_copy copy = { arch,
+				   sample,
+				   attr,
+				   chain->user,
+				   .find_mapping = find_in_space,
+				   .context = (void *)task->user_space };
 	struct unwind_chain unwound;
 
 	if (!arch_sample_registers(arch)) {
@@ -162,7 +181,7 @@ static struct sonde_error *unwind_copy(struct stack_walker *walker, const struct
 	}
 	if (!walker->unwinder)
 		TRY(unwinder_new(walker->notes, &walker->unwinder));
-	TRY(unwinder_walk(walker->unwinder, &state, &unwound));
+	TRY(stack_copy_unwind(&copy, walker->unwinder, &unwound));
 	chain->user = (struct words){ (const uint8_t *)unwound.addresses, unwound.count };
 	chain->truncated = unwound.end != UNWIND_ROOT;
 	return NULL;

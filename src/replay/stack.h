@@ -5,6 +5,7 @@
 #pragma once
 
 #include "replay/replay.h"
+#include "unwind/unwind.h"
 
 struct stack_address {
 	/* As recorded. */
@@ -26,10 +27,23 @@ struct stack {
 	bool truncated;
 };
 
-struct unwind_mapping;
+/* A sample with a copy of the stack, and what it takes to unwind that. */
+struct stack_copy {
+	const struct arch *arch;
+	const struct sample *sample;
+	const struct perf_event_attr *attr;
+	/* The user's part of the sample's call chain. */
+	struct words kernel_chain;
+	/* As in struct unwind_sample. */
+	bool has_only_pc_and_sp;
+	/* Yields the process's mapping at @address, or null. */
+	const struct mapping *(*find_mapping)(void *context, uint64_t address);
+	void *context;
+};
 
-/* Puts @mapping in the unwinder's terms, unless it is null or holds no code. */
-bool stack_describe_mapping(const struct mapping *mapping, struct unwind_mapping *found);
+MUST_CHECK struct sonde_error *stack_copy_unwind(const struct stack_copy *copy,
+						 struct unwinder *unwinder,
+						 struct unwind_chain *chain);
 
 /* One for each thread of sonde. It caches unwind rules. */
 struct stack_walker;

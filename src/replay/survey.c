@@ -2,7 +2,7 @@
 
 #include "base/parallel.h"
 #include "binary/binary.h"
-#include "perfdata/reader.h"
+#include "perfdata/file/reader.h"
 
 /* Small enough to share out evenly, and to keep little of the file in memory. */
 enum {
@@ -134,4 +134,19 @@ struct sonde_error *survey_recording(struct recording *recording, struct survey 
 void survey_free(struct survey *survey)
 {
 	vec_free(&survey->stretches);
+}
+
+struct sonde_error *survey_ahead(const struct recording *recording, struct recording **result)
+{
+	CLEANUP(recording_closep) struct recording *ahead = calloc(1, sizeof(*ahead));
+	CLEANUP(survey_free) struct survey survey = { 0 };
+
+	if (!ahead)
+		return error_no_memory();
+	TRY(reader_open_again(recording->reader, &ahead->reader));
+	ahead->meta = reader_meta(ahead->reader);
+	TRY(replay_new(ahead->meta, NULL, &ahead->replay));
+	TRY(survey_recording(ahead, &survey));
+	*result = TAKE(ahead);
+	return NULL;
 }

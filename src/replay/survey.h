@@ -26,3 +26,10 @@ struct survey {
 MUST_CHECK struct sonde_error *survey_recording(struct recording *recording, struct survey *survey);
 
 void survey_free(struct survey *survey);
+
+/*
+ * Yields a recording that has been surveyed, and has no binaries, with the same input as
+ * @recording. It tells a reader that is still on its way what is to come.
+ */
+MUST_CHECK struct sonde_error *survey_ahead(const struct recording *recording,
+					    struct recording **ahead);

@@ -2,43 +2,17 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/jit_file.h"
-#include "event/words.h"
+#include "base/words.h"
+#include "os/jit_file.h"
 #include "os/process.h"
-#include "runtime/node_litter.h"
-
-#define JAVA_FLAG "PreserveFramePointer"
-#define PYTHON_SWITCH "PYTHONPERFSUPPORT"
-#define OPT_OUT " (--no-runtime-support turns that off)"
+#include "runtime/runtime.h"
 
 enum {
 	/* As much of a "#!" line as the kernel reads. */
 	SCRIPT_LINE_BYTES = 256,
-};
-
-/* A command, with a script's "#!" line put in its place. */
-struct invocation {
-	string_vec words;
-	size_t program_index;
-};
-
-struct runtime {
-	/* A command or an environment that holds one of these has chosen for itself. */
-	const char *own_choices[3];
-	/* Null if nothing can be added without harm. */
-	struct sonde_error *(*prepare)(struct invocation *invocation,
-				       struct runtime_launch *launch);
-	/* If that would do harm here and now, the warning to give instead. May be null. */
-	const char *(*find_obstacle)(const string_vec *words);
-	const char *notice;
-	/* For a process that runs without that. */
-	const char *lack, *remedy;
-	bool needs_file;
 };
 
 static struct sonde_error *keep_list(struct arena *arena, string_vec *words, char *const **list)
@@ -46,89 +20,6 @@ static struct sonde_error *keep_list(struct arena *arena, string_vec *words, cha
 	TRY(vec_push(words, NULL));
 	*list = arena_copy(arena, words->items, words->count * sizeof(*words->items));
 	return *list ? NULL : error_no_memory();
-}
-
-/* On the command line the flags would be in process.execArgv, which a Worker then refuses. */
-static struct sonde_error *prepare_node(struct invocation *invocation UNUSED,
-					struct runtime_launch *launch)
-{
-	CLEANUP(vec_free) string_vec variables = { 0 };
-	const char *own = getenv("NODE_OPTIONS");
-	const char *options = arena_printf(&launch->arena, "NODE_OPTIONS=" NODE_NAMING_FLAGS "%s%s",
-					   own ? " " : "", own ?: "");
-
-	TRY(options ? vec_push(&variables, options) : error_no_memory());
-	launch->leaves_litter = true;
-	return keep_list(&launch->arena, &variables, &launch->environment);
-}
-
-static const char *find_node_obstacle(const string_vec *words)
-{
-	struct statfs folder;
-
-	vec_for_each (word, words)
-		if (strstr(*word, "--snapshot-blob") || strstr(*word, "--build-snapshot"))
-			return "JavaScript functions will have no names, because a startup snapshot "
-			       "loads only with the flags that it was built with\n"
-			       "build it and run it with " NODE_NAMING_FLAGS;
-	/* Root passes access() even in /proc and /sys. */
-	if (access(".", W_OK) == 0 && statfs(".", &folder) == 0 &&
-	    folder.f_type != PROC_SUPER_MAGIC && folder.f_type != SYSFS_MAGIC)
-		return NULL;
-	return "JavaScript functions will have no names, because Node.js would print a log that it "
-	       "cannot create in this folder\n"
-	       "run it from a folder that you can write, or as: node " NODE_NAMING_FLAGS
-	       " --no-logfile-per-isolate --logfile=/dev/null";
-}
-
-static struct sonde_error *prepare_java(struct invocation *invocation,
-					struct runtime_launch *launch)
-{
-	const char *flag = "-XX:+" JAVA_FLAG;
-
-	TRY(vec_splice(&invocation->words, invocation->program_index + 1, 0, &flag, 1));
-	return keep_list(&launch->arena, &invocation->words, &launch->argv);
-}
-
-static const struct runtime node = {
-	{ "perf-basic-prof" },
-	prepare_node,
-	find_node_obstacle,
-	"running Node.js with --perf-basic-prof in NODE_OPTIONS to name its functions" OPT_OUT,
-	"is Node.js, and does not write the names of its functions",
-	"Restart it as: node " NODE_NAMING_FLAGS " SCRIPT",
-	.needs_file = true,
-};
-
-static const struct runtime java = {
-	{ JAVA_FLAG },
-	prepare_java,
-	.notice = "running Java with -XX:+" JAVA_FLAG " to get whole stacks" OPT_OUT,
-	"is Java without frame pointers, so most of its stacks will be truncated",
-	"Restart it with -XX:+" JAVA_FLAG,
-};
-
-/* Its trampolines use the C stack, and so make deep recursion fail and small threads crash. */
-static const struct runtime python = {
-	{ PYTHON_SWITCH "=", "-Xperf" },
-	.lack = "is Python, so the profile shows the interpreter's functions and not the program's",
-	.remedy =
-		"Python 3.12 and later name them under " PYTHON_SWITCH "=1, which slows calls and "
-		"can break deep recursion",
-	.needs_file = true,
-};
-
-static const struct runtime *runtime_of(const char *program)
-{
-	const char *name = path_last_part(program);
-
-	if (strcmp(name, "node") == 0 || strcmp(name, "nodejs") == 0)
-		return &node;
-	if (strcmp(name, "java") == 0)
-		return &java;
-	if (strcmp(name, "python") == 0 || text_starts_with(name, "python3"))
-		return strchr(name, '-') && !text_ends_with(name, "-dbg") ? NULL : &python;
-	return NULL;
 }
 
 static bool is_program(const char *path)
@@ -221,37 +112,50 @@ static bool has_own_choice(const struct runtime *runtime, const char *const *wor
 static void invocation_free(struct invocation *invocation)
 {
 	vec_free(&invocation->words);
+	vec_free(&invocation->variables);
+}
+
+static struct sonde_error *apply(const struct runtime *runtime, struct invocation *invocation,
+				 struct runtime_launch *launch)
+{
+	size_t word_count = invocation->words.count;
+
+	launch->notice = runtime->notice;
+	launch->leaves_litter = runtime->leaves_litter;
+	TRY(runtime->prepare(invocation));
+	if (invocation->words.count > word_count)
+		TRY(keep_list(&launch->arena, &invocation->words, &launch->argv));
+	return keep_list(&launch->arena, &invocation->variables, &launch->environment);
 }
 
 struct sonde_error *runtime_prepare_launch(char *const *argv, struct notes *notes,
 					   struct runtime_launch *launch)
 {
 	const char *const *command = (const char *const *)argv;
-	CLEANUP(invocation_free) struct invocation invocation = { 0 };
+	CLEANUP(invocation_free) struct invocation invocation = { .arena = &launch->arena };
 	string_vec *words = &invocation.words;
 
 	*launch = (struct runtime_launch){ argv };
-	if (!runtime_of(argv[0]))
+	if (!runtime_of_program(argv[0]))
 		TRY(expand_script(&launch->arena, argv[0], words));
 	TRY(append_list(words, command + (words->count > 0)));
 	invocation.program_index = program_index(words);
 
 	const char *program = words->items[invocation.program_index];
-	const struct runtime *runtime = runtime_of(program);
+	const struct runtime *runtime = runtime_of_program(program);
 
 	if (!runtime || has_own_choice(runtime, command) ||
 	    has_own_choice(runtime, (const char *const *)environ))
 		return NULL;
 
-	const char *obstacle = runtime->find_obstacle ? runtime->find_obstacle(words) : NULL;
+	const char *obstacle = runtime->find_obstacle ? runtime->find_obstacle(&invocation) : NULL;
 
 	if (obstacle) {
 		notes_warn(notes, "%s", obstacle);
 		return NULL;
 	}
-	launch->notice = runtime->notice;
 	if (runtime->prepare)
-		return runtime->prepare(&invocation, launch);
+		return apply(runtime, &invocation, launch);
 	notes_warn(notes, "%s %s\n%s", path_last_part(program), runtime->lack, runtime->remedy);
 	return NULL;
 }
@@ -281,7 +185,7 @@ void runtime_check_attached(pid_t pid, struct notes *notes)
 	if (readlink(link, program, sizeof(program) - 1) < 0)
 		return;
 
-	const struct runtime *runtime = runtime_of(program);
+	const struct runtime *runtime = runtime_of_program(program);
 
 	if (runtime && !(runtime->needs_file ? jit_process_writes_names(pid)
 					     : was_started_with_choice(runtime, pid)))

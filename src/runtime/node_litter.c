@@ -9,8 +9,8 @@
 #include "base/intern.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "binary/jit_file.h"
-#include "binary/mapping_path.h"
+#include "os/jit_file.h"
+#include "os/mapping_path.h"
 #include "os/process.h"
 
 enum {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "event/machine_local.h"
 #include "event/open.h"
 #include "event/parse.h"
 

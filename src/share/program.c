@@ -5,7 +5,7 @@
 #include <errno.h>
 
 #include "base/dynlib.h"
-#include "event/rights.h"
+#include "os/rights.h"
 
 #define LIBBPF_FUNCTIONS(X)             \
 	X(bpf_map__fd)                  \

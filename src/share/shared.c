@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "count/scale.h"
 #include "count/siblings.h"
+#include "event/machine_local.h"
 #include "event/parse.h"
 #include "share/tracker.h"
 

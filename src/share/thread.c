@@ -6,6 +6,7 @@
 #include "count/scale.h"
 #include "count/self.h"
 #include "count/siblings.h"
+#include "event/machine_local.h"
 #include "event/parse.h"
 #include "share/seat.h"
 #include "share/session.h"

@@ -1,8 +1,8 @@
 #include "share/tracker.h"
 
 #include "base/file.h"
-#include "event/cgroup.h"
 #include "event/parse.h"
+#include "os/cgroup.h"
 
 void tracker_stop(struct tracker *tracker)
 {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "arch/arch.h"
-#include "binary/frame_index.h"
+#include "binary/elf/frame_index.h"
 
 enum location_kind {
 	LOCATION_UNCHANGED,

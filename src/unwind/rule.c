@@ -227,7 +227,7 @@ static enum arch_mode_hint mode_hint(const struct site *site)
 	return symbol->flags & SYMBOL_THUMB ? ARCH_MODE_ALTERNATE : ARCH_MODE_NATIVE;
 }
 
-static struct arch_outlook look_ahead(const struct site *site, bool stop_at_call)
+static struct arch_stack_effect look_ahead(const struct site *site, bool stop_at_call)
 {
 	struct arch_code code = {
 		.read = read_code,
@@ -240,21 +240,21 @@ static struct arch_outlook look_ahead(const struct site *site, bool stop_at_call
 	return site->arch->unwind->look_ahead(&code, stop_at_call);
 }
 
-static bool draft_from_outlook(const struct site *site, const struct arch_outlook *outlook,
-			       struct draft *draft)
+static bool draft_from_effect(const struct site *site, const struct arch_stack_effect *stack_effect,
+			      struct draft *draft)
 {
 	const struct arch_unwind *unwind = site->arch->unwind;
 
-	if (outlook->event != ARCH_EVENT_RETURN)
+	if (stack_effect->event != ARCH_EVENT_RETURN)
 		return false;
 	draft->row = (struct row){
-		.cfa = location_is_register(outlook->base, outlook->sp_offset),
+		.cfa = location_is_register(stack_effect->base, stack_effect->sp_offset),
 		.return_register = unwind->link == ARCH_NO_REGISTER ? unwind->pc : unwind->link,
 	};
 	for (size_t number = 0; number < unwind->register_count; number++)
-		if (outlook->restored >> number & 1)
-			draft->row.registers[number] =
-				location_at_cfa(outlook->offsets[number] - outlook->sp_offset);
+		if (stack_effect->restored >> number & 1)
+			draft->row.registers[number] = location_at_cfa(
+				stack_effect->offsets[number] - stack_effect->sp_offset);
 	draft->rule->needs_proof = true;
 	return true;
 }
@@ -270,20 +270,20 @@ static bool draft_from_exidx(const struct site *site, struct draft *draft)
 		return false;
 	draft->rule->needs_proof = true;
 	if (site->key.is_exact) {
-		struct arch_outlook outlook = look_ahead(site, true);
+		struct arch_stack_effect stack_effect = look_ahead(site, true);
 
-		if (outlook.event == ARCH_EVENT_CALL && cfa->source == outlook.base)
-			cfa->offset += outlook.sp_offset;
-		draft_from_outlook(site, &outlook, draft);
+		if (stack_effect.event == ARCH_EVENT_CALL && cfa->source == stack_effect.base)
+			cfa->offset += stack_effect.sp_offset;
+		draft_from_effect(site, &stack_effect, draft);
 	}
 	return true;
 }
 
 static bool draft_from_code(const struct site *site, struct draft *draft)
 {
-	struct arch_outlook outlook = look_ahead(site, false);
+	struct arch_stack_effect stack_effect = look_ahead(site, false);
 
-	return draft_from_outlook(site, &outlook, draft);
+	return draft_from_effect(site, &stack_effect, draft);
 }
 
 static void draft_frame_pointer(const struct site *site, struct draft *draft)

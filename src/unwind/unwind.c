@@ -2,7 +2,6 @@
 
 #include <linux/perf_event.h>
 
-#include "base/text.h"
 #include "binary/binary.h"
 #include "unwind/frames.h"
 
@@ -311,23 +310,25 @@ static void search_for_record(struct walk *walk, struct frame *frame)
 	}
 }
 
-/* CPython names its functions to profilers through trampolines that, on x86, keep no record. */
-static bool is_python_trampoline(struct walk *walk, const struct frame *frame)
+/* Interpreters name their functions to profilers through code that, on x86, keeps no record. */
+static bool is_trampoline(struct walk *walk, const struct frame *frame)
 {
-	if (frame->is_exact || frame->fp == frame->sp || walk->unwind->link != ARCH_NO_REGISTER ||
-	    frame[-1].rule->kind != RULE_LOCATIONS ||
+	const struct unwind_sample *sample = walk->frames.sample;
+
+	if (!sample->is_called_by_trampoline || frame->is_exact || frame->fp == frame->sp ||
+	    walk->unwind->link != ARCH_NO_REGISTER || frame[-1].rule->kind != RULE_LOCATIONS ||
 	    !find_mapping(walk, frame->pc - 1)->is_anonymous)
 		return false;
 
 	uint64_t address;
 	const struct symbol *symbol = find_symbol(walk, frame - 1, &address);
 
-	return symbol && text_starts_with(symbol->name, "_PyEval_EvalFrameDefault");
+	return symbol && sample->is_called_by_trampoline(symbol->name);
 }
 
 static bool leave_without_table(struct walk *walk, const struct frame *frame, struct frame *caller)
 {
-	if (is_python_trampoline(walk, frame))
+	if (is_trampoline(walk, frame))
 		return leave_frameless(walk, frame, 1, caller);
 
 	bool has_record = leave_by_record(walk, frame, caller);

@@ -49,6 +49,9 @@ struct unwind_sample {
 
 	unwind_find_mapping *find_mapping;
 	void *context;
+	/* Optional: whether generated code that calls this function has pushed one word, and no
+	 * more. */
+	bool (*is_called_by_trampoline)(const char *function);
 };
 
 enum unwind_end {

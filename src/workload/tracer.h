@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "event/machine.h"
+#include "os/machine.h"
 #include "workload/tracee.h"
 #include "workload/workload.h"
 

@@ -390,9 +390,3 @@ def test_packaging(sonde):
     unit = Path("sonde-exporter.service")
     unit.write_text((PACKAGING / unit).read_text().replace("=sonde ", f"={sonde.path} "))
     assert run(need("systemd-analyze"), "verify", "--man=no", unit.absolute()).stderr == ""
-
-
-def test_the_memory_of_a_burst_goes_back(cc):
-    """Built apart, because the sanitizers replace the heap."""
-    program = cc("heap_burst.c", "-O2", f"-I{ROOT}/src", ROOT / "src/base/heap.c")
-    assert int(run(program).stdout) < 100

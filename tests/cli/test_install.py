@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support.named_profile import profile
 from support.tools import ROOT, Sonde, need, run
 
 PAGES = 1000
@@ -88,6 +89,22 @@ def test_a_program_builds_with_pkg_config(prefix, compiler, source, static):
     check_program("./a.out", prefix)
 
 
+@pytest.mark.parametrize("compiler", [("gcc",), ("g++", "-x", "c++")])
+def test_the_example_that_reads_recordings_builds_with_pkg_config(prefix, compiler):
+    flags = run("pkg-config", "--cflags", "--libs", "sonde-recording",
+                env={**os.environ, "PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}).stdout
+    run(need(compiler[0]), *compiler[1:], "-Wall", "-Wextra", "-pedantic", "-Werror",
+        ROOT / "examples/print_samples.c", *shlex.split(flags))
+    profile("perf.data", {"main;work": 2}, period=5)
+    printed = run("./a.out", env={"LD_LIBRARY_PATH": prefix / "lib"}).stdout
+    assert printed == "1 perf.data 1/1 cpu-clock:HG 5\n\twork\n\tmain\n" * 2
+
+
+def test_libsonde_needs_only_the_c_library(prefix):
+    needed = re.findall(r"NEEDED.*\[(\w+)", run("readelf", "-d", prefix / "lib/libsonde.so").stdout)
+    assert set(needed) <= {"libc", "libm", "ld"}
+
+
 def test_a_program_builds_with_cmake(prefix):
     Path("main.cc").write_text(PROGRAM)
     Path("CMakeLists.txt").write_text("""
@@ -105,8 +122,14 @@ def test_a_program_builds_with_cmake(prefix):
 
 
 def test_the_libraries_export_what_the_headers_declare(prefix):
-    headers = "".join(path.read_text() for path in (prefix / "include/sonde").iterdir())
-    declared = set(re.findall(r"^SONDE_API [^(]*?(\w+)\(", headers, re.MULTILINE))
+    def declared_in(*headers):
+        return {name for header in headers
+                for name in re.findall(r"^SONDE_API [^(]*?(\w+)\(", header.read_text(), re.M)}
+
+    for_recordings = declared_in(prefix / "include/sonde/recording.h")
+    declared = declared_in(*(prefix / "include/sonde").iterdir()) - for_recordings
+    exported = run("nm", "-D", "--defined-only", prefix / "lib/libsonde-recording.so").stdout
+    assert set(re.findall(r" [^A] (\w+)@@", exported)) == for_recordings
     shared = run("nm", "-D", "--defined-only", prefix / "lib/libsonde.so").stdout
     static = run("nm", "-g", "--defined-only", prefix / "lib/libsonde.a").stdout
     assert set(re.findall(r" [^A] (\S+)", shared)) == {f"{name}@@SONDE_0.1" for name in declared}

@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 
 from support import perfdata, traced
-from support.manual import (EXAMPLES, FENCED, PAGES, check_outcome, examples, named_commands,
-                            prose_and_code)
+from support.manual import (EXAMPLES, FENCED, PAGES, PRINTED, PRINTED_ON_DEVICE, check_outcome,
+                            check_shape, examples, named_commands, printed_blocks, prose_and_code)
 from support.memory import simulate
+from support.named_profile import profile
 from support.remote import wait_until
 from support.terminal import Terminal
 from support.timelines import branch
@@ -124,6 +125,60 @@ def test_example(workplace, line):
     else:
         check_outcome(line, *run_line(line, rule.endless))
     run("sh", "-ec", rule.after)
+
+
+LOOP = """.type sum, @function
+sum: addl weights(%rip), %eax; jne sum
+.rept 40; incl %eax; .endr
+last: jmp flush
+.size sum, . - sum
+.type flush, @function
+flush: ret
+.size flush, 1
+.data
+.type weights, @object
+weights: .long 0
+.size weights, 4
+"""
+
+
+def write_inputs_to_print():
+    Path("loop.s").write_text(LOOP)
+    run(need("clang"), "--target=x86_64-linux-gnu", "-g", "-nostdlib", "-static", "-fuse-ld=lld",
+        "-Wl,-Ttext=0x401000,-e,0", "loop.s", "-o", "loop")
+    recording = perfdata.Recording().event()
+    recording.mmap(1, 0x401000, 0x1000, str(Path("loop").resolve()), offset=0x1000)
+    for offset in (0, 0, 0, 88):
+        recording.sample(1, 0x401000 + offset, 1)
+    recording.save("loop.data")
+    profile("few.data", {"main;first;touch": 200, "main;descend": 500})
+    profile("more.data", {"main;first;touch": 600, "main;descend": 520})
+    Path("calls.txt").write_text(
+        branch(1, "call", "main+1", "brk") + branch(2, "syscall", "brk+1", "")
+        + branch(3, "tr strt", "", "brk+3") + branch(4, "return", "brk+9", "main+6"))
+    profile("many.data", {"main": 2000, "first": 10, "second": 10})
+
+
+@pytest.mark.parametrize("key", sorted(set(PRINTED) - {*PRINTED_ON_DEVICE, ("top.md", "*Self")}),
+                         ids=str)
+def test_printed_output_has_the_shape_that_is_shown(workplace, key):
+    write_inputs_to_print()
+    check_shape(key, run("sh", "-ec", f"exec 2>&1; {PRINTED[key][0]}").stdout)
+
+
+def test_the_terminal_has_the_shape_that_is_shown(workplace):
+    key = ("top.md", "*Self")
+    profile("perf.data", {"main;first;touch": 600, "main;descend;touch": 500, "main": 1}, lost=1)
+    with Terminal() as terminal:
+        terminal.start("sh", "-c", PRINTED[key][0])
+        terminal.wait_for("q quit")
+        terminal.press("Enter")
+        check_shape(key, terminal.wait_for("<- descend").string)
+
+
+def test_every_block_of_printed_output_is_checked():
+    assert [(page, lines[0]) for page, lines in printed_blocks() if not any(
+        page == name and word in "\n".join(lines) for name, word in PRINTED)] == []
 
 
 def test_every_example_has_a_rule():

@@ -263,9 +263,7 @@ def test_other_recordings_are_explained(sonde):
     assert "no field next_pid" in sonde("sched", "timehist", "-i", machine.save(), status=1).stderr
 
 
-def test_damage_never_crashes(sonde, monkeypatch):
-    # libtraceevent leaks a few bytes when it gives up on a format.
-    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+def test_damage_never_crashes(sonde):
     whole, dice = story().file_bytes(), random.Random(1)
     for _ in range(30):
         data = bytearray(whole)

@@ -331,7 +331,7 @@ def frame(lane, kind, payload=b"", size=None, compressed=0):
     (b"", "nothing came for 0.5 s"),
 ], ids=["text", "huge", "lane", "zstd", "flood", "silence"])
 def test_a_device_that_talks_nonsense(sonde, monkeypatch, answer, words):
-    Path("answer").write_bytes(b"@sonde-agent@ ready 1\n" + answer)
+    Path("answer").write_bytes(b"@sonde-agent@ ready 2\n" + answer)
     monkeypatch.setenv("SONDE_SSH", "cat answer; exec cat 3>&1 >/dev/null #")
     monkeypatch.setenv("SONDE_REMOTE_TIMEOUT", "0.5")
     for command in (("stat", *TARGET, "true"), ("doctor", *TARGET)):

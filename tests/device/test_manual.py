@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from support.manual import EXAMPLES, check_outcome, code_blocks, examples
+from support.manual import (EXAMPLES, PRINTED, PRINTED_ON_DEVICE, check_outcome, check_shape,
+                            code_blocks, examples)
 from support.tools import ROOT
 
 pytestmark = pytest.mark.device
@@ -65,6 +66,7 @@ def snippet(line):
 def outcomes(device):
     app = device.cc("example_app.c", "-O1", "-DWORK=100000", name="app")
     return device.run({name: f"{WITH_LEADER}./{name}" for name in C_BLOCKS}
+                      | {key[0]: PRINTED[key][0] for key in PRINTED_ON_DEVICE}
                       | {line: snippet(line) for line in examples(on_device=True)},
                       put=[app, ROOT / "build/agents/sonde-agent-arm64",
                            *(build_block(device, name) for name in C_BLOCKS)])
@@ -83,3 +85,8 @@ def test_block_of_c(outcomes, name):
 def test_example(outcomes, line):
     outcome = outcomes[line]
     check_outcome(line, outcome.status, outcome.stdout + outcome.stderr)
+
+@pytest.mark.parametrize("key", PRINTED_ON_DEVICE, ids=str)
+def test_printed_output_has_the_shape_that_is_shown(outcomes, key):
+    outcome = outcomes[key[0]].check()
+    check_shape(key, outcome.stdout + outcome.stderr)

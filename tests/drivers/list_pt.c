@@ -4,9 +4,9 @@
  */
 #include <inttypes.h>
 
-#include "branch/pt/decode.h"
-#include "branch/pt/input.h"
-#include "branch/pt/library.h"
+#include "trace/pt/decode.h"
+#include "trace/pt/input.h"
+#include "trace/pt/library.h"
 
 static struct sonde_error *print_branch(void *context UNUSED, const struct branch *branch)
 {

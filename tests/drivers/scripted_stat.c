@@ -7,8 +7,9 @@
 #include <inttypes.h>
 
 #include "count/measure.h"
+#include "event/machine_local.h"
 #include "event/parse.h"
-#include "output/stat.h"
+#include "views/stat/output/writers.h"
 
 static struct machine machine;
 static struct places places;

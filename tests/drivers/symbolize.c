@@ -4,8 +4,8 @@
  */
 #include <fcntl.h>
 
-#include "binary/source.h"
-#include "output/json.h"
+#include "binary/dwarf/source.h"
+#include "format/json.h"
 
 static struct sonde_error *read_addresses(u64_vec *addresses)
 {

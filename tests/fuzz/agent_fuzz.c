@@ -1,4 +1,4 @@
-/* What a device sends: the journal of a job, replayed as `sonde remote fetch` does. */
+/* What a device sends: the journal of a measurement, replayed as `sonde remote fetch` does. */
 #include "fuzz.h"
 #include "remote/count_playback.h"
 #include "remote/record_playback.h"
@@ -57,13 +57,13 @@ static struct sonde_error *replay_records(struct journal *journal)
 static struct sonde_error *replay(struct journal *journal)
 {
 	CLEANUP(wire_free) struct wire entry = { 0 };
-	CLEANUP(job_free) struct job job = { 0 };
+	CLEANUP(measurement_free) struct measurement measurement = { 0 };
 
-	TRY(journal_take(journal, ENTRY_JOB, &entry));
-	wire_job(&entry, &job);
+	TRY(journal_take(journal, ENTRY_MEASUREMENT, &entry));
+	wire_measurement(&entry, &measurement);
 	TRY(wire_check(&entry));
-	return job.kind == JOB_STAT ? replay_counts(journal, &job.measure)
-				    : replay_records(journal);
+	return measurement.kind == MEASUREMENT_STAT ? replay_counts(journal, &measurement.measure)
+						    : replay_records(journal);
 }
 
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)

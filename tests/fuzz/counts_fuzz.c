@@ -1,6 +1,6 @@
 /* The JSON of `sonde stat`, compared with itself. */
 #include "fuzz.h"
-#include "output/diff.h"
+#include "views/diff/output/writers.h"
 
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 {

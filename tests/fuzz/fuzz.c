@@ -5,13 +5,6 @@
 #include "cli/command.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size_bytes);
-const char *__lsan_default_suppressions(void);
-
-/* The library drops a few bytes when it gives up on a damaged format. */
-__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
-{
-	return "leak:libtraceevent.so";
-}
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size_bytes)
 {

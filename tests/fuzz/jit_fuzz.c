@@ -1,5 +1,5 @@
 /* Perf maps and jitdump. */
-#include "binary/jit_table.h"
+#include "binary/jit/jit_table.h"
 #include "fuzz.h"
 
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)

@@ -3,7 +3,7 @@
 #include <zstd.h>
 
 #include "fuzz.h"
-#include "pack/format.h"
+#include "store/pack_format.h"
 
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 {

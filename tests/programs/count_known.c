@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <sys/syscall.h>
 
+#include "event/machine_local.h"
 #include "event/open.h"
 #include "event/parse.h"
 

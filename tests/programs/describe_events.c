@@ -2,9 +2,10 @@
  * usage: describe_events EVENTS... Prints a line of JSON for each argument: what libsonde makes of
  * it. It opens nothing.
  */
+#include "event/machine_local.h"
 #include "event/name.h"
 #include "event/parse.h"
-#include "output/json.h"
+#include "format/json.h"
 
 static void describe(struct json *json, const struct event *event)
 {

@@ -125,3 +125,61 @@ def examples(on_device):
 def check_outcome(line, status, output):
     explanation = EXAMPLES[line].explanation
     assert status == (1 if explanation else 0) and explanation in output, output
+
+# Each block of printed output, by its page and a word of its own: the commands that print such
+# lines, and the names in it that another program would not have.
+PRINTED = {
+    ("README.md", "Samples: "): (
+        "sonde record -- ./app; sonde report -i many.data --sort dso,sym --percent-limit 3",
+        r"cpu-clock|libc\.so\.6|word_count|__\w+|find_entry|random"),
+    ("annotate.md", "Percent"): (
+        "sonde annotate -i loop.data --percent-limit 1",
+        r"sum\.c|total \+=.*|weights\+0x4|0x2ffa|flush@plt"),
+    ("diff.md", "Before"): ("sonde diff few.data more.data", r"app|parse|steady"),
+    ("events.md", "Kernel time"): (
+        "sysctl -qw kernel.perf_event_paranoid=2; su user -c 'sonde doctor'", "$^"),
+    ("report.md", "|- first"): (
+        "sonde report -i more.data -g caller", r"main|first|touch|descend"),
+    ("stat.md", "CPUs utilized"): (
+        "sonde stat -e task-clock,cycles,instructions,branches ./app; sonde stat -e "
+        + ",".join(["'{cycles,instructions}'"] * 6) + " timeout 0.3 ./app serve || :", "$^"),
+    ("timeline.md", "Duration"): ("sonde timeline -i calls.txt", r"main  app\.c:40|brk"),
+    ("top.md", "*Self"): ("sonde report --tui", r"cpu-clock|perf\.data|app|spin|compare|descend|"
+                          r"\[vdso\]|clock_gettime"),
+    ("trace.md", "Instructions"): (
+        "sonde trace --engine step --trigger nested -- ./traced_calls nested", "$^"),
+}
+PRINTED_ON_DEVICE = [("events.md", "Kernel time"), ("stat.md", "CPUs utilized")]
+# Drawings, and the forms of lines and documents.
+NOT_PRINTED = ["─", "sch delay --|", "[CPU or thread]", '{"version"', "setfattr"]
+IS_COMMAND = re.compile(r"^\$ |^(sudo )?(\./dev|perf|cmake|cc|scripts/\S+) |" + RUNS_SONDE.pattern)
+
+
+def printed_blocks():
+    """(page, lines) for each indented block, without commands and what depends on the CPU."""
+    for page in PAGES:
+        text = FENCED.sub("", page.read_text())
+        for block in re.findall(r"(?:^ {4,}.*\n(?:\n(?= {4}))?)+", text, re.M):
+            lines = [line.strip() for line in block.splitlines()]
+            lines = [line for line in lines if line and not IS_COMMAND.search(line)
+                     and "has no PMU" not in line]
+            if lines and not any(word in block for word in NOT_PRINTED):
+                yield page.name, lines
+
+
+def shape(line, names):
+    """A pattern for `line` with any figures, units, spacing and `names`."""
+    parts = {"name": (names, r"\S.*"), "space": (" +", " +"),
+             "figure": (r"(?<![a-z])[-+]?\d[\d,.]*", r"[-+]?[\da-f,.]+"),
+             "unit": (r"\b([mun]?s|[kM]B|[GM]Hz)\b", r"\w+"), "plural": (r"(?<=row)s", "s?")}
+    pattern = "|".join(f"(?P<{kind}>{found})" for kind, (found, _) in parts.items()) + "|."
+    return re.sub(pattern, lambda match: parts[match.lastgroup][1] if match.lastgroup
+                  else re.escape(match[0]), line)
+
+
+def check_shape(key, output):
+    (lines,) = [lines for page, lines in printed_blocks()
+                if page == key[0] and key[1] in "\n".join(lines)]
+    printed = [line.strip() for line in output.splitlines()]
+    assert [line for line in lines if not any(
+        re.fullmatch(shape(line, PRINTED[key][1]), other) for other in printed)] == [], output

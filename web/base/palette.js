@@ -2,7 +2,7 @@
 import { el } from "./dom.js";
 import { memo } from "./util.js";
 
-/** Kinds of code, numbered as in src/output/html_functions.c. */
+/** Kinds of code, numbered as in src/views/profile/output/html_functions.h. */
 export const Kind = { USER: 0, KERNEL: 1, JIT: 2, BLOCKED: 3, PREEMPTED: 4, UNKNOWN: 5, GROUP: 6 };
 
 const KINDS = [

@@ -1,4 +1,4 @@
-/* Reads the data that src/output/html.c puts in the page: documents, and columns of numbers. */
+/* Reads the data that src/format/html.c puts in the page: documents, and columns of numbers. */
 
 const FORMAT_VERSION = 1;
 

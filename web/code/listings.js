@@ -1,4 +1,4 @@
-/* The annotated functions of a page, as src/output/html_code.c writes them. */
+/* The annotated functions of a page, as src/views/annotate/output/html_code.c writes them. */
 import { printable } from "../base/names.js";
 import { getOrAdd } from "../base/util.js";
 

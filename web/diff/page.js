@@ -21,7 +21,7 @@ import { stackViews } from "../stacks/views.js";
  * @property {number} noise_factor
  * @property {number} lost_cost
  *
- * @typedef {object} DiffFields As src/output/diff_html.c writes them.
+ * @typedef {object} DiffFields As src/views/diff/output/html.c writes them.
  * @property {boolean} is_clock
  * @property {import("../stacks/functions.js").FunctionList} functions
  * @property {Side} before

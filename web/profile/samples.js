@@ -6,7 +6,7 @@ import { Functions } from "../stacks/functions.js";
 import { Stacks, Weights } from "../stacks/stacks.js";
 
 /**
- * @typedef {object} ProfileFields As src/output/report_html.c writes them.
+ * @typedef {object} ProfileFields As src/views/report/output/html.c writes them.
  * @property {{name: string, is_clock: boolean, samples: number}[]} events
  * @property {boolean} weigh_samples
  * @property {import("../stacks/functions.js").FunctionList} functions

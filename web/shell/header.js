@@ -14,7 +14,7 @@ import { printable } from "../base/names.js";
  * @property {boolean} wall_clock
  * @property {string[]} warnings
  *
- * @typedef {object} PageDocument What src/output/html.c writes for every kind of page.
+ * @typedef {object} PageDocument What src/format/html.c writes for every kind of page.
  * @property {string} kind
  * @property {string} title
  * @property {Record<string, string | null>} [origin]

@@ -18,7 +18,7 @@ import { Functions } from "../stacks/functions.js";
  * @property {number} marks
  * @property {number} values
  *
- * @typedef {object} TimelineFields As src/output/timeline_html.c writes them.
+ * @typedef {object} TimelineFields As src/views/timeline/output/html.c writes them.
  * @property {"nanoseconds" | "instructions"} time_axis
  * @property {number} length
  * @property {string | null} source
@@ -32,7 +32,7 @@ import { Functions } from "../stacks/functions.js";
  * @typedef {TrackData & {firstRow: number, firstMark: number, firstValue: number}} Track
  */
 
-/** As in src/analysis/timeline.h. */
+/** As in src/views/timeline/timeline.h. */
 export const Mark = { INSTANT: 0, ERROR: 1, FLOW_START: 2, FLOW_END: 3 };
 
 export async function readTraceColumns() {

@@ -84,13 +84,13 @@ TEST(follows_a_thumb_frame_through_every_instruction)
 
 	for (size_t i = 0; i < ARRAY_SIZE(frame_bytes); i++) {
 		struct arch_code code = { read_code, &bytes, 2 * i, ARCH_MODE_ALTERNATE };
-		struct arch_outlook outlook = arm_look_ahead(&code, false);
+		struct arch_stack_effect stack_effect = arm_look_ahead(&code, false);
 
-		assert_int_equal(outlook.event,
+		assert_int_equal(stack_effect.event,
 				 frame_bytes[i] < 0 ? ARCH_EVENT_UNKNOWN : ARCH_EVENT_RETURN);
 		if (frame_bytes[i] > 0) {
-			assert_int_equal(outlook.sp_offset, frame_bytes[i]);
-			assert_int_equal(outlook.offsets[ARM_LR], frame_bytes[i] - 4);
+			assert_int_equal(stack_effect.sp_offset, frame_bytes[i]);
+			assert_int_equal(stack_effect.offsets[ARM_LR], frame_bytes[i] - 4);
 		}
 	}
 }
@@ -105,10 +105,10 @@ TEST(random_arm_code_ends_the_search)
 			words[i] = unit_random(&seed);
 
 		struct arch_code code = { read_code, &bytes, 128, round % 3, round & 1 };
-		struct arch_outlook outlook = arm_look_ahead(&code, false);
+		struct arch_stack_effect stack_effect = arm_look_ahead(&code, false);
 
-		if (outlook.event == ARCH_EVENT_RETURN && code.after_call)
-			assert_true(outlook.restored >> ARM_LR & 1);
+		if (stack_effect.event == ARCH_EVENT_RETURN && code.after_call)
+			assert_true(stack_effect.restored >> ARM_LR & 1);
 	}
 }
 

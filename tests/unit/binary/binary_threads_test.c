@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "base/mapping_guard.h"
 #include "base/parallel.h"
 #include "binary/binary.h"
 #include "support/unit.h"
@@ -51,6 +52,7 @@ TEST(a_binary_that_is_truncated_in_use_costs_a_warning)
 	CLEANUP(closep) int fd = creat("copy", 0600);
 	struct binary *binary;
 
+	mapping_guards_enable();
 	assert_ok(file_read("/proc/self/exe", SIZE_MAX / 2, &content));
 	assert_ok(fd_write_fully(fd, content.bytes.items, content.bytes.count, "copy"));
 	assert_ok(binary_set_new(&(struct binary_options){ .notes = &notes }, &set));
@@ -62,6 +64,5 @@ TEST(a_binary_that_is_truncated_in_use_costs_a_warning)
 	assert_non_null(strstr(notes.warnings.strings.items[0], "truncated"));
 }
 
-/* cmocka replaces the handler of SIGBUS around each test, so this one must map a file first. */
 RUN_TESTS(cmocka_unit_test(a_binary_that_is_truncated_in_use_costs_a_warning),
 	  cmocka_unit_test(threads_share_one_table))

@@ -1,5 +1,6 @@
-#include "binary/jit_table.h"
-#include "binary/symbol_table.h"
+#include "binary/elf/symbol_table.h"
+#include "binary/jit/jit_table.h"
+#include "os/jit_file.h"
 #include "support/unit.h"
 
 static void assert_shown(const char *name, enum demangle_style style, const char *expected)

@@ -1,11 +1,11 @@
-#include "binary/store.h"
+#include "store/store.h"
 
 #include <fcntl.h>
 
 #include "base/file.h"
 #include "base/parallel.h"
-#include "binary/debug_file.h"
-#include "binary/elf_file.h"
+#include "binary/dwarf/debug_file.h"
+#include "binary/elf/elf_file.h"
 #include "support/unit.h"
 
 /* Each test has a store of its own, below the working directory. */

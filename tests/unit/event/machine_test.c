@@ -1,10 +1,10 @@
 /* What is concluded about machines that exist only as a few files and one answer to every probe. */
 #include <errno.h>
 
-#include "event/cgroup.h"
 #include "event/doctor.h"
 #include "event/parse.h"
 #include "event/refusal.h"
+#include "os/cgroup.h"
 #include "support/unit.h"
 
 struct model {

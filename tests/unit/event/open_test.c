@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "event/fallback.h"
+#include "event/machine_local.h"
 #include "event/open.h"
 #include "event/parse.h"
 #include "support/unit.h"

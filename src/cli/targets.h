@@ -1,0 +1,55 @@
+/* Where a command does its work: on this machine, or on each device that --target names. */
+#pragma once
+
+#include "cli/command.h"
+#include "remote/target.h"
+
+struct target_flags {
+	VEC(struct target_address) targets;
+	bool sudo;
+};
+
+/* --target and --sudo. They fill a struct target_flags. */
+extern const struct flag target_flags[];
+
+static inline bool target_flags_are_given(const struct target_flags *flags)
+{
+	return flags->targets.count || flags->sudo;
+}
+
+static inline void target_flags_free(struct target_flags *flags)
+{
+	vec_free(&flags->targets);
+}
+
+/* A command's work on one of its targets. */
+struct target_turn {
+	struct target target;
+	/* What -o stands for here. Each of several devices has a file of its own. */
+	const char *output_path;
+	/* Orders the output of several devices. */
+	int turn_fd;
+};
+
+typedef struct sonde_error *target_task(const struct target_turn *turn, void *context, int *status);
+
+/*
+ * Connects, and calls @task. Several devices get a process each, which returns from here as if its
+ * device were the only one. The first process then yields the first exit status that is not 0.
+ */
+MUST_CHECK struct sonde_error *targets_run(const struct target_flags *flags,
+					   const char *output_path, target_task *task,
+					   void *context, int *status);
+
+/*
+ * Call it before printing what the machine answered. It fails if the connection did meanwhile. If
+ * several devices share the output, it waits for this one's turn, and writes the device's name to
+ * @heading unless that is null.
+ */
+MUST_CHECK struct sonde_error *turn_begin_results(const struct target_turn *turn, FILE *heading);
+
+/* The same, for results that come after the connection has been closed. */
+MUST_CHECK struct sonde_error *turn_await(const struct target_turn *turn, FILE *heading);
+
+/* Ends the turn early, for a command that will print again. */
+void turn_end_results(const struct target_turn *turn);

@@ -1,0 +1,172 @@
+#include "collect/local_source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "collect/off_cpu.h"
+#include "runtime/jit_watch.h"
+#include "runtime/node_litter.h"
+
+static struct local_source *local_of(struct record_source *source)
+{
+	return container_of(source, struct local_source, source);
+}
+
+static struct sonde_error *local_start(struct record_source *source)
+{
+	struct local_source *local = local_of(source);
+
+	if (source->jit_sink)
+		TRY(jit_watch_new(source->jit_sink, local->given.notes, &local->jit_watch));
+	return capture_start(local->capture);
+}
+
+static struct sonde_error *local_next(struct record_source *source, struct buffer *records,
+				      bool *ended)
+{
+	struct local_source *local = local_of(source);
+
+	TRY(capture_next(local->capture, records, ended));
+	if (local->jit_watch)
+		(*ended ? jit_watch_finish : jit_watch_hand_over)(local->jit_watch);
+	if (*ended && local->litter)
+		node_litter_free(TAKE(local->litter));
+	source->exit_status = capture_result(local->capture)->exit_status;
+	return NULL;
+}
+
+static void local_stop(struct record_source *source, enum stop_extent extent)
+{
+	capture_stop(local_of(source)->capture, extent);
+}
+
+static struct sonde_error *local_fetch(struct record_source *source,
+				       const struct file_request *request, int *fd)
+{
+	return capture_fetch(local_of(source)->capture, request, fd);
+}
+
+static struct sonde_error *watch_mapping(void *context, const struct mmap_record *mapping)
+{
+	const struct local_source *local = context;
+
+	if (local->given.on_mapping)
+		TRY(local->given.on_mapping(local->given.context, mapping));
+	if (local->litter)
+		TRY(node_litter_add_mapping(local->litter, mapping));
+	return local->jit_watch ? jit_watch_add_mapping(local->jit_watch, mapping) : NULL;
+}
+
+static struct sonde_error *watch_fork(void *context, uint32_t parent_pid, uint32_t child_pid)
+{
+	const struct local_source *local = context;
+
+	return local->jit_watch ? jit_watch_add_fork(local->jit_watch, parent_pid, child_pid)
+				: NULL;
+}
+
+static struct sonde_error *spawn(struct local_source *local, const struct local_options *options)
+{
+	struct child_command command = {
+		.argv = local->launch.argv ?: options->plan->command,
+		.environment = local->launch.environment,
+	};
+	CLEANUP(closep) int diverted = -1;
+
+	if (options->divert_output) {
+		diverted = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		if (diverted < 0)
+			return error_os(errno, "cannot redirect the command's output");
+		command.stdout_fd = diverted;
+	}
+	return workload_spawn(local->workload, &command);
+}
+
+static struct sonde_error *add_collector(struct local_source *local, const char *name)
+{
+	static const struct {
+		const char *name;
+		struct sonde_error *(*make)(struct collector **collector);
+	} known[] = { { COLLECTOR_OFF_CPU, off_cpu_new } };
+	struct collector *collector;
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		if (!equal_string(name, known[i].name))
+			continue;
+		TRY(vec_reserve(&local->collectors, 1));
+		TRY(known[i].make(&collector));
+		return vec_push(&local->collectors, collector);
+	}
+	return error_new(SONDE_ERROR_UNSUPPORTED, "there is no collector called %s", name);
+}
+
+static struct sonde_error *open_capture(struct local_source *local)
+{
+	const struct local_options *options = &local->given;
+	struct plan *plan = options->plan;
+
+	if (options->collector)
+		TRY(vec_push(&local->collectors, options->collector));
+	vec_for_each (name, &plan->collectors)
+		TRY(add_collector(local, *name));
+
+	struct capture_options capture = {
+		.events = &plan->events,
+		.scope = &plan->scope,
+		.machine = options->machine,
+		.workload = local->workload,
+		.ring_bytes = plan->ring_bytes,
+		.duration_ns = plan->duration_ns,
+		.trim_stacks = plan->flatten_stacks,
+		.on_mapping = watch_mapping,
+		.on_fork = watch_fork,
+		.context = local,
+		.collectors = local->collectors,
+		.notes = options->notes,
+	};
+
+	return capture_open(&capture, &local->capture);
+}
+
+struct sonde_error *local_source_open(struct local_source *local,
+				      const struct local_options *options)
+{
+	const struct plan *plan = options->plan;
+
+	local->given = *options;
+	if (plan->command && !plan->no_runtime_support && !scope_is_attached(&plan->scope))
+		TRY(runtime_prepare_launch(plan->command, options->notes, &local->launch));
+	TRY(workload_new(&local->workload));
+	TRY(workload_attach(local->workload, &plan->scope));
+	if (plan->command)
+		TRY(spawn(local, options));
+	if (local->launch.leaves_litter)
+		TRY(node_litter_new(scope_is_system_wide(&plan->scope), &local->litter));
+	TRY(open_capture(local));
+	vec_for_each (pid, &plan->scope.pids)
+		runtime_check_attached(*pid, options->notes);
+	if (local->launch.notice)
+		notes_inform(options->notes, "%s", local->launch.notice);
+
+	local->source = (struct record_source){
+		.meta = capture_meta(local->capture),
+		.is_local = true,
+		.start = local_start,
+		.next = local_next,
+		.stop = local_stop,
+		.fetch = local_fetch,
+	};
+	return NULL;
+}
+
+void local_source_close(struct local_source *local)
+{
+	vec_for_each (collector, &local->collectors)
+		(*collector)->close(*collector);
+	vec_free(&local->collectors);
+	capture_closep(&local->capture);
+	jit_watch_freep(&local->jit_watch);
+	workload_freep(&local->workload);
+	node_litter_freep(&local->litter);
+	runtime_launch_free(&local->launch);
+}

@@ -1,0 +1,22 @@
+#include "format/quality_json.h"
+
+void quality_write_json(struct json *json, const struct quality *quality)
+{
+	json_begin_object(json, "quality");
+	json_u64(json, "samples", quality->samples);
+	json_u64(json, "lost_samples", quality->lost_samples);
+	json_u64(json, "truncated_stacks", quality->truncated_stacks);
+	json_u64(json, "unresolved_samples", quality->unresolved_samples);
+	json_bool(json, "partial_file", quality->partial_file);
+	json_bool(json, "user_only", quality->user_only);
+	json_bool(json, "wall_clock", quality->wall_clock);
+	if (quality->throttled_cgroup) {
+		json_string(json, "throttled_cgroup", quality->throttled_cgroup);
+		json_u64(json, "throttled_ns", quality->throttled_ns);
+	}
+	json_begin_array(json, "warnings");
+	vec_for_each (warning, &quality->warnings)
+		json_string(json, NULL, *warning);
+	json_end_array(json);
+	json_end_object(json);
+}

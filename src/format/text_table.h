@@ -1,0 +1,36 @@
+/*
+ * A table for people, each column as wide as its content. Cells are added row by row. Running out
+ * of memory is remembered until the table is written.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+struct text_column {
+	const char *heading;
+	/* A second line of the heading, such as a unit. May be null. */
+	const char *detail;
+	/* For names. Numbers keep to the right. */
+	bool keeps_left;
+	size_t min_width;
+};
+
+/* Starts zeroed, but for the first two and maybe the next two. */
+struct text_table {
+	const struct text_column *columns;
+	size_t column_count;
+	int indent;
+	/* No line is drawn below the heading. */
+	bool has_no_rule;
+
+	/* Terminated, one after another. */
+	struct buffer cells;
+};
+
+void text_table_add(struct text_table *table, const char *text);
+PRINTF_LIKE(2, 3) void text_table_printf(struct text_table *table, const char *format, ...);
+
+/* Cells go through text_write(). Write errors stay on the stream. */
+MUST_CHECK struct sonde_error *text_table_write(const struct text_table *table, FILE *stream);
+
+void text_table_free(struct text_table *table);

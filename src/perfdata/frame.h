@@ -1,0 +1,60 @@
+/*
+ * What a frame of a stack is. Most are addresses of native code. Any other kind has a token, which
+ * stands in call chains as if it were an address, and a record that defines it. That record is a
+ * kernel symbol one byte long, so perf and samply show the frame's name too.
+ */
+#pragma once
+
+#include "base/macros.h"
+
+enum frame_kind {
+	FRAME_NATIVE,
+	/* A function that an interpreter was running. */
+	FRAME_INTERPRETED,
+	/* No code, but a remark on the sample. */
+	FRAME_MARKER,
+};
+
+/* Recordings hold these numbers, as they do the kinds. */
+enum marker {
+	MARKER_NONE,
+	/* Stands for the callers that a stack lacks. */
+	MARKER_TRUNCATED,
+	MARKER_BLOCKED,
+	MARKER_PREEMPTED,
+};
+
+/* Zeroed, it is native code. */
+struct frame_type {
+	enum frame_kind kind : 4;
+	enum marker marker : 4;
+} __attribute__((packed));
+
+static inline bool frame_is_wait(struct frame_type type)
+{
+	return type.marker == MARKER_BLOCKED || type.marker == MARKER_PREEMPTED;
+}
+
+struct frame_definition {
+	/* No kernel has code at such an address. */
+	uint64_t token;
+	const char *name;
+	struct frame_type type;
+};
+
+/* The flags of its record. */
+uint16_t frame_type_encode(struct frame_type type);
+
+/* The type of what a PERF_RECORD_KSYMBOL with these @flags announces at @address. */
+struct frame_type frame_type_decode(uint64_t address, uint16_t flags);
+
+enum wait_frame {
+	WAIT_BLOCKED,
+	WAIT_BLOCKED_NO_STACK,
+	WAIT_PREEMPTED,
+	WAIT_PREEMPTED_NO_STACK,
+	WAIT_FRAME_COUNT
+};
+
+/* The leaves of waits. See perfdata/wall_clock.h. */
+extern const struct frame_definition wait_frames[WAIT_FRAME_COUNT];

@@ -1,0 +1,54 @@
+/*
+ * One recording, from a plan to a sink, on this machine or on a device.
+ *
+ *	session_open()		any refusal of this machine's comes here, before the command runs
+ *	session_run()
+ */
+#pragma once
+
+#include "collect/local_source.h"
+#include "record/recorder.h"
+#include "remote/run.h"
+#include "remote/target.h"
+
+/* What these point to must outlive the session. */
+struct session_options {
+	struct plan *plan;
+	const struct target *target;
+	struct sink_options sink;
+	struct notes *notes;
+
+	/* The rest is optional. */
+	/* Send the command's standard output to standard error, even if the sink does not have it.
+	 */
+	bool divert_output;
+	/* As in struct recorder_options. */
+	bool is_fleeting;
+	/* As in struct local_options, and only for this machine. */
+	struct collector *collector;
+};
+
+/* A zeroed one can be closed. It must not move. */
+struct session {
+	/* Its meta is complete once it has been started. */
+	struct record_source *source;
+	struct recorder_options recorder;
+	struct recorder_progress progress;
+
+	struct local_source local;
+	struct measurement measurement;
+	struct remote_run remote;
+};
+
+/* Call it before any thread is started. */
+MUST_CHECK struct sonde_error *session_open(struct session *session,
+					    const struct session_options *options);
+
+/* For a run that was detached. Of @options, the plan is not used. */
+MUST_CHECK struct sonde_error *session_open_fetched(struct session *session, struct remote_run *run,
+						    const struct session_options *options);
+
+/* Records to the end, and says how it went. The source then has the command's exit status. */
+MUST_CHECK struct sonde_error *session_run(struct session *session);
+
+void session_close(struct session *session);

@@ -1,0 +1,164 @@
+#include "views/profile/output/html_profile.h"
+
+#include "base/file.h"
+#include "base/index.h"
+#include "format/quality_json.h"
+#include "views/profile/output/html_functions.h"
+
+#define NOT_SHOWN UINT32_MAX
+
+/* The stacks, each below its command, with no weights: the page weighs the samples itself. */
+struct function_stacks {
+	/* A label is a function of the profile or, numbered on from those, one of the commands. */
+	struct tree tree;
+	string_vec commands;
+	/* For each of the profile's entries, its leaf. */
+	u32_vec node_of_entry;
+};
+
+static void function_stacks_free(struct function_stacks *stacks)
+{
+	tree_free(&stacks->tree);
+	vec_free(&stacks->commands);
+	vec_free(&stacks->node_of_entry);
+}
+
+static struct sonde_error *function_stacks_build(const struct profile *profile,
+						 struct function_stacks *stacks)
+{
+	CLEANUP(vec_free) u32_vec functions = { 0 };
+	CLEANUP(index_map_free) struct index_map commands = { 0 };
+
+	vec_for_each (frame, &profile->frames)
+		TRY(vec_push(&functions, frame->function));
+
+	CLEANUP(tree_builder_free)
+	struct tree_builder builder = { &stacks->tree, profile, functions.items };
+
+	TRY(vec_resize(&stacks->tree.nodes, 1));
+	vec_for_each (entry, &profile->entries) {
+		const char *comm = profile->tasks.items[entry->task].comm;
+		uint32_t command, node = 0;
+
+		TRY_INDEX(index_map, &commands, (uintptr_t)comm, &stacks->commands, &command, comm);
+		TRY(tree_descend(&builder, profile->functions.count + command, &node));
+		TRY(tree_add_stack(&builder, entry->node, &node));
+		TRY(vec_push(&stacks->node_of_entry, node));
+	}
+	return NULL;
+}
+
+/* Yields the place in the page of each of the profile's events. */
+static struct sonde_error *write_events(struct json *json, const struct profile_page *content,
+					u32_vec *places)
+{
+	while (places->count < content->profile->events.count)
+		TRY(vec_push(places, NOT_SHOWN));
+	json_begin_array(json, "events");
+	vec_for_each (index, &content->events) {
+		const struct profile_event *event = &content->profile->events.items[*index];
+
+		places->items[*index] = index - content->events.items;
+		json_begin_object(json, NULL);
+		json_string(json, "name", event->name);
+		json_bool(json, "is_clock", event->is_clock);
+		json_u64(json, "samples", event->total.samples);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	return NULL;
+}
+
+static void write_tasks(struct json *json, const struct profile *profile)
+{
+	json_begin_array(json, "tasks");
+	vec_for_each (task, &profile->tasks) {
+		json_begin_array(json, NULL);
+		json_i64(json, NULL, task->pid);
+		json_i64(json, NULL, task->tid);
+		json_string(json, NULL, task->comm);
+		json_end_array(json);
+	}
+	json_end_array(json);
+}
+
+static struct sonde_error *write_stacks(struct html_page *page, const struct profile *profile,
+					const struct function_stacks *stacks)
+{
+	HTML_COLUMN(parents, "node.parent", .as_differences = true);
+	HTML_COLUMN(functions, "node.function");
+
+	html_begin_functions(&page->document.json);
+	vec_for_each (function, &profile->functions)
+		html_write_function(&page->document.json, function);
+	vec_for_each (command, &stacks->commands)
+		html_write_group(&page->document.json, *command);
+	json_end_array(&page->document.json);
+
+	vec_for_each (node, &stacks->tree.nodes) {
+		html_column_add(&parents, node->parent);
+		html_column_add(&functions, 1 + node->label);
+	}
+	TRY(html_page_add_column(page, &parents));
+	return html_page_add_column(page, &functions);
+}
+
+static struct sonde_error *write_entries(struct html_page *page, const struct profile *profile,
+					 const struct function_stacks *stacks,
+					 const u32_vec *event_places)
+{
+	HTML_COLUMN(events, "entry.event");
+	HTML_COLUMN(tasks, "entry.task");
+	HTML_COLUMN(nodes, "entry.node", .as_differences = true);
+
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		const struct profile_entry *entry = &profile->entries.items[i];
+
+		html_column_add(&events, event_places->items[entry->event]);
+		html_column_add(&tasks, entry->task);
+		html_column_add(&nodes, stacks->node_of_entry.items[i]);
+	}
+	TRY(html_page_add_column(page, &events));
+	TRY(html_page_add_column(page, &tasks));
+	return html_page_add_column(page, &nodes);
+}
+
+static struct sonde_error *write_samples(struct html_page *page, const struct profile *profile,
+					 const u32_vec *event_places)
+{
+	HTML_COLUMN(entries, "sample.entry");
+	HTML_COLUMN(times, "sample.time_us", .as_differences = true);
+	HTML_COLUMN(periods, "sample.period", .as_differences = true);
+
+	vec_for_each (sample, &profile->samples) {
+		if (event_places->items[profile->entries.items[sample->entry].event] == NOT_SHOWN)
+			continue;
+		html_column_add(&entries, sample->entry);
+		html_column_add(&times, (sample->time_ns - profile->first_time_ns) / NS_PER_US);
+		html_column_add(&periods, sample->period);
+	}
+	TRY(html_page_add_column(page, &entries));
+	TRY(html_page_add_column(page, &times));
+	return html_page_add_column(page, &periods);
+}
+
+struct sonde_error *html_page_begin_profile(struct html_page *page, FILE *stream, const char *kind,
+					    const struct profile_page *content)
+{
+	const struct profile *profile = content->profile;
+	struct json *json = &page->document.json;
+	CLEANUP(function_stacks_free) struct function_stacks stacks = { 0 };
+	CLEANUP(vec_free) u32_vec event_places = { 0 };
+
+	TRY(html_page_begin(page, stream, kind, path_last_part(content->path)));
+	html_page_describe(page, content->meta, content->command, profile->first_time_ns);
+	quality_write_json(json, &profile->quality);
+	json_bool(json, "weigh_samples", content->weight == WEIGHT_SAMPLES);
+	TRY(write_events(json, content, &event_places));
+	write_tasks(json, profile);
+
+	TRY(function_stacks_build(profile, &stacks));
+	TRY(write_stacks(page, profile, &stacks));
+	TRY(write_entries(page, profile, &stacks, &event_places));
+	return write_samples(page, profile, &event_places);
+}

@@ -1,0 +1,48 @@
+/*
+ * One thread's share of a profile: samples counted by stack, with sites in place of names. Its
+ * tables only grow, in the order in which things are first seen.
+ */
+#pragma once
+
+#include "replay/resolver.h"
+#include "views/profile/profile.h"
+
+struct tally_entry {
+	/* The task, node and labels index the tally's own tables. */
+	struct profile_entry counted;
+	uint64_t first_time_ns;
+	uint64_t last_time_ns;
+};
+
+/* How far a tally has got. */
+struct tally_mark {
+	size_t entries;
+	size_t samples;
+	size_t branches;
+};
+
+/* Here the "frames" of nodes and branches are sites, and a task's name may be null. */
+struct tally_tables {
+	/* Has the sites, the labels and the quality. */
+	struct resolver resolver;
+	VEC(struct profile_node) nodes;
+	VEC(struct profile_task) tasks;
+	VEC(struct tally_entry) entries;
+	VEC(struct profile_sample) samples;
+	VEC(struct profile_branch) branches;
+};
+
+struct tally;
+
+MUST_CHECK struct sonde_error *tally_new(const struct recording *recording,
+					 const struct sample_options *options,
+					 struct tally **tally);
+void tally_free(struct tally *tally);
+DEFINE_CLEANUP(struct tally, tally_free)
+
+/* Samples that carry running totals must all go to one tally, in the order they were taken. */
+MUST_CHECK struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,
+					 struct moment moment, uint64_t first_sample_ns);
+
+const struct tally_tables *tally_tables(const struct tally *tally);
+struct tally_mark tally_mark(const struct tally *tally);

@@ -1,0 +1,326 @@
+#include "views/report/rows.h"
+
+#include "base/buffer.h"
+#include "base/file.h"
+
+static bool needs_source(const struct sort_keys *keys)
+{
+	return sort_keys_have(keys, FIELD_SRCFILE) || sort_keys_have(keys, FIELD_SRCLINE);
+}
+
+void row_options_require(const struct row_options *options, struct sample_options *needs)
+{
+	if (needs_source(&options->keys))
+		needs->detail = DETAIL_LINES;
+	if (options->children)
+		needs->leaf_only = false;
+	needs->keep_cpus |= sort_keys_have(&options->keys, FIELD_CPU);
+	needs->keep_branches |= options->branches;
+	needs->label_count = 0;
+	for (size_t i = 0; i < options->keys.count && !options->branches; i++)
+		if (options->keys.items[i].field == FIELD_LABEL)
+			needs->labels[needs->label_count++] = options->keys.items[i].name;
+}
+
+/* Branches have no labels, and are taken only by a thread that runs. */
+static const char *label_text(const struct profile *profile, uint32_t set, const char *name)
+{
+	static const char running[] = LABEL_RUNNING;
+	const string_vec *names = &profile->label_names;
+
+	for (size_t i = 0; i < names->count; i++)
+		if (equal_string(names->items[i], name))
+			return profile->label_values.items[set * names->count + i];
+	return running;
+}
+
+const char *row_text(const struct rows *rows, const struct row *row, const struct sort_key *key)
+{
+	const struct profile *profile = rows->profile;
+	uint32_t frame = key->end == END_TO ? row->target_frame : row->frame;
+
+	switch (key->field) {
+	case FIELD_COMM:
+		return profile->tasks.items[row->task].comm;
+	case FIELD_LABEL:
+		return label_text(profile, row->labels, key->name);
+	case FIELD_SRCFILE:
+		return rows->files.items[frame];
+	case FIELD_SRCLINE:
+		return rows->lines.items[frame];
+	case FIELD_DSO:
+		return profile->functions.items[profile->frames.items[frame].function].dso;
+	default:
+		return profile->functions.items[profile->frames.items[frame].function].name;
+	}
+}
+
+int64_t row_number(const struct rows *rows, const struct row *row, const struct sort_key *key)
+{
+	const struct profile_task *task = &rows->profile->tasks.items[row->task];
+
+	if (key->field == FIELD_CPU)
+		return row->cpu == NO_CPU ? -1 : (int64_t)row->cpu;
+	return key->field == FIELD_PID ? task->pid : task->tid;
+}
+
+/* From the last part of a path to the whole of it, or to null if several paths end that way. */
+DEFINE_MAP(path_map, const char *, const char *, hash_string, equal_string)
+
+static struct sonde_error *find_namesakes(const struct profile *profile, struct path_map *paths)
+{
+	vec_for_each (frame, &profile->frames) {
+		struct path_map_entry *entry;
+		bool added;
+
+		if (!frame->file)
+			continue;
+		TRY(path_map_insert(paths, path_last_part(frame->file), &entry, &added));
+		if (added)
+			entry->value = frame->file;
+		else if (entry->value && strcmp(entry->value, frame->file) != 0)
+			entry->value = NULL;
+	}
+	return NULL;
+}
+
+static struct sonde_error *push_name(struct rows *rows, string_vec *names, const char *name)
+{
+	TRY(intern_string(&rows->names, name, &name));
+	return vec_push(names, name);
+}
+
+static struct sonde_error *name_sources(struct rows *rows)
+{
+	CLEANUP(path_map_free) struct path_map paths = { 0 };
+	CLEANUP(buffer_free) struct buffer line = { 0 };
+
+	TRY(find_namesakes(rows->profile, &paths));
+	vec_for_each (frame, &rows->profile->frames) {
+		const char *file = frame->file ?: "??";
+
+		if (frame->file && !rows->options.full_paths &&
+		    *path_map_find(&paths, path_last_part(file)))
+			file = path_last_part(file);
+		buffer_clear(&line);
+		buffer_printf(&line, "%s:%u", file, frame->line);
+		TRY(push_name(rows, &rows->files, file));
+		TRY(push_name(rows, &rows->lines, buffer_string(&line)));
+	}
+	return buffer_check(&line);
+}
+
+enum key_selection {
+	SAMPLE_KEYS = 1 << 0,
+	FRAME_KEYS = 1 << 1
+};
+
+/* Yields a dense number that is the same for examples which agree in the selected keys. */
+static struct sonde_error *classify(const struct rows *rows, const struct row *example,
+				    unsigned int selection, struct intern_table *classes,
+				    uint32_t *class)
+{
+	uint64_t values[MAX_SORT_KEYS] = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; i < rows->options.keys.count; i++) {
+		const struct sort_key *key = &rows->options.keys.items[i];
+
+		if (!(selection & (sort_key_is_of_frame(key) ? FRAME_KEYS : SAMPLE_KEYS)))
+			continue;
+		values[count++] = sort_key_is_number(key) ? (uint64_t)row_number(rows, example, key)
+							  : (uintptr_t)row_text(rows, example, key);
+	}
+	return intern_bytes(classes, (const char *)values, count * sizeof(*values), class);
+}
+
+static struct sonde_error *count_branches(struct rows *rows, uint32_t event)
+{
+	CLEANUP(intern_table_free) struct intern_table classes = { 0 };
+
+	vec_for_each (branch, &rows->profile->branches) {
+		struct row example = { branch->task, NO_CPU, branch->from, branch->to };
+		struct profile_weight weight = { branch->count, branch->count };
+		uint32_t index;
+
+		if (branch->event != event || branch->is_run)
+			continue;
+		TRY(classify(rows, &example, SAMPLE_KEYS | FRAME_KEYS, &classes, &index));
+		if (index == rows->list.count)
+			TRY(vec_push(&rows->list, example));
+		weight_add(&rows->list.items[index].self, weight);
+		weight_add(&rows->total, weight);
+		rows->list.items[index].mispredicted += branch->mispredicted;
+	}
+	return NULL;
+}
+
+/* A class of frames, as the walk through one group of stacks has it. */
+struct place {
+	/* Plus one. It is that of an earlier group until the walk meets the place again. */
+	uint32_t row;
+	uint32_t times_on_stack;
+};
+
+/* A row is a group, which is a class of samples, together with a place. */
+struct grouping {
+	u32_vec group_of_entry;
+	VEC(struct row) group_examples;
+	u32_vec place_of_frame;
+	VEC(struct place) places;
+
+	const struct row *group;
+	size_t group_first_row;
+};
+
+static void grouping_free(struct grouping *grouping)
+{
+	vec_free(&grouping->group_of_entry);
+	vec_free(&grouping->group_examples);
+	vec_free(&grouping->place_of_frame);
+	vec_free(&grouping->places);
+}
+
+static struct sonde_error *find_groups(const struct rows *rows, struct grouping *grouping)
+{
+	CLEANUP(intern_table_free) struct intern_table classes = { 0 };
+
+	vec_for_each (entry, &rows->profile->entries) {
+		struct row example = { entry->task, entry->cpu, .labels = entry->labels,
+				       .inlined = true };
+		uint32_t group;
+
+		TRY(classify(rows, &example, SAMPLE_KEYS, &classes, &group));
+		if (group == grouping->group_examples.count)
+			TRY(vec_push(&grouping->group_examples, example));
+		TRY(vec_push(&grouping->group_of_entry, group));
+	}
+	return NULL;
+}
+
+static struct sonde_error *find_places(const struct rows *rows, struct grouping *grouping)
+{
+	CLEANUP(intern_table_free) struct intern_table classes = { 0 };
+
+	TRY(vec_resize(&grouping->place_of_frame, rows->profile->frames.count));
+	for (uint32_t i = 0; i < rows->profile->frames.count; i++)
+		TRY(classify(rows, &(struct row){ .frame = i }, FRAME_KEYS, &classes,
+			     &grouping->place_of_frame.items[i]));
+	return vec_resize(&grouping->places, classes.strings.count);
+}
+
+static struct sonde_error *count_node(struct rows *rows, struct grouping *grouping,
+				      struct place *place, uint32_t index)
+{
+	const struct tree_node *node = &rows->tree.nodes.items[index];
+	bool is_outermost = place->times_on_stack++ == 0;
+
+	if (!node->self.samples && !rows->options.children)
+		return NULL;
+	if (place->row <= grouping->group_first_row) {
+		TRY(vec_push(&rows->list, *grouping->group));
+		vec_last(&rows->list)->frame = node->label;
+		place->row = rows->list.count;
+	}
+
+	struct row *row = &rows->list.items[place->row - 1];
+	row->inlined &= rows->profile->frames.items[node->label].inlined;
+	weight_add(&row->self, node->self);
+	if (is_outermost && rows->options.children)
+		weight_add(&row->children, node->total);
+	if (rows->sites_are_leaves ? node->self.samples > 0 : is_outermost) {
+		rows->next_site.items[index] = row->first_site;
+		row->first_site = index;
+	}
+	return NULL;
+}
+
+static bool has_frame_key(const struct sort_keys *keys)
+{
+	return sort_keys_have(keys, FIELD_DSO) || sort_keys_have(keys, FIELD_SYM) ||
+	       needs_source(keys);
+}
+
+static struct sonde_error *count_stacks(struct rows *rows, uint32_t event)
+{
+	CLEANUP(grouping_free) struct grouping grouping = { 0 };
+
+	TRY(find_groups(rows, &grouping));
+	TRY(find_places(rows, &grouping));
+
+	struct tree_labels labels = {
+		.of_entry = grouping.group_of_entry.items,
+		.count = MAX(grouping.group_examples.count, rows->profile->frames.count),
+	};
+	TRY(tree_build(rows->profile, event, &labels, &rows->tree));
+	TRY(vec_resize(&rows->next_site, rows->tree.nodes.count));
+	rows->total = rows->tree.nodes.items[0].total;
+	rows->sites_are_leaves = !rows->options.children || !has_frame_key(&rows->options.keys);
+
+	for (struct tree_walk walk = { 0 }; tree_walk_next(&rows->tree, &walk);) {
+		uint32_t label = rows->tree.nodes.items[walk.node].label;
+
+		if (walk.depth == 1) {
+			grouping.group = &grouping.group_examples.items[label];
+			grouping.group_first_row = rows->list.count;
+			continue;
+		}
+
+		struct place *place = &grouping.places.items[grouping.place_of_frame.items[label]];
+		if (walk.leaving)
+			place->times_on_stack--;
+		else
+			TRY(count_node(rows, &grouping, place, walk.node));
+	}
+	return NULL;
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+	const struct row *a = left, *b = right;
+	const struct rows *rows = context;
+	enum weight_kind kind = rows->options.weight;
+	int order = COMPARE(weight_of(b->children, kind), weight_of(a->children, kind));
+
+	if (!order)
+		order = COMPARE(weight_of(b->self, kind), weight_of(a->self, kind));
+	for (size_t i = 0; !order && i < rows->options.keys.count; i++) {
+		const struct sort_key *key = &rows->options.keys.items[i];
+
+		if (sort_key_is_number(key))
+			order = COMPARE(row_number(rows, a, key), row_number(rows, b, key));
+		else
+			order = strcmp(row_text(rows, a, key), row_text(rows, b, key));
+	}
+	return order;
+}
+
+struct sonde_error *rows_build(const struct profile *profile, uint32_t event,
+			       const struct row_options *options, struct rows *rows)
+{
+	rows->profile = profile;
+	rows->options = *options;
+	if (needs_source(&options->keys))
+		TRY(name_sources(rows));
+	TRY(options->branches ? count_branches(rows, event) : count_stacks(rows, event));
+	if (rows->list.count)
+		qsort_r(rows->list.items, rows->list.count, sizeof(struct row), compare_rows, rows);
+	return NULL;
+}
+
+size_t rows_count_reaching(const struct rows *rows, double percent)
+{
+	return PARTITION_POINT(i, rows->list.count,
+			       weight_percent(row_weight(rows, &rows->list.items[i]), rows->total,
+					      rows->options.weight) >= percent);
+}
+
+void rows_free(struct rows *rows)
+{
+	vec_free(&rows->list);
+	tree_free(&rows->tree);
+	vec_free(&rows->next_site);
+	vec_free(&rows->files);
+	vec_free(&rows->lines);
+	intern_table_free(&rows->names);
+}

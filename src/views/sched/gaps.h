@@ -1,0 +1,54 @@
+/*
+ * Works out when each CPU's events are missing, from losses and from switches that do not join up.
+ */
+#pragma once
+
+#include "views/sched/history.h"
+
+struct sched_cpu_watch {
+	/* Of the two latest samples. */
+	uint64_t latest_ns;
+	uint64_t previous_ns;
+	uint64_t latest_offset;
+	uint64_t switched_ns;
+	int32_t running_tid;
+	bool lost_since_switch;
+};
+
+/* Sees a recording in time order. It starts zeroed but for @history. */
+struct sched_gap_finder {
+	struct sched_history *history;
+	VEC(struct sched_cpu_watch) cpus;
+	struct index_map cpu_of_id;
+	/* What the rings reported, and what the recorder totalled up for some ids at the end. */
+	uint64_t reported_lost;
+	uint64_t total_lost;
+	u64_vec ids_with_losses;
+	/* Switches away from another thread than the last one had put on the CPU. */
+	uint64_t mismatches;
+};
+
+/* For any sample, before the others. Adds its CPU to the history. */
+MUST_CHECK struct sonde_error *sched_gaps_see_sample(struct sched_gap_finder *finder,
+						     const struct record *record,
+						     const struct origin *origin);
+MUST_CHECK struct sonde_error *sched_gaps_see_switch(struct sched_gap_finder *finder,
+						     const struct origin *origin,
+						     const struct sched_fact *fact);
+/* Also adds the loss to the history's events, if it has a time and a place. */
+MUST_CHECK struct sonde_error *sched_gaps_see_loss(struct sched_gap_finder *finder,
+						   const struct meta *meta,
+						   const struct record *record);
+MUST_CHECK struct sonde_error *sched_gaps_finish(struct sched_gap_finder *finder,
+						 bool is_cut_short);
+void sched_gap_finder_free(struct sched_gap_finder *finder);
+
+/* The first gap that lies at least partly between two moments, or null. */
+static inline const struct sched_gap *sched_gap_between(const sched_gap_vec *gaps,
+							uint64_t start_ns, uint64_t end_ns)
+{
+	size_t first = PARTITION_POINT(i, gaps->count, gaps->items[i].end_ns <= start_ns);
+
+	return first < gaps->count && gaps->items[first].start_ns < end_ns ? &gaps->items[first]
+									   : NULL;
+}

@@ -1,0 +1,109 @@
+/*
+ * All that the scheduler did in a recording, and where events are missing. It is held in memory
+ * because the kernel reports a loss only afterwards, and that puts earlier waits in doubt.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "views/profile/profile.h"
+#include "views/sched/tracepoints.h"
+
+/*
+ * From its start to its exit: a tid that is used again is another thread. Each CPU has an idle one.
+ */
+struct sched_thread {
+	int32_t tid;
+	/* NO_PID where the recording does not say. */
+	int32_t pid;
+	int32_t parent_pid;
+	/* Under its latest name. */
+	uint32_t task;
+	/* When it left a CPU for good, or UINT64_MAX. */
+	uint64_t ended_ns;
+};
+
+/* A thread under one of its names. */
+struct sched_task {
+	uint32_t thread;
+	uint32_t comm_length;
+	/* Equal names have equal addresses. */
+	const char *comm;
+};
+
+struct sched_event {
+	uint64_t time_ns;
+	/* Tasks, as in a struct sched_fact. A loss has none. */
+	uint32_t current;
+	uint32_t subject;
+	union {
+		/* Of a switch. 0 is the empty one. */
+		uint32_t stack;
+		bool in_interrupt;
+		struct {
+			uint16_t from_cpu;
+			uint16_t to_cpu;
+		};
+		uint32_t lost_count;
+	};
+	uint16_t cpu;
+	/* An enum sched_kind. */
+	uint8_t kind;
+	char state;
+};
+
+/* Events are missing between these two moments. */
+struct sched_gap {
+	uint64_t start_ns;
+	uint64_t end_ns;
+};
+
+/* In time order, and apart from each other. */
+typedef VEC(struct sched_gap) sched_gap_vec;
+
+struct sched_cpu {
+	sched_gap_vec gaps;
+	uint64_t switches;
+};
+
+/* Function names, from the leaf outwards, without the scheduler's own. */
+struct sched_stack {
+	const char *const *functions;
+	size_t count;
+};
+
+struct sched_history {
+	/* In time order. */
+	VEC(struct sched_event) events;
+	VEC(struct sched_thread) threads;
+	VEC(struct sched_task) tasks;
+	VEC(struct sched_stack) stacks;
+	/* By number, including those with no events. */
+	VEC(struct sched_cpu) cpus;
+	/* Those of all CPUs together. */
+	sched_gap_vec gaps;
+	bool has_stacks;
+
+	struct quality quality;
+	struct intern_table names;
+};
+
+/*
+ * Reads all of a freshly opened recording, whose notes must outlive @history. That starts zeroed.
+ */
+MUST_CHECK struct sonde_error *sched_history_read(struct recording *recording, bool with_stacks,
+						  struct sched_history *history);
+void sched_history_free(struct sched_history *history);
+
+static inline const struct sched_thread *sched_thread_of(const struct sched_history *history,
+							 uint32_t task)
+{
+	return &history->threads.items[history->tasks.items[task].thread];
+}
+
+static inline bool sched_is_idle(const struct sched_history *history, uint32_t task)
+{
+	return sched_thread_of(history, task)->tid == 0;
+}
+
+/* Appends "COMM[TID]", or "COMM[TID/PID]" if the two differ. */
+void sched_append_task(const struct sched_history *history, uint32_t task, struct buffer *text);

@@ -1,0 +1,37 @@
+/* The outputs of sonde sched. Write errors stay on the stream. */
+#pragma once
+
+#include "views/sched/latency.h"
+#include "views/sched/summary.h"
+
+struct timehist_options {
+	bool wakeups;
+	bool migrations;
+	/* These three are for text. JSON always has the state and the next task. */
+	bool state;
+	bool next;
+	bool cpu_visual;
+	unsigned int max_stack;
+};
+
+struct timehist {
+	const struct sched_history *history;
+	const struct sample_filter *filter;
+	struct timehist_options options;
+	bool has_rows;
+	/* May be null. */
+	const struct sched_summary *summary;
+};
+
+MUST_CHECK struct sonde_error *timehist_write_rows(const struct timehist *timehist, FILE *stream);
+MUST_CHECK struct sonde_error *timehist_write_text(const struct timehist *timehist, FILE *stream);
+MUST_CHECK struct sonde_error *timehist_write_json(const struct timehist *timehist, FILE *stream);
+
+struct latency_report {
+	const struct sched_history *history;
+	latency_row_vec rows;
+};
+
+MUST_CHECK struct sonde_error *latency_write_text(const struct latency_report *report,
+						  FILE *stream);
+void latency_write_json(const struct latency_report *report, FILE *stream);

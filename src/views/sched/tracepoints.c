@@ -1,0 +1,162 @@
+#include "views/sched/tracepoints.h"
+
+#include "base/parse.h"
+
+/* The places in a layout. The last two have a meaning for each kind. */
+enum {
+	CURRENT_TID,
+	SUBJECT_TID,
+	SUBJECT_COMM,
+	CURRENT_COMM,
+	STATE,
+	FLAGS = CURRENT_COMM,
+	FROM_CPU = CURRENT_COMM,
+	TO_CPU = STATE,
+};
+
+/* TRACE_FLAG_HARDIRQ and TRACE_FLAG_SOFTIRQ. */
+enum {
+	INTERRUPT_FLAGS = 0x08 | 0x10
+};
+
+#define WAKEUP_FIELDS "common_pid", "pid", "comm", "common_flags"
+
+static const char *const field_names[][SCHED_MAX_FIELDS] = {
+	[SCHED_SWITCH] = { "prev_pid", "next_pid", "next_comm", "prev_comm", "prev_state" },
+	[SCHED_WAKEUP] = { WAKEUP_FIELDS },
+	[SCHED_START] = { WAKEUP_FIELDS },
+	[SCHED_MIGRATION] = { "common_pid", "pid", "comm", "orig_cpu", "dest_cpu" },
+};
+
+bool sched_is_recorded(const struct meta *meta)
+{
+	struct trace_format format;
+	bool found;
+
+	return !error_discard(trace_format_find(meta, "sched", "sched_switch", &format, &found)) &&
+	       found;
+}
+
+/* The bits have moved between kernels. The format lists them as in { 0x0002, "D" }. */
+static void read_state_letters(struct slice text, char letters[SCHED_STATE_BITS])
+{
+	const char *end = text.bytes + text.length;
+
+	/* These two have not. */
+	letters[0] = 'S';
+	letters[1] = 'D';
+	for (const char *next = text.bytes; (next = memchr(next, '{', end - next)); next++) {
+		char entry[48], number[24], letter;
+		uint64_t bit;
+
+		snprintf(entry, sizeof(entry), "%.*s", (int)MIN(end - next, 47), next);
+		if (sscanf(entry, "{ %23[^,], \"%c", number, &letter) == 2 &&
+		    parse_u64(number, &bit) && bit && bit < 1 << SCHED_STATE_BITS &&
+		    letter >= 'A' && letter <= 'z')
+			letters[__builtin_ctzll(bit)] = letter;
+	}
+}
+
+static struct sonde_error *bind(struct sched_tracepoints *tracepoints, const struct meta *meta,
+				const char *name, enum sched_kind kind, bool *found)
+{
+	const uint64_t needed = PERF_SAMPLE_RAW | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	struct trace_format format;
+	size_t index = 0;
+
+	TRY(trace_format_find(meta, "sched", name, &format, found));
+	if (!*found)
+		return NULL;
+	/* If it was recorded twice, the second would repeat the first. */
+	while (meta->events.items[index].attr.type != PERF_TYPE_TRACEPOINT ||
+	       meta->events.items[index].attr.config != format.id)
+		index++;
+
+	const struct meta_event *event = &meta->events.items[index];
+	struct sched_layout *layout = &tracepoints->layouts.items[index];
+
+	if ((event->attr.sample_type & needed) != needed)
+		return error_new(SONDE_ERROR_FORMAT,
+				 "the samples of sched:%s lack their time, CPU or fields\n"
+				 "record with 'sonde sched record'",
+				 name);
+	*layout = (struct sched_layout){ .is_used = true, .kind = kind };
+	TRY_WRAP(trace_format_fields(&format, field_names[kind], layout->fields),
+		 "cannot read sched:%s", name);
+	if (kind == SCHED_SWITCH) {
+		tracepoints->switch_event = event;
+		read_state_letters(format.text, tracepoints->state_letters);
+	}
+	return NULL;
+}
+
+static struct sonde_error *explain_absence(const struct meta *meta)
+{
+	vec_for_each (event, &meta->events)
+		if (event->attr.type == PERF_TYPE_TRACEPOINT && !meta->tracing_data)
+			return error_new(SONDE_ERROR_FORMAT,
+					 "the formats of its tracepoints are missing, as they are "
+					 "when a recording is cut short");
+	return error_new(SONDE_ERROR_FORMAT, "it has no sched:sched_switch events\n"
+					     "record with 'sonde sched record'");
+}
+
+struct sonde_error *sched_tracepoints_bind(struct sched_tracepoints *tracepoints,
+					   const struct meta *meta)
+{
+	bool found;
+
+	TRY(vec_resize(&tracepoints->layouts, meta->events.count));
+	TRY(bind(tracepoints, meta, "sched_switch", SCHED_SWITCH, &found));
+	if (!found)
+		return explain_absence(meta);
+	/* Each wakeup fires both. Only the first is sure to fire on the waker's CPU. */
+	TRY(bind(tracepoints, meta, "sched_waking", SCHED_WAKEUP, &tracepoints->has_wakeups));
+	if (!tracepoints->has_wakeups)
+		TRY(bind(tracepoints, meta, "sched_wakeup", SCHED_WAKEUP,
+			 &tracepoints->has_wakeups));
+	TRY(bind(tracepoints, meta, "sched_wakeup_new", SCHED_START, &found));
+	return bind(tracepoints, meta, "sched_migrate_task", SCHED_MIGRATION, &found);
+}
+
+void sched_tracepoints_free(struct sched_tracepoints *tracepoints)
+{
+	vec_free(&tracepoints->layouts);
+}
+
+bool sched_tracepoints_cover(const struct sched_tracepoints *tracepoints, uint32_t event)
+{
+	return event < tracepoints->layouts.count && tracepoints->layouts.items[event].is_used;
+}
+
+/* The bit that marks a preemption has no letter, so that reads as runnable too. */
+static char state_letter(const struct sched_tracepoints *tracepoints, uint64_t state)
+{
+	for (state &= (1 << SCHED_STATE_BITS) - 1; state; state &= state - 1)
+		if (tracepoints->state_letters[__builtin_ctzll(state)])
+			return tracepoints->state_letters[__builtin_ctzll(state)];
+	return 'R';
+}
+
+struct sonde_error *sched_tracepoints_read(const struct sched_tracepoints *tracepoints,
+					   const struct sample *sample, struct sched_fact *fact)
+{
+	const struct sched_layout *layout = &tracepoints->layouts.items[sample->origin.event];
+	const struct trace_field *fields = layout->fields;
+	struct cursor raw = sample->raw;
+
+	*fact = (struct sched_fact){ .kind = layout->kind };
+	fact->current.tid = (int32_t)trace_field_number(&fields[CURRENT_TID], &raw);
+	fact->subject.tid = (int32_t)trace_field_number(&fields[SUBJECT_TID], &raw);
+	fact->subject.comm = trace_field_text(&fields[SUBJECT_COMM], &raw);
+	if (layout->kind == SCHED_SWITCH) {
+		fact->current.comm = trace_field_text(&fields[CURRENT_COMM], &raw);
+		fact->state = state_letter(tracepoints, trace_field_number(&fields[STATE], &raw));
+	} else if (layout->kind == SCHED_MIGRATION) {
+		fact->from_cpu = trace_field_number(&fields[FROM_CPU], &raw);
+		fact->to_cpu = trace_field_number(&fields[TO_CPU], &raw);
+	} else {
+		fact->in_interrupt = trace_field_number(&fields[FLAGS], &raw) & INTERRUPT_FLAGS;
+	}
+	return cursor_check(&raw, "a tracepoint's data");
+}

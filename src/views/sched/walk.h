@@ -1,0 +1,68 @@
+/*
+ * Goes through a history and works out the times around each switch:
+ *
+ *	leaves       is woken       arrives       leaves
+ *	  |------------ wait ----------|---- run ----|
+ *	                |---- delay ---|
+ */
+#pragma once
+
+#include "views/sched/history.h"
+
+/* For a time that began before the recording did, or that reaches into a gap. */
+#define SCHED_UNKNOWN UINT64_MAX
+
+/* How a thread came to be on a CPU. */
+struct sched_arrival {
+	uint64_t wait_ns;
+	/* Since its wakeup, and so 0 after a preemption. */
+	uint64_t delay_ns;
+	/* How long it could have run: the delay, or all of the wait after a preemption. */
+	uint64_t runnable_ns;
+	/* What it had left in, if the wait is known. */
+	char state;
+};
+
+struct sched_step {
+	const struct sched_event *event;
+	/* The filter lets it through. A switch goes by the thread that leaves. */
+	bool is_selected;
+
+	/* The rest is for switches. These two are cut to the filter's time. */
+	uint64_t time_ns;
+	uint64_t run_ns;
+	/* Of the thread that leaves, and of the one that takes its place. */
+	struct sched_arrival leaving;
+	struct sched_arrival arriving;
+};
+
+struct sched_walk {
+	const struct sched_history *history;
+	/* The filter's time, within that of the history. */
+	uint64_t start_ns;
+	uint64_t end_ns;
+
+	/* The rest is private. */
+	struct sample_filter filter;
+	bool accepts_all;
+	size_t position;
+	VEC(struct sched_thread_state) threads;
+	VEC(struct sched_cpu_state) cpus;
+};
+
+/* @walk starts zeroed, and borrows from the others. The filter's dsos and symbols are ignored. */
+MUST_CHECK struct sonde_error *sched_walk_start(struct sched_walk *walk,
+						const struct sched_history *history,
+						const struct sample_filter *filter);
+void sched_walk_free(struct sched_walk *walk);
+
+/* Yields every event, selected or not, and returns false at the end. */
+bool sched_walk_next(struct sched_walk *walk, struct sched_step *step);
+
+/* Asks the filter about all but the time. */
+bool sched_walk_accepts(const struct sched_walk *walk, uint32_t task, uint32_t cpu);
+
+static inline uint64_t sched_or_zero(uint64_t time_ns)
+{
+	return time_ns == SCHED_UNKNOWN ? 0 : time_ns;
+}

@@ -1,0 +1,14 @@
+/* Filling an empty timeline with the calls that an input shows. */
+#pragma once
+
+#include "replay/recording.h"
+#include "views/timeline/timeline.h"
+
+/* Its Intel PT trace, or else its samples. Reads all of a freshly opened recording. */
+MUST_CHECK struct sonde_error *timeline_read_recording(struct timeline *timeline,
+						       struct recording *recording,
+						       bool inline_frames, unsigned int jobs);
+
+/* The text of `perf script`. Of @input, the descriptor is read, and the path is for messages. */
+MUST_CHECK struct sonde_error *timeline_read_text(struct timeline *timeline,
+						  const struct recording_options *input);

@@ -1,0 +1,31 @@
+"""What the linker knows of how the source files depend on each other."""
+import graphlib
+from collections import defaultdict
+
+from support.tools import ROOT, run
+
+# Each kind of binary is loaded on demand by the others' look-ups, so these files are one module.
+ONE_MODULE = {"binary/" + name for name in (
+    "binary", "binary_set", "elf_names", "jit/jit", "kernel/kernel", "locate", "missing",
+    "recorded_names")}
+
+
+def test_no_files_call_each_other_in_a_circle():
+    objects = {}
+    for target in (ROOT / "build/asan/src/CMakeFiles").glob("sonde_[oc]*.dir"):
+        for path in target.rglob("*.c.o"):
+            name = str(path.relative_to(target)).removesuffix(".c.o")
+            if (ROOT / f"src/{name}.c").exists():
+                objects[str(path)] = "binary" if name in ONE_MODULE else name
+    homes, uses = {}, defaultdict(set)
+    for line in run("nm", "--print-file-name", "--extern-only", *objects).stdout.splitlines():
+        path, rest = line.rsplit(":", 1)
+        *_, kind, symbol = rest.split()
+        if kind == "T":
+            homes[symbol] = objects[path]
+        elif kind == "U":
+            uses[objects[path]].add(symbol)
+    calls = {name: {homes[symbol] for symbol in symbols if symbol in homes} - {name}
+             for name, symbols in uses.items()}
+    assert "replay/resolver" in calls["views/profile/tally"] & calls["replay/sample_stream"]
+    graphlib.TopologicalSorter(calls).prepare()
