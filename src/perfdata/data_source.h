@@ -29,9 +29,10 @@ enum memory_level {
 	MEMORY_LEVELS
 };
 
+/* No larger than the word that it comes from, since millions may be kept. */
 struct data_source {
-	enum memory_operation operation;
-	enum memory_level level;
+	enum memory_operation operation : 8;
+	enum memory_level level : 8;
 	/* The data was not at @level, and it is not known where it was. */
 	bool missed;
 	/* In another NUMA node or, on AMD, another core complex. */

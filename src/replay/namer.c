@@ -9,6 +9,7 @@ void namer_free(struct namer *namer)
 	inlining_free(&namer->requested);
 	inlining_free(&namer->read);
 	vec_free(&namer->samples_by_binary);
+	index_map_free(&namer->numbered_threads);
 	buffer_free(&namer->name);
 	vec_free(&namer->frames);
 }
@@ -75,15 +76,26 @@ struct sonde_error *namer_name_site(struct namer *namer, const struct site *site
 	return intern_string(namer->names, site_dso(site), &names->dso);
 }
 
+static struct sonde_error *name_by_number(struct namer *namer, int32_t tid, const char **comm)
+{
+	char number[sizeof(":-2147483648")];
+	struct index_map_entry *name;
+	bool is_new;
+
+	TRY(index_map_insert(&namer->numbered_threads, tid, &name, &is_new));
+	if (is_new)
+		TRY(intern_bytes(namer->names, number,
+				 snprintf(number, sizeof(number), ":%" PRId32, tid), &name->value));
+	*comm = namer->names->strings.items[name->value];
+	return NULL;
+}
+
 struct sonde_error *namer_name_thread(struct namer *namer, const struct replay *threads,
 				      int32_t tid, const char **comm, bool *is_wanted)
 {
-	char number[sizeof(":-2147483648")];
-	const char *name = *comm ?: replay_first_comm(threads, tid);
-
-	if (!name)
-		snprintf(number, sizeof(number), ":%" PRId32, tid);
-	TRY(intern_string(namer->names, name ?: number, comm));
+	*comm = *comm ?: replay_first_comm(threads, tid);
+	if (!*comm)
+		TRY(name_by_number(namer, tid, comm));
 	*is_wanted = filter_accepts_name(&namer->options->filter.comms, *comm);
 	return NULL;
 }

@@ -34,11 +34,14 @@ struct site_names {
 struct namer {
 	const struct recording *recording;
 	const struct sample_options *options;
-	/* Gains every name, so equal names have equal addresses. */
+	/* Gains the names of functions, libraries and files, so equal names have equal addresses.
+	 */
 	struct intern_table *names;
 
 	struct inlining requested, read;
 	u64_vec samples_by_binary;
+	/* From a tid to the id of its ":TID" among the names. */
+	struct index_map numbered_threads;
 	struct buffer name;
 	VEC(struct named_frame) frames;
 };

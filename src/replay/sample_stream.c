@@ -228,13 +228,20 @@ static struct sonde_error *name_new_sites(struct sample_stream *stream)
 	return NULL;
 }
 
-static struct sonde_error *read_batch(struct sample_stream *stream)
+/* Only debug info is worth a large batch, which does not stay in the CPU's cache. */
+static size_t batch_limit(const struct sample_stream *stream)
+{
+	return stream->namer.requested.binaries.count ? stream->batch_limit : FIRST_BATCH_FRAMES;
+}
+
+FLATTEN static struct sonde_error *read_batch(struct sample_stream *stream)
 {
 	arena_free(&stream->batch_arena);
 	stream->samples.count = stream->delivered = stream->batch_frames = 0;
-	while (!stream->ended && stream->batch_frames < stream->batch_limit)
+	while (!stream->ended && stream->batch_frames < batch_limit(stream))
 		TRY(read_record(stream));
-	stream->batch_limit = MIN(stream->batch_limit * BATCH_GROWTH, LARGEST_BATCH_FRAMES);
+	if (stream->batch_frames >= stream->batch_limit)
+		stream->batch_limit = MIN(stream->batch_limit * BATCH_GROWTH, LARGEST_BATCH_FRAMES);
 	return name_new_sites(stream);
 }
 

@@ -241,9 +241,12 @@ struct sonde_error *stack_walk(struct stack_walker *walker, const struct sample 
 	if (extent != STACK_WHOLE)
 		stack->addresses.count = MIN(stack->addresses.count, 1U);
 
+	if (!stack->addresses.count)
+		return vec_push(&stack->addresses, leaf);
+
 	/* A precise event's address is better than the chain's first, which the interrupt gave. */
 	const struct stack_address *first = stack->addresses.items;
-	bool replaces = on_host && stack->addresses.count && first->in_kernel == leaf.in_kernel;
+	bool replaces = on_host && first->in_kernel == leaf.in_kernel;
 	if (replaces && (!leaf.address || leaf.address == first->address))
 		return NULL;
 	return vec_splice(&stack->addresses, 0, replaces, &leaf, 1);

@@ -108,7 +108,8 @@ static int compare_changes(const void *left, const void *right)
 	return moment_precedes(b->moment, a->moment) - moment_precedes(a->moment, b->moment);
 }
 
-struct sonde_error *survey_recording(struct recording *recording, struct survey *survey)
+static struct sonde_error *survey_records(struct recording *recording, bool with_samples,
+					  struct survey *survey)
 {
 	CLEANUP(surveyor_free)
 	struct surveyor surveyor = { recording, survey, .may_preload = true };
@@ -121,7 +122,8 @@ struct sonde_error *survey_recording(struct recording *recording, struct survey 
 		TRY(reader_next(recording->reader, &record));
 		if (!record.bytes)
 			break;
-		TRY_WRAP(take_record(&surveyor, &record, position), "%s", name);
+		if (with_samples || record.type != PERF_RECORD_SAMPLE)
+			TRY_WRAP(take_record(&surveyor, &record, position), "%s", name);
 	}
 
 	vec_sort(&surveyor.changes, compare_changes);
@@ -129,6 +131,11 @@ struct sonde_error *survey_recording(struct recording *recording, struct survey 
 		TRY_WRAP(replay_apply(recording->replay, &change->record, change->moment), "%s",
 			 name);
 	return NULL;
+}
+
+struct sonde_error *survey_recording(struct recording *recording, struct survey *survey)
+{
+	return survey_records(recording, true, survey);
 }
 
 void survey_free(struct survey *survey)
@@ -146,7 +153,7 @@ struct sonde_error *survey_ahead(const struct recording *recording, struct recor
 	TRY(reader_open_again(recording->reader, &ahead->reader));
 	ahead->meta = reader_meta(ahead->reader);
 	TRY(replay_new(ahead->meta, NULL, &ahead->replay));
-	TRY(survey_recording(ahead, &survey));
+	TRY(survey_records(ahead, false, &survey));
 	*result = TAKE(ahead);
 	return NULL;
 }

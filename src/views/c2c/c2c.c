@@ -68,8 +68,7 @@ static struct sonde_error *measure_contention(struct builder *builder)
 	vec_for_each (sample, &builder->c2c->samples.list) {
 		struct quad_map_entry *line;
 
-		if (!counts_for_rank(builder->options->ranking,
-				     data_source_decode(sample->data_source)))
+		if (!counts_for_rank(builder->options->ranking, sample->source))
 			continue;
 		TRY(quad_map_insert(&builder->contention, line_of(builder, sample), &line, NULL));
 		line->value++;
@@ -145,8 +144,7 @@ static struct sonde_error *add_to_row(const struct builder *builder, struct c2c_
 		PARTITION_POINT(i, row->threads.count, row->threads.items[i].tid < task->tid);
 	size_t known = place < row->threads.count && row->threads.items[place].tid == task->tid;
 
-	c2c_counts_add(&row->counts, data_source_decode(sample->data_source),
-		       sample->latency_cycles);
+	c2c_counts_add(&row->counts, sample->source, sample->latency_cycles);
 	if (sample->cpu != NO_CPU)
 		TRY(add_number(&row->cpus, sample->cpu));
 	if (node)
@@ -202,8 +200,7 @@ static struct sonde_error *fill_line(struct builder *builder, struct c2c_line *l
 			TRY(start_row(builder, line, sample));
 		TRY(add_to_row(builder, vec_last(&line->rows), sample));
 		TRY(add_number(&tids, task_of(builder, sample)->tid));
-		c2c_counts_add(&line->counts, data_source_decode(sample->data_source),
-			       sample->latency_cycles);
+		c2c_counts_add(&line->counts, sample->source, sample->latency_cycles);
 	}
 	line->contended = *quad_map_find(&builder->contention, line_of(builder, first));
 	line->thread_count = tids.count;

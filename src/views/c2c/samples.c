@@ -50,7 +50,7 @@ static struct sonde_error *take_sample(struct memory_samples *samples,
 		.address = sample->data_address,
 		.code = sample->sites[0],
 		.time_ns = sample->origin.time_ns,
-		.data_source = sample->data_source,
+		.source = source,
 		.latency_cycles = MIN(sample->weight, UINT32_MAX),
 		.cpu = sample->origin.cpu,
 	};

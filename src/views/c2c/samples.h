@@ -13,7 +13,7 @@ struct memory_sample {
 	uint64_t address;
 	const struct named_site *code;
 	uint64_t time_ns;
-	uint64_t data_source;
+	struct data_source source;
 	uint32_t latency_cycles;
 	uint32_t cpu;
 	uint32_t task;

@@ -41,7 +41,7 @@ static struct parties find_parties(const struct memory_sample *sample,
 	struct parties parties = { 0 };
 
 	for (; sample < end; sample++) {
-		struct data_source source = data_source_decode(sample->data_source);
+		struct data_source source = sample->source;
 
 		party_add(&parties.users, thread_of(sample, tasks));
 		/* A locked instruction writes, though it is sampled as a load. */
@@ -86,7 +86,7 @@ struct sharing sharing_judge(const struct memory_sample *line, size_t count,
 				past++;
 			at_offset = find_parties(sample, past, tasks);
 		}
-		if (c2c_transfer_of(data_source_decode(sample->data_source)) != TRANSFER_NONE)
+		if (c2c_transfer_of(sample->source) != TRANSFER_NONE)
 			weigh_load(&sharing, thread_of(sample, tasks), at_offset, on_line);
 	}
 	sharing.kind = verdict(&sharing);

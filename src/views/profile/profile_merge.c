@@ -163,6 +163,7 @@ static struct sonde_error *translate_task(struct merger *merger,
 			      &is_wanted));
 	if (!is_wanted)
 		return NULL;
+	TRY(intern_string(&merger->profile->names, task.comm, &task.comm));
 	TRY_INDEX(task_map, &merger->task_index, task, &merger->profile->tasks, index, task);
 	return NULL;
 }
