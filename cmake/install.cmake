@@ -10,6 +10,7 @@ install(DIRECTORY include/sonde TYPE INCLUDE)
 install(FILES README.md CHANGELOG.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY examples TYPE DOC FILES_MATCHING PATTERN *.c)
 
 # Both descriptions of the library find it from where they are, so that the prefix can move.
 file(RELATIVE_PATH pkgconfig_to_headers

@@ -6,7 +6,8 @@ from pathlib import Path
 
 def layer_of(path: str, layers: list[str]) -> str | None:
     """The innermost folder of the table that holds `path`, which starts below src/."""
-    return max((layer for layer in layers if path.startswith(layer)), key=len, default=None)
+    holders = [layer for layer in layers if path.startswith(layer)]
+    return max(holders, key=len) if holders else None
 
 
 def is_writer(path: str) -> bool:

@@ -41,7 +41,10 @@ struct sonde_recording_options {
 	uint32_t no_labels;
 };
 
-/* @path is a recording by sonde or perf, or a pack. Null @options mean the defaults. */
+/*
+ * @path is a recording by sonde or perf, or a pack; "-" asks for standard input. Null @options mean
+ * the defaults.
+ */
 SONDE_API struct sonde_error *sonde_recording_open(const char *path,
 						   const struct sonde_recording_options *options,
 						   struct sonde_recording **recording);
@@ -58,7 +61,8 @@ SONDE_API struct sonde_error *sonde_recording_next(struct sonde_recording *recor
 
 /*
  * Once the end is reached: what makes the samples less than the truth, such as losses, a file that
- * is cut short or a missing binary. Null past the last warning.
+ * is cut short or a missing binary. Each is worded as an error is, with any remedy on a line of its
+ * own. Null past the last warning.
  */
 SONDE_API const char *sonde_recording_warning(const struct sonde_recording *recording,
 					      size_t index);
@@ -97,9 +101,11 @@ SONDE_API const char *sonde_sample_file(const struct sonde_sample *sample, size_
 SONDE_API uint32_t sonde_sample_line(const struct sonde_sample *sample, size_t frame);
 
 enum sonde_frame_kind {
+	/* Machine code, also if it was made at run time, and also that of an interpreter itself. */
 	SONDE_FRAME_NATIVE = 1,
 	/* Native code that was inlined into the next frame. */
 	SONDE_FRAME_INLINED,
+	/* A function of Python or JavaScript that its interpreter was running. */
 	SONDE_FRAME_INTERPRETED,
 	/* No function, but a remark in square brackets, such as "[blocked]" or "[truncated]". */
 	SONDE_FRAME_MARKER

@@ -114,8 +114,13 @@ static const struct flag view_flags[] = {
 };
 
 static const struct flag sample_filter_flags[] = {
-	FILTER_TIME_FLAG, FILTER_PIDS_FLAG(0),  FILTER_TIDS_FLAG(0),
-	FILTER_CPUS_FLAG, FILTER_COMMS_FLAG(0), { 0 },
+	FILTER_TIME_FLAG,
+	FILTER_PIDS_FLAG(0),
+	FILTER_TIDS_FLAG(0),
+	FILTER_CPUS_FLAG,
+	FILTER_COMMS_FLAG(0),
+	FILTER_LABEL_FLAG,
+	{ 0 },
 };
 
 static const struct flag output_flags[] = {

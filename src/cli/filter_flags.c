@@ -89,7 +89,21 @@ struct sonde_error *filter_parse_cpus(const char *value, void *field)
 	return options->filter.cpus.count ? NULL : error_new(SONDE_ERROR_USAGE, "no CPU is given");
 }
 
-static struct sonde_error *parse_label(const char *value, void *field)
+/* Unlike other values, states are few and hold no commas. */
+static struct sonde_error *add_states(struct filter_options *options, char *list)
+{
+	static const char *const states[] = { LABEL_RUNNING, "blocked", "preempted", NULL };
+	int index;
+
+	while (list) {
+		TRY(choice_parse(words_trim(strsep(&list, ",")), states, &index));
+		TRY(vec_push(&options->filter.labels,
+			     (struct label_match){ LABEL_STATE, states[index] }));
+	}
+	return NULL;
+}
+
+struct sonde_error *filter_parse_label(const char *value, void *field)
 {
 	struct filter_options *options = field;
 	char *rest = arena_strdup(&options->names, value);
@@ -98,12 +112,20 @@ static struct sonde_error *parse_label(const char *value, void *field)
 
 	if (!rest || !key)
 		return error_no_memory();
+
+	const char *name = words_trim(strsep(&rest, "="));
+
 	options->active = true;
-	if (label_key_find(words_trim(strsep(&rest, "=")), key) && rest)
-		return vec_push(&options->filter.labels, (struct label_match){ key->name, rest });
+	if (!rest)
+		return error_new(SONDE_ERROR_USAGE, "'%s' is not LABEL=VALUE", value);
+	if (label_key_find(name, key))
+		return key->source == LABEL_FROM_MARKER
+			       ? add_states(options, rest)
+			       : vec_push(&options->filter.labels,
+					  (struct label_match){ key->name, rest });
 	label_keys_describe(&names);
 	TRY(buffer_check(&names));
-	return error_new(SONDE_ERROR_USAGE, "'%s' is not LABEL=VALUE\nthe labels are%s", value,
+	return error_new(SONDE_ERROR_USAGE, "no label is called '%s'\nthe labels are%s", name,
 			 buffer_string(&names) + 1);
 }
 
@@ -155,9 +177,7 @@ const struct flag filter_flags[] = {
 	  .parse = filter_parse_dsos },
 	{ 'S', "symbols", "NAMES", FLAG_CUSTOM, 0, "only samples taken in these functions",
 	  .parse = filter_parse_symbols },
-	{ 0, "label", "LABEL=VALUE", FLAG_CUSTOM, 0,
-	  "only samples with this label, as in state=blocked or field:fd=3; may be repeated",
-	  .parse = parse_label },
+	FILTER_LABEL_FLAG,
 	{ 0 },
 };
 

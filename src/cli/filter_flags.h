@@ -17,7 +17,7 @@ extern const struct flag filter_flags[];
 
 /* For commands that offer some of those flags, or spell them otherwise. */
 MUST_CHECK flag_parser filter_parse_time, filter_parse_pids, filter_parse_tids, filter_parse_cpus,
-	filter_parse_comms, filter_parse_dsos, filter_parse_symbols;
+	filter_parse_comms, filter_parse_dsos, filter_parse_symbols, filter_parse_label;
 
 /* Rows of filter_flags, for such commands. A letter of 0 leaves only the long name. */
 #define FILTER_FLAG(letter, name, value_name, help, parser)                       \
@@ -37,5 +37,10 @@ MUST_CHECK flag_parser filter_parse_time, filter_parse_pids, filter_parse_tids, 
 	FILTER_FLAG('C', "cpu", "CPUS", "only these CPUs, as in 0,2-3", filter_parse_cpus)
 #define FILTER_COMMS_FLAG(letter) \
 	FILTER_FLAG(letter, "comms", "NAMES", "only threads with these names", filter_parse_comms)
+#define FILTER_LABEL_FLAG                                                                           \
+	FILTER_FLAG(                                                                                \
+		0, "label", "LABEL=VALUE",                                                          \
+		"only samples with this label, as in state=running or field:fd=3; may be repeated", \
+		filter_parse_label)
 
 void filter_options_free(struct filter_options *options);

@@ -41,8 +41,10 @@ static struct sonde_error *read_recording(const struct options *options, struct 
 					  &timeline->command));
 	if (sched_is_recorded(recording->meta) && !options->stacks)
 		return sched_fill_timeline(recording, timeline);
-	return timeline_read_recording(timeline, recording, options->inline_frames,
-				       options->input.jobs);
+	return timeline_read_recording(
+		timeline, recording,
+		&(struct call_options){ options->input.jobs, options->inline_frames,
+					options->output.filter.filter.comms });
 }
 
 static struct sonde_error *read_input(struct options *options, struct notes *notes,

@@ -158,6 +158,7 @@ static struct sonde_error *trace_on_target(const struct target_turn *turn, void 
 
 	flags->timeline.path = turn->output_path;
 	TRY(timeline_output_open(&flags->timeline));
+	flags->trace.comms = flags->timeline.filter.filter.comms;
 	flags->trace.wishes = flags->record.wishes;
 	flags->trace.session =
 		(struct session_options){ &flags->record.plan,

@@ -7,7 +7,6 @@
 #include "perfdata/data_source.h"
 #include "perfdata/file/reader.h"
 #include "perfdata/trace_format.h"
-#include "perfdata/wall_clock.h"
 #include "replay/data_site.h"
 
 struct bound_field {
@@ -131,9 +130,7 @@ static struct sonde_error *add_recorded_keys(struct labeller *labeller)
 
 	for (const struct label_key *key = fixed_keys; key < fixed_keys + ARRAY_SIZE(fixed_keys);
 	     key++)
-		if (key->source == LABEL_FROM_MARKER
-			    ? meta_number(meta, FACT_WALL_CLOCK)
-			    : some_event_has(meta, sample_type_needed(key)))
+		if (some_event_has(meta, sample_type_needed(key)))
 			TRY(add_key(labeller, *key));
 	vec_for_each (event, &meta->events) {
 		if (!trace_format_of_event(meta, event, &format))

@@ -92,7 +92,9 @@ static struct sonde_error *record_and_read(struct trace *trace, const struct tra
 	TRY(recording_open(&(struct recording_options){ kept ?: "the recording", fd,
 							.notes = options->session.notes },
 			   &trace->recording));
-	return recorded_calls_send(trace->recording, true, 0, sink);
+	return recorded_calls_send(
+		trace->recording,
+		&(struct call_options){ .inline_frames = true, .comms = options->comms }, sink);
 }
 
 static void announce(const struct step_options *options)

@@ -34,6 +34,7 @@ struct trace_options {
 	struct session_options session;
 	/* For ENGINE_SAMPLE. */
 	struct event_wishes wishes;
+	string_vec comms;
 };
 
 /* A zeroed one can be freed. It holds what the functions that the sink was given point to. */

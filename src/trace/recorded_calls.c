@@ -2,7 +2,6 @@
 
 #include "perfdata/intel_pt.h"
 #include "trace/pt/decode.h"
-#include "trace/sampled_stacks.h"
 
 /* Passes records on, with a mark for each call of a trigger in its place among them. */
 struct marking {
@@ -47,15 +46,16 @@ static struct sonde_error *take(void *context, const struct branch *branch)
 	return branch_send(marking->sink, branch);
 }
 
-struct sonde_error *recorded_calls_send(struct recording *recording, bool inline_frames,
-					unsigned int jobs, const struct branch_sink *sink)
+struct sonde_error *recorded_calls_send(struct recording *recording,
+					const struct call_options *options,
+					const struct branch_sink *sink)
 {
 	struct marking marking = { sink, recording->meta };
 	const struct branch_sink marked = { take, &marking, sink->functions };
 
 	if (intel_pt_find_event(recording->meta))
-		TRY(pt_decode(recording, &(struct pt_options){ .jobs = jobs }, &marked));
+		TRY(pt_decode(recording, &(struct pt_options){ .jobs = options->jobs }, &marked));
 	else
-		TRY(sampled_stacks_send(recording, inline_frames, jobs, &marked));
+		TRY(sampled_stacks_send(recording, options, &marked));
 	return mark_until(&marking, UINT64_MAX);
 }

@@ -3,8 +3,9 @@
 
 #include "replay/recording.h"
 #include "trace/branch.h"
+#include "trace/sampled_stacks.h"
 
-/* Reads all of a freshly opened recording. Only samples have @inline_frames. */
-MUST_CHECK struct sonde_error *recorded_calls_send(struct recording *recording, bool inline_frames,
-						   unsigned int jobs,
+/* Reads all of a freshly opened recording. */
+MUST_CHECK struct sonde_error *recorded_calls_send(struct recording *recording,
+						   const struct call_options *options,
 						   const struct branch_sink *sink);

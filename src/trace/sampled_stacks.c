@@ -64,10 +64,13 @@ static struct sonde_error *send_sample(struct sender *sender, const struct meta 
 	return branch_send(sender->sink, &record);
 }
 
-struct sonde_error *sampled_stacks_send(struct recording *recording, bool inline_frames,
-					unsigned int jobs, const struct branch_sink *sink)
+struct sonde_error *sampled_stacks_send(struct recording *recording,
+					const struct call_options *options,
+					const struct branch_sink *sink)
 {
-	struct sample_options needs = { jobs, DETAIL_ADDRESSES, .inline_frames = inline_frames };
+	struct sample_options needs = { options->jobs, DETAIL_ADDRESSES,
+					.inline_frames = options->inline_frames,
+					.filter.comms = options->comms };
 	CLEANUP(sample_stream_freep) struct sample_stream *samples = NULL;
 	CLEANUP(quality_free) struct quality quality = { 0 };
 	CLEANUP(sender_free) struct sender sender = { sink };

@@ -94,10 +94,10 @@ def test_the_example_that_reads_recordings_builds_with_pkg_config(prefix, compil
     flags = run("pkg-config", "--cflags", "--libs", "sonde-recording",
                 env={**os.environ, "PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}).stdout
     run(need(compiler[0]), *compiler[1:], "-Wall", "-Wextra", "-pedantic", "-Werror",
-        ROOT / "examples/print_samples.c", *shlex.split(flags))
+        prefix / "share/doc/sonde/examples/print_samples.c", *shlex.split(flags))
     profile("perf.data", {"main;work": 2}, period=5)
     printed = run("./a.out", env={"LD_LIBRARY_PATH": prefix / "lib"}).stdout
-    assert printed == "1 perf.data 1/1 cpu-clock:HG 5\n\twork\n\tmain\n" * 2
+    assert printed == "1 perf.data 1/1 cpu-clock:HG 5 state=running\n\twork\n\tmain\n" * 2
 
 
 def test_libsonde_needs_only_the_c_library(prefix):

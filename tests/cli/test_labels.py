@@ -39,6 +39,7 @@ def test_a_field_of_a_tracepoint_is_a_sort_key(sonde, switches):
     (["field:next_pid=7", "field:prev_pid=8"], 1),
     (["field:next_pid=N/A"], 1),
     (["state=blocked"], 0),
+    (["state=blocked, running"], 7),
 ])
 def test_a_label_is_a_filter(sonde, switches, labels, count):
     flags = [word for label in labels for word in ("--label", label)]
@@ -49,6 +50,7 @@ def test_a_label_is_a_filter(sonde, switches, labels, count):
 def test_a_label_that_cannot_be_had_is_explained(sonde, switches):
     assert "field:NAME" in sonde("report", "--label", "colour=red", status=2).stderr
     assert "LABEL=VALUE" in sonde("script", "--label", "state", status=2).stderr
+    assert "preempted" in sonde("report", "--label", "state=bloked", status=2).stderr
     assert "called nope" in sonde("report", "--sort", "field:nope", status=1).stderr
     assert "no data sources" in sonde("script", "--label", "mem=L1 hit", status=1).stderr
 

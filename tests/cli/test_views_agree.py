@@ -289,7 +289,7 @@ def test_every_view_has_the_totals_that_were_put_in(sonde, libraries, seed):
     for check in (check_report, check_script, check_annotate, check_diff):
         check(sonde, *chosen)
     # Its other filters choose spans, and not samples.
-    check_timeline(sonde, *choose_filters(dice, samples, ["--pid", "--tid"]))
+    check_timeline(sonde, *choose_filters(dice, samples, ["--pid", "--tid", "--comms"]))
 
     read = [Sample(s.pid, s.tid, s.comm, s.cpu, s.time, s.period,
                    [frame.function for frame in reversed(s.frames)]) for s in read_samples()]

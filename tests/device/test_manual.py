@@ -86,6 +86,7 @@ def test_example(outcomes, line):
     outcome = outcomes[line]
     check_outcome(line, outcome.status, outcome.stdout + outcome.stderr)
 
+
 @pytest.mark.parametrize("key", PRINTED_ON_DEVICE, ids=str)
 def test_printed_output_has_the_shape_that_is_shown(outcomes, key):
     outcome = outcomes[key[0]].check()

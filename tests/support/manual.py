@@ -126,6 +126,7 @@ def check_outcome(line, status, output):
     explanation = EXAMPLES[line].explanation
     assert status == (1 if explanation else 0) and explanation in output, output
 
+
 # Each block of printed output, by its page and a word of its own: the commands that print such
 # lines, and the names in it that another program would not have.
 PRINTED = {

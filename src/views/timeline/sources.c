@@ -6,14 +6,13 @@
 #include "views/timeline/reconstruct.h"
 
 struct sonde_error *timeline_read_recording(struct timeline *timeline, struct recording *recording,
-					    bool inline_frames, unsigned int jobs)
+					    const struct call_options *options)
 {
 	CLEANUP(reconstruction_freep) struct reconstruction *reconstruction = NULL;
 
 	TRY(reconstruction_new(timeline, recording->notes, &reconstruction));
-	TRY(recorded_calls_send(recording, inline_frames, jobs,
-				reconstruction_sink(reconstruction)));
-	return reconstruction_finish(reconstruction, jobs);
+	TRY(recorded_calls_send(recording, options, reconstruction_sink(reconstruction)));
+	return reconstruction_finish(reconstruction, options->jobs);
 }
 
 struct sonde_error *timeline_read_text(struct timeline *timeline,
