@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include <stdatomic.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "capture/describe.h"
@@ -10,7 +11,8 @@
 
 enum {
 	/* A program that lives this long has its files opened before it, or its container, ends. */
-	POLL_MS = 20
+	POLL_MS = 20,
+	HIGHEST_PRIORITY = -20,
 };
 
 enum phase {
@@ -41,6 +43,9 @@ struct capture {
 	bool has_time_before;
 	struct cpu_time time_before;
 	struct child_result result;
+	/* The thread that reads the rings, once it has done so, and its priority before that. */
+	pid_t reader;
+	int own_priority;
 	uint64_t scratch[RING_MAX_RECORD_BYTES / 8];
 };
 
@@ -298,6 +303,17 @@ static void report_attached_time(const struct capture *capture, struct buffer *o
 				now.system_ns - before->system_ns);
 }
 
+/*
+ * Among thousands of busy threads the reader would wait seconds for its turn, and the rings would
+ * overflow. It only copies, so it takes little from them. Not every user may do this.
+ */
+static void hurry_reader(struct capture *capture)
+{
+	capture->reader = gettid();
+	capture->own_priority = getpriority(PRIO_PROCESS, capture->reader);
+	setpriority(PRIO_PROCESS, capture->reader, HIGHEST_PRIORITY);
+}
+
 static struct sonde_error *sample_round(struct capture *capture, struct buffer *out)
 {
 	struct workload *workload = capture->options.workload;
@@ -308,6 +324,8 @@ static struct sonde_error *sample_round(struct capture *capture, struct buffer *
 
 	vec_for_each (collector, &capture->options.collectors)
 		wait_ms = MIN(wait_ms, (*collector)->round_ms ?: POLL_MS);
+	if (!capture->reader)
+		hurry_reader(capture);
 	if (capture->opening.bytes.count)
 		TRY(take_opening(capture, out));
 	else
@@ -324,6 +342,8 @@ static struct sonde_error *sample_round(struct capture *capture, struct buffer *
 		return NULL;
 
 	capture->phase = PHASE_STOPPED;
+	if (capture->reader)
+		setpriority(PRIO_PROCESS, capture->reader, capture->own_priority);
 	TRY(sampler_disable(&capture->sampler));
 	TRY(drain_rings(capture, out));
 	report_last_loss(capture, out);

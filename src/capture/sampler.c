@@ -275,18 +275,27 @@ struct sonde_error *sampler_describe(const struct sampler *sampler, struct meta 
 	return describe_events(&sampler->tracking, meta);
 }
 
+struct sonde_error *opened_events_switch(const struct opened_events *opened, size_t index, bool on)
+{
+	for (size_t place = 0; place < opened->fds.place_count; place++) {
+		int fd = event_fd(&opened->fds, index, place);
+
+		if (fd >= 0 &&
+		    ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
+			return error_os(errno, "cannot %s %s", on ? "start" : "stop",
+					opened->list->events.items[index].name);
+	}
+	return NULL;
+}
+
 /* Members follow their leaders, and what starts on exec needs no push. */
 static struct sonde_error *switch_events(const struct opened_events *opened, bool on)
 {
-	for (size_t i = 0; i < opened->fds.fds.count; i++) {
-		size_t index = i / opened->fds.place_count;
-		const struct event *event = &opened->list->events.items[index];
-		int fd = opened->fds.fds.items[i];
+	for (size_t i = 0; opened->list && i < opened->list->events.count; i++) {
+		const struct event *event = &opened->list->events.items[i];
 
-		if (fd < 0 || event->leader != index || (on && event->attr.enable_on_exec))
-			continue;
-		if (ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
-			return error_os(errno, "cannot %s %s", on ? "start" : "stop", event->name);
+		if (event->leader == i && !(on && event->attr.enable_on_exec))
+			TRY(opened_events_switch(opened, i, on));
 	}
 	return NULL;
 }

@@ -55,6 +55,10 @@ MUST_CHECK struct sonde_error *sampler_describe(const struct sampler *sampler, s
 MUST_CHECK struct sonde_error *sampler_enable(const struct sampler *sampler);
 MUST_CHECK struct sonde_error *sampler_disable(const struct sampler *sampler);
 
+/* One of @opened's events, at all places and in the tasks that have inherited it. */
+MUST_CHECK struct sonde_error *opened_events_switch(const struct opened_events *opened,
+						    size_t index, bool on);
+
 /* Returns when a ring is filling up, @other_fd is readable or the time is over. */
 MUST_CHECK struct sonde_error *sampler_wait(struct sampler *sampler, int other_fd, int timeout_ms);
 

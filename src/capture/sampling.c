@@ -8,7 +8,8 @@
 #include "perfdata/wall_clock.h"
 
 enum {
-	DEFAULT_HZ = 4000,
+	/* Neither rate keeps step with a loop that runs at a round one. */
+	DEFAULT_HZ = 3989,
 	/* A sample with a copy of the stack costs the workload several times as much. */
 	DEFAULT_COPYING_HZ = 999,
 	/*

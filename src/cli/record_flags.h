@@ -30,7 +30,7 @@ MUST_CHECK flag_parser record_parse_call_graph, record_parse_ring_size, record_p
 	}
 #define RECORD_FREQUENCY_FLAG(offset)                                                         \
 	RECORD_FLAG(offset, 'F', "freq", "HZ", wishes.sampling.frequency_hz,                  \
-		    "samples per second, or max (default: 999 with stack copies, else 4000)", \
+		    "samples per second, or max (default: 999 with stack copies, else 3989)", \
 		    record_parse_frequency)
 #define RECORD_PERIOD_FLAG(offset)                                     \
 	RECORD_FLAG(offset, 'c', "count", "N", wishes.sampling.period, \

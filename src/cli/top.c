@@ -155,6 +155,7 @@ static struct sonde_error *sample(struct options *options, const struct target_t
 	if (!options->prints_text)
 		tui_require(&live.profile);
 	options->record.plan.flatten_stacks = true;
+	options->record.wishes.no_accounting = true;
 	TRY(record_choose_profile(&options->record, &turn->target.machine, notes));
 	return show(options, turn, &live);
 }

@@ -43,7 +43,7 @@ static const struct flag engine_flags[] = {
 	  "pt: each CPU's ring, in pages or with a unit (default: 4M)",
 	  .parse = record_parse_ring_size },
 	{ 'F', "freq", "HZ", FLAG_CUSTOM, FIELD(record.wishes.sampling.frequency_hz),
-	  "sample: samples per second, or max (default: 10000)", .parse = record_parse_frequency },
+	  "sample: samples per second, or max (default: 9973)", .parse = record_parse_frequency },
 	{ 0, "call-graph", "METHOD", FLAG_CUSTOM, FIELD(record.wishes.sampling.call_graph),
 	  "sample: auto[,BYTES] (default), fp[,DEPTH], dwarf[,BYTES] or lbr",
 	  .parse = record_parse_call_graph },

@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "collect/cpu_time.h"
 #include "collect/off_cpu.h"
+#include "collect/short_tasks.h"
 #include "runtime/jit_watch.h"
 #include "runtime/node_litter.h"
 
@@ -87,7 +89,11 @@ static struct sonde_error *add_collector(struct local_source *local, const char 
 	static const struct {
 		const char *name;
 		struct sonde_error *(*make)(struct collector **collector);
-	} known[] = { { COLLECTOR_OFF_CPU, off_cpu_new } };
+	} known[] = {
+		{ COLLECTOR_OFF_CPU, off_cpu_new },
+		{ COLLECTOR_CPU_TIME, cpu_time_new },
+		{ COLLECTOR_SHORT_TASKS, short_tasks_new },
+	};
 	struct collector *collector;
 
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {

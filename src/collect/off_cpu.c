@@ -1,9 +1,18 @@
 #include "collect/off_cpu.h"
 
+#include "base/clock.h"
 #include "capture/capture.h"
 #include "capture/sampler.h"
 #include "collect/sleepers.h"
 #include "collect/throttling.h"
+#include "perfdata/wall_clock.h"
+
+/*
+ * A copy of the stack at each switch can cost more than the program's own work. So while switches
+ * are that frequent, the kernel takes stacks only for one round in each cycle.
+ */
+#define CYCLE_NS (40 * NS_PER_MS)
+#define BUSY_SWITCH_NS (50 * NS_PER_US)
 
 struct off_cpu {
 	struct collector collector;
@@ -11,6 +20,11 @@ struct off_cpu {
 	const struct sampler *sampler;
 	struct sleepers *sleepers;
 	struct throttling throttling;
+
+	/* NO_EVENT if the kernel may not be sampled, and so takes no stacks. */
+	uint32_t stacks_event;
+	uint64_t cycle_start_ns, switches;
+	bool is_busy, takes_stacks;
 };
 
 static struct off_cpu *off_cpu_of(struct collector *collector)
@@ -29,6 +43,9 @@ static struct sonde_error *off_cpu_open(struct collector *collector,
 	off_cpu->sampler = sampler;
 	TRY(sleepers_new(meta, &off_cpu->sleepers));
 	collector->round_ms = sleepers_interval_ms(off_cpu->sleepers);
+	off_cpu->stacks_event = collector->round_ms ? NO_EVENT : wait_stacks_event(meta);
+	off_cpu->takes_stacks = true;
+	off_cpu->cycle_start_ns = clock_monotonic_ns();
 	return NULL;
 }
 
@@ -46,14 +63,37 @@ static struct sonde_error *off_cpu_start(struct collector *collector)
 
 static struct sonde_error *off_cpu_follow(struct collector *collector, const struct record *record)
 {
-	return sleepers_note(off_cpu_of(collector)->sleepers, record);
+	struct off_cpu *off_cpu = off_cpu_of(collector);
+
+	off_cpu->switches += record_is_switch(record) && record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+	return sleepers_note(off_cpu->sleepers, record);
+}
+
+static struct sonde_error *ration_stacks(struct off_cpu *off_cpu)
+{
+	uint64_t now_ns = clock_monotonic_ns(), elapsed_ns = now_ns - off_cpu->cycle_start_ns;
+	bool starts_cycle = elapsed_ns >= CYCLE_NS;
+
+	if (starts_cycle) {
+		off_cpu->is_busy = TAKE(off_cpu->switches) * BUSY_SWITCH_NS > elapsed_ns;
+		off_cpu->cycle_start_ns = now_ns;
+		sleepers_stand_in(off_cpu->sleepers, off_cpu->is_busy);
+		off_cpu->collector.round_ms = sleepers_interval_ms(off_cpu->sleepers);
+	}
+	if (off_cpu->takes_stacks == (starts_cycle || !off_cpu->is_busy))
+		return NULL;
+	off_cpu->takes_stacks = !off_cpu->takes_stacks;
+	return opened_events_switch(&off_cpu->sampler->sampled, off_cpu->stacks_event,
+				    off_cpu->takes_stacks);
 }
 
 static struct sonde_error *off_cpu_poll(struct collector *collector, struct buffer *records,
 					bool *has_enough UNUSED)
 {
-	sleepers_read(off_cpu_of(collector)->sleepers, records);
-	return NULL;
+	struct off_cpu *off_cpu = off_cpu_of(collector);
+
+	sleepers_read(off_cpu->sleepers, records);
+	return off_cpu->stacks_event == NO_EVENT ? NULL : ration_stacks(off_cpu);
 }
 
 static struct sonde_error *off_cpu_finish(struct collector *collector, struct buffer *records)

@@ -1,7 +1,37 @@
 #include "collect/policy.h"
 
+#include "collect/cpu_time.h"
 #include "collect/off_cpu.h"
+#include "collect/short_tasks.h"
 #include "event/parse.h"
+#include "perfdata/build.h"
+
+static bool measures_cpu_time(const struct event *event)
+{
+	if (event->generic_type == PERF_TYPE_HARDWARE)
+		return event->generic_config == PERF_COUNT_HW_CPU_CYCLES;
+	return event->generic_type == PERF_TYPE_SOFTWARE &&
+	       event->generic_config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
+/* Only some tasks' whole CPU time can be checked: not a machine's, nor a side that the user chose.
+ */
+static struct sonde_error *add_accounting(struct plan *plan,
+					  const struct sampling_options *sampling)
+{
+	const struct event *event = &plan->events.events.items[0];
+	uint64_t fields = event->attr.sample_type;
+	bool is_alone = plan->events.events.count == 1;
+
+	if (scope_is_system_wide(&plan->scope) || !measures_cpu_time(event) ||
+	    !event->user_only_name || !(is_alone || sampling->off_cpu) || sampling->no_inherit ||
+	    fields & ~BUILD_SAMPLE_FIELDS || !(fields & PERF_SAMPLE_PERIOD))
+		return NULL;
+	TRY(vec_push(&plan->collectors, COLLECTOR_CPU_TIME));
+	if (is_alone && event->attr.inherit && event->attr.freq && !sampling->frequency_hz)
+		TRY(vec_push(&plan->collectors, COLLECTOR_SHORT_TASKS));
+	return NULL;
+}
 
 struct sonde_error *policy_for_profile(struct plan *plan, const struct event_wishes *wishes,
 				       const struct machine *machine, struct notes *notes)
@@ -27,7 +57,8 @@ struct sonde_error *policy_for_profile(struct plan *plan, const struct event_wis
 		TRY(event_list_parse(events, machine, "context-switches"));
 		TRY(vec_push(&plan->collectors, COLLECTOR_OFF_CPU));
 	}
-	return sampling_configure(events, &sampling, &plan->scope, machine, notes);
+	TRY(sampling_configure(events, &sampling, &plan->scope, machine, notes));
+	return wishes->no_accounting ? NULL : add_accounting(plan, &sampling);
 }
 
 /* sonde has no use for the last, but `perf sched latency` takes its run times from it. */

@@ -12,6 +12,8 @@ struct event_wishes {
 	struct sampling_options sampling;
 	bool data_addresses;
 	bool weights;
+	/* What was not sampled is known only at the end, which is no use to a view over time. */
+	bool no_accounting;
 };
 
 /* Adds the events of @wishes, or the default one if there is none at all. @plan has its scope. */

@@ -32,6 +32,7 @@ struct sleepers {
 	const struct meta_event *event;
 	const struct arch *arch;
 	struct sleeper_map threads;
+	bool are_stacks_paused;
 	struct buffer text;
 	uint8_t stack[MAX_STACK_BYTES];
 };
@@ -62,7 +63,12 @@ void sleepers_free(struct sleepers *sleepers)
 
 static bool kernel_gives_stacks(const struct sleepers *sleepers)
 {
-	return !sleepers->event->attr.exclude_kernel;
+	return !sleepers->event->attr.exclude_kernel && !sleepers->are_stacks_paused;
+}
+
+void sleepers_stand_in(struct sleepers *sleepers, bool are_stacks_paused)
+{
+	sleepers->are_stacks_paused = are_stacks_paused;
 }
 
 int sleepers_interval_ms(const struct sleepers *sleepers)

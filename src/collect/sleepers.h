@@ -17,6 +17,9 @@ struct sleepers;
 MUST_CHECK struct sonde_error *sleepers_new(const struct meta *meta, struct sleepers **sleepers);
 void sleepers_free(struct sleepers *sleepers);
 
+/* Says whether the kernel's own samples are now off for most of the time. */
+void sleepers_stand_in(struct sleepers *sleepers, bool are_stacks_paused);
+
 /* How often sleepers_read() should be called, or 0 if there is no hurry. */
 int sleepers_interval_ms(const struct sleepers *sleepers);
 

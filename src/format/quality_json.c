@@ -10,6 +10,10 @@ void quality_write_json(struct json *json, const struct quality *quality)
 	json_bool(json, "partial_file", quality->partial_file);
 	json_bool(json, "user_only", quality->user_only);
 	json_bool(json, "wall_clock", quality->wall_clock);
+	if (quality->cpu_time_ns) {
+		json_u64(json, "cpu_time_ns", quality->cpu_time_ns);
+		json_double(json, "explained_percent", quality->explained_percent);
+	}
 	if (quality->throttled_cgroup) {
 		json_string(json, "throttled_cgroup", quality->throttled_cgroup);
 		json_u64(json, "throttled_ns", quality->throttled_ns);

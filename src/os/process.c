@@ -17,6 +17,7 @@ enum {
 enum stat_field {
 	FIELD_PARENT = 4,
 	FIELD_GROUP = 5,
+	FIELD_FLAGS = 9,
 	FIELD_USER_TIME = 14,
 	FIELD_SYSTEM_TIME = 15,
 	FIELD_CHILDREN_USER_TIME = 16,
@@ -24,6 +25,9 @@ enum stat_field {
 	FIELD_THREAD_COUNT = 20,
 	FIELD_START_TIME = 22,
 };
+
+/* The kernel's PF_EXITING. */
+#define TASK_IS_EXITING 0x4
 
 bool process_stat_parse(const char *line, struct process_stat *stat)
 {
@@ -46,6 +50,7 @@ bool process_stat_parse(const char *line, struct process_stat *stat)
 	}
 	*stat = (struct process_stat){
 		.state = name_end[strlen(") ")],
+		.is_exiting = fields[FIELD_FLAGS] & TASK_IS_EXITING,
 		.parent = fields[FIELD_PARENT],
 		.group = fields[FIELD_GROUP],
 		.thread_count = fields[FIELD_THREAD_COUNT],
@@ -175,4 +180,14 @@ struct sonde_error *process_list_descendants(pid_t ancestor, process_link_vec *f
 	for (; next < found->count; next++)
 		TRY(move_children(found->items[next].pid, &others, found));
 	return NULL;
+}
+
+bool thread_read_cpu_time(pid_t pid, pid_t tid, uint64_t *time_ns)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	if (error_discard(file_read_attribute(&text, "/proc/%d/task/%d/schedstat", pid, tid)))
+		return false;
+	*time_ns = strtoull(buffer_string(&text), NULL, 10);
+	return true;
 }

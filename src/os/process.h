@@ -16,6 +16,8 @@ struct process_stat {
 	char name[PROCESS_NAME_BYTES];
 	/* A letter, as ps shows it. */
 	char state;
+	/* It is on its way out, whatever its state. */
+	bool is_exiting;
 	pid_t parent, group;
 	uint32_t thread_count;
 	/* With those of the children that it has waited for. */
@@ -28,6 +30,9 @@ struct process_stat {
 bool process_stat_parse(const char *line, struct process_stat *stat);
 bool process_stat_read(pid_t pid, struct process_stat *stat);
 bool thread_stat_read(pid_t pid, pid_t tid, struct process_stat *stat);
+
+/* To the nanosecond. False too if the kernel keeps no statistics of scheduling. */
+bool thread_read_cpu_time(pid_t pid, pid_t tid, uint64_t *time_ns);
 
 /* Appends the content of /proc/@pid/@name. */
 bool process_read_file(pid_t pid, const char *name, struct buffer *content);

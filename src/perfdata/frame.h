@@ -22,6 +22,8 @@ enum marker {
 	MARKER_TRUNCATED,
 	MARKER_BLOCKED,
 	MARKER_PREEMPTED,
+	/* Cost that the kernel counted and no sample saw. */
+	MARKER_NOT_SAMPLED,
 };
 
 /* Zeroed, it is native code. */
@@ -33,6 +35,12 @@ struct frame_type {
 static inline bool frame_is_wait(struct frame_type type)
 {
 	return type.marker == MARKER_BLOCKED || type.marker == MARKER_PREEMPTED;
+}
+
+/* The sample's period was measured, and so owes nothing to chance. */
+static inline bool frame_is_measured(struct frame_type type)
+{
+	return frame_is_wait(type) || type.marker == MARKER_NOT_SAMPLED;
 }
 
 struct frame_definition {
@@ -58,3 +66,20 @@ enum wait_frame {
 
 /* The leaves of waits. See perfdata/wall_clock.h. */
 extern const struct frame_definition wait_frames[WAIT_FRAME_COUNT];
+
+enum unsampled_frame {
+	UNSAMPLED_KERNEL,
+	UNSAMPLED_PART_OF_PERIOD,
+	UNSAMPLED_THROTTLED,
+	UNSAMPLED_LOST,
+	UNSAMPLED_MISSED_TICKS,
+	UNSAMPLED_SET_USER_ID,
+	UNSAMPLED_EXEC_AND_EXIT,
+	UNSAMPLED_FRAME_COUNT
+};
+
+/* One for each reason. See perfdata/cpu_time.h. */
+extern const struct frame_definition unsampled_frames[UNSAMPLED_FRAME_COUNT];
+
+/* For text, which has the names of frames and not their types. */
+struct frame_type frame_type_of_name(const char *name);

@@ -338,3 +338,14 @@ struct sonde_error *record_decode_lost(const struct record *record, uint64_t *co
 	*count = cursor_u64(&body);
 	return cursor_check(&body, "a record of lost samples");
 }
+
+bool record_decode_fact(const struct record *record, struct meta_fact *fact)
+{
+	struct cursor body = record_body(record);
+
+	if (record->type != RECORD_EVENT_TYPE || cursor_u64(&body) != FACT_MAGIC)
+		return false;
+	fact->key = cursor_string(&body);
+	fact->value = cursor_string(&body);
+	return !body.failed;
+}

@@ -186,3 +186,6 @@ MUST_CHECK struct sonde_error *record_decode_task(const struct record *record,
 						  struct task_record *task);
 /* PERF_RECORD_LOST and PERF_RECORD_LOST_SAMPLES. */
 MUST_CHECK struct sonde_error *record_decode_lost(const struct record *record, uint64_t *count);
+
+/* False unless @record is one of sonde's facts. The strings point into it. */
+bool record_decode_fact(const struct record *record, struct meta_fact *fact);

@@ -4,12 +4,14 @@
 
 #include "base/clock.h"
 #include "base/parse.h"
+#include "collect/cpu_time.h"
 #include "perfdata/build.h"
 #include "perfdata/flatten.h"
 #include "perfdata/framing.h"
 #include "perfdata/intel_pt.h"
 #include "perfdata/order.h"
 #include "perfdata/wall_clock.h"
+#include "record/accounts.h"
 #include "record/binary_saver.h"
 #include "record/sampled_names.h"
 #include "record/waits.h"
@@ -40,6 +42,9 @@ struct pipeline {
 	/* Null and NO_EVENT unless time off the CPU is sampled. */
 	struct waits *waits;
 	uint32_t wait_stacks_event;
+	bool is_accounting;
+	struct accounts accounts;
+	uint64_t newest_ns;
 
 	/* What the file says. It borrows from the source's and from the options. */
 	struct meta meta;
@@ -136,6 +141,8 @@ struct sonde_error *pipeline_new(const struct pipeline_options *given, struct pi
 	pipeline->source = source;
 	pipeline->summary = given->summary;
 	pipeline->jit_names = given->jit_names;
+	vec_for_each (name, &options->plan->collectors)
+		pipeline->is_accounting |= equal_string(*name, COLLECTOR_CPU_TIME);
 	pipeline->arch = arch_from_name(source->meta->arch);
 	if (given->jit_names)
 		TRY(sampled_names_new(given->jit_names, &pipeline->names));
@@ -156,6 +163,7 @@ void pipeline_free(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
+	accounts_free(&pipeline->accounts);
 	waits_free(pipeline->waits);
 	sampled_names_free(pipeline->names);
 	unwinder_free(pipeline->unwinder);
@@ -300,6 +308,8 @@ static struct sonde_error *take_sample(struct pipeline *pipeline, const struct r
 	if (sample.origin.event == pipeline->wait_stacks_event)
 		return take_wait_stack(pipeline, &context, &sample, attr);
 	pipeline->summary->samples++;
+	if (pipeline->is_accounting && sample.origin.event == 0)
+		TRY(accounts_add_sample(&pipeline->accounts, &sample));
 	use_code(&context, sample.ip);
 	if (sample.address)
 		use_address(&context, sample.address);
@@ -349,6 +359,8 @@ static struct sonde_error *take_ordered(struct pipeline *pipeline)
 	uint64_t time_ns;
 
 	while (order_pop(pipeline->order, &record, &time_ns)) {
+		pipeline->accounts.exits += record.type == PERF_RECORD_EXIT;
+		pipeline->newest_ns = MAX(pipeline->newest_ns, time_ns);
 		if (pipeline->waits)
 			TRY(follow_waits(pipeline, &record, time_ns));
 		if (record.type == PERF_RECORD_SAMPLE) {
@@ -399,7 +411,11 @@ struct sonde_error *pipeline_feed(struct pipeline *pipeline, const void *records
 		if (framing_next(&stream, &record) != FRAMING_WHOLE)
 			return error_new(SONDE_ERROR_FORMAT, "the stream of records is damaged");
 		if (record.type > RECORD_FIRST_USER_TYPE && record.type != RECORD_FINISHED_ROUND) {
-			TRY(write_record(pipeline, &record));
+			bool is_spent;
+
+			TRY(accounts_add_record(&pipeline->accounts, &record, &is_spent));
+			if (!is_spent)
+				TRY(write_record(pipeline, &record));
 			continue;
 		}
 		TRY(order_push(pipeline->order, &record));
@@ -410,10 +426,31 @@ struct sonde_error *pipeline_feed(struct pipeline *pipeline, const void *records
 	return NULL;
 }
 
+static struct sonde_error *close_accounts(struct pipeline *pipeline)
+{
+	const struct meta_event *event = &pipeline->meta.events.items[0];
+	CLEANUP(buffer_free) struct buffer records = { 0 };
+	struct builder builder = { &records, &event->attr,
+				   event->ids.count ? event->ids.items[0] : 0,
+				   pipeline->newest_ns };
+	struct record record;
+
+	accounts_close(&pipeline->accounts, replay_losses(pipeline->replay), &builder);
+	TRY(buffer_check(&records));
+	for (struct cursor rest = cursor_over(records.bytes.items, records.bytes.count);
+	     framing_next(&rest, &record) == FRAMING_WHOLE;) {
+		pipeline->summary->unsampled_entries += record.type == PERF_RECORD_SAMPLE;
+		TRY(write_record(pipeline, &record));
+	}
+	return NULL;
+}
+
 struct sonde_error *pipeline_finish(struct pipeline *pipeline, bool is_complete)
 {
 	order_finish(pipeline->order);
 	TRY(take_ordered(pipeline));
+	if (is_complete && pipeline->is_accounting)
+		TRY(close_accounts(pipeline));
 	TRY(flush(pipeline, true));
 	if (is_complete)
 		TRY(writer_finish(pipeline->writer));

@@ -37,6 +37,8 @@ struct recorder_options {
 
 struct recorder_summary {
 	uint64_t samples;
+	/* The further ones that stand for what was not sampled. */
+	uint64_t unsampled_entries;
 	struct losses losses;
 	/* Stacks that were deeper than their copy. */
 	uint64_t stacks_beyond_copy;

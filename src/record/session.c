@@ -68,7 +68,7 @@ static void warn_of_gaps(const struct recorder_summary *summary, bool is_local, 
 	if (summary->losses.throttles)
 		notes_warn(notes,
 			   "the kernel throttled sampling %" PRIu64
-			   " times, so some time has no samples\nlower the rate with -F",
+			   " times, so some time has no samples\n" THROTTLE_ADVICE,
 			   summary->losses.throttles);
 	if (summary->stacks_beyond_copy * 100 > summary->samples)
 		notes_warn(notes,
@@ -87,11 +87,11 @@ static void warn_of_gaps(const struct recorder_summary *summary, bool is_local, 
 
 static void sum_up(const struct recorder_summary *summary, const char *path, struct notes *notes)
 {
+	uint64_t samples = summary->samples + summary->unsampled_entries;
 	bool is_small = summary->size_bytes < 1000000;
 
-	notes_inform(notes, "wrote %" PRIu64 " sample%s to %s (%.1f %s)", summary->samples,
-		     summary->samples == 1 ? "" : "s",
-		     strcmp(path, "-") == 0 ? "standard output" : path,
+	notes_inform(notes, "wrote %" PRIu64 " sample%s to %s (%.1f %s)", samples,
+		     samples == 1 ? "" : "s", strcmp(path, "-") == 0 ? "standard output" : path,
 		     summary->size_bytes / (is_small ? 1e3 : 1e6), is_small ? "kB" : "MB");
 }
 

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include "base/temporary.h"
+#include "perfdata/cpu_time.h"
 #include "perfdata/file/reader.h"
 
 enum {
@@ -178,7 +179,7 @@ static enum worth appraise(const struct sink *sink, const char *name)
 		 record.type != RECORD_AUXTRACE);
 	if (!meta_fact(reader_meta(reader), FACT_RECORDING_ID))
 		return WORTH_WHOLE;
-	if (!record.bytes)
+	if (!record.bytes || equal_string(meta_fact(reader_meta(reader), FACT_SAMPLED) ?: "", "0"))
 		return WORTH_NOTHING;
 	return reader_is_partial(reader) ? WORTH_PARTIAL : WORTH_WHOLE;
 }

@@ -4,6 +4,7 @@
 #include "perfdata/flatten.h"
 #include "perfdata/frame.h"
 #include "perfdata/interval.h"
+#include "record/short_waits.h"
 
 /* Short enough for a view of activity over time, and long enough to keep idle threads cheap. */
 #define SLICE_NS (50 * NS_PER_MS)
@@ -34,6 +35,7 @@ struct thread {
 	struct origin origin;
 	/* Of this wait or the one about to begin, after HEAD_WORDS. Empty if it is not known. */
 	u64_vec chain;
+	struct short_waits short_waits;
 };
 
 DEFINE_MAP(thread_map, uint64_t, struct thread, hash_u64, equal_u64)
@@ -69,8 +71,10 @@ void waits_free(struct waits *waits)
 {
 	if (!waits)
 		return;
-	map_for_each (entry, &waits->threads)
+	map_for_each (entry, &waits->threads) {
 		vec_free(&entry->value.chain);
+		short_waits_free(&entry->value.short_waits);
+	}
 	thread_map_free(&waits->threads);
 	pairer_free(&waits->open);
 	buffer_free(&waits->records);
@@ -157,6 +161,25 @@ static struct sonde_error *begin_wait(struct waits *waits, struct thread *thread
 	return pairer_begin(&waits->open, origin->tid, origin->time_ns);
 }
 
+static struct sonde_error *end_wait(struct waits *waits, struct thread *thread,
+				    const struct origin *origin)
+{
+	const struct open_interval *open = pairer_find(&waits->open, origin->tid);
+	bool is_short = open && origin->time_ns - open->begun_ns < SHORT_WAIT_NS;
+	bool is_blocked = thread->state == THREAD_BLOCKED;
+	struct interval wait = pairer_end(&waits->open, origin->tid, origin->time_ns);
+
+	if (is_short && thread->chain.count) {
+		TRY(short_waits_add(&thread->short_waits, wait, is_blocked, &thread->chain));
+	} else if (is_short) {
+		const u64_vec *lent = short_waits_lend(&thread->short_waits, wait, is_blocked);
+
+		if (lent)
+			TRY(vec_append(&thread->chain, lent->items, lent->count));
+	}
+	return write_wait(waits, thread, wait);
+}
+
 static struct sonde_error *note_switch(struct waits *waits, const struct record *record,
 				       const struct origin *origin)
 {
@@ -170,7 +193,7 @@ static struct sonde_error *note_switch(struct waits *waits, const struct record 
 				  record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT
 					  ? THREAD_PREEMPTED
 					  : THREAD_BLOCKED);
-	TRY(write_wait(waits, thread, pairer_end(&waits->open, origin->tid, origin->time_ns)));
+	TRY(end_wait(waits, thread, origin));
 	thread->state = THREAD_RUNNING;
 	thread->chain.count = 0;
 	return NULL;
@@ -183,6 +206,7 @@ static struct sonde_error *reset_thread(struct waits *waits, int32_t tid, enum t
 	TRY(find_thread(waits, tid, &thread));
 	pairer_remove(&waits->open, tid);
 	vec_free(&thread->chain);
+	short_waits_free(&thread->short_waits);
 	thread->state = state;
 	return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "perfdata/cpu_time.h"
 #include "perfdata/file/ordered_reader.h"
 #include "perfdata/wall_clock.h"
 
@@ -44,6 +45,12 @@ static void warn_user_only(const struct meta *meta, struct notes *notes)
 	uint64_t system_ns = meta_number(meta, FACT_SYSTEM_TIME);
 	uint64_t user_ns = meta_number(meta, FACT_USER_TIME);
 
+	if (meta_number(meta, FACT_CPU_TIME)) {
+		notes_warn(
+			notes,
+			"only user space was sampled, so system time is under [not sampled: kernel]");
+		return;
+	}
 	if (!meta_fact(meta, FACT_SYSTEM_TIME)) {
 		notes_warn(notes, "only user space was sampled, so system time is not shown");
 		return;
@@ -70,9 +77,10 @@ static void warn_of_losses(const struct quality *quality, const struct recording
 	if (throttles)
 		notes_warn(recording->notes,
 			   "the kernel throttled sampling %" PRIu64
-			   " times, so totals are too low\n"
-			   "record at a lower rate (-F)",
-			   throttles);
+			   " times, so %s\n" THROTTLE_ADVICE,
+			   throttles,
+			   quality->cpu_time_ns ? "some time is under [not sampled]"
+						: "totals are too low");
 	if (quality->stray_samples)
 		notes_warn(recording->notes,
 			   "%" PRIu64 " samples belong to no recorded event, and are left out",
@@ -87,6 +95,7 @@ static void warn_of_losses(const struct quality *quality, const struct recording
 struct sonde_error *quality_assess(struct quality *quality, const struct recording *recording)
 {
 	struct notes *notes = recording->notes;
+	uint64_t sampled = meta_number(recording->meta, FACT_SAMPLED);
 
 	quality->lost_samples = replay_losses(recording->replay).lost_samples -
 				recording->earlier_losses.lost_samples;
@@ -95,6 +104,9 @@ struct sonde_error *quality_assess(struct quality *quality, const struct recordi
 	quality->wall_clock = meta_number(recording->meta, FACT_WALL_CLOCK);
 	quality->throttled_cgroup = meta_fact(recording->meta, FACT_THROTTLED_CGROUP);
 	quality->throttled_ns = meta_number(recording->meta, FACT_THROTTLED_TIME);
+	quality->cpu_time_ns = meta_number(recording->meta, FACT_CPU_TIME);
+	quality->explained_percent =
+		percent(sampled, sampled + meta_number(recording->meta, FACT_UNSAMPLED));
 
 	warn_of_losses(quality, recording);
 	if (quality->throttled_cgroup && quality->throttled_ns)

@@ -12,6 +12,10 @@ struct quality {
 	uint64_t unresolved_samples;
 	/* Samples of an event that the recording does not describe. They are left out. */
 	uint64_t stray_samples;
+	/* Of the workload, as the kernel counted it. 0 unless the recording accounts for it. */
+	uint64_t cpu_time_ns;
+	/* How much of that the samples explain. The rest is under markers, unless it is slight. */
+	double explained_percent;
 	bool partial_file;
 	/* No event was allowed to sample the kernel. */
 	bool user_only;

@@ -28,6 +28,8 @@ struct losses {
 	uint64_t throttles;
 };
 
+#define THROTTLE_ADVICE "record at a lower rate (-F), or raise kernel.perf_event_max_sample_rate"
+
 struct replay;
 
 /* @meta and @binaries must outlive the replay. With null @binaries, mappings have none. */

@@ -6,7 +6,8 @@
 #include "trace/watch.h"
 
 enum {
-	DEFAULT_HZ = 10000,
+	/* Out of step with loops that run at a round rate. */
+	DEFAULT_HZ = 9973,
 	/* At that rate, the recorder's usual copies would fill a ring between two looks at it. */
 	STACK_BYTES = 16 << 10,
 	/*
@@ -57,6 +58,7 @@ static struct sonde_error *choose_events(const struct trace_options *options)
 			machine_kernel_setting(machine, "perf_event_max_sample_rate", DEFAULT_HZ));
 	if (!wishes.sampling.call_graph.stack_bytes)
 		wishes.sampling.call_graph.stack_bytes = STACK_BYTES;
+	wishes.no_accounting = true;
 	return policy_for_profile(plan, &wishes, machine, options->session.notes);
 }
 

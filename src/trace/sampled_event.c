@@ -1,5 +1,7 @@
 #include "trace/sampled_event.h"
 
+#include "perfdata/wall_clock.h"
+
 static bool is_among(char character, const char *set)
 {
 	return character && strchr(set, character);
@@ -45,9 +47,13 @@ enum event_pace sampled_event_pace(struct slice name)
 		const char *name;
 		enum event_pace pace;
 	} known[] = {
-		{ "cpu-clock", PACE_CLOCK },   { "task-clock", PACE_CLOCK },
-		{ "cycles", PACE_CYCLES },     { "cpu-cycles", PACE_CYCLES },
-		{ "cpu_cycles", PACE_CYCLES }, { "ref-cycles", PACE_CYCLES },
+		{ "cpu-clock", PACE_CLOCK },
+		{ "task-clock", PACE_CLOCK },
+		{ "cycles", PACE_CYCLES },
+		{ "cpu-cycles", PACE_CYCLES },
+		{ "cpu_cycles", PACE_CYCLES },
+		{ "ref-cycles", PACE_CYCLES },
+		{ WALL_CLOCK_EVENT, PACE_WALL_CLOCK },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++)

@@ -9,6 +9,8 @@ enum event_pace {
 	PACE_CYCLES,
 	/* Its periods are nanoseconds. */
 	PACE_CLOCK,
+	/* A clock whose samples include waits, each of which is stamped at its end. */
+	PACE_WALL_CLOCK,
 };
 
 /* "cycles", from "cycles:u", "cycles/period=50/u" or "cpu_core/cycles/". */

@@ -131,8 +131,9 @@ def check_outcome(line, status, output):
 # lines, and the names in it that another program would not have.
 PRINTED = {
     ("README.md", "Samples: "): (
-        "sonde record -- ./app; sonde report -i many.data --sort dso,sym --percent-limit 3",
-        r"cpu-clock|libc\.so\.6|word_count|__\w+|find_entry|random"),
+        "sonde record -- ./app; sonde report; "
+        "sonde report -i many.data --sort dso,sym --percent-limit 3",
+        r"cpu-clock|libc\.so\.6|word_count|__\w+|find_entry|random|strcmp@plt"),
     ("annotate.md", "Percent"): (
         "sonde annotate -i loop.data --percent-limit 1",
         r"sum\.c|total \+=.*|weights\+0x4|0x2ffa|flush@plt"),

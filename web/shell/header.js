@@ -12,6 +12,7 @@ import { printable } from "../base/names.js";
  * @property {boolean} partial_file
  * @property {boolean} user_only
  * @property {boolean} wall_clock
+ * @property {number} [explained_percent] Of the CPU time that the kernel counted.
  * @property {string[]} warnings
  *
  * @typedef {object} PageDocument What src/format/html.c writes for every kind of page.
@@ -32,7 +33,7 @@ export function trustFigure(text, troubling, title) {
 
 /** @param {Quality} quality */
 export function trustFigures(quality) {
-  const { samples, lost_samples: lost } = quality;
+  const { samples, lost_samples: lost, explained_percent: explained } = quality;
   /** @type {[number, number, string, string][]} */
   const faults = [
     [lost, samples + lost, "lost", "Samples that the kernel dropped"],
@@ -45,6 +46,12 @@ export function trustFigures(quality) {
       const share = count ? ` (${formatShare(count, whole)})` : "";
       return trustFigure(`${formatCount(count)} ${word}${share}`, count > whole / 100, meaning);
     }),
+    explained !== undefined &&
+      trustFigure(
+        `${formatShare(explained, 100)} of CPU time`,
+        explained < 95,
+        "What the samples explain. The rest is under [not sampled]",
+      ),
     quality.partial_file && trustFigure("partial file", true, "The recording ends early"),
     quality.wall_clock && trustFigure("wall clock", false, "Time off the CPU is included"),
     quality.user_only && trustFigure("user space only", false, "The kernel was not sampled"),

@@ -27,6 +27,7 @@ export async function timelineLayout(state, page) {
     views: [new TimelineView(viewport), ...stackViews(explorer)],
     figures: [
       page.source ? trustFigure(printable(page.source), false, "What it was made from") : false,
+      page.merged && trustFigure("merged spans", true, "Each may stand for many calls"),
       !viewport.ruler.isTime && trustFigure("the axis counts instructions", true, "It is not time"),
       trustFigure(formatCounted(trace.count, "span"), !trace.count, "In the whole trace"),
       trustFigure(formatCounted(errors, "error"), errors > 0, "Places where the trace has a gap"),

@@ -29,6 +29,9 @@ export class SpanDetails {
         ["Length", formatLength(trace.lengthOf(span))],
         ["Self", formatLength(trace.totals().self[span])],
       ]),
+      trace.page.merged
+        ? el("p", "more", "Merged from samples: it may stand for many calls.")
+        : undefined,
       trace.inferred[span] ? el("p", "more", "It began earlier than the trace shows.") : undefined,
     ];
   }

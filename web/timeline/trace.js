@@ -22,6 +22,7 @@ import { Functions } from "../stacks/functions.js";
  * @property {"nanoseconds" | "instructions"} time_axis
  * @property {number} length
  * @property {string | null} source
+ * @property {boolean} merged The spans come from samples.
  * @property {string[]} warnings
  * @property {TrackData[]} tracks
  * @property {import("../stacks/functions.js").FunctionList} functions

@@ -100,12 +100,13 @@ static void place_samples(const struct merger *merger, enum side side)
 
 		uint32_t node = merger->nodes[side].items[sample->entry];
 		struct diff_cost *cost = &diff->self.items[node].side[side];
-		bool is_wait = frame_is_wait(profile_function_at(profile, entry->node)->type);
+		bool is_measured =
+			frame_is_measured(profile_function_at(profile, entry->node)->type);
 
 		weight_add(&cost->weight, weight);
 		weight_add(&diff->tree.tree.nodes.items[node].self, weight);
-		/* Waits are measured, and a period of 1 leaves nothing to chance either. */
-		if (!is_wait && sample->period)
+		/* A period of 1 leaves nothing to chance either. */
+		if (!is_measured && sample->period)
 			cost->variance += (double)sample->period * (double)(sample->period - 1);
 	}
 }

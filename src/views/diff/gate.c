@@ -21,7 +21,7 @@ static void judge(struct gate *gate, const char *event, const char *place, struc
 		buffer_printf(&gate->regressions, "by %.2f%%", percent);
 }
 
-/* The samples that were lost are taken to be like those that were not. */
+/* The samples that were lost are taken to be like the others, unless they are accounted for. */
 static struct change with_lost_samples(const struct diff *diff)
 {
 	struct change change = diff_total(diff);
@@ -29,10 +29,17 @@ static struct change with_lost_samples(const struct diff *diff)
 	for (enum side side = 0; side < SIDES; side++) {
 		const struct quality *quality = &diff->inputs[side].profile->quality;
 
+		if (quality->cpu_time_ns)
+			continue;
 		change.cost[side] *=
 			1 + (double)quality->lost_samples / (double)MAX(quality->samples, 1);
 	}
 	return change;
+}
+
+static bool has_kernel_time(const struct quality *quality)
+{
+	return !quality->user_only || quality->cpu_time_ns;
 }
 
 void gate_judge_diff(struct gate *gate, const struct diff *diff)
@@ -45,7 +52,7 @@ void gate_judge_diff(struct gate *gate, const struct diff *diff)
 		gate->doubt = "a recording is incomplete";
 	else if (!before->samples || !after->samples)
 		gate->doubt = "a recording has no samples";
-	else if (before->user_only != after->user_only)
+	else if (has_kernel_time(before) != has_kernel_time(after))
 		gate->doubt = "only one recording has the kernel's share";
 	else if (change_is_regression(total, gate->limit_percent) !=
 		 change_is_regression(with_lost_samples(diff), gate->limit_percent))

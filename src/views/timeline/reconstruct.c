@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "perfdata/frame.h"
+#include "perfdata/interval.h"
 #include "trace/sampled_event.h"
 #include "views/timeline/control_flow.h"
 
@@ -32,6 +34,8 @@ struct thread {
 	 * For the last sample: how long it stands for, and by when the next is due. 0 if unknown.
 	 */
 	uint64_t sample_ns, patience_ns;
+	/* Only for the wall clock: the top frame is that of a wait. */
+	bool is_waiting;
 };
 
 DEFINE_MAP(thread_map, uint64_t, struct thread *, hash_u64, equal_u64)
@@ -90,6 +94,7 @@ static void forget_samples(struct reconstruction *state)
 		timeline_forget_spans(track);
 		thread->stack = (struct call_stack){ state->timeline, track };
 		thread->sample_ns = thread->patience_ns = 0;
+		thread->is_waiting = false;
 	}
 }
 
@@ -137,6 +142,7 @@ static struct sonde_error *end_frames(struct reconstruction *state, struct threa
 		TRY(call_stack_advance(stack, time));
 	else
 		TRY(call_stack_skip(stack, time ?: stack->time + thread->sample_ns));
+	thread->is_waiting = false;
 	TRY(call_stack_cut(stack));
 	return call_stack_skip(stack, 0);
 }
@@ -181,6 +187,15 @@ static size_t frames_in_common(const struct call_stack *stack, const struct bran
 	return common;
 }
 
+static struct sonde_error *push_sample(struct call_stack *stack, const struct branch *sample,
+				       size_t common)
+{
+	TRY(call_stack_keep(stack, common));
+	for (size_t i = sample->stack_depth - common; i--;)
+		TRY(call_stack_push(stack, (struct call_frame){ sample->stack[i] }, CHANGE_BEGIN));
+	return NULL;
+}
+
 /* A sample lasts until the next, unless the thread cannot have run for all of that time. */
 static struct sonde_error *follow_sample(struct reconstruction *state, struct thread *thread,
 					 const struct branch *sample)
@@ -200,9 +215,7 @@ static struct sonde_error *follow_sample(struct reconstruction *state, struct th
 		thread->sample_ns = waited_ns;
 	}
 	TRY(call_stack_skip(stack, sample->time));
-	TRY(call_stack_keep(stack, common));
-	for (size_t i = sample->stack_depth - common; i--;)
-		TRY(call_stack_push(stack, (struct call_frame){ sample->stack[i] }, CHANGE_BEGIN));
+	TRY(push_sample(stack, sample, common));
 
 	if (state->stack_pace == PACE_CLOCK)
 		thread->sample_ns = period;
@@ -214,6 +227,41 @@ static struct sonde_error *follow_sample(struct reconstruction *state, struct th
 	return NULL;
 }
 
+/*
+ * Here a sample stands for the time before it, which for a wait is exact. What lies between two
+ * such stretches is running time that has not yet made up a period, or that was not sampled.
+ */
+static struct sonde_error *follow_wall_clock(struct reconstruction *state, struct thread *thread,
+					     const struct branch *sample)
+{
+	struct call_stack *stack = &thread->stack;
+	struct frame_type type = frame_type_of_name(sample->stack[0]->name);
+	struct interval own = interval_ending_at(sample->time, sample->value);
+	uint64_t gap_ns = own.start_ns - MIN(own.start_ns, stack->time);
+	/* A thread can be preempted anywhere, so the frames that it had are the best guess. */
+	bool is_bare =
+		type.marker == MARKER_PREEMPTED && sample->stack_depth == 1 && stack->frames.count;
+	size_t common = is_bare ? stack->frames.count - thread->is_waiting
+				: frames_in_common(stack, sample);
+
+	state->steps_back += sample->time < stack->time;
+	if (stack->frames.count && gap_ns && (thread->is_waiting || gap_ns > 2 * SAMPLE_DELAY_NS)) {
+		common = MIN(common, stack->frames.count - thread->is_waiting);
+		TRY(call_stack_keep(stack, common));
+		TRY(call_stack_push(stack, (struct call_frame){ state->unsampled }, CHANGE_BEGIN));
+	}
+	TRY(call_stack_skip(stack, own.start_ns));
+	if (!is_bare) {
+		TRY(push_sample(stack, sample, common));
+	} else if (gap_ns || !thread->is_waiting ||
+		   call_stack_top(stack)->function != sample->stack[0]) {
+		TRY(call_stack_keep(stack, common));
+		TRY(call_stack_push(stack, (struct call_frame){ sample->stack[0] }, CHANGE_BEGIN));
+	}
+	thread->is_waiting = frame_is_wait(type);
+	return call_stack_skip(stack, sample->time);
+}
+
 static struct sonde_error *take_sample(struct reconstruction *state, struct thread *thread,
 				       const struct branch *sample)
 {
@@ -222,6 +270,10 @@ static struct sonde_error *take_sample(struct reconstruction *state, struct thre
 	const char *event;
 	uint32_t id;
 
+	/* What was not sampled happened at no known time. */
+	if (sample->stack_depth &&
+	    frame_type_of_name(sample->stack[0]->name).marker == MARKER_NOT_SAMPLED)
+		return NULL;
 	TRY(intern_bytes(&state->timeline->strings, name.bytes, name.length, &id));
 	event = state->timeline->strings.strings.items[id];
 	TRY(count(state, thread, event, sample));
@@ -232,7 +284,9 @@ static struct sonde_error *take_sample(struct reconstruction *state, struct thre
 		state->stack_event = event;
 		state->stack_pace = pace;
 	}
-	return event == state->stack_event ? follow_sample(state, thread, sample) : NULL;
+	if (event != state->stack_event)
+		return NULL;
+	return (pace == PACE_WALL_CLOCK ? follow_wall_clock : follow_sample)(state, thread, sample);
 }
 
 static struct sonde_error *take(void *context, const struct branch *branch)
@@ -251,6 +305,13 @@ static struct sonde_error *take(void *context, const struct branch *branch)
 	case BRANCH_END:
 		return end_frames(state, thread, branch->time);
 	case BRANCH_MARK:
+		/* A call began here, so a span that is made from samples does not run through. */
+		if (!state->has_branches && thread->stack.frames.count)
+			TRY(end_frames(state, thread,
+				       thread->patience_ns
+					       ? MIN(branch->time,
+						     thread->stack.time + thread->patience_ns)
+					       : branch->time));
 		return mark(state, thread, branch, MARK_INSTANT);
 	case BRANCH_NAME:
 		return timeline_keep(state->timeline, branch->text, &thread->stack.track->name);
@@ -345,6 +406,7 @@ struct sonde_error *reconstruction_finish(struct reconstruction *state, unsigned
 			   "a thread's time runs backwards in %" PRIu64
 			   " %s, and is held until it catches up",
 			   state->steps_back, state->steps_back == 1 ? "record" : "records");
+	state->timeline->is_merged = !state->has_branches && state->stack_event;
 	if (!state->timeline->source)
 		TRY(describe_source(state));
 	return add_labels(state, jobs);

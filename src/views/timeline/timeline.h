@@ -89,6 +89,8 @@ struct timeline {
 	/* Reasons to doubt it, which outputs carry along. */
 	string_vec warnings;
 	VEC(struct timeline_label) labels;
+	/* The spans were inferred from samples, so each may stand for several calls. */
+	bool is_merged;
 
 	/*
 	 * Once finished: those that the filter lets through. TRACK_OTHER come first, as they were

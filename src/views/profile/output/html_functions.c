@@ -6,7 +6,7 @@ enum code_kind code_kind_of(const struct profile_function *function)
 {
 	if (frame_is_wait(function->type))
 		return function->type.marker == MARKER_BLOCKED ? CODE_BLOCKED : CODE_PREEMPTED;
-	if (!function->resolved)
+	if (!function->resolved || function->type.kind == FRAME_MARKER)
 		return CODE_UNKNOWN;
 	if (function->in_kernel)
 		return CODE_KERNEL;

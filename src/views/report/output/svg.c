@@ -34,7 +34,7 @@ static uint32_t colour(const void *context, uint32_t index)
 	const struct profile_function *function = tree->names.items[node->label].function;
 	if (frame_is_wait(function->type))
 		return 0xb39ddb;
-	if (!function->resolved)
+	if (!function->resolved || function->type.kind == FRAME_MARKER)
 		return shade(0xb8b8b8, 0xd6d6d6, function->name);
 	if (function->in_kernel)
 		return shade(0x7fb2e5, 0xa9d3f0, function->name);

@@ -363,6 +363,13 @@ static struct sonde_error *write_quality(FILE *stream, const struct report *repo
 	const struct quality *quality = &report->profile->quality;
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
+	if (quality->cpu_time_ns) {
+		buffer_printf(
+			&text,
+			"CPU time: %s counted by the kernel, of which the samples explain %.1f%%",
+			amount_duration(quality->cpu_time_ns).text, quality->explained_percent);
+		TRY(write_paragraph(stream, report, "", &text));
+	}
 	buffer_printf(&text, "Samples: %s read, %s lost, %s unresolved, %s with a stack cut short",
 		      amount_count(quality->samples).text, amount_count(quality->lost_samples).text,
 		      amount_count(quality->unresolved_samples).text,

@@ -46,9 +46,9 @@ static void write_span(struct writer *writer, const struct timeline_span *span)
 	json_double(json, "dur", (double)(span->end - span->start) / NS_PER_US);
 	if (label->module)
 		json_string(json, "cat", label->module);
-	if (label->file || span->is_inferred) {
+	if (label->file || span->is_inferred || writer->timeline->is_merged) {
 		json_begin_object(json, "args");
-		timeline_json_place(json, label, span);
+		timeline_json_place(json, writer->timeline, label, span);
 		json_end_object(json);
 	}
 	json_end_object(json);

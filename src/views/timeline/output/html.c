@@ -57,19 +57,10 @@ static enum code_kind kind_of_remark(const char *name)
 	return name[0] == '[' ? CODE_UNKNOWN : CODE_USER;
 }
 
-/* A timeline may come from text, which has the names of frames and not their types. */
-static struct frame_type type_of(const char *name)
-{
-	for (size_t i = 0; i < WAIT_FRAME_COUNT; i++)
-		if (equal_string(name, wait_frames[i].name))
-			return wait_frames[i].type;
-	return (struct frame_type){ FRAME_NATIVE };
-}
-
 static void write_label(struct json *json, const struct timeline_label *label)
 {
 	struct profile_function function = { label->name, "", .resolved = true,
-					     .type = type_of(label->name) };
+					     .type = frame_type_of_name(label->name) };
 	enum code_kind kind =
 		label->module || function.type.marker ? CODE_USER : kind_of_remark(label->name);
 
@@ -209,6 +200,7 @@ struct sonde_error *timeline_write_html(const struct timeline *timeline, FILE *s
 	writer.end = writer.start;
 	TRY(html_page_begin(&writer.page, stream, "timeline", timeline->command ?: "Timeline"));
 	timeline_json_about(json, timeline);
+	json_bool(json, "merged", timeline->is_merged);
 	write_labels(json, timeline);
 	json_begin_array(json, "tracks");
 	for (size_t i = 0; i < timeline->tracks.count; i++)

@@ -2,8 +2,8 @@
 #include "format/json.h"
 #include "views/timeline/output/writers.h"
 
-void timeline_json_place(struct json *json, const struct timeline_label *label,
-			 const struct timeline_span *span)
+void timeline_json_place(struct json *json, const struct timeline *timeline,
+			 const struct timeline_label *label, const struct timeline_span *span)
 {
 	if (label->file) {
 		json_string(json, "file", label->file);
@@ -11,6 +11,8 @@ void timeline_json_place(struct json *json, const struct timeline_label *label,
 	}
 	if (span->is_inferred)
 		json_bool(json, "inferred", true);
+	if (timeline->is_merged)
+		json_bool(json, "merged", true);
 }
 
 void timeline_json_about(struct json *json, const struct timeline *timeline)
@@ -42,7 +44,7 @@ static struct sonde_error *write_spans(struct json *json, const struct timeline 
 		json_u64(json, "end_ns", span.end);
 		if (label->module)
 			json_string(json, "dso", label->module);
-		timeline_json_place(json, label, &span);
+		timeline_json_place(json, cursor.timeline, label, &span);
 		json_end_object(json);
 	}
 	json_end_array(json);

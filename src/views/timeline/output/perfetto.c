@@ -28,6 +28,7 @@ enum {
 	THREAD_NAME = 5,
 
 	EVENT_CATEGORY_IIDS = 3,
+	EVENT_ANNOTATIONS = 4,
 	EVENT_TYPE = 9,
 	EVENT_NAME_IID = 10,
 	EVENT_TRACK_UUID = 11,
@@ -37,6 +38,8 @@ enum {
 	EVENT_SOURCE_LOCATION_IID = 34,
 	EVENT_FLOW_IDS = 47,
 	EVENT_TERMINATING_FLOW_IDS = 48,
+	ANNOTATION_BOOL_VALUE = 2,
+	ANNOTATION_NAME = 10,
 	TYPE_SLICE_BEGIN = 1,
 	TYPE_SLICE_END = 2,
 	TYPE_INSTANT = 3,
@@ -198,6 +201,13 @@ static void begin_slice(struct writer *writer, const struct timeline_span *span)
 		protobuf_varint(out, EVENT_CATEGORY_IIDS, id);
 	if (label->file)
 		protobuf_varint(out, EVENT_SOURCE_LOCATION_IID, id);
+	if (writer->timeline->is_merged) {
+		size_t annotation = protobuf_begin(out, EVENT_ANNOTATIONS);
+
+		protobuf_string(out, ANNOTATION_NAME, "merged");
+		protobuf_varint(out, ANNOTATION_BOOL_VALUE, true);
+		protobuf_end(out, annotation);
+	}
 	end_packet(writer);
 }
 

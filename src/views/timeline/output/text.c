@@ -79,7 +79,11 @@ static void write_heading(const struct timeline *timeline, FILE *stream, const s
 
 	bool is_time = timeline->axis == AXIS_NANOSECONDS;
 	fprintf(stream, "\n%*s %*s  %s\n", START_COLUMNS, is_time ? "Start (s)" : "Start",
-		DURATION_COLUMNS, is_time ? "Duration" : "Instructions", "Name");
+		DURATION_COLUMNS,
+		timeline->is_merged ? "Merged span"
+		: is_time           ? "Duration"
+				    : "Instructions",
+		"Name");
 }
 
 static void write_tree(struct track_cursor *cursor, FILE *stream)
@@ -129,6 +133,8 @@ struct sonde_error *timeline_write_text(const struct timeline *timeline, FILE *s
 		fprintf(stream, ", starting at %s s\n", seconds(timeline->start).text);
 	else
 		fputs(" instructions. The time axis is instructions, not seconds\n", stream);
+	if (timeline->is_merged)
+		fputs("Spans are merged from samples, so one may stand for many calls\n", stream);
 
 	vec_for_each (track, &timeline->tracks) {
 		CLEANUP(track_cursor_free) struct track_cursor cursor = { timeline, *track };

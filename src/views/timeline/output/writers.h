@@ -19,6 +19,6 @@ MUST_CHECK timeline_writer timeline_write_html;
 /*
  * Members that the JSON formats share: a span's file and line, and the source, axis and warnings.
  */
-void timeline_json_place(struct json *json, const struct timeline_label *label,
-			 const struct timeline_span *span);
+void timeline_json_place(struct json *json, const struct timeline *timeline,
+			 const struct timeline_label *label, const struct timeline_span *span);
 void timeline_json_about(struct json *json, const struct timeline *timeline);
