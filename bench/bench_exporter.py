@@ -7,12 +7,17 @@ import subprocess
 from harness import ROOT, verdict
 
 METHODS = ("shared", "cgroup")
-FEW, MANY, PASSING = 100, 1000, 10_000
+FEW, MANY = 100, 1000
 SCRAPES = 3
-BATCH = 500
+# Cgroups come and go in waves, a batch at a time. The first wave only brings the heap to its size.
+WAVES, BATCHES = 5, 10
+# Each batch has this many plain cgroups, pods that get no name, and Slurm jobs.
+EACH = 100
+WAVE = 3 * EACH * BATCHES
 MEMORY_LIMIT_MB = 30
-# Two equal waves of cgroups leave the C library's heap in different shapes.
-MEMORY_SLACK_MB = 1
+# Equal waves leave the C library's heap in different shapes. A leak of one of its smallest blocks
+# for each cgroup would be more than this.
+GROWTH_LIMIT_BYTES = 24
 
 SCRIPT = f"""
 taskset -p 1 $$ >/dev/null
@@ -58,17 +63,24 @@ for method in {" ".join(METHODS)}; do
     rmdir $(seq {MANY})
 done
 
+mkdir -p /var/log/pods ../kubepods ../slurmstepd.scope
 for method in {" ".join(METHODS)}; do
     start $method
-    for wave in before after; do
-        for first in $(seq 1 {BATCH} {PASSING}); do
-            names=$(seq $first $((first + {BATCH - 1})) | sed "s/^/$wave/")
+    first=1
+    for wave in $(seq {WAVES}); do
+        for _ in $(seq {BATCHES}); do
+            numbers=$(seq $first $((first + {EACH - 1})))
+            names="$numbers $(printf '../kubepods/pod%032d ' $numbers)"
+            names="$names $(printf '../slurmstepd.scope/job_%d ' $numbers)"
             mkdir $names
             wget -qO /dev/null ${{url%/*}}/healthz
             rmdir $names
+            first=$((first + {EACH}))
         done
+        scrape
+        seen=$(grep -c -E '^sonde_cgroup_state.*/(job_|pod0*)?'$((first - 1))'"' /tmp/page)
         sleep 7
-        holdings $method/$wave
+        holdings "$method/wave$wave $seen"
     done
     stop
 done
@@ -97,12 +109,19 @@ def report_growth(method: str, rows: dict[str, list[float]]) -> None:
 
 
 def report_churn(method: str, rows: dict[str, list[float]]) -> None:
-    (old_kb, *old), (new_kb, *new) = rows[f"{method}/before"], rows[f"{method}/after"]
-    verdict("churn", f"another {PASSING} cgroups: "
-            f"{old_kb / 1024:.1f} to {new_kb / 1024:.1f} MB, "
-            f"{old[0]:.0f} to {new[0]:.0f} descriptors, {old[1]:.0f} to {new[1]:.0f} watches",
-            f"does not keep growing, within {MEMORY_SLACK_MB} MB",
-            new == old and new_kb - old_kb <= MEMORY_SLACK_MB * 1024)
+    seen, kilobytes, descriptors, watches = zip(
+        *(rows[f"{method}/wave{wave + 1}"] for wave in range(WAVES)))
+    if set(seen) != {3}:
+        raise RuntimeError("the exporter did not see every kind of cgroup")
+    passed = (WAVES - 1) * WAVE
+    growth = (kilobytes[-1] - kilobytes[0]) * 1024 / passed
+    sizes = ", ".join(f"{size / 1024:.2f}" for size in kilobytes)
+    verdict("churn", f"{sizes} MB after each {WAVE} cgroups: {growth:.0f} bytes for each of "
+            f"the last {passed}", f"at most {GROWTH_LIMIT_BYTES} bytes",
+            growth <= GROWTH_LIMIT_BYTES)
+    verdict("handles", f"{descriptors[0]:.0f} to {descriptors[-1]:.0f} descriptors, "
+            f"{watches[0]:.0f} to {watches[-1]:.0f} watches", "the same",
+            len(set(descriptors)) == len(set(watches)) == 1)
 
 
 def main() -> None:

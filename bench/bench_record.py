@@ -21,7 +21,8 @@ def whole_stacks(folder: str) -> None:
     if not LOAD.exists():
         raise Unavailable(f"{LOAD} is missing")
     output_of([SONDE, "record", "-F", "2000", "--", PYTHON, LOAD, "5"], folder)
-    folded = output_of([SONDE, "report", "--format", "folded", "--weight", "samples"], folder)
+    folded = output_of([SONDE, "report", "--format", "folded", "--weight", "samples",
+                        "--machinery"], folder)
     stacks = [line.rsplit(" ", 1) for line in folded.splitlines()]
     samples = sum(int(count) for _, count in stacks)
     whole = sum(int(count) for stack, count in stacks if stack.split(";")[1] == "_start") / samples

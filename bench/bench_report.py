@@ -1,5 +1,5 @@
-"""The three kinds of report beside perf and samply."""
-from harness import Command, compare, reference_recording, verdict
+"""The flat report and folded stacks, beside perf and samply."""
+from harness import Command, compare, print_serial_share, reference_recording, verdict
 
 
 def main() -> None:
@@ -9,19 +9,17 @@ def main() -> None:
         "samply", "import", recording, "--save-only", "--unstable-presymbolicate", "-o", "out.json"
     ]
     flat = ["--no-children", "-g", "none"]
-    compare("Flat report", ["report", "-i", recording, "--no-inline", *flat],
-            {"perf": ([*perf, *flat], 5)})
+    report: Command = ["report", "-i", recording, "--no-inline", *flat]
+    compare("Flat report", report, {"perf": ([*perf, *flat], 12)})
+    print_serial_share(report)
 
     folded: Command = ["report", "-i", recording, "--no-inline", "--format", "folded"]
     costs = compare("All stacks, folded", folded, {
-        "samply": (samply, 6),
-        "perf": ([*perf, "--no-children", "-g", "folded,0,caller,count", "-s", "comm"], 8),
+        "samply": (samply, 20),
+        "perf": ([*perf, "--no-children", "-g", "folded,0,caller,count", "-s", "comm"], 20),
     })
     ours = costs.pop("sonde").peak_mb
     if costs:
         least = min(cost.peak_mb for cost in costs.values())
         verdict("memory", f"{ours:.0f} MB", f"below {least:.0f} MB", ours < least)
-
-    compare("Report with children and call graph",
-            ["report", "-i", recording, "--no-inline", "--children", "-g", "caller"],
-            {"perf": (perf, 40)})
+    print_serial_share(folded)

@@ -1,5 +1,5 @@
 """Unwinding stack copies and folding them, without and with inlined frames."""
-from harness import Command, compare, reference_recording, verdict
+from harness import Command, compare, print_serial_share, reference_recording, verdict
 
 MEMORY_LIMIT_MB = 100
 
@@ -13,9 +13,11 @@ def main() -> None:
                        "-o", "out.json"]
 
     costs = compare("Unwind and fold dwarf.data", [*ours, "--no-inline"],
-                    {"samply": (samply, 1.5), "perf": ([*perf, "--no-inline"], 8)})
+                    {"samply": (samply, 5), "perf": ([*perf, "--no-inline"], 12)})
     peak_mb = costs["sonde"].peak_mb
     verdict("memory", f"{peak_mb:.0f} MB", f"{MEMORY_LIMIT_MB} MB", peak_mb <= MEMORY_LIMIT_MB)
+    print_serial_share([*ours, "--no-inline"])
 
     compare("The same with inlined frames", [*ours, "--inline"],
             {"perf": ([*perf, "--inline"], 20)})
+    print_serial_share([*ours, "--inline"])

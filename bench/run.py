@@ -1,9 +1,12 @@
-"""Runs the named benchmarks, or all. Each is a file bench_NAME.py with a main()."""
+"""Runs the named benchmarks, or the usual ones. Each is a file bench_NAME.py with a main()."""
 import importlib
 import sys
 from pathlib import Path
 
 from harness import SCRATCH, Unavailable
+
+# These are slow, or need large packages that nothing else does.
+ON_REQUEST = {"continuous", "whole_stacks"}
 
 
 def main(names: list[str]) -> int:
@@ -13,7 +16,7 @@ def main(names: list[str]) -> int:
         print(f"the benchmarks are: {' '.join(known)}", file=sys.stderr)
         return 2
     SCRATCH.mkdir(parents=True, exist_ok=True)
-    for name in names or known:
+    for name in names or [name for name in known if name not in ON_REQUEST]:
         try:
             importlib.import_module(f"bench_{name}").main()
         except Unavailable as reason:

@@ -29,6 +29,9 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_folder})
 
 set(data ${CMAKE_INSTALL_DATADIR})
 install(DIRECTORY ${packaging}/exporter DESTINATION ${data}/sonde)
+# Where Debian's Python looks, whatever its version.
+install(DIRECTORY ${packaging}/python/sonde DESTINATION lib/python3/dist-packages
+        PATTERN __pycache__ EXCLUDE)
 install(FILES ${packaging}/completions/sonde.bash DESTINATION ${data}/bash-completion/completions
         RENAME sonde)
 install(FILES ${packaging}/completions/sonde.fish DESTINATION ${data}/fish/vendor_completions.d)
@@ -51,11 +54,11 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The sonde maintainers")
 set(CPACK_PACKAGE_DESCRIPTION
     "Counts events, records profiles and traces calls, here or on a device over ssh
-or adb. Includes the command, its agents and the library.")
+or adb. Includes the command, its agents, the library and a Python package.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openssh-client, adb")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openssh-client, adb, python3")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")

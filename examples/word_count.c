@@ -1,6 +1,7 @@
 /*
- * Finds the commonest word of a made-up text, over and over for two seconds of CPU time. It has a
- * flaw for a profile to find: its hash looks only at a word's first letter.
+ * Finds the commonest word of a made-up text, as often as its argument says, or else for two
+ * seconds of CPU time. It has a flaw for a profile to find: its hash looks only at a word's first
+ * letter.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,15 +79,16 @@ STEP static const char *commonest_word(void)
 	return entries[0].word.letters;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
 	const char *word;
 
 	do {
 		make_text();
 		count_words();
 		word = commonest_word();
-	} while (clock() < 2 * CLOCKS_PER_SEC);
+	} while (argc > 1 ? --rounds > 0 : clock() < 2 * CLOCKS_PER_SEC);
 	printf("The commonest word is \"%s\".\n", word);
 	return 0;
 }

@@ -6,13 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from guest import GuestError, bare, cross, equipped
+from guest import GuestError, bare, cross, debian, equipped, kernels
 from guest.architectures import ARCHITECTURES
 
 USAGE = """
-  ./dev guest run  [--arch A] [--kernel V] [--cpu MODEL] [--put FILE]... -- COMMAND...
+  ./dev guest run  [OPTION]... -- COMMAND...
   ./dev guest cc   [--arch A] ARGS...
-  ./dev guest with [--arch A] [--kernel V] [--cpu MODEL] [--put FILE]... -- COMMAND..."""
+  ./dev guest with [OPTION]... -- COMMAND...
+  ./dev guest debian [OPTION]... -- COMMAND..."""
 
 
 def existing_path(text: str) -> Path:
@@ -29,15 +30,20 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     cc = calls.add_parser("cc", help="compile for the device, against libsonde",
                           add_help=False, allow_abbrev=False)
     beside = calls.add_parser("with", help="run COMMAND here, beside a bare device")
+    full = calls.add_parser("debian", help="run COMMAND here, beside a device with a full Debian")
+    full.add_argument("--release", choices=debian.RELEASES, default=debian.RELEASES[0])
     for call in (run, cc, beside):
         call.add_argument("--arch", choices=ARCHITECTURES, default="arm64")
-    for call in (run, beside):
+    for call in (run, beside, full):
         call.add_argument("--kernel", default="6.1", metavar="V",
-                          help="a series such as 6.12, or a release such as 6.12.100")
+                          help="a series such as 6.12, a release such as 6.12.100, or newest")
+        call.add_argument("--module", action="append", default=[], metavar="NAME",
+                          help="a kernel module for modprobe to find, with those that it needs")
+        call.add_argument("command", nargs="+", metavar="COMMAND")
+    for call in (run, beside):
         call.add_argument("--cpu", metavar="MODEL", help="as for QEMU's -cpu")
         call.add_argument("--put", action="append", default=[], type=existing_path, metavar="FILE",
                           help="a file or folder to copy to /work on the device")
-        call.add_argument("command", nargs="+", metavar="COMMAND")
     options, rest = parser.parse_known_args()
     if rest and options.call != "cc":
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
@@ -46,16 +52,19 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
 
 def main() -> int:
     options, compiler_arguments = parse_arguments()
-    arch = ARCHITECTURES[options.arch]
     # As an exception, a signal stops the emulator and removes its files on the way out.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
         if options.call == "cc":
-            return cross.compile_program(arch, compiler_arguments)
+            return cross.compile_program(ARCHITECTURES[options.arch], compiler_arguments)
+        kernel = kernels.Choice(options.kernel, tuple(options.module))
+        if options.call == "debian":
+            return debian.run_beside(options.release, kernel, options.command)
+        arch = ARCHITECTURES[options.arch]
         arch = dataclasses.replace(arch, cpu=options.cpu or arch.cpu)
         call = equipped.run if options.call == "run" else bare.run_beside
-        return call(arch, options.kernel, options.put, options.command)
+        return call(arch, kernel, options.put, options.command)
     except (GuestError, OSError, subprocess.SubprocessError) as error:
         print(f"guest: {error}", file=sys.stderr)
         return 1

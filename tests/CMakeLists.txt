@@ -41,6 +41,14 @@ endif()
 add_executable(scripted_stat drivers/scripted_stat.c)
 target_link_libraries(scripted_stat PRIVATE sonde_internal)
 
+# `sonde stat` itself, with a test in the place of the kernel's counters.
+add_executable(modelled_stat drivers/modelled_stat.c)
+target_link_libraries(modelled_stat PRIVATE sonde_commands)
+
+# The exporter's server of past profiles, which samples nothing.
+add_executable(serve_past drivers/serve_past.c)
+target_link_libraries(serve_past PRIVATE sonde_internal)
+
 # Prints all that <sonde/recording.h> says of a recording, and fails if its own state has changed.
 add_executable(list_samples drivers/list_samples.c)
 target_link_libraries(list_samples PRIVATE sonde_recording)

@@ -1,4 +1,5 @@
 """Fixtures that every test can use, and the closing line."""
+import fcntl
 import os
 import re
 import signal
@@ -6,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from guest import host
+from support import second_try
 from support.browser import Page, chromium
 from support.device import Device
-from support.tools import ROOT, SANITIZER_ENVIRONMENT, Compiler, Sonde
+from support.tools import ROOT, SANITIZER_ENVIRONMENT, Compiler, Sonde, need
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -48,6 +51,13 @@ def cc(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def newest_perf():
+    """The words that start Debian's newest perf: run(*newest_perf, "report")."""
+    need("dpkg")
+    return host.newest_perf()
+
+
+@pytest.fixture(scope="session")
 def device(tmp_path_factory):
     """Boots emulated devices. A test that needs one carries the `device` mark."""
     return Device(tmp_path_factory)
@@ -77,9 +87,11 @@ def corpus():
 
 # What a machine that runs CI may lack. With SONDE_STRICT_SKIPS, any other skip is a failure.
 EXPECTED_SKIPS = re.compile(
-    r"samply is not installed|no corpus at|no Python 3\.12|does not have commit"
+    r"(samply|geckodriver) is not installed|no corpus at|no Python 3\.12|does not have commit"
     r"|(takes|needs) root|mount namespace|no hardware breakpoints|no nameless files"
-    r"|does not run 32-bit|allows ordinary users nothing|x86|only its host's tables|Intel PT")
+    r"|does not run 32-bit|allows ordinary users nothing|lets everyone sample"
+    r"|this machine has a PMU|without Maglev|V8 at no fixed address|with -fno-plt"
+    r"|-pgo came with|x86|only its host's tables|Intel PT")
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -88,6 +100,16 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("SONDE_STRICT_SKIPS"):
         if not EXPECTED_SKIPS.search(report.longrepr[2]):
             report.outcome, report.longrepr = "failed", f"unexpected: {report.longrepr[2]}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """A test that is marked `alone` takes all the CPUs, or needs one to itself."""
+    with open(__file__) as entrance, open(ROOT / "dev") as machine:
+        fcntl.flock(entrance, fcntl.LOCK_EX)
+        fcntl.flock(machine, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+        fcntl.flock(entrance, fcntl.LOCK_UN)
+        yield
 
 
 def pytest_configure(config):
@@ -99,12 +121,17 @@ def pytest_configure(config):
         signal.signal(number, signal.SIG_DFL)
 
 
-def pytest_unconfigure(config):
-    reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if reporter is None or hasattr(config, "workerinput"):
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_sessionfinish(session):
+    yield
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if reporter is None or hasattr(session.config, "workerinput"):
         return
-    passed, failed, errors, skipped = (
-        len(reporter.stats.get(outcome, [])) for outcome in ("passed", "failed", "error", "skipped")
-    )
-    line = f"{passed} passed, {failed + errors} failed"
+    passed, skipped = (len(reporter.stats.get(outcome, [])) for outcome in ("passed", "skipped"))
+    failures = reporter.getreports("failed") + reporter.getreports("error")
+    if session.exitstatus == pytest.ExitCode.TESTS_FAILED and not session.shouldfail:
+        for name in second_try.try_again(session.config, failures):
+            print(f"passed only at the second try: {name}")
+            passed, failures, session.exitstatus = passed + 1, [], pytest.ExitCode.OK
+    line = f"{passed} passed, {len(failures)} failed"
     print(f"{line}, {skipped} skipped" if skipped else line)

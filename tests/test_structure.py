@@ -7,7 +7,7 @@ from support.tools import ROOT, run
 # Each kind of binary is loaded on demand by the others' look-ups, so these files are one module.
 ONE_MODULE = {"binary/" + name for name in (
     "binary", "binary_set", "elf_names", "jit/jit", "kernel/kernel", "locate", "missing",
-    "recorded_names")}
+    "namesakes", "recorded_names", "simpleperf_names", "twins")}
 
 
 def test_no_files_call_each_other_in_a_circle():

@@ -2,6 +2,7 @@
 import { el, fill } from "./base/dom.js";
 import { readDocument } from "./base/payload.js";
 import { State } from "./base/state.js";
+import { callsLayout } from "./calls/page.js";
 import { binaryLayout } from "./code/page.js";
 import { diffLayout } from "./diff/page.js";
 import { profileLayout } from "./profile/page.js";
@@ -12,6 +13,7 @@ const LAYOUTS = {
   profile: profileLayout,
   annotation: profileLayout,
   binary: binaryLayout,
+  calls: callsLayout,
   diff: diffLayout,
   timeline: timelineLayout,
 };

@@ -39,11 +39,19 @@ struct sonde_recording_options {
 	uint32_t no_lines;
 	/* Not 0: samples have no labels, whose distinct values take memory. */
 	uint32_t no_labels;
+	/*
+	 * Only the samples from @start_ns to @end_ns, on the recording's clock. That of a folder of
+	 * profiles counts from 1970. An end of 0 is none.
+	 */
+	uint64_t start_ns, end_ns;
+	/* Only those of a cgroup and all below it, of a job's ID, and of a pod's [NAMESPACE/]NAME.
+	 */
+	const char *cgroup, *job, *pod;
 };
 
 /*
- * @path is a recording by sonde or perf, or a pack; "-" asks for standard input. Null @options mean
- * the defaults.
+ * @path is a recording by sonde or perf, a pack, or a folder of `sonde exporter --profile-dir`; "-"
+ * asks for standard input. Null @options mean the defaults.
  */
 SONDE_API struct sonde_error *sonde_recording_open(const char *path,
 						   const struct sonde_recording_options *options,

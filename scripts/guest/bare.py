@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from . import HERE, GuestError, equipped, machine, output_of, packages, userland
+from . import HERE, GuestError, equipped, kernels, machine, output_of, packages, userland
 from .architectures import Architecture
 
 PACKAGES = ("adbd", "busybox", "dropbear-bin")
@@ -62,7 +62,8 @@ def adb_server(device: machine.Machine, port: int, serial: str) -> Iterator[None
         yield
 
 
-def run_beside(arch: Architecture, kernel: str, put: Sequence[Path], command: Sequence[str]) -> int:
+def run_beside(arch: Architecture, kernel: kernels.Choice, put: Sequence[Path],
+               command: Sequence[str]) -> int:
     with machine.prepared(arch, kernel) as device:
         unpacked = packages.unpacked("servers", arch, PACKAGES, packages.BACKPORTS)
         image = userland.image("bare", unpacked, arch, CONTENTS)

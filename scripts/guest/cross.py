@@ -11,9 +11,9 @@ from .architectures import Architecture
 from .cache import locked
 
 SYSROOT_PACKAGES = (
-    "busybox", "libbpf-dev", "libc6-dev", "libdebuginfod-dev", "libdeflate-dev", "libdw-dev",
-    "libelf-dev", "libiberty-dev", "libjansson-dev", "liblzma-dev", "libmicrohttpd-dev",
-    "libncurses-dev", "libpfm4-dev", "libzstd-dev", "linux-perf", "zlib1g-dev",
+    "busybox", "libbpf-dev", "libc6-dev", "libcurl4-openssl-dev", "libdebuginfod-dev",
+    "libdeflate-dev", "libdw-dev", "libelf-dev", "libiberty-dev", "libjansson-dev", "liblzma-dev",
+    "libmicrohttpd-dev", "libncurses-dev", "libpfm4-dev", "libzstd-dev", "linux-perf", "zlib1g-dev",
 )
 
 # What the library needs: see cmake/dependencies.cmake.

@@ -3,12 +3,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import cross, machine, packages, userland
+from . import cross, kernels, machine, packages, userland
 from .architectures import Architecture
 
 # Programs, and the libraries that sonde and the test programs link to or load.
 CONTENTS = (
-    "busybox", "perf", "libbpf.so.?", "libdebuginfod.so.?", "libdw.so.?",
+    "busybox", "perf", "libbpf.so.?", "libcurl.so.?", "libdebuginfod.so.?", "libdw.so.?",
     "libgcc_s.so.?", "libmicrohttpd.so.??", "libncursesw.so.?", "libpfm.so.?",
     "libzstd.so.?", "libdeflate.so.?",
 )
@@ -32,7 +32,8 @@ def relay_until_exit(device: machine.Machine) -> int:
     return int(device.read("status"))
 
 
-def run(arch: Architecture, kernel: str, put: Sequence[Path], command: Sequence[str]) -> int:
+def run(arch: Architecture, kernel: kernels.Choice, put: Sequence[Path],
+        command: Sequence[str]) -> int:
     with machine.prepared(arch, kernel) as device:
         image = userland.image("equipped", cross.sysroot(arch), arch, CONTENTS)
         with device.filling_root(image, put, command) as root, cross.built(arch, "sonde") as build:

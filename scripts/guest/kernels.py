@@ -2,6 +2,7 @@
 import lzma
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,14 @@ from .architectures import Architecture
 from .cache import cached
 
 MODULES = ("virtio_pci", "virtio_console", "virtio_net", "brd", "dummy", "loop")
+
+
+@dataclass(frozen=True)
+class Choice:
+    # "newest", a series or a release. A|B means A where Debian has it, and otherwise B.
+    version: str
+    # Those that are wanted besides MODULES.
+    modules: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -22,24 +31,37 @@ def numbers_in(text: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", text)]
 
 
-def choose_package(names: list[str], arch: Architecture, version: str) -> str:
-    """The newest plain kernel whose release starts with `version`."""
-    plain = re.compile(rf"linux-image-(\d+\.\d+\.\d+(?:-\d+|\+[\w.]+))-{arch.kernel_flavour}")
-    releases = {match[1]: match[0] for match in map(plain.fullmatch, names) if match}
-    ordered = sorted(releases, key=numbers_in)
-    matching = [release for release in ordered if re.match(rf"{re.escape(version)}\b", release)]
-    if not matching:
-        raise GuestError(f"Debian has no kernel {version} for {arch.name}; "
-                         f"it has {', '.join(ordered)}")
-    return releases[matching[-1]]
+def find_release(arch: Architecture, version: str) -> tuple[str, str]:
+    """The newest plain kernel whose release starts with `version`, and the suite that has it."""
+    plain = re.compile(rf"linux-image-([\d.]+(?:-\d+|\+[\w.]+))-{arch.kernel_flavour}")
+    prefixes = [rf"{re.escape(alternative)}\b" for alternative in version.split("|")]
+    suites = [packages.RELEASE, packages.NEWEST]
+    if version == "newest":
+        prefixes, suites = [""], [packages.NEWEST]
+    offered: list[str] = []
+    for suite in suites:
+        with packages.apt_for(arch, suite) as apt:
+            releases = [match[1] for match in map(plain.fullmatch, apt.names("linux-image-"))
+                        if match]
+        for prefix in prefixes:
+            if matching := [release for release in releases if re.match(prefix, release)]:
+                return max(matching, key=numbers_in), suite
+        offered += releases
+    raise GuestError(f"Debian has no kernel {version} for {arch.name}; "
+                     f"it has {', '.join(sorted(offered, key=numbers_in))}")
 
 
 def module_name(file_name: str) -> str:
     return file_name.partition(".")[0].replace("-", "_")
 
 
-def add_modules(archive: initramfs.Archive, root: Path) -> None:
-    """Adds MODULES and what they need, uncompressed since the device is slow to do that."""
+def boot_file(root: Path, name: str) -> Path:
+    """Newer packages keep these beside the modules, and copy them to /boot when installed."""
+    return [*root.glob(f"boot/{name}-*"), *root.glob(f"usr/lib/modules/*/{name}")][0]
+
+
+def add_modules(archive: initramfs.Archive, root: Path, names: Sequence[str]) -> None:
+    """Adds modules and what they need, uncompressed since the device is slow to do that."""
     release = next(root.glob("**/lib/modules/*"))
     files = {module_name(path.name): path for path in release.rglob("*.ko*")}
     needs: dict[str, list[str]] = {}
@@ -54,30 +76,41 @@ def add_modules(archive: initramfs.Archive, root: Path) -> None:
             needs[name] = [need for other in direct if other for need in add(module_name(other))]
         return [name, *needs[name]]
 
-    for name in MODULES:
-        if name in files:  # Otherwise it is built in.
+    built_in = {module_name(Path(line).name)
+                for line in (release / "modules.builtin").read_text().split()}
+    for name in map(module_name, names):
+        if name in files:
             add(name)
+        elif name not in built_in:
+            raise GuestError(f"Linux {release.name} has no module {name}")
     table = "".join(f"kernel/{name}.ko:{''.join(f' kernel/{need}.ko' for need in needed)}\n"
                     for name, needed in needs.items())
     archive.add_file(f"/lib/modules/{release.name}/modules.dep", table.encode())
     archive.copy(f"/lib/modules/{release.name}/modules.builtin", release / "modules.builtin")
-    archive.copy(f"/boot/config-{release.name}", root / f"boot/config-{release.name}")
+    archive.copy(f"/boot/config-{release.name}", boot_file(root, "config"))
 
 
-def kernel(arch: Architecture, version: str) -> Kernel:
-    if not re.fullmatch(r"\d+\.\d+[\w.+-]*", version):
-        raise GuestError(f"'{version}' is not a kernel version such as 6.12 or 6.12.100")
+def kernel(arch: Architecture, choice: Choice) -> Kernel:
+    version, modules = choice.version, MODULES + choice.modules
+    if not re.fullmatch(r"newest|\d+\.\d+[\w.+|-]*", version):
+        raise GuestError(f"'{version}' is not a kernel version such as 6.12, 6.12.100 or newest")
 
     def fill(folder: Path) -> None:
-        with packages.apt_for(arch) as apt:
-            name = choose_package(apt.names("linux-image-"), arch, version)
-            package = apt.download([name])[name]
+        release, suite = find_release(arch, version)
+        with packages.apt_for(arch, suite) as apt:
+            archives = apt.download([f"linux-image-{release}-{arch.kernel_flavour}"], suite)
         root = folder / "package"
-        packages.unpack(package, root)
-        next(root.glob("boot/vmlinuz-*")).rename(folder / "image")
+        # Newer kernels come in several packages: the image, the modules and the configuration.
+        for name, package in archives.items():
+            if release in name:
+                packages.unpack(package, root)
+        boot_file(root, "vmlinuz").rename(folder / "image")
         with initramfs.appending_to(folder / "modules.cpio") as archive:
-            add_modules(archive, root)
+            add_modules(archive, root, modules)
         shutil.rmtree(root)
 
-    folder = cached(f"kernel-{arch.name}-{version}", MODULES, fill)
+    inputs = modules
+    if version == "newest":
+        inputs += (packages.newest_version(arch, f"linux-image-{arch.kernel_flavour}"),)
+    folder = cached(f"kernel-{arch.name}-{version}", inputs, fill)
     return Kernel(folder / "image", folder / "modules.cpio")

@@ -15,8 +15,9 @@ from .architectures import Architecture
 PORTS = ("stdout", "stderr", "status")
 
 # The self-tests and the mitigations only cost time here. On arm64, KASLR turns page-table isolation
-# back on, which empties the emulator's TLB at every system call. A panic ends the emulator.
-KERNEL_ARGUMENTS = "quiet panic=-1 cryptomgr.notests mitigations=off kpti=0"
+# back on, which empties the emulator's TLB at every system call. A panic ends the emulator. On a
+# busy host, x86 would miss its first timer interrupts and conclude that the timer is broken.
+KERNEL_ARGUMENTS = "quiet panic=-1 cryptomgr.notests mitigations=off kpti=0 no_timer_check"
 
 POLL_SECONDS = 0.05
 CONSOLE_LINES_SHOWN = 40
@@ -36,9 +37,9 @@ def background(command: Sequence[str], log: Path) -> Iterator["subprocess.Popen[
 
 
 class Machine:
-    def __init__(self, arch: Architecture, kernel_version: str, folder: Path) -> None:
+    def __init__(self, arch: Architecture, kernel: kernels.Choice, folder: Path) -> None:
         self.arch = arch
-        self.kernel = kernels.kernel(arch, kernel_version)
+        self.kernel = kernels.kernel(arch, kernel)
         self.folder = folder
         for name in (*PORTS, "console"):
             (folder / name).touch()
@@ -106,6 +107,6 @@ class Machine:
 
 
 @contextmanager
-def prepared(arch: Architecture, kernel_version: str) -> Iterator[Machine]:
+def prepared(arch: Architecture, kernel: kernels.Choice) -> Iterator[Machine]:
     with tempfile.TemporaryDirectory(prefix="sonde-guest-") as folder:
-        yield Machine(arch, kernel_version, Path(folder))
+        yield Machine(arch, kernel, Path(folder))

@@ -7,7 +7,8 @@ include(${src}/../cmake/compiler.cmake)
 
 # Whole folders, without their subfolders, which hold what needs a library that an agent lacks. As
 # they form an archive, the linker takes only what is used.
-set(folders base os arch event workload count perfdata capture runtime collect protocol)
+set(folders base os os/search arch event workload count perfdata capture runtime runtime/hotspot
+            runtime/python runtime/v8 collect protocol)
 list(TRANSFORM folders REPLACE ".+" "${src}/\\0/*.c" OUTPUT_VARIABLE patterns)
 file(GLOB library_sources CONFIGURE_DEPENDS ${patterns})
 file(GLOB sources CONFIGURE_DEPENDS *.c)

@@ -8,7 +8,9 @@
 #include <spawn.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
+#include "agent/control.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "event/machine_local.h"
@@ -87,15 +89,9 @@ static struct sonde_error *find_run(const struct detached_site *site, const char
 	return *fd < 0 ? error_os(errno, "cannot open the run '%s'", label) : NULL;
 }
 
-/* -1 if the run's process has gone. */
-static int open_control(int folder_fd)
-{
-	return openat(folder_fd, RUN_CONTROL, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-}
-
 static bool is_alive(int folder_fd)
 {
-	CLEANUP(closep) int fd = open_control(folder_fd);
+	CLEANUP(closep) int fd = control_connect(folder_fd);
 
 	return fd >= 0;
 }
@@ -132,7 +128,7 @@ static struct detached_state describe(int folder_fd, const char *label, struct r
 /* The process of a run that has failed stays for as long as its command runs on. */
 static bool ends_soon(int folder_fd)
 {
-	CLEANUP(closep) int fd = open_control(folder_fd);
+	CLEANUP(closep) int fd = control_connect(folder_fd);
 
 	return fd < 0 || poll(&(struct pollfd){ fd }, 1, LEAVING_MS) > 0;
 }
@@ -156,9 +152,6 @@ static struct sonde_error *fill_folder(int folder_fd, struct measurement *measur
 	CLEANUP(wire_free) struct wire entry = { 0 };
 	CLEANUP(closep) int fd = -1;
 
-	if (mkfifoat(folder_fd, RUN_CONTROL, DEFFILEMODE) < 0)
-		return error_os(errno, "cannot make the run's FIFO");
-	fchmodat(folder_fd, RUN_CONTROL, DEFFILEMODE, 0);
 	TRY(run_state_save(folder_fd, &state));
 	wire_measurement(&entry, measurement);
 	TRY(frame_encode(&bytes, (struct frame_label){ LANE_JOURNAL, ENTRY_MEASUREMENT },
@@ -168,9 +161,10 @@ static struct sonde_error *fill_folder(int folder_fd, struct measurement *measur
 }
 
 static struct sonde_error *spawn(const char *program, const char *folder, int folder_fd,
-				 int gate_fd)
+				 int gate_fd, bool is_paused)
 {
-	char *const argv[] = { (char *)program, "run", (char *)folder, NULL };
+	char *const argv[] = { (char *)program, "run", (char *)folder, is_paused ? "paused" : NULL,
+			       NULL };
 	CLEANUP(closep) int stdout_fd = -1;
 	CLEANUP(closep) int stderr_fd = -1;
 	posix_spawn_file_actions_t actions;
@@ -192,7 +186,7 @@ static struct sonde_error *spawn(const char *program, const char *folder, int fo
 	return errnum ? error_os(errnum, "cannot start %s", program) : NULL;
 }
 
-static struct sonde_error *launch(const char *program, const char *folder,
+static struct sonde_error *launch(const char *program, const char *folder, bool is_paused,
 				  struct measurement *measurement)
 {
 	CLEANUP(closep) int folder_fd = -1;
@@ -205,7 +199,7 @@ static struct sonde_error *launch(const char *program, const char *folder,
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return error_os(errno, "cannot make a pipe");
 	CLEANUP(closep) int gate_fd = ends[0];
-	struct sonde_error *error = spawn(program, folder, folder_fd, ends[1]);
+	struct sonde_error *error = spawn(program, folder, folder_fd, ends[1], is_paused);
 
 	close(ends[1]);
 	TRY(error);
@@ -218,8 +212,78 @@ static struct sonde_error *launch(const char *program, const char *folder,
 	return error_new(SONDE_ERROR_OTHER, "the run's process ended before it had begun");
 }
 
-struct sonde_error *detached_start(const struct detached_site *site, const char *label,
-				   struct measurement *measurement)
+static struct sonde_error *list_labels(const struct detached_site *site, struct arena *arena,
+				       string_vec *labels)
+{
+	struct machine machine = machine_local(NULL);
+
+	return machine_allow_absent(
+		machine_list(&machine, arena, labels, "%s", address_of(site, "").runs));
+}
+
+/* A run that is being steered. */
+struct callee {
+	const char *label;
+	int fd;
+};
+typedef VEC(struct callee) callee_vec;
+
+static void hang_up(callee_vec *callees)
+{
+	vec_for_each (callee, callees)
+		closep(&callee->fd);
+	vec_free(callees);
+}
+
+/* With @must_live, those that have ended are passed over. */
+static struct sonde_error *call_runs(const struct detached_site *site, const string_vec *labels,
+				     bool must_live, callee_vec *callees)
+{
+	TRY(vec_reserve(callees, labels->count));
+	vec_for_each (label, labels) {
+		CLEANUP(closep) int folder_fd = -1;
+		struct sonde_error *error = find_run(site, *label, &folder_fd);
+
+		if (error && !must_live)
+			return error;
+
+		int fd = error_discard(error) ? -1 : control_connect(folder_fd);
+
+		if (fd >= 0 || !must_live)
+			callees->items[callees->count++] = (struct callee){ *label, fd };
+	}
+	return callees->count ? NULL : error_new(SONDE_ERROR_NOT_FOUND, "no run is going");
+}
+
+struct sonde_error *detached_steer(const struct detached_site *site,
+				   const struct steering *steering)
+{
+	CLEANUP(arena_free) struct arena arena = { 0 };
+	CLEANUP(vec_free) string_vec all = { 0 };
+	CLEANUP(hang_up) callee_vec callees = { 0 };
+	struct sonde_error *first = NULL;
+	enum window_state state;
+
+	if (steering->labels.count) {
+		TRY(call_runs(site, &steering->labels, false, &callees));
+	} else {
+		TRY(list_labels(site, &arena, &all));
+		TRY(call_runs(site, &all, true, &callees));
+	}
+	vec_for_each (callee, &callees)
+		control_send(callee->fd, steering);
+	vec_for_each (callee, &callees) {
+		struct sonde_error *error = control_receive(callee->fd, &state);
+
+		if (error)
+			first = error_first(first,
+					    error_wrap(error, "the run '%s'", callee->label));
+	}
+	return first;
+}
+
+static struct sonde_error *put_in_place(const struct detached_site *site, const char *label,
+					bool is_paused, struct measurement *measurement)
 {
 	struct address starting = address_of(site, STARTING), final = address_of(site, label);
 	CLEANUP(closep) int lock_fd = -1;
@@ -231,7 +295,7 @@ struct sonde_error *detached_start(const struct detached_site *site, const char 
 	if (old_fd >= 0)
 		TRY(require_ended(old_fd, label));
 	TRY(remove_folder(starting.run));
-	struct sonde_error *error = launch(site->program, starting.run, measurement);
+	struct sonde_error *error = launch(site->program, starting.run, is_paused, measurement);
 
 	if (error)
 		return error_first(error, remove_folder(starting.run));
@@ -240,16 +304,27 @@ struct sonde_error *detached_start(const struct detached_site *site, const char 
 						   : NULL;
 }
 
+struct sonde_error *detached_start(const struct detached_site *site, const char *label,
+				   bool is_paused, struct measurement *measurement)
+{
+	/* Runs that a long session has started are this process's children. */
+	while (waitpid(-1, NULL, WNOHANG) > 0)
+		continue;
+	TRY(put_in_place(site, label, is_paused, measurement));
+	/* One that refuses has been open from the start, or has ended. */
+	error_discard(detached_steer(site, &(struct steering){ STEER_OPEN, { &label, 1 } }));
+	return NULL;
+}
+
 struct sonde_error *detached_stop(const struct detached_site *site, const char *label)
 {
 	CLEANUP(closep) int folder_fd = -1;
 	struct run_state stored;
 
 	TRY(find_run(site, label, &folder_fd));
-	CLEANUP(closep) int control_fd = open_control(folder_fd);
+	CLEANUP(closep) int control_fd = control_connect(folder_fd);
 
-	/* With no reader left, poll() reports an error and write() fails. */
-	while (write(control_fd, "", 1) == 1)
+	while (control_interrupt(control_fd))
 		poll(&(struct pollfd){ control_fd }, 1, STOP_AGAIN_MS);
 
 	struct detached_state state = describe(folder_fd, label, &stored);
@@ -270,23 +345,35 @@ struct sonde_error *detached_remove(const struct detached_site *site, const char
 	return remove_folder(address.run);
 }
 
+static bool is_paused_now(int folder_fd)
+{
+	CLEANUP(closep) int fd = control_connect(folder_fd);
+	enum window_state state = WINDOW_OPEN;
+
+	control_send(fd, &(struct steering){ STEER_ASK });
+	return !error_discard(control_receive(fd, &state)) && state == WINDOW_PAUSED;
+}
+
 struct sonde_error *detached_list(const struct detached_site *site, struct wire *reply)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
 	CLEANUP(vec_free) string_vec labels = { 0 };
 	CLEANUP(vec_free) detached_state_vec states = { 0 };
-	struct machine machine = machine_local(NULL);
 
-	TRY(machine_allow_absent(
-		machine_list(&machine, &arena, &labels, "%s", address_of(site, "").runs)));
+	TRY(list_labels(site, &arena, &labels));
 	vec_for_each (label, &labels) {
 		struct run_state *stored = arena_alloc(&arena, sizeof(*stored));
 		CLEANUP(closep) int folder_fd = -1;
 
 		if (!stored)
 			return error_no_memory();
-		if (!error_discard(find_run(site, *label, &folder_fd)))
-			TRY(vec_push(&states, describe(folder_fd, *label, stored)));
+		if (error_discard(find_run(site, *label, &folder_fd)))
+			continue;
+
+		struct detached_state state = describe(folder_fd, *label, stored);
+
+		state.is_paused = state.phase == DETACHED_RUNNING && is_paused_now(folder_fd);
+		TRY(vec_push(&states, state));
 	}
 	wire_detached_states(reply, &states);
 	return NULL;
@@ -347,7 +434,7 @@ struct sonde_error *detached_open_file(int folder_fd, const struct file_request 
 	if (request->kind == FILE_KERNEL_SYMBOLS &&
 	    !error_discard(run_folder_read(folder_fd, RUN_KERNEL_SYMBOLS, fd)))
 		return NULL;
-	if (request->kind == FILE_KERNEL_SYMBOLS && state.boot_id != run_boot_id())
+	if (request->kind != FILE_VDSO && state.boot_id != run_boot_id())
 		return error_new(SONDE_ERROR_NOT_FOUND, "the device was restarted after the run");
 	return files_fetch(NULL, request, fd);
 }

@@ -11,7 +11,10 @@ struct detached_site {
 
 /* Returns once measuring has begun. Only then does it replace an ended run of that label. */
 MUST_CHECK struct sonde_error *detached_start(const struct detached_site *site, const char *label,
-					      struct measurement *measurement);
+					      bool is_paused, struct measurement *measurement);
+
+MUST_CHECK struct sonde_error *detached_steer(const struct detached_site *site,
+					      const struct steering *steering);
 
 /* Returns once the run's process has gone. */
 MUST_CHECK struct sonde_error *detached_stop(const struct detached_site *site, const char *label);
@@ -33,4 +36,4 @@ enum {
 };
 
 /* The whole life of the run's process. */
-MUST_CHECK struct sonde_error *detached_run(const char *folder);
+MUST_CHECK struct sonde_error *detached_run(const char *folder, bool is_paused);

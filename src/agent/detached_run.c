@@ -1,15 +1,14 @@
 /* The process of a detached run. */
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/stat.h>
 
+#include "agent/control.h"
 #include "agent/detached.h"
 #include "agent/family.h"
 #include "agent/measurement.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/parallel.h"
 #include "protocol/frame.h"
 
 /* By files_identity(). */
@@ -17,9 +16,10 @@ DEFINE_MAP(mapping_map, uint64_t, struct mmap_record, hash_u64, equal_u64)
 
 struct runner {
 	int folder_fd;
-	int control_fd;
 	int gate_fd;
 	struct run_state state;
+	struct window window;
+	struct control control;
 	struct measurement_run run;
 	struct mapping_map mappings;
 	struct arena paths;
@@ -40,16 +40,6 @@ static struct sonde_error *load_measurement(struct runner *runner, const char *f
 	TRY(wire_check(&entry));
 	TRY(run_folder_write(runner->folder_fd, RUN_JOURNAL, &runner->run.journal_fd));
 	lseek(runner->run.journal_fd, 0, SEEK_END);
-	return NULL;
-}
-
-static void *obey_stops(void *context)
-{
-	const struct runner *runner = context;
-	char request;
-
-	while (read(runner->control_fd, &request, 1) == 1)
-		family_signal(SIGINT);
 	return NULL;
 }
 
@@ -126,20 +116,18 @@ static void save_kernel_symbols_if_raised(const struct runner *runner)
 		save_copy(runner, RUN_KERNEL_SYMBOLS, fd);
 }
 
-static struct sonde_error *perform(struct runner *runner, const char *folder)
+static struct sonde_error *perform(struct runner *runner, const char *folder, bool is_paused)
 {
-	pthread_t thread;
-
-	/* With a writer of its own, the FIFO does not end when another closes it. */
-	runner->control_fd = openat(runner->folder_fd, RUN_CONTROL, O_RDWR | O_CLOEXEC);
-	if (runner->control_fd < 0)
-		return error_os(errno, "cannot open the run's FIFO");
 	TRY(load_measurement(runner, folder));
-	TRY(thread_start_deaf(&thread, obey_stops, runner));
+	TRY(window_init(&runner->window, &runner->run.measurement, is_paused));
+	if (!runner->window.obstacle)
+		runner->run.window = &runner->window;
+	runner->control = (struct control){ runner->folder_fd, &runner->window };
+	TRY(control_serve(&runner->control));
 	return measurement_conclude(&runner->run, measurement_perform(&runner->run));
 }
 
-struct sonde_error *detached_run(const char *folder)
+struct sonde_error *detached_run(const char *folder, bool is_paused)
 {
 	static struct runner runner = {
 		.gate_fd = DETACHED_GATE_FD,
@@ -153,7 +141,7 @@ struct sonde_error *detached_run(const char *folder)
 	runner.folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	TRY(family_found());
 	TRY(run_state_load(runner.folder_fd, state));
-	CLEANUP(sonde_error_freep) struct sonde_error *error = perform(&runner, folder);
+	CLEANUP(sonde_error_freep) struct sonde_error *error = perform(&runner, folder, is_paused);
 
 	state->ended_ns = clock_read_ns(CLOCK_BOOTTIME);
 	state->exit_status = runner.run.exit_status;

@@ -3,7 +3,7 @@
  *
  *	sonde-agent checksum			says which build it is
  *	sonde-agent serve FOLDER SILENCE_NS	speaks the protocol on its standard streams
- *	sonde-agent run FOLDER			does the detached run that has this folder
+ *	sonde-agent run FOLDER [paused]		does the detached run that has this folder
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -61,8 +61,8 @@ static struct sonde_error *dispatch(int argc, char **argv)
 	mapping_guards_enable();
 	if (argc == 4 && strcmp(argv[1], "serve") == 0 && parse_u64(argv[3], &silence_ns))
 		return serve(argv[0], argv[2], silence_ns);
-	if (argc == 3 && strcmp(argv[1], "run") == 0)
-		return detached_run(argv[2]);
+	if ((argc == 3 || argc == 4) && strcmp(argv[1], "run") == 0)
+		return detached_run(argv[2], argc == 4);
 	return error_new(SONDE_ERROR_USAGE, "this program is started by sonde's --target");
 }
 

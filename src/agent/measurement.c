@@ -1,10 +1,12 @@
 #include "agent/measurement.h"
 
+#include "agent/window_collector.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parallel.h"
 #include "count/kernel_counts.h"
 #include "event/machine_local.h"
+#include "os/search/app_watch.h"
 #include "protocol/frame.h"
 
 /* Records wait this long for company, so that they compress well and the link is seldom woken. */
@@ -65,13 +67,10 @@ static void add_warning(void *run, const char *message)
 	error_discard(add_text(run, ENTRY_WARNING, message));
 }
 
-static struct sonde_error *note_start(struct measurement_run *run, enum entry_type type,
-				      const struct wire *entry)
+static void announce_start(struct measurement_run *run)
 {
-	TRY(write_entry(run, type, &entry->bytes));
 	if (run->on_begun)
 		run->on_begun(run->context);
-	return NULL;
 }
 
 static struct sonde_error *note_outcome(struct measurement_run *run, struct count_outcome outcome)
@@ -89,12 +88,41 @@ struct journaling_source {
 	struct count_source source;
 	struct count_source *counters;
 	struct measurement_run *run;
-	size_t reading_count;
+	/* The latest for measure(), which the window's own readings must not overwrite. */
+	VEC(struct sonde_reading) readings;
+	/* It is held from a reading until that is in the journal. */
+	pthread_mutex_t lock;
+	bool has_started;
 };
 
 static struct journaling_source *journaling_of(struct count_source *source)
 {
 	return container_of(source, struct journaling_source, source);
+}
+
+static void put_snapshot(struct wire *entry, const struct journaling_source *journaling,
+			 const struct count_snapshot *snapshot)
+{
+	wire_put(entry, snapshot->elapsed_ns);
+	wire_readings(entry, (struct sonde_reading *)snapshot->readings,
+		      journaling->readings.count);
+}
+
+/* The first state holds from the very start, when all was zero. */
+static struct sonde_error *note_edge(void *context)
+{
+	CLEANUP(wire_free) struct wire entry = { 0 };
+	struct journaling_source *journaling = context;
+	const struct window *window = journaling->run->window;
+	struct count_snapshot snapshot = { journaling->readings.items };
+
+	LOCK_SCOPE(&journaling->lock);
+	if (journaling->has_started)
+		TRY(journaling->counters->read(journaling->counters, false, &snapshot));
+	wire_put(&entry, window->state);
+	wire_string(&entry, &(const char *){ window->phase });
+	put_snapshot(&entry, journaling, &snapshot);
+	return add_entry(journaling->run, ENTRY_COUNT_EDGE, &entry.bytes);
 }
 
 static struct sonde_error *journaling_start(struct count_source *source,
@@ -105,9 +133,14 @@ static struct sonde_error *journaling_start(struct count_source *source,
 	struct journaling_source *journaling = journaling_of(source);
 
 	TRY(journaling->counters->start(journaling->counters, request, layout));
-	journaling->reading_count = count_layout_size(*layout);
+	TRY(vec_resize(&journaling->readings, count_layout_size(*layout)));
 	wire_put_layout(&entry, *layout);
-	return note_start(journaling->run, ENTRY_COUNT_STARTED, &entry);
+	TRY(write_entry(journaling->run, ENTRY_COUNT_STARTED, &entry.bytes));
+	if (journaling->run->window)
+		TRY(window_attach(journaling->run->window, note_edge, journaling));
+	journaling->has_started = true;
+	announce_start(journaling->run);
+	return NULL;
 }
 
 static struct sonde_error *journaling_wait(struct count_source *source, uint64_t until_ns,
@@ -125,10 +158,13 @@ static struct sonde_error *journaling_read(struct count_source *source, bool las
 	CLEANUP(wire_free) struct wire entry = { 0 };
 	struct journaling_source *journaling = journaling_of(source);
 
+	if (last && journaling->run->window)
+		window_detach(journaling->run->window);
+	LOCK_SCOPE(&journaling->lock);
 	TRY(journaling->counters->read(journaling->counters, last, snapshot));
-	wire_put(&entry, snapshot->elapsed_ns);
-	wire_readings(&entry, (struct sonde_reading *)snapshot->readings,
-		      journaling->reading_count);
+	snapshot->readings = memcpy(journaling->readings.items, snapshot->readings,
+				    journaling->readings.count * sizeof(*snapshot->readings));
+	put_snapshot(&entry, journaling, snapshot);
 	return write_entry(journaling->run, ENTRY_COUNT_READ, &entry.bytes);
 }
 
@@ -167,13 +203,20 @@ static struct sonde_error *count(struct measurement_run *run)
 		.source = { journaling_start, journaling_wait, journaling_read, journaling_finish,
 			    journaling_fits },
 		.run = run,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 
 	options->request.notes = &run->notes;
 	options->on_interval = skip_interval;
 	TRY(kernel_counts_new(&run->machine, &run->counters));
 	journaling.counters = run->counters;
-	return measure(&journaling.source, options, &summary);
+
+	struct sonde_error *error = measure(&journaling.source, options, &summary);
+
+	if (run->window)
+		window_detach(run->window);
+	vec_free(&journaling.readings);
+	return error;
 }
 
 static struct sonde_error *write_jit_file(struct jit_sink *sink, const struct jit_file *file)
@@ -202,11 +245,15 @@ static struct sonde_error *start_recording(struct measurement_run *run)
 					 .on_mapping = run->on_mapping, .context = run->context };
 
 	run->jit_sink.save = write_jit_file;
+	if (run->window)
+		TRY(window_collector_new(run->window, &options.collector));
 	TRY(local_source_open(recording, &options));
 	recording->source.jit_sink = &run->jit_sink;
 	TRY(recording->source.start(&recording->source));
 	wire_meta(&entry, (struct meta *)recording->source.meta);
-	return note_start(run, ENTRY_RECORD_STARTED, &entry);
+	TRY(write_entry(run, ENTRY_RECORD_STARTED, &entry.bytes));
+	announce_start(run);
+	return NULL;
 }
 
 /* One round can be as large as all the rings together, so it may take several entries. */
@@ -250,6 +297,35 @@ static struct sonde_error *record(struct measurement_run *run)
 	return note_outcome(run, (struct count_outcome){ *capture_result(run->recording.capture) });
 }
 
+static struct sonde_error *ignore_change(void *context UNUSED)
+{
+	return NULL;
+}
+
+/* A harness starts the app once the run has begun. The window can be steered meanwhile. */
+static struct sonde_error *await_app(struct measurement_run *run)
+{
+	CLEANUP(app_watch_free) struct app_watch watch = { 0 };
+	struct scope *scope = &run->measurement.plan.scope;
+	bool over = false;
+
+	TRY(workload_new(&run->waiting));
+	TRY(app_watch_begin(&watch, &run->machine, scope->app, &scope->pids));
+	if (run->window)
+		TRY(window_attach(run->window, ignore_change, NULL));
+	announce_start(run);
+	while (!scope->pids.count) {
+		TRY(workload_wait(run->waiting, watch.due_ns, &over));
+		if (over)
+			return error_new(SONDE_ERROR_NOT_FOUND, "%s never started", scope->app);
+		TRY(app_watch_look(&watch, &scope->pids));
+	}
+	workload_free(TAKE(run->waiting));
+	notes_warn(&run->notes, "%s started meanwhile, and its first moments are missing",
+		   scope->app);
+	return NULL;
+}
+
 struct sonde_error *measurement_perform(struct measurement_run *run)
 {
 	pthread_mutex_init(&run->lock, NULL);
@@ -258,6 +334,8 @@ struct sonde_error *measurement_perform(struct measurement_run *run)
 	run->notes.on_warning = add_warning;
 	run->notes.on_notice = add_notice;
 	run->notes.context = run;
+	if (run->measurement.plan.scope.app && !run->measurement.plan.scope.pids.count)
+		TRY(await_app(run));
 	return run->measurement.kind == MEASUREMENT_STAT ? count(run) : record(run);
 }
 

@@ -1,8 +1,8 @@
 /* Does a measurement with the code of a local run, and writes its journal. */
 #pragma once
 
+#include "agent/window.h"
 #include "collect/local_source.h"
-#include "protocol/protocol.h"
 
 /*
  * A process does one measurement and never frees it: files are fetched from its capture afterwards,
@@ -13,6 +13,8 @@ struct measurement_run {
 	int journal_fd;
 	/* Someone is reading the journal now, and wants to hear from it even if nothing happens. */
 	bool is_watched;
+	/* Null if all is measured. */
+	struct window *window;
 	/* Optional. Called each time that counting or sampling has begun. */
 	void (*on_begun)(void *context);
 	/* Optional, as in struct capture_options. */
@@ -20,6 +22,8 @@ struct measurement_run {
 	void *context;
 
 	/* The rest starts zeroed. */
+	/* While the app has yet to start. */
+	struct workload *waiting;
 	struct local_source recording;
 	struct count_source *counters;
 	struct jit_sink jit_sink;

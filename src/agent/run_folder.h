@@ -10,11 +10,10 @@
 #define RUN_JOURNAL "journal"
 #define RUN_STDOUT "stdout"
 #define RUN_STDERR "stderr"
-/*
- * A FIFO that only the run's process reads. So it has a reader for just as long as that lives, and
- * a byte written to it reaches that process and no other, whatever has become of its PID.
- */
-#define RUN_CONTROL "control"
+/* Holds the name of the socket of agent/control.h. */
+#define RUN_SOCKET_NAME "socket"
+/* What the runs of version 1 of the protocol have in its place. Any byte stops them. */
+#define RUN_FIFO "control"
 #define RUN_STATE "state"
 /* Only of a run that had more privileges than whoever fetches it may have. */
 #define RUN_KERNEL_SYMBOLS "kallsyms"

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #include "agent/detached.h"
 #include "agent/family.h"
@@ -10,7 +11,9 @@
 #include "agent/streams.h"
 #include "base/file.h"
 #include "base/parallel.h"
+#include "capture/own_activity.h"
 #include "event/machine_local.h"
+#include "os/program.h"
 #include "protocol/link.h"
 
 enum {
@@ -22,6 +25,7 @@ struct agent {
 	struct machine machine;
 	struct streams streams;
 	struct detached_site site;
+	pid_t carrier;
 
 	struct measurement_run run;
 	atomic_bool has_begun_measurement;
@@ -102,6 +106,7 @@ static struct sonde_error *run_measurement(struct call *call)
 	if (atomic_exchange(&agent->has_begun_measurement, true))
 		return error_new(SONDE_ERROR_USAGE, "a connection takes one measurement");
 	wire_measurement(&call->request, &run->measurement);
+	run->measurement.plan.scope.carrier = agent->carrier;
 	error_discard(
 		measurement_conclude(run, wire_check(&call->request) ?: measurement_perform(run)));
 	agent->has_ended_measurement = true;
@@ -156,6 +161,22 @@ static struct sonde_error *open_file(struct call *call)
 	return NULL;
 }
 
+static struct sonde_error *open_program(struct call *call)
+{
+	int *fd = vacate_source(call->agent, call->lane);
+	struct stat status;
+	const char *name;
+
+	wire_string(&call->request, &name);
+	TRY(wire_check(&call->request));
+	*fd = program_open(name);
+	if (*fd < 0 || fstat(*fd, &status) < 0)
+		return error_new(SONDE_ERROR_NOT_FOUND, "cannot read '%s' on the device", name);
+	wire_put(&call->reply, status.st_dev);
+	wire_put(&call->reply, status.st_ino);
+	return NULL;
+}
+
 static struct sonde_error *read_source(struct call *call)
 {
 	struct buffer *reply = &call->reply.bytes;
@@ -184,10 +205,21 @@ static struct sonde_error *start_detached(struct call *call)
 {
 	CLEANUP(measurement_free) struct measurement measurement = { 0 };
 	const char *label = get_label(call);
+	bool is_paused = wire_get(&call->request);
 
 	wire_measurement(&call->request, &measurement);
 	TRY(wire_check(&call->request));
-	return detached_start(&call->agent->site, label, &measurement);
+	return detached_start(&call->agent->site, label, is_paused, &measurement);
+}
+
+static struct sonde_error *steer_detached(struct call *call)
+{
+	CLEANUP(steering_free) struct steering steering = { 0 };
+
+	wire_steering(&call->request, &steering);
+	wire_require(&call->request, steering.action != STEER_STOP);
+	TRY(wire_check(&call->request));
+	return detached_steer(&call->agent->site, &steering);
 }
 
 static struct sonde_error *stop_detached(struct call *call)
@@ -232,8 +264,10 @@ static struct sonde_error *(*const handlers[MESSAGE_TYPE_COUNT])(struct call *ca
 	[ASK_INPUT] = give_input,
 	[ASK_GOODBYE] = part,
 	[ASK_OPEN_FILE] = open_file,
+	[ASK_OPEN_PROGRAM] = open_program,
 	[ASK_READ] = read_source,
 	[ASK_START_DETACHED] = start_detached,
+	[ASK_STEER_DETACHED] = steer_detached,
 	[ASK_STOP_DETACHED] = stop_detached,
 	[ASK_REMOVE_DETACHED] = remove_detached,
 	[ASK_OPEN_DETACHED] = open_detached,
@@ -314,6 +348,7 @@ struct sonde_error *serve(const char *program, const char *folder, uint64_t sile
 	agent.machine = machine_local(NULL);
 	agent.site = (struct detached_site){ program, folder };
 	agent.detached_fd = -1;
+	agent.carrier = own_activity_find_carrier();
 	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
 		agent.source_fds[lane] = -1;
 		servers[lane] = (struct server){ &agent, lane };

@@ -40,6 +40,27 @@ static struct sonde_error *keep_string(struct arena *arena, const char **string)
 	return *string && !(*string = arena_strdup(arena, *string)) ? error_no_memory() : NULL;
 }
 
+static struct sonde_error *choose_samples(struct sonde_recording *handle,
+					  struct sonde_recording_options *options)
+{
+	struct sample_filter *filter = &handle->needs.filter;
+
+	if (options->end_ns && options->end_ns < options->start_ns)
+		return error_new(SONDE_ERROR_USAGE, "end_ns is before start_ns");
+	filter->start_ns = options->start_ns;
+	filter->end_ns = options->end_ns;
+	if (options->cgroup) {
+		const char *cgroup = job_choice_tidy_cgroup(options->cgroup, &handle->arena);
+
+		TRY(cgroup ? vec_push(&filter->jobs.cgroups, cgroup) : error_no_memory());
+	}
+	TRY(keep_string(&handle->arena, &options->job));
+	TRY(keep_string(&handle->arena, &options->pod));
+	if (options->job)
+		TRY(vec_push(&filter->jobs.ids, options->job));
+	return options->pod ? vec_push(&filter->jobs.pods, options->pod) : NULL;
+}
+
 struct sonde_error *sonde_recording_open(const char *path,
 					 const struct sonde_recording_options *given,
 					 struct sonde_recording **result)
@@ -64,12 +85,14 @@ struct sonde_error *sonde_recording_open(const char *path,
 	};
 	TRY(keep_string(&handle->arena, &options.symfs));
 	TRY(keep_string(&handle->arena, &options.vmlinux));
+	TRY(choose_samples(handle, &options));
 
 	struct recording_options input = { .path = path,
 					   .symfs = options.symfs,
 					   .vmlinux = options.vmlinux,
 					   .notes = &handle->notes,
-					   .jobs = options.jobs };
+					   .jobs = options.jobs,
+					   .filter = &handle->needs.filter };
 
 	TRY(recording_open(&input, &handle->recording));
 	TRY(sample_stream_new(handle->recording, &handle->needs, &handle->stream));
@@ -86,6 +109,7 @@ void sonde_recording_close(struct sonde_recording *handle)
 	vec_free(&handle->sample.labels);
 	sample_stream_freep(&handle->stream);
 	recording_close(handle->recording);
+	job_choice_free(&handle->needs.filter.jobs);
 	arena_free(&handle->arena);
 	notes_free(&handle->notes);
 	free(handle);

@@ -43,6 +43,9 @@ struct arch_code {
 	uint64_t address;
 	enum arch_mode_hint mode;
 	bool after_call;
+	/* Both 0 if the extent of the function is not known. */
+	uint64_t function_start, function_end;
+	uint8_t word_bytes;
 };
 
 /* What that code does to the stack, for frames that no exact table describes. */
@@ -55,12 +58,25 @@ struct arch_stack_effect {
 	/* The stack pointer at the event is the present value of register @base plus @sp_offset. */
 	uint8_t base;
 	int32_t sp_offset;
+	/* If so, @base stands throughout for the word at @load_offset from that register. */
+	bool is_base_loaded;
+	int32_t load_offset;
 	/*
 	 * The registers that are loaded on the way, and from where, also counted from @base. The
 	 * return address counts as the link register, or as the PC where there is none.
 	 */
 	uint64_t restored;
 	int32_t offsets[ARCH_MAX_REGISTERS];
+	/* If so, the return address is not in the frame but still in register @return_holder. */
+	bool is_return_held;
+	uint8_t return_holder;
+	/* A realigned frame may restore the frame pointer from this far past where it points. */
+	bool is_fp_at_fp;
+	int32_t fp_offset;
+	/* The caller's registers that cannot be found. */
+	uint64_t lost;
+	/* With no event: the frame pointer cannot be taken for this frame's either. */
+	bool has_no_record;
 };
 
 /* How stacks are walked. Registers go by their DWARF numbers. */
@@ -96,6 +112,41 @@ struct arch_unwind {
 	bool (*decode_call)(const uint8_t before[8], unsigned int mode, struct arch_call *call);
 	/* Reads on to the function's return, or with @stop_at_call to a call that comes first. */
 	struct arch_stack_effect (*look_ahead)(const struct arch_code *code, bool stop_at_call);
+	/* look_ahead() reads whole functions, and is worth asking where a table leads nowhere. */
+	bool can_check_tables;
+	/*
+	 * Optional: whether the code can only come to a halt, as at the end of a thread or fiber.
+	 */
+	bool (*only_halts)(const struct arch_code *code);
+};
+
+/* Where control goes from one instruction. */
+struct arch_flow {
+	enum {
+		FLOW_INVALID,
+		FLOW_NEXT,
+		FLOW_CALL,
+		FLOW_JUMP,
+		FLOW_BRANCH,
+		FLOW_RETURN
+	} kind;
+	uint8_t size_bytes;
+	/* From the instruction to its target, unless that is computed. */
+	bool is_direct;
+	int64_t displacement;
+	/* The computed target is in a fixed slot, as that of a function in a library is. */
+	bool is_through_slot;
+};
+
+/* How functions are called. Registers go by their DWARF numbers. */
+struct arch_calling {
+	/* The first integer arguments, in C and in Go. */
+	uint8_t arguments[4], go_arguments[4];
+	/* Points at the goroutine that runs. */
+	uint8_t goroutine;
+	struct arch_flow (*decode_flow)(const uint8_t *code, size_t size_bytes);
+	/* Each register's index in the kernel's struct pt_regs. Null if that is its number. */
+	const uint8_t *saved_slots;
 };
 
 struct arch {
@@ -113,6 +164,8 @@ struct arch {
 	const struct arch_unwind *unwind;
 	/* Null where sonde cannot single-step or set breakpoints. */
 	const struct arch_stepping *stepping;
+	/* Null where sonde cannot time calls. */
+	const struct arch_calling *calling;
 };
 
 extern const struct arch arch_x86_64, arch_i386, arch_arm64, arch_arm, arch_riscv64, arch_ppc64le,

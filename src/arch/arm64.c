@@ -1,15 +1,9 @@
 #include <elf.h>
 
-#include "arch/arch.h"
+#include "arch/arm64.h"
+#include "arch/calling.h"
 #include "arch/encoding.h"
 #include "arch/stepping.h"
-
-enum {
-	FP = 29,
-	LR,
-	SP,
-	PC
-};
 
 static bool decode_call(const uint8_t before[8], unsigned int mode UNUSED, struct arch_call *call)
 {
@@ -20,27 +14,6 @@ static bool decode_call(const uint8_t before[8], unsigned int mode UNUSED, struc
 		call->displacement = encoding_signed(word, 26) * 4 - 4;
 	/* The mask takes in blr and its authenticating forms. */
 	return call->is_direct || (word & 0xfefff000) == 0xd63f0000;
-}
-
-/* Recognises the first and last instructions of a function, at which it has no frame. */
-static struct arch_stack_effect look_ahead(const struct arch_code *code, bool stop_at_call UNUSED)
-{
-	struct arch_stack_effect stack_effect = { .base = SP };
-	uint8_t bytes[4];
-
-	if (code->after_call || !code->read(code->context, code->address, bytes))
-		return stack_effect;
-
-	uint32_t word = encoding_le32(bytes);
-	/* ret; paciasp, pacibsp, autiasp and autibsp; bti c */
-	bool is_bare =
-		word == 0xd65f03c0 || (word & 0xffffff3f) == 0xd503233f || word == 0xd503245f;
-	/* stp x29, x30, [sp, #-n]! */
-	bool pushes_record = (word & 0xffc07fff) == 0xa9807bfd;
-
-	if (is_bare || pushes_record)
-		stack_effect.event = ARCH_EVENT_RETURN;
-	return stack_effect;
 }
 
 /* DWARF, perf and struct sigcontext agree: x0 to x30, sp, pc. */
@@ -56,16 +29,16 @@ static const struct arch_sigreturn sigreturns[] = {
 static const struct arch_unwind unwind = {
 	.perf_registers = register_order,
 	.register_count = ARRAY_SIZE(register_order),
-	.pc = PC,
-	.sp = SP,
-	.fp = FP,
-	.link = LR,
+	.pc = ARM64_PC,
+	.sp = ARM64_SP,
+	.fp = ARM64_FP,
+	.link = ARM64_LR,
 	/* A recording does not say how its kernel was configured. */
 	.address_bits = (const uint8_t[]){ 48, 47, 42, 39, 52, 0 },
 	.sigreturns = sigreturns,
 	.sigreturn_count = ARRAY_SIZE(sigreturns),
 	.decode_call = decode_call,
-	.look_ahead = look_ahead,
+	.look_ahead = arm64_look_ahead,
 };
 
 const struct arch arch_arm64 = {
@@ -76,4 +49,5 @@ const struct arch arch_arm64 = {
 	.compat = &arch_arm,
 	.unwind = &unwind,
 	.stepping = &arm64_stepping,
+	.calling = &arm64_calling,
 };

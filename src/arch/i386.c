@@ -2,9 +2,13 @@
 
 #include "arch/x86.h"
 
-static struct arch_stack_effect look_ahead(const struct arch_code *code, bool stop_at_call UNUSED)
+/* With so few registers, code that cannot be read is likely to have another use for %ebp. */
+static struct arch_stack_effect look_ahead(const struct arch_code *code, bool stop_at_call)
 {
-	return x86_look_ahead(&arch_i386, code);
+	struct arch_stack_effect effect = x86_look_ahead(code, stop_at_call);
+
+	effect.has_no_record = effect.event == ARCH_EVENT_UNKNOWN;
+	return effect;
 }
 
 static const uint8_t perf_registers[] = {
@@ -35,6 +39,8 @@ static const struct arch_unwind unwind = {
 	.sigreturn_count = ARRAY_SIZE(sigreturns),
 	.decode_call = x86_decode_call,
 	.look_ahead = look_ahead,
+	.only_halts = x86_only_halts,
+	.can_check_tables = true,
 };
 
 const struct arch arch_i386 = {

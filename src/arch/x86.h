@@ -20,5 +20,6 @@ enum {
 /* The length of an instruction with a one-byte opcode, from its ModRM and SIB bytes. */
 size_t x86_modrm_instruction_bytes(uint8_t modrm, uint8_t sib);
 
-struct arch_stack_effect x86_look_ahead(const struct arch *arch, const struct arch_code *code);
+struct arch_stack_effect x86_look_ahead(const struct arch_code *code, bool stop_at_call);
+bool x86_only_halts(const struct arch_code *code);
 bool x86_decode_call(const uint8_t before[8], unsigned int mode, struct arch_call *call);

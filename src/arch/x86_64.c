@@ -1,72 +1,8 @@
 #include <elf.h>
 
-#include "arch/encoding.h"
+#include "arch/calling.h"
 #include "arch/stepping.h"
 #include "arch/x86.h"
-
-size_t x86_modrm_instruction_bytes(uint8_t modrm, uint8_t sib)
-{
-	unsigned int mod = modrm >> 6, base = modrm & 7;
-	size_t length = 2;
-
-	if (mod == 3)
-		return length;
-	if (base == 4) {
-		base = sib & 7;
-		length++;
-	}
-	if (mod == 1)
-		return length + 1;
-	return mod == 2 || base == 5 ? length + 4 : length;
-}
-
-bool x86_decode_call(const uint8_t before[8], unsigned int mode UNUSED, struct arch_call *call)
-{
-	*call = (struct arch_call){ .is_direct = before[3] == 0xe8 };
-	if (call->is_direct) {
-		call->displacement = (int32_t)encoding_le32(before + 4);
-		return true;
-	}
-	for (size_t length = 2; length <= 7; length++) {
-		const uint8_t *code = before + 8 - length;
-
-		if (code[0] == 0xff && (code[1] & 0x38) == 0x10 &&
-		    x86_modrm_instruction_bytes(code[1], length > 2 ? code[2] : 0) == length)
-			return true;
-	}
-	return false;
-}
-
-/* Recognises the instructions at which a function that keeps a frame pointer has not set it. */
-struct arch_stack_effect x86_look_ahead(const struct arch *arch, const struct arch_code *code)
-{
-	const struct arch_unwind *unwind = arch->unwind;
-	struct arch_stack_effect stack_effect = { .base = unwind->sp };
-	uint8_t bytes[4];
-
-	if (code->after_call || !code->read(code->context, code->address, bytes))
-		return stack_effect;
-
-	uint32_t word = encoding_le32(bytes);
-	uint32_t move = (arch->word_bytes == 8 && bytes[0] == 0x48 ? word >> 8 : word) & 0xffff;
-	bool is_endbr = (word & 0xfeffffff) == 0xfa1e0ff3;
-
-	/* mov %sp, %bp, in its two encodings, comes after push %bp. */
-	if (move == 0xe589 || move == 0xec8b)
-		stack_effect.offsets[unwind->pc] = arch->word_bytes;
-	/* push %bp; ret; ret $n */
-	else if (bytes[0] != 0x55 && bytes[0] != 0xc3 && bytes[0] != 0xc2 && !is_endbr)
-		return stack_effect;
-	stack_effect.event = ARCH_EVENT_RETURN;
-	stack_effect.restored = UINT64_C(1) << unwind->pc;
-	stack_effect.sp_offset = stack_effect.offsets[unwind->pc] + arch->word_bytes;
-	return stack_effect;
-}
-
-static struct arch_stack_effect look_ahead(const struct arch_code *code, bool stop_at_call UNUSED)
-{
-	return x86_look_ahead(&arch_x86_64, code);
-}
 
 static const uint8_t perf_registers[] = {
 	X86_PERF_AX,     X86_PERF_DX,     X86_PERF_CX,     X86_PERF_BX,     X86_PERF_SI,
@@ -95,7 +31,9 @@ static const struct arch_unwind unwind = {
 	.sigreturns = sigreturns,
 	.sigreturn_count = ARRAY_SIZE(sigreturns),
 	.decode_call = x86_decode_call,
-	.look_ahead = look_ahead,
+	.look_ahead = x86_look_ahead,
+	.only_halts = x86_only_halts,
+	.can_check_tables = true,
 };
 
 const struct arch arch_x86_64 = {
@@ -106,4 +44,5 @@ const struct arch arch_x86_64 = {
 	.compat = &arch_i386,
 	.unwind = &unwind,
 	.stepping = &x86_64_stepping,
+	.calling = &x86_64_calling,
 };

@@ -42,3 +42,11 @@ static inline void buffer_clear(struct buffer *buffer)
 void buffer_drop_front(struct buffer *buffer, size_t size_bytes);
 
 void buffer_free(struct buffer *buffer);
+
+static inline void buffer_swap(struct buffer *a, struct buffer *b)
+{
+	struct buffer first = *a;
+
+	*a = *b;
+	*b = first;
+}

@@ -35,7 +35,7 @@ int64_t cursor_sleb128(struct cursor *cursor)
 const char *cursor_string(struct cursor *cursor)
 {
 	const char *string = (const char *)cursor->next;
-	const uint8_t *terminator = memchr(cursor->next, '\0', cursor_left(cursor));
+	const uint8_t *terminator = string ? memchr(string, '\0', cursor_left(cursor)) : NULL;
 
 	if (!terminator) {
 		cursor_fail(cursor);

@@ -7,6 +7,9 @@
 
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define UNUSED __attribute__((unused))
+/* To GCC, a function that only prefetches has no effect, and a call that it keeps apart is dropped.
+ */
+#define PREFETCHER __attribute__((always_inline)) static inline
 /* Inlines all that the function calls, so that a local cursor can live in registers. */
 #define FLATTEN __attribute__((flatten))
 #define PRINTF_LIKE(format_index, first_index) \

@@ -10,7 +10,7 @@
  *
  * NAME_find() gives the value's address, or null. NAME_insert() finds the entry or adds one with a
  * zeroed value, whose key may then be replaced by an equal copy. NAME_set() adds or overwrites.
- * NAME_remove() says whether the key was there.
+ * NAME_remove() says whether the key was there. NAME_prefetch() readies a look-up that is to come.
  *
  * Adding and removing move entries. The map owns neither what keys nor what values point to.
  */
@@ -34,104 +34,110 @@ static inline uint32_t map_tag(uint64_t hash)
 /* As calloc(). */
 void *map_allocate_slots(size_t count, size_t slot_bytes);
 
-#define DEFINE_MAP(name, key_type, value_type, hash, equal)                                   \
-	struct name##_entry {                                                                 \
-		key_type key;                                                                 \
-		value_type value;                                                             \
-		uint32_t tag;                                                                 \
-	};                                                                                    \
-	struct name {                                                                         \
-		struct name##_entry *slots;                                                   \
-		size_t count;                                                                 \
-		size_t capacity;                                                              \
-	};                                                                                    \
-                                                                                              \
-	UNUSED static inline void name##_free(struct name *map)                               \
-	{                                                                                     \
-		free(map->slots);                                                             \
-		*map = (struct name){ 0 };                                                    \
-	}                                                                                     \
-                                                                                              \
-	/* The slot that holds @key, or the empty one where it belongs. */                    \
-	static inline struct name##_entry *name##_probe(const struct name *map, key_type key, \
-							uint32_t tag)                         \
-	{                                                                                     \
-		for (size_t i = tag;; i++) {                                                  \
-			struct name##_entry *slot = &map->slots[i & (map->capacity - 1)];     \
-			if (!slot->tag || (slot->tag == tag && equal(slot->key, key)))        \
-				return slot;                                                  \
-		}                                                                             \
-	}                                                                                     \
-                                                                                              \
-	UNUSED static inline value_type *name##_find(const struct name *map, key_type key)    \
-	{                                                                                     \
-		if (!map->count)                                                              \
-			return NULL;                                                          \
-		struct name##_entry *slot = name##_probe(map, key, map_tag(hash(key)));       \
-		return slot->tag ? &slot->value : NULL;                                       \
-	}                                                                                     \
-                                                                                              \
-	__attribute__((noinline)) static struct sonde_error *name##_grow(struct name *map)    \
-	{                                                                                     \
-		size_t capacity = map->capacity ? 2 * map->capacity : 16;                     \
-		struct name##_entry *slots = map_allocate_slots(capacity, sizeof(*slots));    \
-		if (!slots)                                                                   \
-			return error_no_memory();                                             \
-		map_for_each (entry, map) {                                                   \
-			size_t i = entry->tag;                                                \
-			while (slots[i & (capacity - 1)].tag)                                 \
-				i++;                                                          \
-			slots[i & (capacity - 1)] = *entry;                                   \
-		}                                                                             \
-		free(map->slots);                                                             \
-		map->slots = slots;                                                           \
-		map->capacity = capacity;                                                     \
-		return NULL;                                                                  \
-	}                                                                                     \
-                                                                                              \
-	UNUSED MUST_CHECK static inline struct sonde_error *name##_insert(                    \
-		struct name *map, key_type key, struct name##_entry **entry, bool *added)     \
-	{                                                                                     \
-		if (unlikely(map->count >= map->capacity - map->capacity / 4))                \
-			TRY(name##_grow(map));                                                \
-		uint32_t tag = map_tag(hash(key));                                            \
-		*entry = name##_probe(map, key, tag);                                         \
-		if (added)                                                                    \
-			*added = !(*entry)->tag;                                              \
-		if (!(*entry)->tag) {                                                         \
-			**entry = (struct name##_entry){ .key = key, .tag = tag };            \
-			map->count++;                                                         \
-		}                                                                             \
-		return NULL;                                                                  \
-	}                                                                                     \
-                                                                                              \
-	UNUSED MUST_CHECK static inline struct sonde_error *name##_set(                       \
-		struct name *map, key_type key, value_type value)                             \
-	{                                                                                     \
-		struct name##_entry *entry;                                                   \
-		TRY(name##_insert(map, key, &entry, NULL));                                   \
-		entry->value = value;                                                         \
-		return NULL;                                                                  \
-	}                                                                                     \
-                                                                                              \
-	UNUSED static inline bool name##_remove(struct name *map, key_type key)               \
-	{                                                                                     \
-		if (!map->count)                                                              \
-			return false;                                                         \
-		size_t mask = map->capacity - 1;                                              \
-		size_t hole = name##_probe(map, key, map_tag(hash(key))) - map->slots;        \
-		if (!map->slots[hole].tag)                                                    \
-			return false;                                                         \
-		/* Pull back each follower whose probe sequence passes through the hole. */   \
-		for (size_t i = (hole + 1) & mask; map->slots[i].tag; i = (i + 1) & mask) {   \
-			if (((i - map->slots[i].tag) & mask) >= ((i - hole) & mask)) {        \
-				map->slots[hole] = map->slots[i];                             \
-				hole = i;                                                     \
-			}                                                                     \
-		}                                                                             \
-		map->slots[hole].tag = 0;                                                     \
-		map->count--;                                                                 \
-		return true;                                                                  \
+#define DEFINE_MAP(name, key_type, value_type, hash, equal)                                        \
+	struct name##_entry {                                                                      \
+		key_type key;                                                                      \
+		value_type value;                                                                  \
+		uint32_t tag;                                                                      \
+	};                                                                                         \
+	struct name {                                                                              \
+		struct name##_entry *slots;                                                        \
+		size_t count;                                                                      \
+		size_t capacity;                                                                   \
+	};                                                                                         \
+                                                                                                   \
+	UNUSED static inline void name##_free(struct name *map)                                    \
+	{                                                                                          \
+		free(map->slots);                                                                  \
+		*map = (struct name){ 0 };                                                         \
+	}                                                                                          \
+                                                                                                   \
+	/* The slot that holds @key, or the empty one where it belongs. */                         \
+	static inline struct name##_entry *name##_probe(const struct name *map, key_type key,      \
+							uint32_t tag)                              \
+	{                                                                                          \
+		for (size_t i = tag;; i++) {                                                       \
+			struct name##_entry *slot = &map->slots[i & (map->capacity - 1)];          \
+			if (!slot->tag || (slot->tag == tag && equal(slot->key, key)))             \
+				return slot;                                                       \
+		}                                                                                  \
+	}                                                                                          \
+                                                                                                   \
+	UNUSED static inline value_type *name##_find(const struct name *map, key_type key)         \
+	{                                                                                          \
+		if (!map->count)                                                                   \
+			return NULL;                                                               \
+		struct name##_entry *slot = name##_probe(map, key, map_tag(hash(key)));            \
+		return slot->tag ? &slot->value : NULL;                                            \
+	}                                                                                          \
+                                                                                                   \
+	UNUSED PREFETCHER void name##_prefetch(const struct name *map, key_type key)               \
+	{                                                                                          \
+		if (map->capacity)                                                                 \
+			__builtin_prefetch(&map->slots[map_tag(hash(key)) & (map->capacity - 1)]); \
+	}                                                                                          \
+                                                                                                   \
+	__attribute__((noinline)) static struct sonde_error *name##_grow(struct name *map)         \
+	{                                                                                          \
+		size_t capacity = map->capacity ? 2 * map->capacity : 16;                          \
+		struct name##_entry *slots = map_allocate_slots(capacity, sizeof(*slots));         \
+		if (!slots)                                                                        \
+			return error_no_memory();                                                  \
+		map_for_each (entry, map) {                                                        \
+			size_t i = entry->tag;                                                     \
+			while (slots[i & (capacity - 1)].tag)                                      \
+				i++;                                                               \
+			slots[i & (capacity - 1)] = *entry;                                        \
+		}                                                                                  \
+		free(map->slots);                                                                  \
+		map->slots = slots;                                                                \
+		map->capacity = capacity;                                                          \
+		return NULL;                                                                       \
+	}                                                                                          \
+                                                                                                   \
+	UNUSED MUST_CHECK static inline struct sonde_error *name##_insert(                         \
+		struct name *map, key_type key, struct name##_entry **entry, bool *added)          \
+	{                                                                                          \
+		if (unlikely(map->count >= map->capacity - map->capacity / 4))                     \
+			TRY(name##_grow(map));                                                     \
+		uint32_t tag = map_tag(hash(key));                                                 \
+		*entry = name##_probe(map, key, tag);                                              \
+		if (added)                                                                         \
+			*added = !(*entry)->tag;                                                   \
+		if (!(*entry)->tag) {                                                              \
+			**entry = (struct name##_entry){ .key = key, .tag = tag };                 \
+			map->count++;                                                              \
+		}                                                                                  \
+		return NULL;                                                                       \
+	}                                                                                          \
+                                                                                                   \
+	UNUSED MUST_CHECK static inline struct sonde_error *name##_set(                            \
+		struct name *map, key_type key, value_type value)                                  \
+	{                                                                                          \
+		struct name##_entry *entry;                                                        \
+		TRY(name##_insert(map, key, &entry, NULL));                                        \
+		entry->value = value;                                                              \
+		return NULL;                                                                       \
+	}                                                                                          \
+                                                                                                   \
+	UNUSED static inline bool name##_remove(struct name *map, key_type key)                    \
+	{                                                                                          \
+		if (!map->count)                                                                   \
+			return false;                                                              \
+		size_t mask = map->capacity - 1;                                                   \
+		size_t hole = name##_probe(map, key, map_tag(hash(key))) - map->slots;             \
+		if (!map->slots[hole].tag)                                                         \
+			return false;                                                              \
+		/* Pull back each follower whose probe sequence passes through the hole. */        \
+		for (size_t i = (hole + 1) & mask; map->slots[i].tag; i = (i + 1) & mask) {        \
+			if (((i - map->slots[i].tag) & mask) >= ((i - hole) & mask)) {             \
+				map->slots[hole] = map->slots[i];                                  \
+				hole = i;                                                          \
+			}                                                                          \
+		}                                                                                  \
+		map->slots[hole].tag = 0;                                                          \
+		map->count--;                                                                      \
+		return true;                                                                       \
 	}
 
 /* The common case: from a number to an index in some vector. */

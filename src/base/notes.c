@@ -1,8 +1,13 @@
 #include "base/notes.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 
 #include "base/parallel.h"
+
+enum {
+	BRIEF_BYTES = 180
+};
 
 static void add_warning(struct notes *notes, const char *message)
 {
@@ -16,19 +21,57 @@ static void add_warning(struct notes *notes, const char *message)
 		notes->on_warning(notes->context, message);
 }
 
+static void add_detail(struct notes *notes, const char *message)
+{
+	LOCK_SCOPE(&notes->lock);
+	size_t known = notes->details.strings.count;
+	const char *copy;
+
+	if (error_discard(intern_string(&notes->details, message, &copy)) ||
+	    notes->details.strings.count > known)
+		notes->on_detail(notes->context, message);
+}
+
+PRINTF_LIKE(3, 0)
+static void add_formatted(struct notes *notes, bool matters, const char *format, va_list arguments)
+{
+	char *message;
+
+	if (!notes || (!matters && !notes->on_detail))
+		return;
+	if (vasprintf(&message, format, arguments) < 0) {
+		add_warning(notes, "out of memory while wording a warning");
+		return;
+	}
+	(matters ? add_warning : add_detail)(notes, message);
+	free(message);
+}
+
 void notes_warn(struct notes *notes, const char *format, ...)
 {
 	va_list arguments;
-	char *message;
 
-	if (!notes)
-		return;
 	va_start(arguments, format);
-	int length = vasprintf(&message, format, arguments);
+	add_formatted(notes, true, format, arguments);
 	va_end(arguments);
-	add_warning(notes, length < 0 ? "out of memory while wording a warning" : message);
-	if (length >= 0)
-		free(message);
+}
+
+void notes_detail(struct notes *notes, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	add_formatted(notes, false, format, arguments);
+	va_end(arguments);
+}
+
+void notes_weigh(struct notes *notes, bool matters, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	add_formatted(notes, matters, format, arguments);
+	va_end(arguments);
 }
 
 void notes_inform(struct notes *notes, const char *format, ...)
@@ -85,6 +128,39 @@ struct sonde_error *notes_list(struct notes *notes, string_vec *warnings)
 
 void notes_free(struct notes *notes)
 {
-	if (notes)
-		intern_table_free(&notes->warnings);
+	if (!notes)
+		return;
+	intern_table_free(&notes->warnings);
+	intern_table_free(&notes->details);
+}
+
+struct brief_warning notes_brief(const char *warning)
+{
+	struct brief_warning brief;
+	const char *end = strchrnul(warning, '\n');
+	size_t length = end - warning;
+
+	if (length >= sizeof(brief.text)) {
+		snprintf(brief.text, sizeof(brief.text), "%.*s...", BRIEF_BYTES, warning);
+		return brief;
+	}
+	memcpy(brief.text, warning, length);
+	brief.text[length] = '\0';
+	while (*end) {
+		const char *line = end + 1;
+
+		end = strchrnul(line, '\n');
+		if (end == line)
+			continue;
+
+		const char *joint = length && brief.text[length - 1] == ':' ? " " : "; ";
+
+		if (length + strlen(joint) + (end - line) > BRIEF_BYTES) {
+			snprintf(brief.text + length, sizeof(brief.text) - length,
+				 "; -v says more");
+			break;
+		}
+		length += sprintf(brief.text + length, "%s%.*s", joint, (int)(end - line), line);
+	}
+	return brief;
 }

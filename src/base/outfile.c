@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 
 #include "base/clock.h"
 
@@ -57,7 +58,8 @@ static struct sonde_error *create_replacement(struct outfile *file, mode_t allow
 	return NULL;
 }
 
-static struct sonde_error *open_allowing(struct outfile *file, const char *path, mode_t allowed)
+static struct sonde_error *open_allowing(struct outfile *file, const char *path, mode_t allowed,
+					 bool appends)
 {
 	struct path_end *place = &file->place;
 	CLEANUP(closep) int fd = -1;
@@ -74,7 +76,7 @@ static struct sonde_error *open_allowing(struct outfile *file, const char *path,
 		return error_no_memory();
 	TRY_WRAP(path_follow(&(struct path_request){ path, .for_writing = true }, place),
 		 "cannot create %s", path);
-	if (place->exists && (place->is_descriptor || !S_ISREG(place->status.st_mode))) {
+	if (place->exists && (appends || place->is_descriptor || !S_ISREG(place->status.st_mode))) {
 		TRY_WRAP(path_end_open_stream(place, &fd), "cannot open %s", path);
 		path_end_close(place);
 	} else {
@@ -89,12 +91,36 @@ static struct sonde_error *open_allowing(struct outfile *file, const char *path,
 
 struct sonde_error *outfile_open(struct outfile *file, const char *path)
 {
-	return open_allowing(file, path, ACCESSPERMS);
+	return open_allowing(file, path, ACCESSPERMS, false);
 }
 
 struct sonde_error *outfile_open_private(struct outfile *file, const char *path)
 {
-	return open_allowing(file, path, S_IRWXU);
+	return open_allowing(file, path, S_IRWXU, false);
+}
+
+struct sonde_error *outfile_open_to_append(struct outfile *file, const char *path)
+{
+	return open_allowing(file, path, ACCESSPERMS, true);
+}
+
+bool stream_is_abandoned(FILE *stream)
+{
+	struct pollfd end = { fileno(stream) };
+	struct stat status;
+
+	return fstat(end.fd, &status) == 0 &&
+	       (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) && poll(&end, 1, 0) > 0;
+}
+
+struct sonde_error *stream_flush(FILE *stream, const char *name)
+{
+	if (fflush(stream) == 0 && !ferror(stream))
+		return NULL;
+
+	int errnum = errno;
+
+	return stream_is_abandoned(stream) ? NULL : error_os(errnum, "cannot write %s", name);
 }
 
 struct sonde_error *outfile_commit(struct outfile *file)
@@ -102,8 +128,7 @@ struct sonde_error *outfile_commit(struct outfile *file)
 	const char *name = file->path ? file->path : "standard output";
 	struct path_end *place = &file->place;
 
-	if (fflush(file->stream) != 0 || ferror(file->stream))
-		return error_os(errno, "cannot write %s", name);
+	TRY(stream_flush(file->stream, name));
 	if (!place->is_open)
 		return NULL;
 	/* Network file systems report a failed write only when a descriptor is closed. */

@@ -2,6 +2,13 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+enum {
+	THREAD_NAME_BYTES = 16
+};
 
 struct pool {
 	parallel_task *task;
@@ -60,7 +67,7 @@ struct sonde_error *parallel_for(size_t count, unsigned int jobs, parallel_task 
 	size_t started = 0;
 
 	/* A thread that cannot be had costs only speed: the others take its share. */
-	while (started + 1 < wanted && pthread_create(&threads[started], NULL, work, &pool) == 0)
+	while (started + 1 < wanted && thread_start(&threads[started], work, &pool) == 0)
 		started++;
 	work(&pool);
 	while (started)
@@ -75,13 +82,44 @@ void *calloc_apart(size_t size_bytes)
 	return memory ? memset(memory, 0, size_bytes) : NULL;
 }
 
+/* Like the names of threads themselves, this belongs to the whole process. */
+static char own_name[THREAD_NAME_BYTES];
+static atomic_bool has_own_name;
+
+static void make_own_name(void)
+{
+	snprintf(own_name, sizeof(own_name), "sonde-%u", (unsigned int)getpid() % 100000000);
+	has_own_name = true;
+}
+
+const char *threads_take_own_name(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, make_own_name);
+	return own_name;
+}
+
+/* A thread is born with its creator's name. To rename it afterwards would be too late. */
+int thread_start(pthread_t *thread, void *(*run)(void *context), void *context)
+{
+	char name[THREAD_NAME_BYTES];
+	bool lends_name =
+		has_own_name && prctl(PR_GET_NAME, name) == 0 && prctl(PR_SET_NAME, own_name) == 0;
+	int errnum = pthread_create(thread, NULL, run, context);
+
+	if (lends_name)
+		prctl(PR_SET_NAME, name);
+	return errnum;
+}
+
 struct sonde_error *thread_start_deaf(pthread_t *thread, void *(*run)(void *context), void *context)
 {
 	sigset_t all, before;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int errnum = pthread_create(thread, NULL, run, context);
+	int errnum = thread_start(thread, run, context);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return errnum ? error_os(errnum, "cannot start a thread") : NULL;
 }

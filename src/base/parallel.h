@@ -26,6 +26,15 @@ MUST_CHECK struct sonde_error *parallel_for(size_t count, unsigned int jobs, par
 /* As calloc(), on cache lines of its own, so that writing it stalls no other thread. */
 void *calloc_apart(size_t size_bytes);
 
+/*
+ * From now on, threads are started under a name that tells them from any other process's. Returns
+ * that name.
+ */
+const char *threads_take_own_name(void);
+
+/* As pthread_create(), and heeds the above. */
+int thread_start(pthread_t *thread, void *(*run)(void *context), void *context);
+
 /* Starts a thread that has every signal blocked. To it, a closed pipe is just an error. */
 MUST_CHECK struct sonde_error *thread_start_deaf(pthread_t *thread, void *(*run)(void *context),
 						 void *context);

@@ -91,10 +91,15 @@ bool parse_size(const char *text, uint64_t *size_bytes)
 bool parse_duration(const char *text, uint64_t default_unit_ns, uint64_t *duration_ns)
 {
 	const struct unit units[] = {
-		{ "", default_unit_ns },       { "ns", 1 },
-		{ "us", NS_PER_US },           { "ms", NS_PER_MS },
-		{ "s", NS_PER_SECOND },        { "m", 60 * NS_PER_SECOND },
-		{ "h", 3600 * NS_PER_SECOND }, { NULL },
+		{ "", default_unit_ns },
+		{ "ns", 1 },
+		{ "us", NS_PER_US },
+		{ "ms", NS_PER_MS },
+		{ "s", NS_PER_SECOND },
+		{ "m", 60 * NS_PER_SECOND },
+		{ "h", 3600 * NS_PER_SECOND },
+		{ "d", 86400 * NS_PER_SECOND },
+		{ NULL },
 	};
 	uint64_t whole = 0;
 

@@ -1,3 +1,5 @@
+#include "base/clock.h"
+#include "base/text.h"
 #include "binary/internal.h"
 
 void binary_load_once(struct binary *binary, struct once *once, part_loader *load)
@@ -26,10 +28,16 @@ void binary_release(struct binary *binary)
 	found_file_close(&binary->found);
 	symbol_table_free(&binary->symbols.table);
 	symbol_table_free(&binary->symbols.markers);
+	symbol_table_free(&binary->listed_symbols);
+	overloads_free(&binary->overloads);
+	namesakes_free(&binary->namesakes);
+	twins_free(&binary->folding);
 	kallsyms_free(&binary->kallsyms);
+	kcore_close(&binary->memory.image);
+	free(binary->memory.failure);
 	jit_table_free(&binary->jit.table);
 	mapped_file_close(&binary->jit.dump);
-	unnamed_map_free(&binary->unnamed);
+	symbol_map_free(&binary->unnamed);
 	vec_free(&binary->recorded.functions);
 	vec_free(&binary->recorded.segments);
 	arena_free(&binary->arena);
@@ -84,6 +92,7 @@ static struct sonde_error *find_code(struct binary *binary)
 		return kernel_load_module(binary);
 	case BINARY_JIT:
 		return jit_load(binary);
+	case BINARY_ART:
 	case BINARY_OTHER:
 		break;
 	}
@@ -125,6 +134,30 @@ const char *binary_code_failure(struct binary *binary)
 	return binary_code_file(binary) ? NULL : binary->code_failure;
 }
 
+/* A copy has the time at which it was made or last used, which says little. */
+uint64_t binary_built_realtime_ns(struct binary *binary)
+{
+	if (!binary_code_file(binary))
+		return 0;
+
+	uint64_t written_ns = clock_timespec_ns(binary->code->status.st_mtim);
+	uint64_t recorded_ns = recorded_names_built_realtime_ns(binary)
+				       ?: binary_get_options(binary)->ended_realtime_ns;
+
+	return locate_is_original(binary) || !recorded_ns ? written_ns
+							  : MIN(written_ns, recorded_ns);
+}
+
+bool binary_is_stripped(struct binary *binary)
+{
+	binary_load_symbols(binary);
+
+	LOCK_SCOPE(&binary->lock);
+
+	return binary->kind == BINARY_JIT ? !binary->jit.table.codes.count
+					  : !binary->symbols.has_locals;
+}
+
 /* A module's debug info holds no addresses until its relocations are applied. */
 static bool may_have_debug_info(struct binary *binary)
 {
@@ -152,7 +185,7 @@ struct elf_file *binary_debug_file(struct binary *binary)
 	return binary->debug;
 }
 
-struct sonde_error *binary_open_source(struct binary *binary, enum source_detail detail,
+struct sonde_error *binary_read_source(struct binary *binary, enum source_detail detail,
 				       unsigned int jobs, struct source **source)
 {
 	*source = NULL;
@@ -160,6 +193,48 @@ struct sonde_error *binary_open_source(struct binary *binary, enum source_detail
 		return NULL;
 	return source_open(binary_file_search(binary), binary->found.fd, binary->key.path, detail,
 			   jobs, source);
+}
+
+/* Waits for the source that is being opened ahead. False if there is none. */
+static bool take_source_ahead(struct binary *binary, struct source_ahead *taken)
+{
+	struct source_ahead *ahead = &binary->source_ahead;
+
+	pthread_mutex_lock(&binary->lock);
+	bool is_started = TAKE(ahead->is_started);
+	pthread_mutex_unlock(&binary->lock);
+
+	if (!is_started)
+		return false;
+	pthread_join(ahead->thread, NULL);
+	*taken = (struct source_ahead){ .detail = ahead->detail,
+					.source = TAKE(ahead->source),
+					.error = TAKE(ahead->error) };
+	return true;
+}
+
+void binary_drop_source_ahead(struct binary *binary)
+{
+	struct source_ahead taken;
+
+	if (!take_source_ahead(binary, &taken))
+		return;
+	source_close(taken.source);
+	sonde_error_free(taken.error);
+}
+
+struct sonde_error *binary_open_source(struct binary *binary, enum source_detail detail,
+				       unsigned int jobs, struct source **source)
+{
+	struct source_ahead ahead;
+
+	if (take_source_ahead(binary, &ahead)) {
+		*source = ahead.source;
+		if (ahead.error || ahead.detail == detail)
+			return ahead.error;
+		source_close(ahead.source);
+	}
+	return binary_read_source(binary, detail, jobs, source);
 }
 
 void binary_load_symbols(struct binary *binary)
@@ -180,6 +255,10 @@ bool binary_address(struct binary *binary, uint64_t ip, uint64_t map_start, uint
 
 	if (binary->key.in_kernel) {
 		*address = ip - binary->slide;
+		return true;
+	}
+	if (binary->listed && !code) {
+		*address = simpleperf_names_address(binary->listed, ip, map_start, map_offset);
 		return true;
 	}
 	/* Old kernels report the vdso's address as its offset. */
@@ -214,15 +293,89 @@ const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address,
 {
 	binary_load_symbols(binary);
 	if (binary->kind == BINARY_JIT)
-		return jit_find(binary, address, time_ns);
+		return jit_find(binary, address,
+				time_ns - binary_get_options(binary)->part.clock_offset_ns);
 
 	const struct symbol *found = binary->code && binary->kind != BINARY_MODULE
 					     ? elf_names_find(binary, address)
 					     : symbol_table_find(&binary->symbols.table, address);
 
+	if (!is_named(found) && binary_get_options(binary)->simpleperf && !binary->slide)
+		return symbol_table_find(simpleperf_names(binary), address) ?: found;
 	if (is_named(found) || !binary_get_options(binary)->names)
 		return found;
 	return prefer_recorded(binary, address, found);
+}
+
+static struct sonde_error *load_overloads(struct binary *binary)
+{
+	binary_load_symbols(binary);
+	return overloads_index(&binary->overloads, &binary->symbols.table);
+}
+
+bool binary_seeks_overload(const struct symbol *symbol)
+{
+	return !(symbol->flags & (SYMBOL_OVERLOADED | SYMBOL_JIT | SYMBOL_SHOWN)) &&
+	       text_starts_with(symbol->name, "_Z");
+}
+
+void binary_index_overloads(struct binary *binary)
+{
+	binary_load_once(binary, &binary->overloads_once, load_overloads);
+}
+
+bool binary_has_overload(struct binary *binary, const struct symbol *symbol)
+{
+	if (!binary_seeks_overload(symbol))
+		return symbol->flags & SYMBOL_OVERLOADED;
+	binary_index_overloads(binary);
+
+	LOCK_SCOPE(&binary->lock);
+	bool found;
+
+	notes_demote(binary_get_options(binary)->notes,
+		     overloads_check(&binary->overloads, symbol->name, &found));
+	return found;
+}
+
+static void append_name(struct binary *binary, const struct symbol *symbol, const char *file,
+			struct buffer *shown)
+{
+	symbol_demangle(symbol,
+			binary_has_overload(binary, symbol) ? DEMANGLE_OVERLOAD : DEMANGLE_NAME,
+			shown);
+	if (file)
+		buffer_printf(shown, " [%s]", file);
+}
+
+void binary_name_symbol(struct binary *binary, const struct symbol *symbol, struct buffer *shown)
+{
+	append_name(binary, symbol, namesakes_find_file(binary, symbol), shown);
+}
+
+void binary_name_inlined(struct binary *binary, const struct source_frame *frame,
+			 struct buffer *shown)
+{
+	append_name(binary, &(struct symbol){ .name = frame->function ?: "" },
+		    namesakes_find_inlined_file(binary, frame), shown);
+}
+
+void binary_note_source(struct binary *binary, const struct symbol *symbol,
+			const struct source_frame *frame)
+{
+	if (!symbol)
+		binary_has_overload(binary, &(struct symbol){ .name = frame->function });
+	namesakes_note(binary, symbol, frame);
+}
+
+/* A file has an extension, as the bound of an array or an ABI's tag has not. */
+size_t binary_length_without_file(const char *shown)
+{
+	const char *bracket = strrchr(shown, '[');
+	bool has_file = bracket && bracket > shown && bracket[-1] == ' ' && strchr(bracket, '.') &&
+			text_ends_with(bracket, "]") && !text_starts_with(bracket, "[clone ");
+
+	return has_file ? (size_t)(bracket - 1 - shown) : strlen(shown);
 }
 
 bool binary_changes_over_time(struct binary *binary, uint64_t ip)
@@ -236,15 +389,49 @@ bool binary_changes_over_time(struct binary *binary, uint64_t ip)
 	return jit_table_changes_at(&binary->jit.table, ip);
 }
 
-struct sonde_error *binary_list_functions(struct binary *binary, const char *name,
+static struct sonde_error *list_functions(struct binary *binary, const char *name,
 					  symbol_vec *functions)
 {
 	binary_load_symbols(binary);
 	if (binary->kind == BINARY_JIT)
 		return jit_list(binary, name, functions);
+	if (!binary->symbols.table.symbols.count && binary->listed)
+		return symbol_table_list(simpleperf_names(binary), name, functions);
 	if (!binary->symbols.table.symbols.count)
 		return recorded_names_list(binary, name, functions);
-	return symbol_table_list(&binary->symbols.table, name, functions);
+
+	/* Folded code is found by the first of its names. */
+	const char *separator = name ? strstr(name, TWIN_SEPARATOR) : NULL;
+	CLEANUP(freep) char *twin = separator ? strndup(name, separator - name) : NULL;
+	size_t first = functions->count;
+
+	TRY(symbol_table_list(&binary->symbols.table, twin ?: name, functions));
+	for (size_t i = first; i < functions->count; i++)
+		functions->items[i] = twins_join(binary, functions->items[i]);
+	return NULL;
+}
+
+struct sonde_error *binary_list_functions(struct binary *binary, const char *name,
+					  symbol_vec *functions)
+{
+	size_t kept = functions->count, length = name ? binary_length_without_file(name) : 0;
+
+	TRY(list_functions(binary, name, functions));
+	if (!name || !name[length] || functions->count > kept)
+		return NULL;
+
+	CLEANUP(freep) char *plain = strndup(name, length);
+	CLEANUP(buffer_free) struct buffer shown = { 0 };
+
+	TRY(plain ? list_functions(binary, plain, functions) : error_no_memory());
+	for (size_t i = kept; i < functions->count; i++) {
+		buffer_clear(&shown);
+		binary_name_symbol(binary, functions->items[i], &shown);
+		if (text_ends_with(buffer_string(&shown), name + length))
+			functions->items[kept++] = functions->items[i];
+	}
+	functions->count = kept;
+	return buffer_check(&shown);
 }
 
 struct cursor binary_symbol_code(struct binary *binary, const struct symbol *symbol)

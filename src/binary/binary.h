@@ -17,7 +17,18 @@
 struct binary;
 struct binary_key;
 struct binary_set;
+struct index_map;
 struct meta;
+
+/* For one of several files that are read as one recording. Otherwise it is zeroed. */
+struct binary_part {
+	/* Both count from 1. JIT code belongs to one file, and the kernel's code to one boot. */
+	uint32_t file, boot;
+	/* The times of samples, less those on the file's own clock. */
+	uint64_t clock_offset_ns;
+	/* The facts that may name its JIT code, among those of the options' @names. */
+	size_t first_fact, end_fact;
+};
 
 /* What these point to must outlive the set. All may be left zero. */
 struct binary_options {
@@ -42,12 +53,17 @@ struct binary_options {
 	uint64_t boot_id;
 	/* Set if its facts carry names. More may come between two look-ups. */
 	const struct meta *names;
+	/* Set if it is simpleperf's, which has names of its own kind. */
+	const struct meta *simpleperf;
+	/* It was made from text, so its paths lead to no files and @names are all there is. */
+	bool is_imported;
 	/* Its recorder has finished it, and so has seen all that its processes wrote. */
 	bool is_finished;
 	/* Never ask debuginfod: for work that must not wait. */
 	bool offline;
 	/* Collects every file that names come from, under the key at which it would be found. */
 	struct file_set *files_used;
+	struct binary_part part;
 };
 
 enum binary_kind {
@@ -57,6 +73,8 @@ enum binary_kind {
 	BINARY_MODULE,
 	/* All anonymous executable memory of one process. */
 	BINARY_JIT,
+	/* Java methods that simpleperf has named: in a dex file, or as ART has compiled them. */
+	BINARY_ART,
 	/* "[vsyscall]", "[vectors]" and the like, which have no names. */
 	BINARY_OTHER,
 };
@@ -73,6 +91,9 @@ struct binary_key {
 	/* These matter only for JIT code, the vdso (@start), the kernel and its modules. */
 	uint32_t pid;
 	uint64_t start, size_bytes, offset;
+	/* Those of the part that it is mapped in, which must outlive the set. Null for the set's.
+	 */
+	const struct binary_options *options;
 };
 
 MUST_CHECK struct sonde_error *binary_set_new(const struct binary_options *options,
@@ -91,11 +112,25 @@ MUST_CHECK struct sonde_error *binary_set_get(struct binary_set *set, const stru
 					      struct binary **binary);
 
 /*
+ * perf knows a library in an APK only by its offset there. If @path and @offset are those of one,
+ * this appends its own path to @library_path, and makes @offset one in the library.
+ */
+void binary_set_look_into_apk(struct binary_set *set, const char *path, uint64_t *offset,
+			      struct buffer *library_path);
+
+/*
  * What a mapping of @parent is to process @child_pid, which inherited it at @time_ns. Only JIT code
  * differs: from then on, each process puts code of its own there.
  */
 MUST_CHECK struct sonde_error *binary_fork(struct binary *parent, uint32_t child_pid,
 					   uint64_t time_ns, struct binary **child);
+
+/*
+ * Forgets the JIT code of all processes but those in @kept, and appends their PIDs to @forgotten.
+ * Nothing may use it afterwards. What others have inherited stays, as does code with a jitdump.
+ */
+MUST_CHECK struct sonde_error *
+binary_set_forget_jit(struct binary_set *set, const struct index_map *kept, u32_vec *forgotten);
 
 const struct binary_options *binary_get_options(const struct binary *binary);
 enum binary_kind binary_get_kind(const struct binary *binary);
@@ -116,6 +151,10 @@ struct binary *binary_jit_parent(struct binary *binary);
 struct elf_file *binary_code_file(struct binary *binary);
 /* Why there is no such file, or null if that is no failure. */
 const char *binary_code_failure(struct binary *binary);
+/* A time by which the code file had been built, or 0 if none is known. */
+uint64_t binary_built_realtime_ns(struct binary *binary);
+/* Whether no table of all its functions was found. For JIT code, whether no name was. */
+bool binary_is_stripped(struct binary *binary);
 /* The file with the debug info, which may be the code file, or null. Addresses are the same. */
 struct elf_file *binary_debug_file(struct binary *binary);
 
@@ -140,6 +179,30 @@ bool binary_address(struct binary *binary, uint64_t ip, uint64_t map_start, uint
  * time, matters only if binary_changes_over_time().
  */
 const struct symbol *binary_find_symbol(struct binary *binary, uint64_t address, uint64_t time_ns);
+
+/*
+ * Appends the name that views show: demangled, with parameters if the binary has an overload, and
+ * as "helper [a.c]" if it is private and another file has a function of that name.
+ */
+void binary_name_symbol(struct binary *binary, const struct symbol *symbol, struct buffer *shown);
+/* The same for the function of a source frame. */
+void binary_name_inlined(struct binary *binary, const struct source_frame *frame,
+			 struct buffer *shown);
+/*
+ * Makes such a function count as an overload or a namesake in the names that are made from now on.
+ * @symbol is the function's own, or null if it was inlined.
+ */
+void binary_note_source(struct binary *binary, const struct symbol *symbol,
+			const struct source_frame *frame);
+/* The length of such a name without its file. */
+size_t binary_length_without_file(const char *shown);
+
+/*
+ * Of the functions that @folded stands for, the one that is called just before @return_address in
+ * @caller. It is @folded itself if neither debug info nor a PLT stub says.
+ */
+const struct symbol *binary_choose_twin(const struct symbol *folded, struct binary *caller,
+					uint64_t return_address);
 
 /* Whether @ip was in different code at different times. Loads only JIT code's symbols. */
 bool binary_changes_over_time(struct binary *binary, uint64_t ip);

@@ -5,24 +5,42 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/internal.h"
+#include "perfdata/meta.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
-#define DELETED " (deleted)"
 
 DEFINE_MAP(binary_map, const char *, struct binary *, hash_string, equal_string)
+DEFINE_MAP(kernel_map, uint64_t, struct binary *, hash_u64, equal_u64)
+DEFINE_MAP(listed_map, const char *, const struct meta_file *, hash_string, equal_string)
 
 struct binary_set {
 	struct binary_options options;
 	struct file_search search;
 	struct missing_binaries missing;
+	atomic_uint threads_ahead;
+	/* The files that simpleperf has listed, by path. */
+	struct listed_map listed;
 
 	pthread_mutex_t lock;
 	VEC(struct binary *) binaries;
 	struct binary_map by_identity;
-	struct binary *kernel;
+	/* Those of @binaries that are forgotten. New JIT code takes their places. */
+	VEC(struct binary *) spares;
+	uint64_t serial;
+	/* By boot. */
+	struct kernel_map kernels;
 	struct buffer identity;
 	struct arena arena;
 };
+
+static struct sonde_error *index_listed(struct binary_set *set, const struct meta *meta)
+{
+	vec_for_each (file, &meta->files)
+		TRY(listed_map_set(&set->listed,
+				   file->kind == META_FILE_KERNEL ? KERNEL_NAME : file->path,
+				   file));
+	return NULL;
+}
 
 struct sonde_error *binary_set_new(const struct binary_options *options, struct binary_set **set)
 {
@@ -36,7 +54,13 @@ struct sonde_error *binary_set_new(const struct binary_options *options, struct 
 		.missing.lock = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
-	return NULL;
+
+	struct sonde_error *error =
+		options->simpleperf ? index_listed(*set, options->simpleperf) : NULL;
+
+	if (error)
+		binary_set_free(TAKE(*set));
+	return error;
 }
 
 void binary_set_free(struct binary_set *set)
@@ -44,10 +68,15 @@ void binary_set_free(struct binary_set *set)
 	if (!set)
 		return;
 	vec_for_each (binary, &set->binaries)
+		binary_drop_source_ahead(*binary);
+	vec_for_each (binary, &set->binaries)
 		binary_release(*binary);
 	vec_free(&set->binaries);
+	vec_free(&set->spares);
 	vec_free(&set->missing.binaries);
 	binary_map_free(&set->by_identity);
+	listed_map_free(&set->listed);
+	kernel_map_free(&set->kernels);
 	buffer_free(&set->identity);
 	arena_free(&set->arena);
 	free(set);
@@ -56,6 +85,8 @@ void binary_set_free(struct binary_set *set)
 void binary_set_load_all(struct binary_set *set)
 {
 	vec_for_each (binary, &set->binaries) {
+		if ((*binary)->jit.is_forgotten)
+			continue;
 		binary_load_symbols(*binary);
 		binary_debug_file(*binary);
 	}
@@ -89,6 +120,35 @@ static enum binary_kind kind_of(const struct binary_key *key)
 	return key->path[0] == '[' ? BINARY_OTHER : BINARY_ELF;
 }
 
+static const struct meta_file *find_listed(const struct binary_set *set, enum binary_kind kind,
+					   const char *path)
+{
+	const struct meta_file **file =
+		listed_map_find(&set->listed, kind == BINARY_KERNEL ? KERNEL_NAME : path);
+
+	return file ? *file : NULL;
+}
+
+/* What is listed may be in no ELF file, whatever its path suggests. */
+static enum binary_kind kind_of_listed(const struct meta_file *file, enum binary_kind by_path)
+{
+	if (file->jit_cache || file->kind == META_FILE_DEX)
+		return BINARY_ART;
+	return file->kind == META_FILE_PERF_MAP ? BINARY_OTHER : by_path;
+}
+
+/* Code is the same in two parts only if something more than its path and place says so. */
+static void describe_part(enum binary_kind kind, const struct binary_key *key,
+			  struct buffer *identity)
+{
+	if (kind == BINARY_JIT)
+		buffer_printf(identity, "file %" PRIu32 " ", key->options->part.file);
+	else if (key->in_kernel)
+		buffer_printf(identity, "boot %" PRIu32 " ", key->options->part.boot);
+	else if (!key->build_id.size)
+		buffer_printf(identity, "run %" PRIx64 " ", key->options->recording_id);
+}
+
 /* Text that is equal for two mappings exactly if they are of the same code. */
 static void describe_identity(enum binary_kind kind, const struct binary_key *key,
 			      struct buffer *identity)
@@ -96,6 +156,8 @@ static void describe_identity(enum binary_kind kind, const struct binary_key *ke
 	char id[BUILD_ID_TEXT_BYTES];
 
 	buffer_clear(identity);
+	if (key->options)
+		describe_part(kind, key, identity);
 	if (kind == BINARY_JIT) {
 		buffer_printf(identity, "jit %" PRIu32, key->pid);
 		return;
@@ -132,8 +194,14 @@ static bool name_binary(struct arena *arena, struct binary *binary)
 	size_t length = strlen(key->path);
 
 	if (binary->kind == BINARY_JIT) {
-		key->path = arena_printf(arena, "/tmp/perf-%" PRIu32 ".map", key->pid);
-		binary->name = arena_printf(arena, "[JIT] tid %" PRIu32, key->pid);
+		struct jit_source *jit = &binary->jit;
+
+		snprintf(jit->path, sizeof(jit->path), "/tmp/perf-%" PRIu32 ".map", key->pid);
+		snprintf(jit->name, sizeof(jit->name), "[JIT] tid %" PRIu32, key->pid);
+		key->path = jit->path;
+		binary->name = jit->name;
+	} else if (binary->kind == BINARY_ART && binary->listed->jit_cache) {
+		key->path = binary->name = binary->listed->jit_cache;
 	} else if (binary->kind == BINARY_KERNEL) {
 		const char *bracket = strchr(key->path, ']');
 
@@ -141,8 +209,8 @@ static bool name_binary(struct arena *arena, struct binary *binary)
 			bracket && bracket[1] ? arena_strdup(arena, bracket + 1) : "_text";
 		key->path = binary->name = binary->reference ? KERNEL_NAME : NULL;
 	} else {
-		if (text_ends_with(key->path, DELETED))
-			length -= strlen(DELETED);
+		if (text_ends_with(key->path, MAPPING_DELETED))
+			length -= strlen(MAPPING_DELETED);
 		key->path = arena_strndup(arena, key->path, length);
 		if (key->path)
 			binary->name = binary->kind == BINARY_MODULE ? name_module(arena, key->path)
@@ -151,11 +219,39 @@ static bool name_binary(struct arena *arena, struct binary *binary)
 	return key->path && binary->name;
 }
 
+/* Yields a blank binary that has its place in the set. */
+static struct sonde_error *make_room(struct binary_set *set, enum binary_kind kind,
+				     struct binary **binary)
+{
+	if (kind == BINARY_JIT && set->spares.count) {
+		*binary = set->spares.items[--set->spares.count];
+		return NULL;
+	}
+	*binary = arena_alloc(&set->arena, sizeof(**binary));
+	if (!*binary)
+		return error_no_memory();
+	(*binary)->index = set->binaries.count;
+	return vec_push(&set->binaries, *binary);
+}
+
+static const char *keep_identity(struct binary_set *set, struct binary *binary)
+{
+	const char *identity = buffer_string(&set->identity);
+
+	if (binary->kind != BINARY_JIT)
+		return arena_strdup(&set->arena, identity);
+	snprintf(binary->jit.identity, sizeof(binary->jit.identity), "%s", identity);
+	return binary->jit.identity;
+}
+
 static struct sonde_error *find_or_add(struct binary_set *set, const struct binary_key *key,
 				       struct binary **result)
 {
-	enum binary_kind kind = kind_of(key);
+	enum binary_kind kind = set->options.is_imported ? BINARY_OTHER : kind_of(key);
+	const struct meta_file *listed = find_listed(set, kind, key->path);
 
+	if (listed && !key->in_kernel && kind != BINARY_JIT)
+		kind = kind_of_listed(listed, kind);
 	describe_identity(kind, key, &set->identity);
 	TRY(buffer_check(&set->identity));
 
@@ -166,40 +262,51 @@ static struct sonde_error *find_or_add(struct binary_set *set, const struct bina
 		return NULL;
 	}
 
-	const char *identity = arena_strdup(&set->arena, buffer_string(&set->identity));
-	struct binary *binary = arena_alloc(&set->arena, sizeof(*binary));
+	struct binary *binary;
 
-	if (!identity || !binary)
-		return error_no_memory();
+	TRY(make_room(set, kind, &binary));
 	*binary = (struct binary){ .set = set,
 				   .key = *key,
 				   .kind = kind,
-				   .index = set->binaries.count,
+				   .index = binary->index,
+				   .listed = listed,
+				   .listed_once = ONCE_INIT,
+				   .jit.serial = ++set->serial,
 				   .code_once = ONCE_INIT,
 				   .debug_once = ONCE_INIT,
 				   .frames_once = ONCE_INIT,
 				   .symbols_once = ONCE_INIT,
+				   .overloads_once = ONCE_INIT,
+				   .memory.once = ONCE_INIT,
+				   .folding.lock = PTHREAD_MUTEX_INITIALIZER,
 				   .lock = PTHREAD_MUTEX_INITIALIZER };
-	if (!name_binary(&set->arena, binary))
+
+	const char *identity = keep_identity(set, binary);
+
+	if (!identity || !name_binary(&set->arena, binary))
 		return error_no_memory();
-	TRY(vec_push(&set->binaries, binary));
-	if (kind == BINARY_KERNEL && !set->kernel)
-		set->kernel = binary;
+
+	uint32_t boot = binary_get_options(binary)->part.boot;
+
+	if (kind == BINARY_KERNEL && !kernel_map_find(&set->kernels, boot))
+		TRY(kernel_map_set(&set->kernels, boot, binary));
 	*result = binary;
 	return binary_map_set(&set->by_identity, identity, binary);
 }
 
-static struct sonde_error *find_or_add_jit(struct binary_set *set, uint32_t pid,
+static struct sonde_error *find_or_add_jit(struct binary_set *set,
+					   const struct binary_options *options, uint32_t pid,
 					   struct binary **jit)
 {
-	return find_or_add(set, &(struct binary_key){ .path = "//anon", .pid = pid }, jit);
+	return find_or_add(set, &(struct binary_key){ "//anon", .pid = pid, .options = options },
+			   jit);
 }
 
 static struct sonde_error *announce_jitdump(struct binary_set *set, uint32_t pid, const char *path)
 {
 	struct binary *jit;
 
-	TRY(find_or_add_jit(set, pid, &jit));
+	TRY(find_or_add_jit(set, NULL, pid, &jit));
 	LOCK_SCOPE(&jit->lock);
 	jit->jit.dump_path = path;
 	return NULL;
@@ -211,9 +318,17 @@ struct sonde_error *binary_set_get(struct binary_set *set, const struct binary_k
 	LOCK_SCOPE(&set->lock);
 
 	TRY(find_or_add(set, key, binary));
-	if (!key->in_kernel && binary_path_is_jitdump(key->path))
+	if (!key->in_kernel && !key->options && binary_path_is_jitdump(key->path))
 		TRY(announce_jitdump(set, key->pid, (*binary)->key.path));
 	return NULL;
+}
+
+void binary_set_look_into_apk(struct binary_set *set, const char *path, uint64_t *offset,
+			      struct buffer *library_path)
+{
+	/* sonde and simpleperf have done so while they recorded. */
+	if (text_ends_with(path, ".apk") && !set->options.recording_id && !set->options.simpleperf)
+		locate_in_apk(&set->options, path, offset, library_path);
 }
 
 static void adopt(struct binary *child, struct binary *parent, uint64_t time_ns)
@@ -221,7 +336,7 @@ static void adopt(struct binary *child, struct binary *parent, uint64_t time_ns)
 	LOCK_SCOPE(&child->lock);
 
 	/* PIDs are used again, and this keeps the line of parents from forming a circle. */
-	if (!child->jit.parent && parent->index < child->index) {
+	if (!child->jit.parent && parent->jit.serial < child->jit.serial) {
 		child->jit.parent = parent;
 		child->jit.fork_time_ns = time_ns;
 	}
@@ -236,15 +351,59 @@ struct sonde_error *binary_fork(struct binary *parent, uint32_t child_pid, uint6
 
 	LOCK_SCOPE(&parent->set->lock);
 
-	TRY(find_or_add_jit(parent->set, child_pid, child));
+	TRY(find_or_add_jit(parent->set, parent->key.options, child_pid, child));
 	adopt(*child, parent, time_ns);
+	return NULL;
+}
+
+static bool is_known_jit(const struct binary *binary)
+{
+	return binary->kind == BINARY_JIT && !binary->jit.is_forgotten;
+}
+
+static struct sonde_error *forget(struct binary_set *set, struct binary *binary)
+{
+	TRY(vec_push(&set->spares, binary));
+	binary_map_remove(&set->by_identity, binary->jit.identity);
+	binary_release(binary);
+	*binary = (struct binary){ set, .kind = BINARY_JIT, .index = binary->index,
+				   .jit.is_forgotten = true };
+	return NULL;
+}
+
+struct sonde_error *binary_set_forget_jit(struct binary_set *set, const struct index_map *kept,
+					  u32_vec *forgotten)
+{
+	CLEANUP(vec_free) VEC(bool) stays = { 0 };
+
+	LOCK_SCOPE(&set->lock);
+
+	TRY(vec_resize(&stays, set->binaries.count));
+	vec_for_each (binary, &set->binaries) {
+		if (!is_known_jit(*binary) ||
+		    !((*binary)->jit.dump_path || index_map_find(kept, (*binary)->key.pid)))
+			continue;
+		for (struct binary *heir = *binary; heir && !stays.items[heir->index];
+		     heir = heir->jit.parent)
+			stays.items[heir->index] = true;
+	}
+	vec_for_each (binary, &set->binaries) {
+		if (!is_known_jit(*binary) || stays.items[(*binary)->index])
+			continue;
+		TRY(vec_push(forgotten, (*binary)->key.pid));
+		TRY(forget(set, *binary));
+	}
 	return NULL;
 }
 
 struct binary *binary_get_kernel(const struct binary *binary)
 {
 	LOCK_SCOPE(&binary->set->lock);
-	return binary->set->kernel;
+
+	struct binary **kernel =
+		kernel_map_find(&binary->set->kernels, binary_get_options(binary)->part.boot);
+
+	return kernel ? *kernel : NULL;
 }
 
 struct missing_binaries *binary_set_missing(struct binary_set *set)
@@ -259,5 +418,10 @@ struct file_search *binary_file_search(const struct binary *binary)
 
 const struct binary_options *binary_get_options(const struct binary *binary)
 {
-	return &binary->set->options;
+	return binary->key.options ?: &binary->set->options;
+}
+
+atomic_uint *binary_set_threads_ahead(struct binary_set *set)
+{
+	return &set->threads_ahead;
 }

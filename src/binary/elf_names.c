@@ -88,6 +88,7 @@ struct sonde_error *elf_names_load(struct binary *binary)
 		notes_demote(notes, harvest_table(binary, binary->code, SHT_DYNSYM));
 	notes_demote(notes, plt_add_symbols(binary->code, &binary->symbols.table));
 	limit_labels(binary);
+	binary->folding.is_possible = twins_are_possible(binary);
 	TRY(symbol_table_seal(&binary->symbols.markers));
 	return symbol_table_seal(&binary->symbols.table);
 }
@@ -95,7 +96,7 @@ struct sonde_error *elf_names_load(struct binary *binary)
 static const struct symbol *name_range(struct binary *binary, const struct frame_entry *range)
 {
 	LOCK_SCOPE(&binary->lock);
-	const struct symbol **known = unnamed_map_find(&binary->unnamed, range->start);
+	const struct symbol **known = symbol_map_find(&binary->unnamed, range->start);
 
 	if (known)
 		return *known;
@@ -104,7 +105,7 @@ static const struct symbol *name_range(struct binary *binary, const struct frame
 	const char *name = arena_printf(&binary->arena, UNNAMED_FORMAT, binary->name, range->start);
 
 	if (!symbol || !name ||
-	    error_discard(unnamed_map_set(&binary->unnamed, range->start, symbol)))
+	    error_discard(symbol_map_set(&binary->unnamed, range->start, symbol)))
 		return NULL;
 	*symbol = (struct symbol){ range->start, name, MIN(range->end - range->start, UINT32_MAX),
 				   SYMBOL_UNNAMED };
@@ -125,8 +126,16 @@ const struct symbol *elf_names_find(struct binary *binary, uint64_t address)
 		return NULL;
 	}
 	if (symbol && symbol->standing != STANDING_LABEL)
-		return symbol;
+		return twins_join(binary, symbol);
 	if (!find_unwind_range(binary, address, &range) || (symbol && range.start <= symbol->start))
 		return symbol;
 	return name_range(binary, &range);
+}
+
+void elf_names_narrow(struct binary *binary, struct gap *gap)
+{
+	symbol_table_narrow(&binary->symbols.table, gap);
+	binary_load_once(binary, &binary->frames_once, open_frames);
+	for (size_t i = 0; i < ARRAY_SIZE(binary->frames); i++)
+		frame_index_narrow(&binary->frames[i], gap);
 }

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
+#include "base/apk.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "binary/internal.h"
@@ -61,6 +62,11 @@ static bool is_same_inode(const struct binary_key *key, int fd, const struct sta
 	return key->inode == status->st_ino && has_generation(fd, key->inode_generation);
 }
 
+static uint64_t mapped_realtime_ns(const struct binary *binary)
+{
+	return clock_read_ns(CLOCK_REALTIME) - clock_monotonic_ns() + binary->key.time_ns;
+}
+
 /*
  * Whether the file came to its path after the mapping was made, but before the recording ended.
  * The samples' clock is close enough to CLOCK_MONOTONIC, and in another boot nothing fits.
@@ -68,11 +74,15 @@ static bool is_same_inode(const struct binary_key *key, int fd, const struct sta
 static bool came_during_recording(const struct binary *binary, const struct stat *status)
 {
 	uint64_t came_ns = clock_timespec_ns(status->st_ctim);
-	uint64_t mapped_ns =
-		clock_read_ns(CLOCK_REALTIME) - clock_monotonic_ns() + binary->key.time_ns;
 
-	return binary->key.time_ns && mapped_ns < came_ns &&
+	return binary->key.time_ns && mapped_realtime_ns(binary) < came_ns &&
 	       came_ns <= binary_get_options(binary)->ended_realtime_ns;
+}
+
+static bool was_overwritten(const struct binary *binary, const struct stat *status)
+{
+	return came_during_recording(binary, status) &&
+	       clock_timespec_ns(status->st_mtim) > mapped_realtime_ns(binary);
 }
 
 /* With no build ID to go by: why the file at the recorded path is not the one that ran, or null. */
@@ -83,13 +93,44 @@ static const char *check_by_hints(const struct binary *binary, int fd, const str
 	bool same_inode = is_same_inode(key, fd, status);
 	uint64_t changed_ns = clock_timespec_ns(status->st_mtim);
 
-	if (!same_inode && recorded_elsewhere(options))
+	/* simpleperf does not name its machine. */
+	if (!same_inode && (recorded_elsewhere(options) || binary->listed))
 		return "the recording is from another machine; pass that machine's files with --symfs";
-	if (key->inode && !same_inode)
+	/* The recorder numbers the later versions of a file in the upper half. */
+	if ((key->inode && !same_inode) || key->inode_generation > UINT32_MAX)
 		return "it was replaced after it started";
 	if (options->ended_realtime_ns && changed_ns > options->ended_realtime_ns)
 		return "it has changed since the recording";
+	if (options->monotonic_times && was_overwritten(binary, status))
+		return "it was overwritten during the recording";
 	return NULL;
+}
+
+static const char *check_apk_by_hints(const struct binary *binary)
+{
+	struct apk_library library;
+	struct stat status;
+	CLEANUP(closep)
+	int fd = apk_open(&(struct path_request){ binary->key.path }, &status, &library);
+
+	return fd < 0 ? "its archive is gone" : check_by_hints(binary, fd, &status);
+}
+
+void locate_in_apk(const struct binary_options *options, const char *path, uint64_t *offset,
+		   struct buffer *library_path)
+{
+	CLEANUP(buffer_free) struct buffer place = { 0 };
+	CLEANUP(closep) int fd = -1;
+	struct apk_library library;
+	struct stat status;
+
+	buffer_printf(&place, "%s%s", options->symfs ?: "", path);
+	if (error_discard(path_open_regular(&(struct path_request){ buffer_string(&place) }, &fd,
+					    &status)) ||
+	    !apk_find_at(fd, *offset, &library))
+		return;
+	buffer_printf(library_path, "%s" APK_SEPARATOR "%s", path, library.name);
+	*offset -= library.offset;
 }
 
 static bool is_at_path(const struct stat *status, const char *path)
@@ -98,6 +139,11 @@ static bool is_at_path(const struct stat *status, const char *path)
 
 	return stat(path, &there) == 0 && there.st_dev == status->st_dev &&
 	       there.st_ino == status->st_ino;
+}
+
+bool locate_is_original(const struct binary *binary)
+{
+	return is_at_path(&binary->code->status, binary->key.path);
 }
 
 struct store_key locate_store_key(const struct binary *binary)
@@ -127,10 +173,12 @@ static struct sonde_error *locate_unidentified(struct binary *binary)
 	if (fstat(found.fd, &status) != 0)
 		return error_os(errno, "cannot read %s", found.path);
 
-	const char *objection = !options->symfs && is_at_path(&status, key->path)
-					? check_by_hints(binary, found.fd, &status)
-					: NULL;
+	const char *objection = NULL;
 
+	if (!options->symfs && found.is_from_apk)
+		objection = check_apk_by_hints(binary);
+	else if (!options->symfs && is_at_path(&status, key->path))
+		objection = check_by_hints(binary, found.fd, &status);
 	if (objection)
 		return error_new(SONDE_ERROR_NOT_FOUND,
 				 "no names for %s, which has no build ID in the recording: %s",
@@ -152,10 +200,8 @@ static bool has_successors_id(const struct binary *binary)
 	       came_during_recording(binary, &code->status);
 }
 
-struct sonde_error *locate_file(struct binary *binary)
+static struct sonde_error *locate_identified(struct binary *binary)
 {
-	if (!binary->key.build_id.size)
-		return locate_unidentified(binary);
 	TRY(locate_build(binary, binary->key.path, false));
 	if (!has_successors_id(binary))
 		return NULL;
@@ -163,6 +209,22 @@ struct sonde_error *locate_file(struct binary *binary)
 	found_file_close(&binary->found);
 	return error_new(SONDE_ERROR_NOT_FOUND,
 			 "no names for %s: it was replaced during the recording", binary->key.path);
+}
+
+struct sonde_error *locate_file(struct binary *binary)
+{
+	const struct binary_options *options = binary_get_options(binary);
+
+	TRY(binary->key.build_id.size ? locate_identified(binary) : locate_unidentified(binary));
+	/* perf's clock drifts from ours, so a file that was built just before can look the same. */
+	if (binary->key.inode && !options->recording_id && !recorded_elsewhere(options) &&
+	    locate_is_original(binary) && was_overwritten(binary, &binary->code->status))
+		notes_warn(
+			options->notes,
+			"%s seems to have been overwritten after it was loaded, so its earlier samples may have the last version's names\n"
+			"'sonde record' keeps each version",
+			binary->key.path);
+	return NULL;
 }
 
 /* As a file, so that its debug info can be looked for like any other's. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "binary/internal.h"
+#include "perfdata/meta.h"
 
 enum {
 	EXPLAINED_BINARIES = 3,
@@ -45,7 +46,11 @@ void missing_note(struct binary *binary)
 	/* The recording has all that the kernel's own list would have given. */
 	if (binary->key.in_kernel && binary_get_options(binary)->names)
 		return;
-	if (!defer(binary))
+	/* A phone's files are seldom at hand, and simpleperf has named all that it could. */
+	if (binary->listed && binary->listed->symbol_count)
+		notes_detail(binary_get_options(binary)->notes, "%s\n" MISSING_DETAIL,
+			     binary->code_failure);
+	else if (!defer(binary))
 		warn(binary);
 }
 

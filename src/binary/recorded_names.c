@@ -1,7 +1,9 @@
 #include "binary/recorded_names.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "binary/elf/symbol_list.h"
 #include "binary/internal.h"
@@ -10,6 +12,9 @@
 
 #define UNNAMED_MARK "#unnamed"
 #define SEGMENT_MARK "#segment"
+#define OVERLOADED_MARK "#overloaded"
+#define FILE_MARK "#file "
+#define BUILT_MARK "#built"
 
 enum {
 	/* These two together must fit in a record. */
@@ -19,28 +24,40 @@ enum {
 
 const char *recorded_names_key(const struct binary *binary, char key[STORE_KEY_TEXT_BYTES])
 {
+	/* A module's start-up code is freed, and the next module may be put in its place. */
+	if (binary->kind == BINARY_MODULE && !binary_get_options(binary)->is_imported) {
+		snprintf(key, STORE_KEY_TEXT_BYTES, KERNEL_NAMES_KEY " %" PRIx64 " %s",
+			 binary->key.start, binary->name);
+		return key;
+	}
+
 	struct store_key stored =
 		binary->kind == BINARY_JIT
 			? store_key_jit_map(binary_get_options(binary)->recording_id,
 					    binary->key.pid, 0)
 			: locate_store_key(binary);
 
-	return binary->key.in_kernel ? "kernel" : store_key_format(&stored, key);
+	return binary->key.in_kernel ? KERNEL_NAMES_KEY : store_key_format(&stored, key);
 }
 
-void recorded_names_format_segments(struct buffer *lines, const struct elf_file *file)
+void recorded_names_format_segment(struct buffer *lines, const struct elf_segment *segment)
 {
+	buffer_printf(lines, SEGMENT_MARK " %" PRIx64 " %" PRIx64 " %" PRIx64 " -\n",
+		      segment->offset, segment->file_bytes, segment->address);
+}
+
+void recorded_names_format_file(struct buffer *lines, const struct elf_file *file)
+{
+	buffer_printf(lines, BUILT_MARK " %" PRIx64 "\n", clock_timespec_ns(file->status.st_mtim));
 	vec_for_each (segment, &file->segments)
 		if (segment->type == PT_LOAD && segment->flags & PF_X)
-			buffer_printf(lines,
-				      SEGMENT_MARK " %" PRIx64 " %" PRIx64 " %" PRIx64 " -\n",
-				      segment->offset, segment->file_bytes, segment->address);
+			recorded_names_format_segment(lines, segment);
 }
 
 void recorded_names_format(struct buffer *lines, const struct symbol *symbol, uint64_t start)
 {
 	bool is_unnamed = symbol->flags & SYMBOL_UNNAMED;
-	const char *name = is_unnamed ? "-" : symbol->name;
+	const char *name = is_unnamed && !(symbol->flags & SYMBOL_SHOWN) ? "-" : symbol->name;
 	size_t limit = lines->bytes.count + MAX_NAME_BYTES;
 
 	buffer_printf(lines, "%s%" PRIx64 " %" PRIx32 " ", is_unnamed ? UNNAMED_MARK " " : "",
@@ -58,6 +75,33 @@ void recorded_names_format(struct buffer *lines, const struct symbol *symbol, ui
 	buffer_append_string(lines, "\n");
 }
 
+void recorded_names_format_marks(struct buffer *lines, struct binary *binary,
+				 const struct symbol *symbol)
+{
+	const char *file = namesakes_find_file(binary, symbol);
+
+	if (binary_has_overload(binary, symbol))
+		buffer_append_string(lines, OVERLOADED_MARK "\n");
+	if (file)
+		buffer_printf(lines, FILE_MARK "%.*s\n", NAME_MAX, file);
+}
+
+static bool belongs_to_line_above(const char *line)
+{
+	return text_starts_with(line, OVERLOADED_MARK) || text_starts_with(line, FILE_MARK);
+}
+
+size_t recorded_names_entry_length(const char *lines)
+{
+	const char *end = lines;
+
+	do {
+		end = strchrnul(end, '\n');
+		end += *end != '\0';
+	} while (belongs_to_line_above(end));
+	return end - lines;
+}
+
 void recorded_names_build(struct buffer *records, const char *key, struct buffer *lines)
 {
 	CLEANUP(buffer_free) struct buffer fact = { 0 };
@@ -72,7 +116,8 @@ void recorded_names_build(struct buffer *records, const char *key, struct buffer
 		if (text_starts_with(line, JIT_MAP_TIME_MARK))
 			mark = line;
 		buffer_append(&fact, line, end + 1 - line);
-		if (fact.bytes.count >= FACT_BYTES || !end[1]) {
+		if ((fact.bytes.count >= FACT_BYTES && !belongs_to_line_above(end + 1)) ||
+		    !end[1]) {
 			build_fact(records, FACT_NAMES, buffer_string(&fact));
 			buffer_clear(&fact);
 		}
@@ -84,15 +129,27 @@ void recorded_names_build(struct buffer *records, const char *key, struct buffer
 bool recorded_names_next(struct binary *binary, struct buffer *lines)
 {
 	const struct meta *meta = binary_get_options(binary)->names;
-	char storage[STORE_KEY_TEXT_BYTES];
+	const struct binary_part *part = &binary_get_options(binary)->part;
+	char storage[STORE_KEY_TEXT_BYTES], with_boot[2 * STORE_KEY_TEXT_BYTES];
+	size_t end_fact = meta ? meta->facts.count : 0;
 
-	if (!meta || binary->recorded.next_fact == meta->facts.count)
+	if (part->file && binary->kind == BINARY_JIT) {
+		binary->recorded.next_fact = MAX(binary->recorded.next_fact, part->first_fact);
+		end_fact = part->end_fact;
+	}
+	if (binary->recorded.next_fact >= end_fact)
 		return false;
 
 	const char *key = recorded_names_key(binary, storage);
+
+	if (part->boot && binary->key.in_kernel) {
+		snprintf(with_boot, sizeof(with_boot), BOOT_NAMES_PREFIX "%s", part->boot, key);
+		key = with_boot;
+	}
+
 	size_t length = strlen(key);
 
-	while (binary->recorded.next_fact < meta->facts.count) {
+	while (binary->recorded.next_fact < end_fact) {
 		const struct meta_fact *fact = &meta->facts.items[binary->recorded.next_fact++];
 
 		if (strncmp(fact->value, key, length) != 0 || fact->value[length] != '\n' ||
@@ -106,16 +163,20 @@ bool recorded_names_next(struct binary *binary, struct buffer *lines)
 }
 
 static struct sonde_error *add_function(struct binary *binary, uint64_t start, uint64_t size_bytes,
-					const char *name)
+					const char *name, uint16_t flags)
 {
 	struct symbol *symbol = arena_alloc(&binary->arena, sizeof(*symbol));
-	const char *copy = name ? arena_strdup(&binary->arena, name)
-				: arena_printf(&binary->arena, UNNAMED_FORMAT, binary->name, start);
+	const char *copy =
+		!(flags & SYMBOL_UNNAMED) || !equal_string(name, "-")
+			? arena_strdup(&binary->arena, name)
+			: arena_printf(&binary->arena, UNNAMED_FORMAT, binary->name, start);
 
 	if (!symbol || !copy)
 		return error_no_memory();
 	size_bytes = MIN(size_bytes, MIN(UINT32_MAX, UINT64_MAX - start));
-	*symbol = (struct symbol){ start, copy, size_bytes, name ? 0 : SYMBOL_UNNAMED };
+	if (binary_get_options(binary)->is_imported || strstr(name, TWIN_SEPARATOR))
+		flags |= SYMBOL_SHOWN;
+	*symbol = (struct symbol){ start, copy, size_bytes, flags };
 	binary->recorded.longest_bytes = MAX(binary->recorded.longest_bytes, size_bytes);
 	return vec_push(&binary->recorded.functions, symbol);
 }
@@ -126,12 +187,20 @@ static struct sonde_error *add_line(struct binary *binary, char *line)
 	bool is_unnamed = text_starts_with(line, UNNAMED_MARK);
 	uint64_t start, size_bytes, address;
 
+	if (equal_string(line, OVERLOADED_MARK) && binary->recorded.functions.count)
+		(*vec_last(&binary->recorded.functions))->flags |= SYMBOL_OVERLOADED;
+	if (text_starts_with(line, FILE_MARK) && binary->recorded.functions.count)
+		return namesakes_add(&binary->namesakes, *vec_last(&binary->recorded.functions),
+				     line + strlen(FILE_MARK));
+	if (text_starts_with(line, BUILT_MARK))
+		binary->recorded.built_realtime_ns = strtoull(line + strlen(BUILT_MARK), NULL, 16);
 	if (is_segment || is_unnamed)
 		line = strchrnul(line, ' ');
 	if (!symbol_list_take_hex(&line, &start) || !symbol_list_take_hex(&line, &size_bytes))
 		return NULL;
 	if (!is_segment)
-		return add_function(binary, start, size_bytes, is_unnamed ? NULL : line);
+		return add_function(binary, start, size_bytes, line,
+				    is_unnamed ? SYMBOL_UNNAMED : 0);
 	if (!symbol_list_take_hex(&line, &address))
 		return NULL;
 	return vec_push(&binary->recorded.segments,
@@ -176,6 +245,14 @@ bool recorded_names_exist(struct binary *binary)
 	return binary->recorded.functions.count;
 }
 
+uint64_t recorded_names_built_realtime_ns(struct binary *binary)
+{
+	LOCK_SCOPE(&binary->lock);
+
+	catch_up(binary);
+	return binary->recorded.built_realtime_ns;
+}
+
 bool recorded_names_address(struct binary *binary, uint64_t offset, uint64_t *address)
 {
 	LOCK_SCOPE(&binary->lock);
@@ -209,6 +286,24 @@ const struct symbol *recorded_names_find(struct binary *binary, uint64_t address
 			break;
 	}
 	return NULL;
+}
+
+void recorded_names_narrow(struct binary *binary, struct gap *gap)
+{
+	const struct recorded_names *names = &binary->recorded;
+
+	LOCK_SCOPE(&binary->lock);
+
+	catch_up(binary);
+
+	struct symbol *const *functions = names->functions.items;
+	size_t past =
+		PARTITION_POINT(i, names->functions.count, functions[i]->start <= gap->address);
+
+	if (past < names->functions.count)
+		gap_stop_at(gap, functions[past]->start);
+	while (past-- && functions[past]->start + names->longest_bytes > gap->start)
+		gap_stop_at(gap, functions[past]->start + functions[past]->size_bytes);
 }
 
 struct sonde_error *recorded_names_list(struct binary *binary, const char *name,

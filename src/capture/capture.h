@@ -26,8 +26,17 @@ struct capture_options {
 	uint64_t ring_bytes;
 	/* 0 for no limit. */
 	uint64_t duration_ns;
+	/* Samples from before this much time has passed are dropped. */
+	uint64_t delay_ns;
 	/* Drop the part of each stack copy that the kernel did not fill. */
 	bool trim_stacks;
+	/* The collectors can do with processes that the scope's app gains later. */
+	bool admits_latecomers;
+	/*
+	 * It runs for long at a low rate, so it holds little and wakes seldom. Its rings are small,
+	 * so sampling starts only in the first round.
+	 */
+	bool is_background;
 	/*
 	 * Optional. Hears of each mapping of user code at once, on the thread that reads the rings.
 	 */
@@ -39,6 +48,9 @@ struct capture_options {
 	collector_vec collectors;
 	struct notes *notes;
 };
+
+/* Whether no collector refuses the samples of this cgroup. Any thread may ask. */
+bool capture_wants_cgroup(const struct capture_options *options, uint64_t cgroup_id);
 
 struct capture;
 
@@ -73,6 +85,9 @@ void capture_stop(struct capture *capture, enum stop_extent extent);
 /* See files_fetch(). Any thread may call this. */
 MUST_CHECK struct sonde_error *capture_fetch(struct capture *capture,
 					     const struct file_request *request, int *fd);
+
+/* See files_are_a_burden(). Any thread may call this. */
+bool capture_is_burdened(struct capture *capture);
 
 /* How the command ended, once the stream has. */
 const struct child_result *capture_result(const struct capture *capture);

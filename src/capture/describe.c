@@ -4,11 +4,11 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "capture/image.h"
 #include "capture/tracing_data.h"
+#include "os/boot.h"
 
 #define NODE_FOLDER "/sys/devices/system/node"
 #define PMU_FOLDER "/sys/bus/event_source/devices"
@@ -91,23 +91,9 @@ static struct sonde_error *describe_vdso(struct meta *meta)
 	return id.size ? meta_add_binary(meta, "[vdso]", &id, false) : NULL;
 }
 
-/* The first 48 bits of the kernel's random ID, which is enough to tell two boots apart. */
-uint64_t describe_boot_id(void)
-{
-	CLEANUP(buffer_free) struct buffer id = { 0 };
-	char *rest;
-
-	if (error_discard(file_read_attribute(&id, "/proc/sys/kernel/random/boot_id")))
-		return 0;
-	uint64_t high = strtoull(buffer_string(&id), &rest, 16);
-	uint64_t low = *rest == '-' ? strtoull(rest + 1, NULL, 16) : 0;
-
-	return high << 16 | low;
-}
-
 static struct sonde_error *describe_boot(struct meta *meta)
 {
-	uint64_t id = describe_boot_id();
+	uint64_t id = boot_id_read();
 	char number[24];
 
 	snprintf(number, sizeof(number), "%" PRIu64, id);
@@ -126,7 +112,8 @@ static void describe_clock(struct meta *meta)
 struct sonde_error *describe_machine(const struct machine *machine, struct meta *meta)
 {
 	describe_cpus(meta);
-	describe_clock(meta);
+	if (meta->events.count)
+		describe_clock(meta);
 	TRY(describe_names(meta));
 	TRY(describe_pmus(machine, meta));
 	TRY(describe_nodes(machine, meta));

@@ -9,6 +9,3 @@
  * and the formats of the tracepoints among them.
  */
 MUST_CHECK struct sonde_error *describe_machine(const struct machine *machine, struct meta *meta);
-
-/* The value of FACT_BOOT_ID until the next boot, or 0 if that is not known. */
-uint64_t describe_boot_id(void);

@@ -69,6 +69,7 @@ struct sonde_error *pt_choose_events(const struct machine *machine, const struct
 	/* Only the kernel's own clock can be worked out from the trace's timestamps. */
 	vec_for_each (event, &events->events)
 		event->attr.use_clockid = event->attr.clockid = 0;
+	events->events.items[PT_TRACE_EVENT].has_aux_area = true;
 	return NULL;
 }
 
@@ -106,7 +107,7 @@ static int map_rings(struct pt_rings *rings)
 		control->aux_size = rings->size_bytes;
 		/* A mapping that cannot be written tells the kernel to overwrite old trace. */
 		void *bytes = mmap(NULL, rings->size_bytes, PROT_READ, MAP_SHARED,
-				   trace_fd(rings, i), control->aux_offset);
+				   ring_of(rings, cpu)->fds.items[0], control->aux_offset);
 		if (bytes == MAP_FAILED) {
 			int errnum = errno;
 

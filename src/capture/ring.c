@@ -29,8 +29,27 @@ void ring_unmap(struct ring *ring)
 
 void ring_begin(struct ring *ring)
 {
-	/* Pairs with the kernel's barrier between writing records and publishing the head. */
-	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	ring->head = ring_written(ring);
+}
+
+/* Sizes are multiples of eight, so a header itself never wraps. */
+static const struct perf_event_header *header_at(const struct ring *ring, uint64_t position)
+{
+	return (const void *)(ring->data + (position & (ring->size_bytes - 1)));
+}
+
+static const struct perf_event_header *take_record(const struct ring *ring, uint64_t *position,
+						   size_t size_bytes, uint64_t *scratch)
+{
+	const struct perf_event_header *record = header_at(ring, *position);
+	size_t before_end = ring->data + ring->size_bytes - (const uint8_t *)record;
+
+	*position += size_bytes;
+	if (size_bytes <= before_end)
+		return record;
+	memcpy(scratch, record, before_end);
+	memcpy((uint8_t *)scratch + before_end, ring->data, size_bytes - before_end);
+	return (const void *)scratch;
 }
 
 const struct perf_event_header *ring_next(struct ring *ring,
@@ -40,16 +59,48 @@ const struct perf_event_header *ring_next(struct ring *ring,
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 	if (ring->tail == ring->head)
 		return NULL;
+	return take_record(ring, &ring->tail, header_at(ring, ring->tail)->size, scratch);
+}
 
-	/* Sizes are multiples of eight, so a header itself never wraps. */
-	size_t offset = ring->tail & (ring->size_bytes - 1);
-	const struct perf_event_header *record = (const void *)(ring->data + offset);
-	size_t before_end = ring->size_bytes - offset;
+const struct perf_event_header *ring_peek(const struct ring *ring, uint64_t *position,
+					  uint64_t scratch[RING_MAX_RECORD_BYTES / 8])
+{
+	uint64_t head = ring_written(ring);
+	uint64_t behind_bytes = head - *position;
+	size_t size_bytes = behind_bytes ? header_at(ring, *position)->size : 0;
 
-	ring->tail += record->size;
-	if (record->size <= before_end)
-		return record;
-	memcpy(scratch, record, before_end);
-	memcpy((uint8_t *)scratch + before_end, ring->data, record->size - before_end);
-	return (const void *)scratch;
+	if (size_bytes && !(size_bytes % sizeof(uint64_t)) && size_bytes <= behind_bytes &&
+	    behind_bytes <= ring->size_bytes / 2)
+		return take_record(ring, position, size_bytes, scratch);
+	*position = head;
+	return NULL;
+}
+
+uint64_t ring_written(const struct ring *ring)
+{
+	/* Pairs with the kernel's barrier between writing records and publishing the head. */
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+uint64_t ring_released(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+}
+
+const uint8_t *ring_read_at(const struct ring *ring, uint64_t position,
+			    struct perf_event_header *header,
+			    uint64_t scratch[RING_MAX_RECORD_BYTES / 8])
+{
+	*header = *(const volatile struct perf_event_header *)header_at(ring, position);
+	if (header->size < sizeof(*header) || header->size > ring->size_bytes)
+		return NULL;
+	return (const uint8_t *)take_record(ring, &position, header->size, scratch);
+}
+
+bool ring_release(const struct ring *ring, uint64_t start, uint64_t end)
+{
+	__u64 expected = start;
+
+	return __atomic_compare_exchange_n(&ring->control->data_tail, &expected, end, false,
+					   __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 }

@@ -35,3 +35,26 @@ void ring_begin(struct ring *ring);
  */
 const struct perf_event_header *ring_next(struct ring *ring,
 					  uint64_t scratch[RING_MAX_RECORD_BYTES / 8]);
+
+/*
+ * For a second reader, which keeps its own *@position and frees no space. If it falls far behind it
+ * misses records, and if it is held up while it uses one, that may be overwritten.
+ */
+const struct perf_event_header *ring_peek(const struct ring *ring, uint64_t *position,
+					  uint64_t scratch[RING_MAX_RECORD_BYTES / 8]);
+
+/* For readers that race: where the kernel has got to, and up to where the space is its own again.
+ */
+uint64_t ring_written(const struct ring *ring);
+uint64_t ring_released(const struct ring *ring);
+
+/*
+ * The bytes of the record at @position, or null if what is there is none. They, and @header, are
+ * right only if that position has still not been released once they have been used.
+ */
+const uint8_t *ring_read_at(const struct ring *ring, uint64_t position,
+			    struct perf_event_header *header,
+			    uint64_t scratch[RING_MAX_RECORD_BYTES / 8]);
+
+/* Gives the space up to @end back to the kernel. False if another reader has got past @start. */
+bool ring_release(const struct ring *ring, uint64_t start, uint64_t end);

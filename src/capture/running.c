@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "capture/files.h"
 #include "capture/image.h"
+#include "os/mapping_path.h"
 #include "os/process.h"
 
 struct sonde_error *running_describe_thread(const struct builder *builder, int32_t pid, int32_t tid)
@@ -23,8 +24,7 @@ struct sonde_error *running_describe_thread(const struct builder *builder, int32
 	return buffer_check(builder->out);
 }
 
-/* One line of /proc/PID/maps, which @mmap then points into. */
-static bool parse_mapping(char *line, struct mmap_record *mmap)
+bool running_parse_mapping(char *line, struct mmap_record *mmap)
 {
 	char permissions[5];
 	uint64_t end;
@@ -44,11 +44,56 @@ static bool parse_mapping(char *line, struct mmap_record *mmap)
 	return strlen(mmap->path) < PATH_MAX;
 }
 
+/* The anonymous code since the last mapping of a file, whose inode is given. */
+struct anonymous_code {
+	uint64_t start, end, inode_below;
+};
+
+/*
+ * Anonymous code in the place of a loaded file's own is a copy of that, as when a program has moved
+ * itself to huge pages. The mapping @above it says where that place is.
+ */
+static void describe_copy(const struct builder *builder, struct anonymous_code anonymous,
+			  const struct mmap_record *above)
+{
+	/* In a small file every segment starts on the first page, so this may be the lowest. */
+	if (!anonymous.end || (!above->file_offset && above->inode != anonymous.inode_below))
+		return;
+
+	CLEANUP(closep) int fd = files_open_mapped(above);
+	struct mmap_record copy = *above;
+	struct image_code code;
+
+	if (fd < 0 ||
+	    !image_find_code(fd, above->start, above->file_offset, above->executable, &code) ||
+	    code.start >= anonymous.end || code.end <= anonymous.start)
+		return;
+	copy.start = MAX(anonymous.start, code.start);
+	copy.size_bytes = MIN(anonymous.end, code.end) - copy.start;
+	copy.file_offset = code.file_offset + copy.start - code.start;
+	copy.executable = true;
+	copy.build_id = image_build_id(fd);
+	build_mmap(builder, &copy);
+}
+
+static void follow_copies(const struct builder *builder, struct anonymous_code *anonymous,
+			  const struct mmap_record *mmap)
+{
+	if (!binary_path_is_anonymous(mmap->path)) {
+		describe_copy(builder, *anonymous, mmap);
+		*anonymous = (struct anonymous_code){ .inode_below = mmap->inode };
+	} else if (mmap->executable) {
+		anonymous->start = anonymous->start ?: mmap->start;
+		anonymous->end = mmap->start + mmap->size_bytes;
+	}
+}
+
 /* Returns the errno if the mappings cannot be read. A main thread that has exited shows none. */
 static int describe_mappings(const struct builder *builder, int32_t pid, int32_t tid,
 			     bool with_data, bool *found)
 {
 	CLEANUP(freep) char *line = NULL;
+	struct anonymous_code anonymous = { 0 };
 	size_t capacity = 0;
 	char path[64];
 
@@ -60,7 +105,12 @@ static int describe_mappings(const struct builder *builder, int32_t pid, int32_t
 		struct mmap_record mmap = { .pid = pid, .tid = tid };
 
 		*found = true;
-		if (!parse_mapping(line, &mmap) || !(mmap.executable || with_data))
+		if (!running_parse_mapping(line, &mmap))
+			continue;
+		/* The loader leaves a file mapped with no access between its segments. */
+		if (!strstr(line, " ---p "))
+			follow_copies(builder, &anonymous, &mmap);
+		if (!mmap.executable && !with_data)
 			continue;
 		CLEANUP(closep) int fd = mmap.executable ? files_open_mapped(&mmap) : -1;
 		if (fd >= 0)
@@ -107,82 +157,5 @@ struct sonde_error *running_describe_all(const struct builder *builder, bool wit
 		return error_os(errno, "cannot list the processes in /proc");
 	for (int32_t pid; (pid = process_next_in(processes)) >= 0;)
 		notes_demote(notes, running_describe_process(builder, pid, with_data, notes));
-	return buffer_check(builder->out);
-}
-
-/*
- * The symbol at which the kernel's code starts. The list is sorted and slow to produce, so reading
- * stops there. The address is 0 if the kernel hides it.
- */
-static uint64_t find_kernel_start(char symbol[static 16])
-{
-	CLEANUP(fclosep) FILE *symbols = fopen("/proc/kallsyms", "re");
-	CLEANUP(freep) char *line = NULL;
-	size_t capacity = 0;
-	uint64_t address;
-
-	while (symbols && getline(&line, &capacity, symbols) > 0)
-		if (sscanf(line, "%" SCNx64 " %*c %15s", &address, symbol) == 2 &&
-		    (strcmp(symbol, "_text") == 0 || strcmp(symbol, "_stext") == 0))
-			return address;
-	return 0;
-}
-
-/* Returns where the first module above @kernel_start begins. */
-static uint64_t describe_modules(const struct builder *builder, uint64_t kernel_start)
-{
-	CLEANUP(fclosep) FILE *modules = fopen("/proc/modules", "re");
-	CLEANUP(freep) char *line = NULL;
-	uint64_t lowest = UINT64_MAX;
-	size_t capacity = 0;
-
-	while (modules && getline(&line, &capacity, modules) > 0) {
-		char name[64], label[sizeof(name) + 2], notes[sizeof(name) + 64];
-		struct mmap_record mmap = {
-			.pid = NO_PID, .path = label, .in_kernel = true, .executable = true
-		};
-
-		if (sscanf(line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &mmap.size_bytes,
-			   &mmap.start) != 3 ||
-		    !mmap.start)
-			continue;
-		snprintf(label, sizeof(label), "[%s]", name);
-		snprintf(notes, sizeof(notes), "/sys/module/%s/notes/.note.gnu.build-id", name);
-		mmap.build_id = image_build_id_of_notes(notes);
-		build_mmap(builder, &mmap);
-		if (mmap.start > kernel_start)
-			lowest = MIN(lowest, mmap.start);
-	}
-	return lowest;
-}
-
-struct sonde_error *running_describe_kernel(const struct builder *builder, struct notes *notes)
-{
-	CLEANUP(buffer_free) struct buffer modules = { 0 };
-	struct builder for_modules = *builder;
-	char symbol[16], path[64];
-	uint64_t start = find_kernel_start(symbol);
-
-	if (!start) {
-		notes_warn(notes, "the kernel hides its addresses, so its functions will have no "
-				  "names\nrecord as root, or set kernel.kptr_restrict to 0");
-		return NULL;
-	}
-	for_modules.out = &modules;
-	uint64_t end = describe_modules(&for_modules, start);
-
-	snprintf(path, sizeof(path), "[kernel.kallsyms]%s", symbol);
-	build_mmap(builder, &(struct mmap_record){
-				    .pid = NO_PID,
-				    .start = start,
-				    .size_bytes = end - start,
-				    .file_offset = start,
-				    .path = path,
-				    .in_kernel = true,
-				    .executable = true,
-				    .build_id = image_build_id_of_notes("/sys/kernel/notes"),
-			    });
-	buffer_append(builder->out, modules.bytes.items, modules.bytes.count);
-	TRY(buffer_check(&modules));
 	return buffer_check(builder->out);
 }

@@ -3,17 +3,26 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
+#include "base/clock.h"
+#include "capture/own_activity.h"
 #include "event/refusal.h"
+#include "perfdata/truncation.h"
 
 enum {
 	/* What an unprivileged user may lock on each CPU without drawing on `ulimit -l`. */
 	PLAIN_RING_BYTES = 512 << 10,
 	BUSY_RING_BYTES = 2 << 20,
-	COPYING_RING_BYTES = 8 << 20,
+	COPYING_RING_BYTES = 16 << 20,
 	BURST_RING_BYTES = 32 << 20,
 	ALL_RINGS_BYTES = 128 << 20,
 	/* Each wake-up costs the workload an interrupt, so the reader waits for a good batch. */
-	WAKE_UP_BYTES = 1 << 20
+	WAKE_UP_BYTES = 2 << 20,
+	/* Twice what the largest copies come to at 8 kHz. */
+	MOST_BYTES_PER_MS = 1 << 20,
+	/* Where the rate is known, a dozing reader comes this many times as often as it must. */
+	DOZE_MARGIN = 16,
+	/* A ring is to hold the samples of this long, as the reader may be kept waiting. */
+	LEAST_RING_MS = 32
 };
 
 static void opened_events_close(struct opened_events *opened)
@@ -37,7 +46,8 @@ static struct sonde_error *open_events(struct opened_events *opened, const struc
  */
 static bool needs_tracking_event(const struct sampler_options *options)
 {
-	return cpu_set_count(&options->scope->cpus) || options->scope->cgroups.count ||
+	return options->is_background || cpu_set_count(&options->scope->cpus) ||
+	       options->scope->cgroups.count ||
 	       cpu_set_count(&options->events->events.items[0].cpus);
 }
 
@@ -67,10 +77,12 @@ static struct sonde_error *split_off_tracking(struct sampler *sampler)
 		.comm = 1,
 		.comm_exec = 1,
 		.task = 1,
+		.ksymbol = first->ksymbol,
+		.cgroup = first->cgroup,
 	};
 
 	first->mmap = first->mmap2 = first->build_id = first->mmap_data = 0;
-	first->comm = first->comm_exec = first->task = 0;
+	first->comm = first->comm_exec = first->task = first->ksymbol = first->cgroup = 0;
 	sampler->tracking.list = &sampler->tracking_list;
 	sampler->tracking_list.request_count = 1;
 	return vec_push(&sampler->tracking_list.events,
@@ -138,7 +150,12 @@ static struct sonde_error *assign_to_rings(struct sampler *sampler,
 			continue;
 		if (cpu >= sampler->rings.count)
 			TRY(vec_resize(&sampler->rings, cpu + 1));
-		TRY(vec_push(&sampler->rings.items[cpu].fds, opened->fds.fds.items[i]));
+
+		int_vec *fds = &sampler->rings.items[cpu].fds;
+		bool owns_ring =
+			opened->list->events.items[i / opened->fds.place_count].has_aux_area;
+
+		TRY(vec_splice(fds, owns_ring ? 0 : fds->count, 0, &opened->fds.fds.items[i], 1));
 	}
 	return NULL;
 }
@@ -165,6 +182,13 @@ static int try_mapping_rings(struct sampler *sampler, size_t ring_bytes)
 	return 0;
 }
 
+static struct sonde_error *share_ring(const struct cpu_ring *cpu, int fd)
+{
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fds.items[0]) < 0)
+		return error_os(errno, "cannot make events share a ring buffer");
+	return NULL;
+}
+
 /* Tries @size_bytes and then ever smaller rings, and yields the size that was granted. */
 static struct sonde_error *map_rings(struct sampler *sampler, const struct sampler_options *options,
 				     size_t *size_bytes)
@@ -187,15 +211,15 @@ static struct sonde_error *map_rings(struct sampler *sampler, const struct sampl
 
 	vec_for_each (cpu, &sampler->rings)
 		for (size_t i = 1; i < cpu->fds.count; i++)
-			if (ioctl(cpu->fds.items[i], PERF_EVENT_IOC_SET_OUTPUT, cpu->fds.items[0]))
-				return error_os(errno, "cannot make events share a ring buffer");
+			TRY(share_ring(cpu, cpu->fds.items[i]));
 	return NULL;
 }
 
 static struct sonde_error *
 open_with_rings(struct sampler *sampler, const struct sampler_options *options, size_t *ring_bytes)
 {
-	bool identify = options->events->events.count > 1 || sampler->tracking.list;
+	bool identify = (options->events->events.count > 1 && !options->omits_ids) ||
+			sampler->tracking.list;
 
 	prepare_for_rings(options->events, identify, *ring_bytes);
 	prepare_for_rings(&sampler->tracking_list, identify, *ring_bytes);
@@ -209,12 +233,35 @@ open_with_rings(struct sampler *sampler, const struct sampler_options *options, 
 static void close_with_rings(struct sampler *sampler)
 {
 	unmap_rings(sampler);
-	vec_for_each (cpu, &sampler->rings)
+	vec_for_each (cpu, &sampler->rings) {
 		vec_free(&cpu->fds);
+		vec_free(&cpu->twin_fds);
+	}
 	vec_free(&sampler->rings);
 	vec_free(&sampler->polls);
 	opened_events_close(&sampler->sampled);
 	opened_events_close(&sampler->tracking);
+	vec_for_each (opened, &sampler->added)
+		opened_events_close(opened);
+	vec_free(&sampler->added);
+}
+
+/* A lost sample is worse than a truncated one. Returns whether any event has changed. */
+static bool shrink_copies(struct event_list *list, size_t ring_bytes)
+{
+	uint64_t bytes_per_second = 0;
+
+	/* Siblings run on different CPUs, and so only one of them counts. */
+	vec_for_each (event, &list->events)
+		if (event->may_shrink_copy &&
+		    (event == list->events.items || event->request != event[-1].request))
+			bytes_per_second += event->attr.sample_freq * event->attr.sample_stack_user;
+	if (bytes_per_second / 1000 * LEAST_RING_MS <= ring_bytes)
+		return false;
+	vec_for_each (event, &list->events)
+		if (TAKE(event->may_shrink_copy))
+			event->attr.sample_stack_user = MODEST_COPY_BYTES;
+	return true;
 }
 
 struct sonde_error *sampler_open(struct sampler *sampler, const struct sampler_options *options)
@@ -222,13 +269,16 @@ struct sonde_error *sampler_open(struct sampler *sampler, const struct sampler_o
 	size_t ring_bytes = wanted_ring_bytes(options);
 
 	sampler->sampled.list = options->events;
+	sampler->waits_unevenly = options->is_background;
+	TRY(own_activity_exclude(options->events, options->scope));
 	if (needs_tracking_event(options))
 		TRY(split_off_tracking(sampler));
 	TRY(open_with_rings(sampler, options, &ring_bytes));
-	if (options->events->events.items[0].attr.wakeup_watermark <= ring_bytes / 2)
+	if (!shrink_copies(options->events, ring_bytes) &&
+	    options->events->events.items[0].attr.wakeup_watermark <= ring_bytes / 2)
 		return NULL;
 
-	/* The rings had to shrink so far that they would overflow before the reader is woken. */
+	/* The rings are so small that they would overflow before the reader comes. */
 	close_with_rings(sampler);
 	return open_with_rings(sampler, options, &ring_bytes);
 }
@@ -239,6 +289,75 @@ void sampler_close(struct sampler *sampler)
 	event_list_free(&sampler->tracking_list);
 }
 
+static struct sonde_error *describe_ids(const struct event_fds *fds, size_t index,
+					struct meta *meta, size_t described)
+{
+	for (size_t place = 0; place < fds->place_count; place++) {
+		int fd = event_fd(fds, index, place);
+		uint64_t id;
+
+		if (fd < 0)
+			continue;
+		if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0)
+			return error_os(errno, "cannot read the id of %s",
+					meta->events.items[described].name);
+		TRY(meta_add_event_id(meta, described, id));
+	}
+	return NULL;
+}
+
+struct sonde_error *sampler_add_twins(const struct sampler *sampler, const struct event_fds *fds,
+				      struct meta *meta)
+{
+	const struct places *places = &sampler->sampled.places;
+
+	for (size_t i = 0; i < fds->fds.count; i++) {
+		int cpu = places->list.items[i % fds->place_count].cpu;
+
+		if (fds->fds.items[i] >= 0)
+			TRY(share_ring(&sampler->rings.items[cpu], fds->fds.items[i]));
+	}
+	/* The records of a lone event have no ids. */
+	for (size_t i = 0; meta->events.count > 1 && i < sampler->sampled.list->events.count; i++)
+		TRY(describe_ids(fds, i, meta, i));
+	for (size_t i = 0; i < fds->fds.count; i++) {
+		int cpu = places->list.items[i % fds->place_count].cpu;
+
+		if (fds->fds.items[i] >= 0)
+			TRY(vec_push(&sampler->rings.items[cpu].twin_fds, fds->fds.items[i]));
+	}
+	return NULL;
+}
+
+struct sonde_error *sampler_add_tasks(struct sampler *sampler,
+				      const struct sampler_options *options)
+{
+	CLEANUP(sampler_close) struct sampler more = { .sampled.list = sampler->sampled.list };
+	const struct event_fds *fds = &more.sampled.fds;
+
+	if (sampler->tracking.list)
+		return error_new(SONDE_ERROR_UNSUPPORTED, "its event is tied to some of the CPUs");
+	TRY(vec_reserve(&sampler->added, 1));
+	TRY(open_all(&more, options));
+	for (size_t i = 0; i < fds->fds.count; i++) {
+		size_t cpu = more.sampled.places.list.items[i % fds->place_count].cpu;
+
+		/* A CPU that has come online since has no ring. */
+		if (fds->fds.items[i] >= 0 && cpu < sampler->rings.count &&
+		    sampler->rings.items[cpu].fds.count)
+			TRY(share_ring(&sampler->rings.items[cpu], fds->fds.items[i]));
+	}
+	return vec_push(&sampler->added, TAKE(more.sampled));
+}
+
+static bool has_sibling(const struct event_list *list, const struct event *event)
+{
+	vec_for_each (other, &list->events)
+		if (other != event && other->request == event->request)
+			return true;
+	return false;
+}
+
 static struct sonde_error *describe_events(const struct opened_events *opened, struct meta *meta)
 {
 	size_t first = meta->events.count;
@@ -246,25 +365,20 @@ static struct sonde_error *describe_events(const struct opened_events *opened, s
 	for (size_t i = 0; opened->list && i < opened->list->events.count; i++) {
 		const struct event *event = &opened->list->events.items[i];
 		struct perf_event_attr attr = event->attr;
+		const char *name =
+			event->on_one_core_type && has_sibling(opened->list, event)
+				? arena_printf(&meta->arena, "%s/%s/", event->pmu, event->name)
+				: event->name;
 
 		/*
 		 * No record holds that count, and older readers refuse a bit that they do not know.
 		 */
 		attr.read_format &= ~PERF_FORMAT_LOST;
-		TRY(meta_add_event(meta, &attr, event->name));
+		TRY(name ? meta_add_event(meta, &attr, name) : error_no_memory());
 		if (event->leader != i)
 			meta->events.items[first + event->leader].group_size =
 				i - event->leader + 1;
-		for (size_t place = 0; place < opened->fds.place_count; place++) {
-			int fd = event_fd(&opened->fds, i, place);
-			uint64_t id;
-
-			if (fd < 0)
-				continue;
-			if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0)
-				return error_os(errno, "cannot read the id of %s", event->name);
-			TRY(meta_add_event_id(meta, first + i, id));
-		}
+		TRY(describe_ids(&opened->fds, i, meta, first + i));
 	}
 	return NULL;
 }
@@ -300,16 +414,45 @@ static struct sonde_error *switch_events(const struct opened_events *opened, boo
 	return NULL;
 }
 
+struct sonde_error *sampler_enable_tracking(const struct sampler *sampler)
+{
+	return switch_events(&sampler->tracking, true);
+}
+
 struct sonde_error *sampler_enable(const struct sampler *sampler)
 {
-	TRY(switch_events(&sampler->tracking, true));
+	TRY(sampler_enable_tracking(sampler));
 	return switch_events(&sampler->sampled, true);
+}
+
+struct sonde_error *sampler_enable_added(const struct sampler *sampler)
+{
+	return switch_events(vec_last(&sampler->added), true);
 }
 
 struct sonde_error *sampler_disable(const struct sampler *sampler)
 {
+	vec_for_each (opened, &sampler->added)
+		TRY(switch_events(opened, false));
 	TRY(switch_events(&sampler->sampled, false));
 	return switch_events(&sampler->tracking, false);
+}
+
+/*
+ * A reader that samples wake, and that then waits for an even time, can keep step with them. It
+ * would take far more than its share of them from whatever else runs on its CPU.
+ */
+static int poll_for(const struct sampler *sampler, struct pollfd *polls, size_t count,
+		    int timeout_ms)
+{
+	if (!sampler->waits_unevenly)
+		return poll(polls, count, timeout_ms);
+
+	uint64_t mean_ns = timeout_ms * NS_PER_MS;
+	uint64_t wait_ns = mean_ns / 2 + hash_u64(clock_monotonic_ns()) % (mean_ns + 1);
+
+	return ppoll(polls, count,
+		     &(struct timespec){ wait_ns / NS_PER_SECOND, wait_ns % NS_PER_SECOND }, NULL);
 }
 
 struct sonde_error *sampler_wait(struct sampler *sampler, int other_fd, int timeout_ms)
@@ -324,11 +467,40 @@ struct sonde_error *sampler_wait(struct sampler *sampler, int other_fd, int time
 		polls[i].events = POLLIN;
 	}
 	polls[count] = (struct pollfd){ .fd = other_fd, .events = POLLIN };
-	if (poll(polls, count + 1, timeout_ms) < 0)
+	if (poll_for(sampler, polls, count + 1, timeout_ms) < 0)
 		return errno == EINTR ? NULL : error_os(errno, "cannot wait for samples");
 	for (size_t i = 0; i < count; i++)
 		if (polls[i].revents & POLLHUP)
 			sampler->rings.items[i].polled++;
+	return NULL;
+}
+
+/* Only a clock is sure to keep to its frequency. */
+static uint64_t most_bytes_per_ms(const struct event_list *events)
+{
+	uint64_t total_hz = 0;
+
+	vec_for_each (event, &events->events) {
+		if (!event->attr.freq || event->attr.type != PERF_TYPE_SOFTWARE ||
+		    event->attr.config != PERF_COUNT_SW_CPU_CLOCK)
+			return MOST_BYTES_PER_MS;
+		total_hz += event->attr.sample_freq;
+	}
+	return MIN(MAX(total_hz * RING_MAX_RECORD_BYTES / 1000 * DOZE_MARGIN, 1),
+		   MOST_BYTES_PER_MS);
+}
+
+struct sonde_error *sampler_doze(const struct sampler *sampler, int other_fd, int timeout_ms)
+{
+	size_t ring_bytes = 0;
+
+	vec_for_each (cpu, &sampler->rings)
+		ring_bytes = MAX(ring_bytes, cpu->ring.size_bytes);
+	timeout_ms = (int)MIN((size_t)timeout_ms,
+			      MAX(ring_bytes / most_bytes_per_ms(sampler->sampled.list), 1));
+	if (poll_for(sampler, &(struct pollfd){ other_fd, POLLIN }, 1, timeout_ms) < 0 &&
+	    errno != EINTR)
+		return error_os(errno, "cannot wait for samples");
 	return NULL;
 }
 
@@ -354,5 +526,9 @@ static uint64_t lost_by(const struct opened_events *opened, int cpu)
 
 uint64_t sampler_lost_records(const struct sampler *sampler, int cpu)
 {
-	return lost_by(&sampler->sampled, cpu) + lost_by(&sampler->tracking, cpu);
+	uint64_t total = lost_by(&sampler->sampled, cpu) + lost_by(&sampler->tracking, cpu);
+
+	vec_for_each (opened, &sampler->added)
+		total += lost_by(opened, cpu);
+	return total;
 }

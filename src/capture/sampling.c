@@ -1,21 +1,19 @@
 #include "capture/sampling.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <time.h>
 
 #include "arch/arch.h"
 #include "perfdata/build.h"
+#include "perfdata/truncation.h"
 #include "perfdata/wall_clock.h"
 
 enum {
 	/* Neither rate keeps step with a loop that runs at a round one. */
 	DEFAULT_HZ = 3989,
 	/* A sample with a copy of the stack costs the workload several times as much. */
-	DEFAULT_COPYING_HZ = 999,
-	/*
-	 * The kernel copies only what the stack holds, so a generous limit costs just ring space.
-	 */
-	AUTO_STACK_BYTES = 32 << 10,
+	DEFAULT_COPYING_HZ = 991,
 	DWARF_STACK_BYTES = 16 << 10,
 };
 
@@ -61,6 +59,8 @@ static void settle_frequency(struct settings *settings, const struct machine *ma
 	uint64_t asked_hz = settings->options->frequency_hz;
 	uint64_t default_hz = copies_stacks(settings->call_graph) ? DEFAULT_COPYING_HZ : DEFAULT_HZ;
 
+	if (settings->options->wakes_reader)
+		default_hz = SAMPLING_WAKING_HZ;
 	settings->frequency_hz = MIN(asked_hz ? asked_hz : default_hz, limit_hz);
 	if (asked_hz > limit_hz && asked_hz != SAMPLING_HIGHEST_HZ)
 		notes_warn(notes,
@@ -83,17 +83,42 @@ static void set_rate(struct perf_event_attr *attr, const struct settings *settin
 	}
 }
 
-static void set_call_graph(struct perf_event_attr *attr, const struct settings *settings)
+static void set_copy_size(struct event *event, const struct settings *settings)
 {
+	struct perf_event_attr *attr = &event->attr;
+	uint32_t asked_bytes = settings->options->call_graph.stack_bytes;
+
+	if (asked_bytes) {
+		attr->sample_stack_user = asked_bytes;
+	} else if (settings->call_graph == CALL_GRAPH_DWARF) {
+		attr->sample_stack_user = DWARF_STACK_BYTES;
+	} else {
+		/*
+		 * The kernel copies only what the stack holds, so a generous limit costs just ring
+		 * space. A fixed period sets no bound on how much of that is needed.
+		 */
+		event->may_shrink_copy = attr->freq;
+		attr->sample_stack_user = attr->freq ? LARGEST_COPY_BYTES : MODEST_COPY_BYTES;
+	}
+}
+
+static void set_call_graph(struct event *event, const struct settings *settings)
+{
+	struct perf_event_attr *attr = &event->attr;
 	const struct call_graph_choice *choice = &settings->options->call_graph;
 
 	if (settings->call_graph == CALL_GRAPH_NONE)
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->sample_max_stack = choice->depth;
-	/* Unwinding on the way keeps the kernel's chain, to fall back on. */
+	attr->exclude_callchain_kernel |= settings->options->user_chains_only;
+	/*
+	 * Unwinding on the way keeps the kernel's chain, to fall back on. A precise event needs it
+	 * for the address that goes with its registers.
+	 */
 	attr->exclude_callchain_user =
-		settings->call_graph == CALL_GRAPH_DWARF || settings->call_graph == CALL_GRAPH_LBR;
+		(settings->call_graph == CALL_GRAPH_DWARF && !attr->precise_ip) ||
+		settings->call_graph == CALL_GRAPH_LBR;
 	if (settings->call_graph == CALL_GRAPH_LBR) {
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
@@ -101,13 +126,9 @@ static void set_call_graph(struct perf_event_attr *attr, const struct settings *
 					   PERF_SAMPLE_BRANCH_NO_FLAGS;
 	}
 	if (copies_stacks(settings->call_graph)) {
-		uint32_t default_bytes = settings->call_graph == CALL_GRAPH_AUTO
-						 ? AUTO_STACK_BYTES
-						 : DWARF_STACK_BYTES;
-
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = settings->registers;
-		attr->sample_stack_user = choice->stack_bytes ? choice->stack_bytes : default_bytes;
+		set_copy_size(event, settings);
 	}
 }
 
@@ -129,7 +150,7 @@ static void configure_event(struct event *event, const struct settings *settings
 	struct perf_event_attr *attr = &event->attr;
 
 	set_rate(attr, settings);
-	set_call_graph(attr, settings);
+	set_call_graph(event, settings);
 	attr->sample_type |= settings->fields;
 	/*
 	 * Asked for the period, the kernel samples every software event whatever the fixed period.
@@ -152,12 +173,57 @@ static void configure_event(struct event *event, const struct settings *settings
 	attr->clockid = CLOCK_MONOTONIC;
 }
 
-static void set_tracking(struct perf_event_attr *attr, const struct sampling_options *options)
+/*
+ * At its entry a function has not saved its return address yet, so arm64's walk by frame pointers
+ * skips the caller. replay/stack.c takes that from the link register.
+ */
+static struct sonde_error *sample_link_register(struct event *event, const struct machine *machine)
 {
+	const struct arch_unwind *unwind = arch_arm64.unwind;
+	const char *site = event->probe.sites;
+	struct machine_identity identity;
+
+	if (event->probe.kind != EVENT_KPROBE || site[strcspn(site, "+ \n")] == '+' ||
+	    isdigit((unsigned char)*site) || !(event->attr.sample_type & PERF_SAMPLE_CALLCHAIN))
+		return NULL;
+	TRY(machine->identify(machine, &identity));
+	if (arch_from_name(identity.architecture) != &arch_arm64)
+		return NULL;
+	event->attr.sample_type |= PERF_SAMPLE_REGS_INTR;
+	event->attr.sample_regs_intr = UINT64_C(1) << unwind->perf_registers[unwind->link];
+	return NULL;
+}
+
+static struct sonde_error *configure_by_terms(struct event *event, struct settings settings,
+					      const struct machine *machine, struct notes *notes)
+{
+	struct sampling_options options = *settings.options;
+	struct call_graph_choice *choice = &options.call_graph;
+
+	choice->stack_bytes = event->call_graph.stack_bytes ?: choice->stack_bytes;
+	choice->depth = event->call_graph.depth ?: choice->depth;
+	settings.options = &options;
+	if (event->has_call_graph) {
+		choice->method = event->call_graph.method;
+		TRY(settle_call_graph(&settings, machine, notes));
+	}
+	configure_event(event, &settings);
+	return sample_link_register(event, machine);
+}
+
+static void set_tracking(struct event_list *events, const struct sampling_options *options)
+{
+	struct perf_event_attr *attr = &events->events.items[0].attr;
+
 	attr->mmap = attr->mmap2 = attr->build_id = 1;
 	attr->comm = attr->comm_exec = attr->task = 1;
+	attr->ksymbol = !attr->exclude_kernel;
 	attr->mmap_data = options->data_mappings;
-	attr->context_switch = options->switch_records || options->off_cpu;
+	attr->cgroup = !!(attr->sample_type & PERF_SAMPLE_CGROUP);
+	/* Each sibling sees the switches of its own core type. */
+	vec_for_each (event, &events->events)
+		if (event->request == events->events.items[0].request)
+			event->attr.context_switch = options->switch_records || options->off_cpu;
 }
 
 static struct sonde_error *check_off_cpu(const struct event_list *events, const struct scope *scope)
@@ -230,14 +296,14 @@ struct sonde_error *sampling_configure(struct event_list *events,
 	for (size_t i = 0; i < events->events.count; i++) {
 		struct event *event = &events->events.items[i];
 
-		configure_event(event, &settings);
+		TRY(configure_by_terms(event, settings, machine, notes));
 		if (!events->events.items[event->leader].sample_read)
 			continue;
 		set_group_reading(event, event->leader == i);
 		if (settings.inherit)
 			notes_warn(notes, "with :S, new threads and children are not followed");
 	}
-	set_tracking(&events->events.items[0].attr, options);
+	set_tracking(events, options);
 	if (!options->off_cpu)
 		return NULL;
 	TRY(check_off_cpu(events, scope));

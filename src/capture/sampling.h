@@ -5,30 +5,10 @@
 #include "event/event.h"
 #include "event/scope.h"
 
-enum call_graph_method {
-	/* Copies of the stack, which the recorder unwinds into plain call chains. */
-	CALL_GRAPH_AUTO,
-	CALL_GRAPH_FP,
-	/* Copies of the stack, which stay in the file. */
-	CALL_GRAPH_DWARF,
-	CALL_GRAPH_LBR,
-	CALL_GRAPH_NONE,
-};
-
-enum {
-	SAMPLING_MAX_STACK_BYTES = 65528
-};
-
 /* As a frequency: whatever the kernel allows. */
 #define SAMPLING_HIGHEST_HZ UINT64_MAX
-
-struct call_graph_choice {
-	enum call_graph_method method;
-	/* How much of the stack is copied, in whole words. 0 for the default. */
-	uint32_t stack_bytes;
-	/* With frame pointers, the most frames. 0 for the kernel's limit. */
-	uint16_t depth;
-};
+/* The default where each sample wakes a reader, which makes it cost three times as much. */
+#define SAMPLING_WAKING_HZ 199
 
 /* Zeroed, these are the defaults. */
 struct sampling_options {
@@ -36,6 +16,8 @@ struct sampling_options {
 	uint64_t frequency_hz;
 	uint64_t period;
 	struct call_graph_choice call_graph;
+	/* Stacks lack the kernel's callers. A sample in the kernel still has its own address. */
+	bool user_chains_only;
 	/* PERF_SAMPLE_BRANCH_* bits, or 0 for no branch stacks. */
 	uint64_t branch_filter;
 	/* PERF_SAMPLE_* bits to add to every event. */
@@ -45,6 +27,8 @@ struct sampling_options {
 	/* Also record each context switch. */
 	bool switch_records;
 	bool no_inherit;
+	/* Each sample is expected to wake a thread, so the default rate is lower. */
+	bool wakes_reader;
 	/* Sample waiting time too. The events are a clock and then context-switches. */
 	bool off_cpu;
 };

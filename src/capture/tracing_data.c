@@ -41,48 +41,14 @@ static struct sonde_error *append_file(struct collector *collector, const char *
 	return NULL;
 }
 
-static bool has_id(const struct collector *collector, const char *name, uint64_t wanted)
-{
-	uint64_t id;
-
-	return strchr(name, ':') &&
-	       !error_discard(tracepoint_read_id(collector->machine,
-						 buffer_string(&collector->root), name, &id)) &&
-	       id == wanted;
-}
-
-/* The "system:name" of @event, which may have modifiers, or have been renamed altogether. */
-static struct sonde_error *find_name(struct collector *collector, const struct meta_event *event,
-				     const char **result)
-{
-	const char *root = buffer_string(&collector->root);
-	CLEANUP(vec_free) string_vec names = { 0 };
-	size_t length = strcspn(event->name, ":");
-
-	if (event->name[length])
-		length += 1 + strcspn(event->name + length + 1, ":/");
-	*result = arena_strndup(&collector->arena, event->name, length);
-	if (!*result)
-		return error_no_memory();
-	if (has_id(collector, *result, event->attr.config))
-		return NULL;
-
-	TRY(tracepoint_match(collector->machine, root, "*:*", &collector->arena, &names));
-	vec_for_each (name, &names) {
-		*result = *name;
-		if (has_id(collector, *name, event->attr.config))
-			return NULL;
-	}
-	return error_new(SONDE_ERROR_NOT_FOUND, "%s does not list it", root);
-}
-
 /* Each tracepoint stands as a system of its own, which readers accept. */
 static struct sonde_error *append_tracepoint(struct collector *collector,
 					     const struct meta_event *event)
 {
 	const char *name;
 
-	TRY(find_name(collector, event, &name));
+	TRY(tracepoint_find_name(collector->machine, buffer_string(&collector->root), event->name,
+				 event->attr.config, &collector->arena, &name));
 	int system_length = strcspn(name, ":");
 	const char *path = arena_printf(&collector->arena, "%.*s/%s/format", system_length, name,
 					name + system_length + 1);
@@ -112,6 +78,23 @@ static struct sonde_error *append_preamble(struct collector *collector)
 	return NULL;
 }
 
+/* A field that points at one of the kernel's constant strings is printed by this table. */
+static void append_strings(struct collector *collector)
+{
+	CLEANUP(buffer_free) struct buffer table = { 0 };
+	struct buffer *out = &collector->out;
+	const char *pointer = "field:const char *";
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/printk_formats", buffer_string(&collector->root));
+	if (memmem(buffer_string(out), out->bytes.count, pointer, strlen(pointer)) &&
+	    error_discard(
+		    collector->machine->read(collector->machine, path, MAX_FORMAT_BYTES, &table)))
+		buffer_clear(&table);
+	build_u32(out, table.bytes.count);
+	buffer_append(out, table.bytes.items, table.bytes.count);
+}
+
 struct sonde_error *tracing_data_collect(const struct machine *machine, struct meta *meta)
 {
 	CLEANUP(collector_free) struct collector collector = { .machine = machine };
@@ -130,9 +113,9 @@ struct sonde_error *tracing_data_collect(const struct machine *machine, struct m
 		if (event->attr.type == PERF_TYPE_TRACEPOINT)
 			TRY_WRAP(append_tracepoint(&collector, event),
 				 "cannot save the format of %s", event->name);
-	/* No kernel symbols, printk formats or command names. */
+	/* No kernel symbols before those, and no names of commands after them. */
 	build_u32(out, 0);
-	build_u32(out, 0);
+	append_strings(&collector);
 	build_u64(out, 0);
 	TRY(buffer_check(out));
 

@@ -9,6 +9,7 @@
 #include "cli/filter_flags.h"
 #include "cli/format.h"
 #include "cli/input_flags.h"
+#include "cli/job_flags.h"
 #include "cli/source_flags.h"
 #include "cli/view_flags.h"
 #include "disasm/llvm.h"
@@ -46,6 +47,7 @@ struct options {
 	const char *output;
 	struct browser browser;
 	bool shows_arguments;
+	struct perf_options perf;
 };
 
 static void options_free(struct options *options)
@@ -142,12 +144,12 @@ static struct sonde_error *read_recording(struct annotate_run *state)
 	struct sample_options needs = { .jobs = options->input.jobs,
 					.leaf_only = !is_page,
 					.inline_frames = is_page,
-					.keep_samples = is_page,
-					.filter = options->filter.filter };
+					.keep_samples = is_page };
 	size_t kept = 0;
 
 	annotate_require(&needs);
 	TRY(input_open(&options->input, &state->notes, &state->recording));
+	needs.filter = options->filter.filter;
 	TRY(profile_build(state->recording, &needs, &state->profile));
 	TRY(event_choose(&state->profile, options->event, events));
 	vec_for_each (event, events)
@@ -293,10 +295,20 @@ static bool is_only_listed(const struct annotate_run *state,
 	       has_samples(state, state->functions.items[0]);
 }
 
+/* A binary that is missing is missing for each of its functions, and one warning says so. */
+static void note_later_failure(struct annotate_run *state, struct sonde_error *error, bool is_news)
+{
+	if (state->written || !state->binary)
+		notes_weigh(&state->notes, is_news || state->binary, "%s",
+			    sonde_error_message(error));
+	sonde_error_free(error);
+}
+
 /* A function with no code to show is a warning, unless all are like that. */
 static struct sonde_error *write_functions(struct annotate_run *state)
 {
 	CLEANUP(sonde_error_freep) struct sonde_error *first_failure = NULL;
+	const struct binary *failed_binary = NULL;
 
 	vec_for_each (function, &state->functions) {
 		CLEANUP(annotation_free) struct annotation annotation = { 0 };
@@ -315,10 +327,10 @@ static struct sonde_error *write_functions(struct annotate_run *state)
 			return error;
 		else if (!first_failure)
 			first_failure = error;
-		else if (state->written || !state->binary)
-			notes_demote(&state->notes, error);
 		else
-			sonde_error_free(error);
+			note_later_failure(state, error, (*function)->binary != failed_binary);
+		if (error)
+			failed_binary = (*function)->binary;
 	}
 	if (!state->written)
 		return TAKE(first_failure);
@@ -366,7 +378,7 @@ static struct sonde_error *run_job(struct annotate_run *state)
 	TRY(choose_functions(state));
 
 	view->profile = &state->profile;
-	view->colour = style_suits(state->file.stream);
+	view->colour = perf_options_colour(&options->perf, style_suits(state->file.stream));
 	if (view->min_percent == NO_LIMIT_GIVEN)
 		view->min_percent = isatty(fileno(state->file.stream)) ? TERMINAL_MIN_PERCENT : 0;
 	if (state->format == FORMAT_HTML)
@@ -398,12 +410,32 @@ static struct sonde_error *check_usage(struct options *options, char **operands)
 	return NULL;
 }
 
+static struct sonde_error *honour_perf_options(struct options *options, enum format format)
+{
+	const struct perf_options *perf = &options->perf;
+
+	if (format != FORMAT_TEXT && (perf->shows_encodings || perf->global_shares))
+		return error_new(SONDE_ERROR_USAGE,
+				 "--asm-raw and global shares are for text, and not for %s",
+				 formats[format]);
+	options->annotate.intel_syntax = perf->intel_syntax;
+	options->annotate.keeps_encodings = perf->shows_encodings;
+	options->view.global_shares = perf->global_shares;
+	if (perf->global_shares)
+		options->view.weight = equal_string(perf->global_shares, "global-hits")
+					       ? WEIGHT_SAMPLES
+					       : WEIGHT_PERIOD;
+	return NULL;
+}
+
 extern const struct command annotate_command;
 
 static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 {
 	CLEANUP(options_free)
-	struct options options = { .top = DEFAULT_TOP, .view.min_percent = NO_LIMIT_GIVEN };
+	struct options options = { .input.filter = &options.filter.filter,
+				   .top = DEFAULT_TOP,
+				   .view.min_percent = NO_LIMIT_GIVEN };
 	char **operands;
 	int format;
 
@@ -411,6 +443,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 	TRY(check_usage(&options, operands));
 	TRY(browser_prepare(&options.browser, &options.format, &options.output));
 	TRY(format_choose(formats, options.format, options.output, &format));
+	TRY(honour_perf_options(&options, format));
 
 	CLEANUP(annotate_run_free)
 	struct annotate_run state = { &options, format, console_notes(WARNINGS_KEPT) };
@@ -422,7 +455,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 
 const struct command annotate_command = {
 	.name = "annotate",
-	.summary = "Show which instructions and source lines are hot",
+	.summary = "show which instructions and source lines are hot",
 	.operands = "[SYMBOL]",
 	.description =
 		"Disassembles the code of any supported architecture on any host. SYMBOL is a\n"
@@ -437,10 +470,12 @@ const struct command annotate_command = {
 			{ "Input", input_flags, FIELD(input) },
 			{ "Functions", choice_flags, 0 },
 			{ "View", view_flags, 0 },
-			{ "Source", source_flags, FIELD(annotate) },
+			{ "Source code", source_flags, FIELD(annotate) },
 			{ "Filters", filter_flags, FIELD(filter) },
+			{ "Jobs", job_flags, FIELD(filter) },
 			{ "Output", output_flags, 0 },
 			{ 0 },
 		},
+	.perf_offset = FIELD(perf),
 	.run = run,
 };

@@ -52,7 +52,8 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 		return error_new(
 			SONDE_ERROR_USAGE,
 			"-u, -k and -l apply only to the events that sonde picks\n"
-			"with -e, write them in the event, as in cpu/mem-loads,ldlat=50/Pu");
+			"with -e, write them in the event, as in cpu/mem-loads,ldlat=50/Pu or, where "
+			"the PMU has that helper, {cpu/mem-loads-aux/,cpu/mem-loads,ldlat=50/}:Pu");
 	return record_on_targets(&options.record, choose_events, status);
 }
 
@@ -78,7 +79,7 @@ static const struct flag sampling_flags[] = {
 
 const struct command c2c_record_command = {
 	.name = "c2c record",
-	.summary = "Sample loads and stores, with their data and latency",
+	.summary = "sample loads and stores, with their data and latency",
 	.operands = "[-- COMMAND...]",
 	.runs_workload = true,
 	.description =

@@ -132,7 +132,7 @@ static const struct flag output_flags[] = {
 
 const struct command c2c_report_command = {
 	.name = "c2c report",
-	.summary = "Find the cache lines that cores fight over",
+	.summary = "find the cache lines that cores fight over",
 	.description =
 		"Reads a recording from 'sonde c2c record' or 'perf c2c record'. Lines are ranked\n"
 		"by the loads that found them modified in another core's cache (HITM), or that a\n"
@@ -146,6 +146,7 @@ const struct command c2c_report_command = {
 			{ "Input", input_flags, FIELD(input) },
 			{ "View", view_flags, 0 },
 			{ "Filters", sample_filter_flags, FIELD(filter) },
+			{ "Filters on stacks", stack_filter_flags, FIELD(filter) },
 			{ "Output", output_flags, 0 },
 			{ 0 },
 		},

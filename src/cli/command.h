@@ -16,7 +16,7 @@ enum flag_kind {
 	FLAG_ON,       /* bool; takes no value */
 	FLAG_OFF,      /* bool, set to false; takes no value */
 	FLAG_STRING,   /* const char * */
-	FLAG_PATH,     /* const char * */
+	FLAG_PATH,     /* const char *, or whatever any @parse makes of it */
 	FLAG_STRINGS,  /* string_vec, an item each time the flag is given; the command frees it */
 	FLAG_UINT,     /* unsigned int */
 	FLAG_U64,      /* uint64_t */
@@ -61,21 +61,33 @@ struct command {
 	const char *operands;
 	/* The operands are another command line, so flags end at the first of them. */
 	bool runs_workload;
-	/* For the build and the shells: left out of the overview, the manual and completion. */
+	/* For the build, the shells and perf's habits: left out of the overview, the manual and
+	 * completion. */
 	bool unlisted;
 	/* Paragraphs and examples for help, already wrapped at 80 columns. */
 	const char *description;
 	/* Ends with a zeroed group. May be null. */
 	const struct flag_group *groups;
+	/* Of the struct perf_options among its options, if it honours flags of cli/perf_flags.h. */
+	size_t perf_offset;
 	/* argv[0] is the command's last word. @status starts as 0, and an error overrides it. */
 	struct sonde_error *(*run)(int argc, char **argv, int *status);
 };
 
+/* -q and -v, which every command takes. */
+extern const struct flag verbosity_flags[];
+
 /* Every command, in the order of the overview. Ends with null. */
 extern const struct command *const commands[];
 
+/* How many of @words, which end with null, spell @name: 1 or 2, or else 0. */
+int command_words_matching(const char *name, char **words);
+
 /* The command that the first one or two of @words, which end with null, name; or null. */
 const struct command *command_find(char **words, int *word_count);
+
+/* Parses @value, which is null if the flag takes none, into the flag's @field. */
+MUST_CHECK struct sonde_error *flag_store(const struct flag *flag, void *field, const char *value);
 
 /*
  * Fills @options, which already holds the defaults, and yields the null-terminated operands unless

@@ -47,20 +47,25 @@ static void offer_commands(struct partial_word word, const char *parent)
 	}
 }
 
+static void offer_group(struct partial_word word, const struct flag *flags)
+{
+	for (const struct flag *flag = flags; flag->help; flag++) {
+		char spelling[64];
+
+		if (flag->name)
+			snprintf(spelling, sizeof(spelling), "--%s", flag->name);
+		else
+			snprintf(spelling, sizeof(spelling), "-%c", flag->letter);
+		offer(word, spelling, strlen(spelling), flag->help);
+	}
+}
+
 static void offer_flags(struct partial_word word, const struct command *command)
 {
 	puts("words");
-	for (const struct flag_group *group = command->groups; group && group->flags; group++) {
-		for (const struct flag *flag = group->flags; flag->help; flag++) {
-			char spelling[64];
-
-			if (flag->name)
-				snprintf(spelling, sizeof(spelling), "--%s", flag->name);
-			else
-				snprintf(spelling, sizeof(spelling), "-%c", flag->letter);
-			offer(word, spelling, strlen(spelling), flag->help);
-		}
-	}
+	for (const struct flag_group *group = command->groups; group && group->flags; group++)
+		offer_group(word, group->flags);
+	offer_group(word, verbosity_flags);
 }
 
 static void offer_events(struct partial_word word)
@@ -184,7 +189,7 @@ const struct command complete_command = {
 		"\n"
 		"  words      one of the lines that follow: a word, a tab and its meaning\n"
 		"  files      a path\n"
-		"  command N  part of another command line, which starts at word N, from 1\n",
+		"  command N  part of another command line, which starts at word N, from 1",
 	.unlisted = true,
 	.run = run,
 };

@@ -1,10 +1,10 @@
 #include "cli/console.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
+#include "base/outfile.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -19,6 +19,17 @@ static struct {
 } progress;
 
 static const char *subject;
+static enum verbosity verbosity;
+
+void console_set_verbosity(enum verbosity level)
+{
+	verbosity = level;
+}
+
+enum verbosity console_verbosity(void)
+{
+	return verbosity;
+}
 
 void console_set_subject(const char *name)
 {
@@ -88,6 +99,8 @@ void console_notice(const char *format, ...)
 	va_list arguments;
 	char *message;
 
+	if (verbosity == VERBOSITY_QUIET)
+		return;
 	va_start(arguments, format);
 	int length = vasprintf(&message, format, arguments);
 	va_end(arguments);
@@ -101,7 +114,9 @@ void console_notice(const char *format, ...)
 
 void console_warning(const char *message)
 {
-	say("warning: ", message);
+	if (verbosity != VERBOSITY_QUIET)
+		say("warning: ",
+		    verbosity == VERBOSITY_VERBOSE ? message : notes_brief(message).text);
 }
 
 void console_error(const struct sonde_error *error)
@@ -123,10 +138,13 @@ struct notes console_notes(enum console_warnings warnings)
 {
 	struct notes notes = NOTES_INIT;
 
-	notes.on_notice = print_notice;
+	if (verbosity != VERBOSITY_QUIET)
+		notes.on_notice = print_notice;
+	if (verbosity == VERBOSITY_VERBOSE)
+		notes.on_detail = print_notice;
 	if (warnings == WARNINGS_AT_ONCE)
 		notes.on_warning = print_warning;
-	if (isatty(STDERR_FILENO) && !subject)
+	if (isatty(STDERR_FILENO) && !subject && verbosity != VERBOSITY_QUIET)
 		notes.on_progress = draw_progress;
 	progress.next_draw_ns = clock_monotonic_ns() + PROGRESS_DELAY_NS;
 	return notes;
@@ -145,8 +163,12 @@ void console_print_warnings(struct notes *notes)
 
 int console_finish(struct sonde_error *error, int status)
 {
-	if (!error && (fflush(stdout) != 0 || ferror(stdout)))
-		error = error_os(errno, "cannot write standard output");
+	/* The pipe to a device can close too, and that is a failure. */
+	if (error && error_is_closed_pipe(error) &&
+	    (stream_is_abandoned(stdout) || stream_is_abandoned(stderr)))
+		sonde_error_free(TAKE(error));
+	if (!error)
+		error = stream_flush(stdout, "standard output");
 	if (!error)
 		return status;
 	console_error(error);

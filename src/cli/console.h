@@ -3,6 +3,18 @@
 
 #include "base/notes.h"
 
+enum verbosity {
+	/* Only errors. */
+	VERBOSITY_QUIET = -1,
+	/* Also notices, and a line for each warning. */
+	VERBOSITY_NORMAL,
+	/* Also the rest of each warning, and details. */
+	VERBOSITY_VERBOSE,
+};
+
+void console_set_verbosity(enum verbosity level);
+enum verbosity console_verbosity(void);
+
 /* One message, as "sonde: MESSAGE". Names inside it are kept from acting on the terminal. */
 PRINTF_LIKE(1, 2) void console_notice(const char *format, ...);
 void console_warning(const char *message);
@@ -24,7 +36,8 @@ struct notes console_notes(enum console_warnings warnings);
 void console_print_warnings(struct notes *notes);
 
 /*
- * Consumes @error and prints it, or else any failure of standard output. Returns the exit status.
+ * Consumes @error and prints it, or else any failure of standard output. Returns the exit status. A
+ * reader that has had enough, as `head` soon has, is no failure.
  */
 int console_finish(struct sonde_error *error, int status);
 

@@ -1,121 +1,112 @@
-/* sonde diff: what changed between two recordings, or between two files of counts. */
-#include "views/diff/output/writers.h"
+/* sonde diff: what changed between recordings, or between two files of counts. */
+#include "cli/comparison_flags.h"
+#include "cli/diff_sides.h"
+#include "cli/job_flags.h"
+#include "history/query/folders.h"
 
-#include "base/outfile.h"
-#include "base/parse.h"
-#include "cli/browser.h"
-#include "cli/console.h"
-#include "cli/filter_flags.h"
-#include "cli/format.h"
-#include "cli/input_flags.h"
+/* Among several files, it parts the two sides. */
+#define VERSUS "vs"
 
-/* On a terminal, thousands of rows of nearly nothing would scroll the answer away. */
-#define TERMINAL_MIN_PERCENT 0.5
+#define FIELD(name) offsetof(struct comparison_flags, name)
 
-enum format {
-	FORMAT_TEXT,
-	FORMAT_JSON,
-	FORMAT_SVG,
-	FORMAT_HTML
+static const struct flag event_flags[] = {
+	{ 'e', "event", "NAME", FLAG_STRING, FIELD(wanted.event),
+	  "compare only this event; counts also have 'elapsed'" },
+	{ 0 },
 };
 
-static const char *const formats[] = { "text", "json", "svg", "html", NULL };
-
-struct options {
-	struct input_options input;
-	struct filter_options filter;
-	struct comparison_options wanted;
-	struct comparison comparison;
-	const char *format;
-	const char *output;
-	struct browser browser;
+static const struct flag folder_flags[] = {
+	{ 'i', "input", "DIR", FLAG_PATH, 0,
+	  "a folder of 'sonde exporter --profile-dir' that has both sides; may be repeated",
+	  .parse = input_parse_path },
+	{ 0 },
 };
 
-static void options_free(struct options *options)
+static struct sonde_error *take_operands(struct comparison_flags *flags, char **operands)
 {
-	comparison_free(&options->comparison);
-	browser_free(&options->browser);
-	filter_options_free(&options->filter);
-}
+	bool are_two = operands[0] && operands[1] && !operands[2];
+	string_vec *paths = flags->wanted.paths;
+	enum side side = BEFORE;
+	size_t pipes = 0;
 
-/* Unlike a share, growth can be more than 100%. */
-static struct sonde_error *parse_growth(const char *value, void *field)
-{
-	CLEANUP(freep) char *number = strndup(value, strlen(value) - text_ends_with(value, "%"));
-	double *percent = field;
-
-	if (!number)
-		return error_no_memory();
-	if (!parse_double(number, percent) || !isfinite(*percent) || *percent < 0)
-		return error_new(SONDE_ERROR_USAGE, "'%s' is not a percentage of 0 or more", value);
+	for (char **operand = operands; *operand; operand++) {
+		if (!are_two && side == BEFORE && equal_string(*operand, VERSUS)) {
+			side = AFTER;
+			continue;
+		}
+		if (error_discard(
+			    input_check_output(&(struct input_options){ *operand }, flags->output)))
+			return error_new(SONDE_ERROR_USAGE, "the output %s is one of the inputs",
+					 flags->output);
+		pipes += equal_string(*operand, "-");
+		TRY(vec_push(&paths[are_two ? (enum side)(operand - operands) : side], *operand));
+	}
+	if (!paths[BEFORE].count || !paths[AFTER].count)
+		return error_new(SONDE_ERROR_USAGE,
+				 "diff takes two files: BEFORE and AFTER\n"
+				 "for several a side, put '" VERSUS "' between the sides");
+	if (pipes > 1)
+		return error_new(SONDE_ERROR_USAGE, "only one file can be standard input");
 	return NULL;
 }
 
-#define FIELD(name) offsetof(struct options, name)
-
-static const struct flag view_flags[] = {
-	{ 'e', "event", "NAME", FLAG_STRING, FIELD(wanted.event),
-	  "compare only this event; counts also have 'elapsed'" },
-	{ 0, "fail-above", "PERCENT", FLAG_CUSTOM, FIELD(comparison.limit_percent),
-	  "exit with status 3 if a total cost grew by more than this, beyond noise",
-	  .parse = parse_growth },
-	{ 0, "children", NULL, FLAG_ON, FIELD(comparison.children),
-	  "count a function with what it calls (default for --off-cpu recordings)" },
-	{ 0, "no-children", NULL, FLAG_ON, FIELD(wanted.no_children),
-	  "count only each function's own samples" },
-	{ 0, "inline", NULL, FLAG_ON, FIELD(wanted.inline_frames),
-	  "show inlined functions as functions of their own (default)" },
-	{ 0, "no-inline", NULL, FLAG_OFF, FIELD(wanted.inline_frames),
-	  "count them with the function that they are in" },
-	{ 0, "percent-limit", "MIN", FLAG_CUSTOM, FIELD(comparison.min_percent),
-	  "leave out functions with a smaller share on both sides (default: 0.5 for text on a "
-	  "terminal, otherwise 0)",
-	  .parse = percent_parse },
-	{ 0 },
+struct sides {
+	struct diff_side of[SIDES];
 };
 
-static const struct flag output_flags[] = {
-	FORMAT_FLAG(FIELD(format), formats),
-	OUTPUT_FLAG(FIELD(output)),
-	BROWSER_FLAG(FIELD(browser)),
-	{ 0 },
-};
-
-static struct sonde_error *compare(struct options *options, enum format format, struct notes *notes)
+static void sides_free(struct sides *sides)
 {
-	static comparison_writer *const writers[] = { diff_write_text, diff_write_json,
-						      diff_write_svg, diff_write_page };
-	CLEANUP(outfile_close) struct outfile file = { 0 };
-	struct comparison *comparison = &options->comparison;
-
-	TRY(outfile_open(&file, options->output));
-	TRY(input_prepare(&options->input));
-	options->wanted.input = input_describe(&options->input);
-	options->wanted.filter = options->filter.filter;
-	options->wanted.is_filtered = options->filter.active;
-	options->wanted.draws_stacks = format == FORMAT_SVG || format == FORMAT_HTML;
-	if (comparison->min_percent == NO_LIMIT_GIVEN)
-		comparison->min_percent = format == FORMAT_TEXT && isatty(fileno(file.stream))
-						  ? TERMINAL_MIN_PERCENT
-						  : 0;
-	TRY(comparison_build(comparison, &options->wanted, notes));
-	TRY(writers[format](file.stream, comparison));
-	return outfile_commit(&file);
+	for (enum side side = 0; side < SIDES; side++)
+		diff_side_free(&sides->of[side]);
 }
 
-static struct sonde_error *take_operands(struct options *options, char **operands)
+static struct sonde_error *take_choices(struct comparison_flags *flags, char **operands,
+					struct sides *sides)
 {
-	if (!operands[0] || !operands[1] || operands[2])
-		return error_new(SONDE_ERROR_USAGE, "diff takes two files: BEFORE and AFTER");
-	if (strcmp(operands[0], "-") == 0 && strcmp(operands[1], "-") == 0)
-		return error_new(SONDE_ERROR_USAGE, "only one file can be standard input");
-	for (enum side side = 0; side < SIDES; side++) {
-		options->comparison.paths[side] = operands[side];
-		if (error_discard(input_check_output(&(struct input_options){ operands[side] },
-						     options->output)))
-			return error_new(SONDE_ERROR_USAGE, "the output %s is one of the inputs",
-					 options->output);
+	bool are_two = operands[0] && operands[1] && !operands[2];
+	enum side side = BEFORE;
+
+	if (access(flags->input.path, F_OK) == 0 && !folders_recognise(flags->input.path))
+		return error_new(SONDE_ERROR_USAGE,
+				 "-i is for a folder of profiles, and %s is not one\n"
+				 "recordings are given as BEFORE and AFTER",
+				 flags->input.path);
+	for (char **operand = operands; *operand; operand++) {
+		enum side owner = are_two ? (enum side)(operand - operands) : side;
+
+		if (side == BEFORE && equal_string(*operand, VERSUS))
+			side = AFTER;
+		else
+			TRY(diff_side_add(&sides->of[owner], *operand));
 	}
+	for (side = 0; side < SIDES; side++) {
+		if (!sides->of[side].own.active)
+			return error_new(
+				SONDE_ERROR_USAGE,
+				"with -i, diff takes two ranges or two jobs, as in 02:00,02:05 03:00,03:05 or job=41 job=42\n"
+				"for several words a side, put '" VERSUS "' between the sides");
+		TRY(diff_side_combine(&sides->of[side], &flags->filter.filter));
+		TRY(vec_push(&flags->wanted.paths[side], flags->input.path));
+		flags->wanted.side_filters[side] = &sides->of[side].filter;
+	}
+	return NULL;
+}
+
+static struct sonde_error *honour_perf_options(struct comparison_flags *flags)
+{
+	const struct perf_options *perf = &flags->perf;
+
+	flags->comparison.baseline_only = perf->baseline_only;
+	if (perf->computation)
+		TRY_WRAP(computation_parse(perf->computation, &flags->comparison.computation),
+			 "-c");
+	if (!perf->diff_key)
+		return NULL;
+	if (flags->comparison.children)
+		return error_new(SONDE_ERROR_USAGE,
+				 "--children is for functions, and not for -s %s", perf->diff_key);
+	flags->wanted.key = equal_string(perf->diff_key, "dso") ? DIFF_BY_LIBRARY : DIFF_BY_COMMAND;
+	flags->wanted.no_children = true;
 	return NULL;
 }
 
@@ -123,54 +114,50 @@ extern const struct command diff_command;
 
 static struct sonde_error *run(int argc, char **argv, int *status)
 {
-	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
-	CLEANUP(options_free)
-	struct options options = {
-		.wanted.inline_frames = true,
-		.comparison = { .min_percent = NO_LIMIT_GIVEN, .limit_percent = NAN },
-	};
-	const struct gate *gate = &options.comparison.gate;
+	CLEANUP(comparison_flags_free) struct comparison_flags flags = COMPARISON_FLAGS_INIT;
+	CLEANUP(sides_free) struct sides sides = { 0 };
 	char **operands;
-	int format;
 
-	TRY(command_parse(&diff_command, argc, argv, &options, &operands));
-	TRY(take_operands(&options, operands));
-	TRY(browser_prepare(&options.browser, &options.format, &options.output));
-	TRY(format_choose(formats, options.format, options.output, &format));
-
-	struct sonde_error *error = compare(&options, format, &notes);
-	console_print_warnings(&notes);
-	TRY(error);
-	TRY(browser_open(&options.browser));
-	if (gate->doubt)
-		return error_new(SONDE_ERROR_UNSUPPORTED, "--fail-above cannot judge, because %s",
-				 gate->doubt);
-	if (options.comparison.has_regression) {
-		console_notice("regression: the limit is %g%%%s", gate->limit_percent,
-			       buffer_string(&gate->regressions));
-		*status = EXIT_REGRESSION;
-	}
-	return NULL;
+	TRY(command_parse(&diff_command, argc, argv, &flags, &operands));
+	if (flags.input.path)
+		TRY(take_choices(&flags, operands, &sides));
+	/* As in perf, the latest two recordings are the default. */
+	else if ((!operands[0] || !operands[1]) && access("perf.data", F_OK) == 0)
+		TRY(take_operands(&flags,
+				  (char *[]){ operands[0] ?: "perf.data.old", "perf.data", NULL }));
+	else
+		TRY(take_operands(&flags, operands));
+	TRY(honour_perf_options(&flags));
+	return comparison_flags_run(&flags, status);
 }
 
 const struct command diff_command = {
 	.name = "diff",
-	.summary = "Show what changed between two recordings, or two sets of counts",
-	.operands = "BEFORE AFTER",
+	.summary = "show what changed between two recordings, or two sets of counts",
+	.operands = "[BEFORE [AFTER]]",
 	.description =
 		"Matches functions by name and ranks the changes in their absolute cost. The two\n"
 		"files may also be the JSON of 'sonde stat -r'. Both runs must do equal work.\n"
+		"By default they are perf.data.old and perf.data. With -i and a folder of the\n"
+		"exporter's profiles, BEFORE and AFTER are ranges of time, or jobs.\n"
 		"\n"
 		"  sonde diff old.data new.data                 the functions that changed most\n"
 		"  sonde diff old.data new.data -o diff.svg     a differential flame graph\n"
+		"  sonde diff old*.data vs new*.data            several recordings a side\n"
+		"  sonde diff -i DIR 02:00,02:05 03:00,03:05    two periods\n"
+		"  sonde diff -i DIR job=41 job=42              two jobs\n"
 		"  sonde diff old.json new.json --fail-above 5  a gate for a build",
 	.groups =
 		(const struct flag_group[]){
+			{ "Folders", folder_flags, FIELD(input) },
 			{ "Input", INPUT_FLAGS_WITHOUT_PATH, FIELD(input) },
-			{ "View", view_flags, 0 },
+			{ "Events", event_flags, 0 },
+			{ "View", comparison_view_flags, 0 },
 			{ "Filters", filter_flags, FIELD(filter) },
-			{ "Output", output_flags, 0 },
+			{ "Jobs", job_flags, FIELD(filter) },
+			{ "Output", comparison_output_flags, 0 },
 			{ 0 },
 		},
+	.perf_offset = FIELD(perf),
 	.run = run,
 };

@@ -2,18 +2,33 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "base/parse.h"
 #include "base/words.h"
 #include "cli/console.h"
+#include "cli/push_flags.h"
 #include "cli/scope_flags.h"
 #include "exporter/exporter.h"
+#include "exporter/push/pusher.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:9777"
+#define DEFAULT_STATE_FOLDER "/var/lib/sonde-exporter"
 #define DEFAULT_GRACE_NS (300 * NS_PER_SECOND)
+#define DEFAULT_RETENTION_NS (NS_PER_SECOND * 7 * 24 * 3600)
+#define SHORTEST_RETENTION_NS (NS_PER_SECOND * LAYOUT_FILE_SECONDS)
+#define DEFAULT_MAX_SIZE_BYTES (UINT64_C(4) << 30)
+
+enum {
+	/* A prime, so that it keeps step with no timer of a job's. */
+	DEFAULT_FREQUENCY_HZ = 19,
+	HIGHEST_FREQUENCY_HZ = 1000,
+	LEAST_MAX_SIZE_BYTES = 1 << 20,
+};
 
 struct options {
 	struct exporter_options exporter;
 	/* CEEMS's way of choosing managers. */
 	bool collectors[MANAGER_NONE];
+	struct buffer default_folder;
 };
 
 static void options_free(struct options *options)
@@ -21,6 +36,9 @@ static void options_free(struct options *options)
 	struct exporter_options *exporter = &options->exporter;
 
 	vec_free(&exporter->events);
+	vec_free(&exporter->metrics);
+	vec_free(&exporter->push.labels);
+	buffer_free(&options->default_folder);
 	vec_free(&exporter->selection.globs);
 	vec_free(&exporter->selection.excluded_globs);
 	vec_free(&exporter->selection.required_variables);
@@ -51,6 +69,38 @@ static struct sonde_error *parse_glob(const char *value, void *field)
 	return vec_push((string_vec *)field, value);
 }
 
+static struct sonde_error *parse_retention(const char *value, void *field)
+{
+	uint64_t *retention_ns = field;
+
+	if (!parse_duration(value, NS_PER_SECOND, retention_ns) ||
+	    *retention_ns < SHORTEST_RETENTION_NS)
+		return error_new(SONDE_ERROR_USAGE,
+				 "give a time of at least 1m, such as 12h or 7d");
+	return NULL;
+}
+
+static struct sonde_error *parse_max_size(const char *value, void *field)
+{
+	uint64_t *size_bytes = field;
+
+	if (!parse_size(value, size_bytes) || *size_bytes < LEAST_MAX_SIZE_BYTES)
+		return error_new(SONDE_ERROR_USAGE,
+				 "give a size of at least 1M, such as 500M or 4G");
+	return NULL;
+}
+
+static struct sonde_error *parse_frequency(const char *value, void *field)
+{
+	uint64_t *frequency_hz = field;
+
+	if (!parse_u64(value, frequency_hz) || !*frequency_hz ||
+	    *frequency_hz > HIGHEST_FREQUENCY_HZ)
+		return error_new(SONDE_ERROR_USAGE, "give a number from 1 to %d",
+				 HIGHEST_FREQUENCY_HZ);
+	return NULL;
+}
+
 #define FIELD(name) offsetof(struct options, exporter.name)
 #define COLLECTOR(manager) offsetof(struct options, collectors[manager])
 
@@ -58,6 +108,8 @@ static const struct flag counting_flags[] = {
 	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(events),
 	  "what to count (default: task-clock, cycles, instructions, cache-misses, branch-misses, "
 	  "page-faults, context-switches, cpu-migrations)" },
+	{ 'M', "metrics", "METRICS", FLAG_STRINGS, FIELD(metrics),
+	  "also serve these metrics or groups of them, such as ipc or TopdownL1" },
 	{ 0, "manager", "NAMES", FLAG_CUSTOM, FIELD(selection.managers),
 	  "whose cgroups to count, with commas between (default: all)", manager_names,
 	  parse_managers },
@@ -67,6 +119,8 @@ static const struct flag counting_flags[] = {
 	  "leave out the cgroups whose paths match", .parse = parse_glob },
 	{ 0, "grace", "TIME", FLAG_DURATION, FIELD(grace_ns),
 	  "how long a finished job's values stay (default: 5m)" },
+	{ 0, "hostname", "NAME", FLAG_STRING, FIELD(hostname),
+	  "the node's name in labels and files, where the exporter is in a container" },
 	{ 0, "method", "METHOD", FLAG_CHOICE, FIELD(method),
 	  "how to count (default: the first that works)", method_names },
 	{ 0 },
@@ -81,7 +135,22 @@ static const struct flag serving_flags[] = {
 	{ 0, "basic-auth", "FILE", FLAG_PATH, FIELD(http.users_path),
 	  "admit only the users in this file, which has lines of NAME:PASSWORD" },
 	{ 0, "pprof", NULL, FLAG_ON, FIELD(serves_profiles),
-	  "serve CPU profiles at /debug/pprof/profile" },
+	  "serve CPU profiles at /debug/pprof/profile; with --profile-dir, past ones too" },
+	{ 0 },
+};
+
+static const struct flag continuous_flags[] = {
+	{ 0, "profile-dir", "DIR", FLAG_PATH, FIELD(continuous.folder),
+	  "sample the jobs all the time, into this folder" },
+	{ 0, "retention", "TIME", FLAG_CUSTOM, FIELD(continuous.retention_ns),
+	  "how long the profiles are kept (default: 7d)", .parse = parse_retention },
+	{ 0, "max-size", "SIZE", FLAG_CUSTOM, FIELD(continuous.max_size_bytes),
+	  "the most that this node's may take; the oldest go first (default: 4G)",
+	  .parse = parse_max_size },
+	{ 'F', "freq", "HZ", FLAG_CUSTOM, FIELD(continuous.frequency_hz),
+	  "samples a second on each busy CPU (default: 19)", .parse = parse_frequency },
+	{ 0, "push", "URL", FLAG_STRING, FIELD(push.url),
+	  "send them to this Pyroscope (default folder: " DEFAULT_STATE_FOLDER "/profiles)" },
 	{ 0 },
 };
 
@@ -109,6 +178,41 @@ static const struct flag ceems_flags[] = {
 	{ 0 },
 };
 
+static struct sonde_error *settle_pushing(struct options *options)
+{
+	const struct push_settings *push = &options->exporter.push;
+	struct continuous_settings *continuous = &options->exporter.continuous;
+	/* systemd's, with colons between several. */
+	const char *state = secure_getenv("STATE_DIRECTORY");
+
+	if (!push->url && push_flags_are_given(push))
+		return error_new(SONDE_ERROR_USAGE,
+				 "the flags that start with --push- need --push");
+	if (!push->url)
+		return NULL;
+	if (!state || *state != '/')
+		state = DEFAULT_STATE_FOLDER;
+	buffer_printf(&options->default_folder, "%.*s/profiles", (int)strcspn(state, ":"), state);
+	TRY(buffer_check(&options->default_folder));
+	continuous->folder = continuous->folder ?: buffer_string(&options->default_folder);
+	continuous->awaits_pushing = true;
+	return pusher_check(push);
+}
+
+static struct sonde_error *settle_continuous(struct continuous_settings *settings)
+{
+	if (!settings->folder &&
+	    (settings->retention_ns || settings->max_size_bytes || settings->frequency_hz))
+		return error_new(SONDE_ERROR_USAGE,
+				 "--retention, --max-size and -F need --profile-dir");
+	if (settings->folder && !*settings->folder)
+		return error_new(SONDE_ERROR_USAGE, "the name for --profile-dir is empty");
+	settings->retention_ns = settings->retention_ns ?: DEFAULT_RETENTION_NS;
+	settings->max_size_bytes = settings->max_size_bytes ?: DEFAULT_MAX_SIZE_BYTES;
+	settings->frequency_hz = settings->frequency_hz ?: DEFAULT_FREQUENCY_HZ;
+	return NULL;
+}
+
 static struct sonde_error *settle_options(struct options *options)
 {
 	const struct http_settings *http = &options->exporter.http;
@@ -116,11 +220,17 @@ static struct sonde_error *settle_options(struct options *options)
 
 	if (!http->certificate_path != !http->key_path)
 		return error_new(SONDE_ERROR_USAGE, "--tls-cert and --tls-key go together");
+	if (options->exporter.hostname && !*options->exporter.hostname)
+		return error_new(SONDE_ERROR_USAGE, "the name for --hostname is empty");
+	if (options->exporter.metrics.count && options->exporter.method == METHOD_SHARED)
+		return error_new(SONDE_ERROR_USAGE,
+				 "-M chooses its own groups, so it cannot go with --method shared");
 	for (int manager = 0; manager < MANAGER_NONE; manager++)
 		*managers |= options->collectors[manager] << manager;
 	if (!*managers)
 		*managers = UINT_MAX;
-	return NULL;
+	TRY(settle_pushing(options));
+	return settle_continuous(&options->exporter.continuous);
 }
 
 extern const struct command exporter_command;
@@ -150,7 +260,7 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 
 const struct command exporter_command = {
 	.name = "exporter",
-	.summary = "Serve each job's counters to Prometheus",
+	.summary = "serve each job's counters to Prometheus",
 	.description =
 		"Counts Slurm jobs, Kubernetes pods and containers, libvirt guests, Docker and\n"
 		"Podman containers and systemd services, each by its cgroup, until it is stopped.\n"
@@ -164,6 +274,8 @@ const struct command exporter_command = {
 		(const struct flag_group[]){
 			{ "Counting", counting_flags, 0 },
 			{ "Serving", serving_flags, 0 },
+			{ "Continuous profiles", continuous_flags, 0 },
+			{ "Pushing", push_flags, FIELD(push) },
 			{ "In place of CEEMS's perf collector", ceems_flags, 0 },
 			{ 0 },
 		},

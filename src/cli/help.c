@@ -1,6 +1,8 @@
 #include "cli/help.h"
 
 #include "base/text.h"
+#include "cli/perf_commands.h"
+#include "cli/perf_flags.h"
 
 enum {
 	HELP_COLUMN = 28,
@@ -13,7 +15,8 @@ void help_write_overview(FILE *stream, const char *prefix)
 	for (const struct command *const *command = commands; *command; command++)
 		if (!(*command)->unlisted && text_starts_with((*command)->name, prefix))
 			fprintf(stream, "  %-16s %s\n", (*command)->name, (*command)->summary);
-	fputs("\n'sonde help COMMAND' describes one; 'sonde --version' gives the version.\n",
+	fputs("\n'sonde help COMMAND' describes one; 'sonde --version' gives the version.\n"
+	      "If you know perf, see 'sonde help perf'.\n",
 	      stream);
 }
 
@@ -58,11 +61,28 @@ static void write_flag(FILE *stream, const struct flag *flag)
 
 	if (flag->name)
 		column += fprintf(stream, "--%s", flag->name);
-	if (flag->value_name)
+	if (flag->value_name && *flag->value_name == '[')
+		column += fprintf(stream, "[=%s", flag->value_name + 1);
+	else if (flag->value_name)
 		column += fprintf(stream, " %s", flag->value_name);
 
 	help_describe_flag(flag, &help);
 	write_wrapped(stream, buffer_string(&help), column);
+}
+
+static void write_group(FILE *stream, const char *title, const struct flag *flags)
+{
+	fprintf(stream, "\n%s:\n", title);
+	for (const struct flag *flag = flags; flag->help; flag++)
+		write_flag(stream, flag);
+}
+
+static bool takes_perf_flags(const struct command *command)
+{
+	for (const struct perf_flag *row = perf_flags; row->commands; row++)
+		if (perf_flag_is_for(row, command) && row->treatment != PERF_FLAG_REFUSED)
+			return true;
+	return false;
 }
 
 void help_write_command(FILE *stream, const struct command *command)
@@ -70,9 +90,57 @@ void help_write_command(FILE *stream, const struct command *command)
 	fprintf(stream, "usage: sonde %s [FLAGS]%s%s\n\n%s\n", command->name,
 		command->operands ? " " : "", command->operands ? command->operands : "",
 		command->description);
-	for (const struct flag_group *group = command->groups; group && group->flags; group++) {
-		fprintf(stream, "\n%s:\n", group->title);
-		for (const struct flag *flag = group->flags; flag->help; flag++)
-			write_flag(stream, flag);
+	for (const struct flag_group *group = command->groups; group && group->flags; group++)
+		write_group(stream, group->title, group->flags);
+	write_group(stream, "Messages", verbosity_flags);
+	if (takes_perf_flags(command))
+		fprintf(stream, "\nIt takes perf's flags too: see 'sonde help perf %s'.\n",
+			command->name);
+}
+
+static void write_perf_flag(FILE *stream, const struct perf_flag *row)
+{
+	CLEANUP(buffer_free) struct buffer help = { 0 };
+	struct flag flag = row->flag;
+
+	if (row->only_before && flag.value_name)
+		buffer_printf(&help, "for %s: ", row->only_before);
+	buffer_printf(&help, "%s%s", row->treatment == PERF_FLAG_ALIAS ? "--" : "", flag.help);
+	if (row->treatment == PERF_FLAG_ALIAS && row->value)
+		buffer_printf(&help, " %s", row->value);
+	flag.help = buffer_string(&help);
+	write_flag(stream, &flag);
+}
+
+void help_write_perf_flags(FILE *stream, const struct command *command)
+{
+	static const char *const titles[] = {
+		[PERF_FLAG_HONOURED] = "Honoured",
+		[PERF_FLAG_ALIAS] = "Read as sonde's own",
+		[PERF_FLAG_NEEDLESS] = "Accepted, with nothing to do",
+		[PERF_FLAG_REFUSED] = "Refused, with sonde's way",
+	};
+
+	fprintf(stream, "The flags of 'perf %s' that 'sonde help %s' does not list.\n",
+		command->name, command->name);
+	for (enum perf_treatment treatment = 0; treatment < ARRAY_SIZE(titles); treatment++) {
+		const char *title = titles[treatment];
+
+		for (const struct perf_flag *row = perf_flags; row->commands; row++) {
+			if (row->treatment != treatment || !perf_flag_is_for(row, command))
+				continue;
+			if (title)
+				fprintf(stream, "\n%s:\n", TAKE(title));
+			write_perf_flag(stream, row);
+		}
 	}
+}
+
+void help_write_perf_commands(FILE *stream)
+{
+	fputs("sonde has perf's main commands, and takes their flags: 'sonde help perf COMMAND'\n"
+	      "lists those. For perf's other commands:\n\n",
+	      stream);
+	for (const struct perf_command *other = perf_commands; other->name; other++)
+		write_wrapped(stream, other->way, fprintf(stream, "  %s", other->name));
 }

@@ -11,3 +11,6 @@ void help_write_command(FILE *stream, const struct command *command);
 
 /* Appends what @flag does, and its choices. */
 void help_describe_flag(const struct flag *flag, struct buffer *text);
+
+void help_write_perf_flags(FILE *stream, const struct command *command);
+void help_write_perf_commands(FILE *stream);

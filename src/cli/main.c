@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/help.h"
+#include "cli/perf_commands.h"
 
 static bool has_subcommands(const char *word)
 {
@@ -32,17 +33,50 @@ static struct sonde_error *unknown_command(const char *word)
 			 word);
 }
 
+static struct sonde_error *refuse_perf_command(char **words)
+{
+	for (const struct perf_command *other = perf_commands; words[0] && other->name; other++)
+		if (command_words_matching(other->name, words))
+			return error_new(SONDE_ERROR_USAGE,
+					 "sonde does not have perf's command '%s'\n%s", other->name,
+					 other->way);
+	return NULL;
+}
+
+static struct sonde_error *help_with_perf(char **words)
+{
+	int used;
+	const struct command *command = words[0] ? command_find(words, &used) : NULL;
+
+	TRY(refuse_perf_command(words));
+	if (command)
+		help_write_perf_flags(stdout, command);
+	else
+		help_write_perf_commands(stdout);
+	return NULL;
+}
+
+static bool asks_for_version(const char *word)
+{
+	return word && (strcmp(word, "--version") == 0 || strcmp(word, "version") == 0 ||
+			strcmp(word, "-v") == 0);
+}
+
 static struct sonde_error *dispatch(int count, char **words, int *status)
 {
 	bool help = asks_for_help(words[0]);
 	int used;
 
-	if (words[0] && strcmp(words[0], "--version") == 0) {
+	if (asks_for_version(words[0])) {
 		puts("sonde " SONDE_VERSION);
 		return NULL;
 	}
 
 	words += help;
+	if (help && words[0] && strcmp(words[0], "perf") == 0)
+		return help_with_perf(words + 1);
+	TRY(refuse_perf_command(words));
+
 	const struct command *command = words[0] ? command_find(words, &used) : NULL;
 	if (command && !help)
 		return command->run(count - (used - 1), words + (used - 1), status);
@@ -82,7 +116,9 @@ int main(int argc, char **argv)
 	survive_signal(SIGXFSZ);
 	mapping_guards_enable();
 
-	struct sonde_error *error = dispatch(argc - 1, argv + 1, &status);
+	/* Scripts give perf this before the command. sonde never starts a pager. */
+	int skipped = argc > 1 && strcmp(argv[1], "--no-pager") == 0 ? 2 : 1;
+	struct sonde_error *error = dispatch(argc - skipped, argv + skipped, &status);
 
 	return console_finish(error, status);
 }

@@ -25,6 +25,8 @@ static const struct term exit_statuses[] = {
 static const struct term variables[] = {
 	{ "SONDE_CACHE", "The store of saved binaries; by default $XDG_CACHE_HOME/sonde." },
 	{ "SONDE_CACHE_SIZE", "How large the store may grow; by default 4G." },
+	{ "SONDE_TABLES",
+	  "CPU vendors' tables of events and metrics; by default $XDG_DATA_HOME/sonde/tables." },
 	{ "SONDE_SSH", "The command to run in place of ssh." },
 	{ "SONDE_AGENTS", "The folder of the agents that --target copies to a device." },
 	{ "SONDE_LLVM", "The libLLVM to disassemble with." },
@@ -173,12 +175,14 @@ void man_page_write_command(FILE *stream, const struct command *command)
 		write_between(stream, " ", command->operands, "");
 	putc('\n', stream);
 	write_description(stream, command->description);
-	if (command->groups)
-		fputs(".SH FLAGS\n", stream);
+	fputs(".SH FLAGS\n", stream);
 	for (const struct flag_group *group = command->groups; group && group->flags; group++) {
 		write_between(stream, ".SS ", group->title, "\n");
 		for (const struct flag *flag = group->flags; flag->help; flag++)
 			write_flag(stream, flag);
 	}
+	fputs(".SS Messages\n", stream);
+	for (const struct flag *flag = verbosity_flags; flag->help; flag++)
+		write_flag(stream, flag);
 	fputs(".SH SEE ALSO\n.BR sonde (1)\n", stream);
 }

@@ -66,22 +66,22 @@ static struct sonde_error *redact(const struct options *options, struct notes *n
 	return redact_recording(recording, &options->redact, fd);
 }
 
-extern const struct command pack_command;
-
-static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
+static struct sonde_error *pack(struct options options)
 {
 	CLEANUP(file_set_free) struct file_set files = { 0 };
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
 	CLEANUP(recording_closep) struct recording *recording = NULL;
 	CLEANUP(outfile_close) struct outfile output = { 0 };
 	CLEANUP(closep) int redacted_fd = -1;
-	struct options options = { .input.files_used = &files };
 
-	TRY(command_parse(&pack_command, argc, argv, &options, NULL));
-	if (!options.output)
-		return error_new(SONDE_ERROR_USAGE, "name the pack with -o FILE");
+	options.input.files_used = &files;
 	TRY(input_check_output(&options.input, options.output));
 	TRY(input_open(&options.input, &notes, &recording));
+	if (recording->folder)
+		return error_new(
+			SONDE_ERROR_UNSUPPORTED,
+			"a folder of profiles cannot be packed, but each of its files can\n"
+			"they carry their function names, so a copy of them reads anywhere");
 	if (reader_file(recording->reader) < 0)
 		return error_new(SONDE_ERROR_UNSUPPORTED,
 				 "only a recording that is one file can be packed, and %s is not",
@@ -100,9 +100,46 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 	return NULL;
 }
 
+extern const struct command pack_command, archive_command;
+
+static struct sonde_error *run_pack(int argc, char **argv, int *status UNUSED)
+{
+	struct options options = { 0 };
+
+	TRY(command_parse(&pack_command, argc, argv, &options, NULL));
+	if (!options.output)
+		return error_new(SONDE_ERROR_USAGE, "name the pack with -o FILE");
+	return pack(options);
+}
+
+static struct sonde_error *run_archive(int argc, char **argv, int *status UNUSED)
+{
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+	struct options options = { 0 };
+	char **operands;
+
+	TRY(command_parse(&archive_command, argc, argv, &options, &operands));
+	if (operands[0] && operands[1])
+		return error_new(SONDE_ERROR_USAGE, "archive takes one recording");
+	options.input.path = operands[0];
+	buffer_printf(&name, "%s.pack", input_path(&options.input));
+	TRY(buffer_check(&name));
+	options.output = buffer_string(&name);
+	return pack(options);
+}
+
+const struct command archive_command = {
+	.name = "archive",
+	.summary = "pack a recording under its own name",
+	.operands = "[FILE]",
+	.unlisted = true,
+	.description = "Is 'sonde pack -i FILE -o FILE.pack'. By default FILE is perf.data.",
+	.run = run_archive,
+};
+
 const struct command pack_command = {
 	.name = "pack",
-	.summary = "Put a recording and all that it needs into one file",
+	.summary = "put a recording and all that it needs into one file",
 	.description =
 		"A pack holds a recording with its binaries, debug info, kernel symbols and JIT\n"
 		"names. Give it to -i on any machine, in place of the recording. It holds no\n"
@@ -116,5 +153,5 @@ const struct command pack_command = {
 			{ "Output", pack_flags, 0 },
 			{ 0 },
 		},
-	.run = run,
+	.run = run_pack,
 };

@@ -4,7 +4,11 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "cli/app.h"
 #include "cli/console.h"
+#include "cli/scope_flags.h"
+#include "perfdata/truncation.h"
+#include "record/dump_signal.h"
 #include "record/session.h"
 
 enum {
@@ -34,6 +38,13 @@ struct sonde_error *record_parse_period(const char *value, void *field)
 	return NULL;
 }
 
+struct sonde_error *record_parse_filter(const char *value, void *field)
+{
+	struct event_wishes *wishes = field;
+
+	return event_filters_add(&wishes->filters, &wishes->names, value);
+}
+
 static struct sonde_error *parse_call_graph_limit(const char *text,
 						  struct call_graph_choice *choice)
 {
@@ -48,9 +59,9 @@ static struct sonde_error *parse_call_graph_limit(const char *text,
 	}
 	if (choice->method != CALL_GRAPH_AUTO && choice->method != CALL_GRAPH_DWARF)
 		return error_new(SONDE_ERROR_USAGE, "only auto, dwarf and fp take a limit");
-	if (!parse_size(text, &number) || !number || number > SAMPLING_MAX_STACK_BYTES)
+	if (!parse_size(text, &number) || !number || number > LARGEST_COPY_BYTES)
 		return error_new(SONDE_ERROR_USAGE, "'%s' is not a size from 1 to %d bytes", text,
-				 SAMPLING_MAX_STACK_BYTES);
+				 LARGEST_COPY_BYTES);
 	choice->stack_bytes = ALIGN_UP(number, sizeof(uint64_t));
 	return NULL;
 }
@@ -141,6 +152,7 @@ static struct sonde_error *parse_compression(const char *value, void *field)
 const struct flag record_sampling_flags[] = {
 	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(wishes.names),
 	  "what to sample (default: cycles, or cpu-clock where there is no PMU)" },
+	RECORD_FILTER_FLAG(0),
 	RECORD_FREQUENCY_FLAG(0),
 	RECORD_PERIOD_FLAG(0),
 	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(wishes.sampling.call_graph),
@@ -164,7 +176,7 @@ const struct flag record_sampling_flags[] = {
 	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(plan.duration_ns),
 	  "stop after this long, and end the command" },
 	{ 0, "no-runtime-support", NULL, FLAG_ON, FIELD(plan.no_runtime_support),
-	  "add nothing to how Node.js or Java is started" },
+	  "do not read the frames of Python, Java and JavaScript" },
 	{ 0 },
 };
 
@@ -175,7 +187,8 @@ const struct flag record_output_flags[] = {
 	  .parse = parse_compression },
 	{ 0, "compression-level", "N", FLAG_CUSTOM, FIELD(plan.compression_level),
 	  "like -z, at a level from 1 to 22", .parse = parse_compression },
-	{ 'q', "quiet", NULL, FLAG_ON, FIELD(quiet), "print only warnings and errors" },
+	{ 0, "kcore", NULL, FLAG_ON, FIELD(plan.saves_kernel_code),
+	  "save the kernel's code, to annotate it with no vmlinux after a reboot or from a device" },
 	{ 0 },
 };
 
@@ -191,8 +204,10 @@ struct sonde_error *record_flags_check_subject(const struct record_flags *flags)
 
 void record_flags_free(struct record_flags *flags)
 {
+	call_timing_options_free(&flags->calls.timing);
 	plan_free(&flags->plan);
 	vec_free(&flags->wishes.names);
+	vec_free(&flags->wishes.filters);
 	target_flags_free(&flags->devices);
 }
 
@@ -218,17 +233,10 @@ struct sonde_error *record_command_parse(const struct command *command, int argc
 	char **operands;
 
 	TRY(command_parse(command, argc, argv, options, &operands));
+	if (flags->devices.app)
+		flags->plan.scope.app = flags->devices.app;
 	flags->plan.command = *operands ? operands : NULL;
 	return note_own_command_line(&flags->plan);
-}
-
-struct notes record_flags_notes(const struct record_flags *flags)
-{
-	struct notes notes = console_notes(WARNINGS_AT_ONCE);
-
-	if (flags->quiet)
-		notes.on_notice = NULL;
-	return notes;
 }
 
 struct sonde_error *record_choose_profile(struct record_flags *flags, const struct machine *machine,
@@ -246,22 +254,37 @@ static struct sonde_error *record_on_target(const struct target_turn *turn, void
 					    int *status)
 {
 	const struct chosen_recording *command = context;
-	CLEANUP(notes_free) struct notes notes = record_flags_notes(command->flags);
+	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_AT_ONCE);
+	const struct call_flags *calls = &command->flags->calls;
+	struct call_sink sink = { .slow_ns = calls->slower_than_ns };
+	struct session_options options = { &command->flags->plan,
+					   &turn->target,
+					   { turn->output_path },
+					   &notes,
+					   .calls = &sink,
+					   .flight = command->flags->flight,
+					   .spares_store = command->flags->perf.spares_store,
+					   .max_size_bytes = command->flags->perf.max_size_bytes };
+	CLEANUP(function_finder_free) struct function_finder finder = { 0 };
 	CLEANUP(session_close) struct session session = { 0 };
 
+	TRY(scope_find_processes(&command->flags->plan.scope, &turn->target.machine, &notes));
 	TRY(command->choose_events(command->flags, &turn->target.machine, &notes));
-	TRY(session_open(&session, &(struct session_options){ &command->flags->plan,
-							      &turn->target,
-							      { turn->output_path },
-							      &notes }));
+	if (command->flags->perf.is_dry_run)
+		return NULL;
+	if (calls->timing.names.count)
+		TRY(call_timing_prepare(&finder, &calls->timing, &options));
+	TRY(session_open(&session, &options));
 	TRY(session_run(&session));
 	*status = session.source->exit_status;
-	return NULL;
+	return calls->timing.names.count ? call_timing_assess(&finder, &sink.summary) : NULL;
 }
 
 struct sonde_error *record_on_targets(struct record_flags *flags,
 				      record_event_chooser *choose_events, int *status)
 {
+	if (flight_is_planned(&flags->flight))
+		dump_signal_survive();
 	return targets_run(&flags->devices, flags->output ?: "perf.data", record_on_target,
 			   &(struct chosen_recording){ flags, choose_events }, status);
 }

@@ -1,4 +1,4 @@
-/* sonde sched timehist and latency: two views of what the scheduler did. */
+/* sonde sched timehist, latency and map: three views of what the scheduler did. */
 #include "views/sched/output/writers.h"
 
 #include <limits.h>
@@ -24,6 +24,7 @@ struct options {
 	bool summary_only;
 	bool with_summary;
 	struct latency_options latency;
+	bool is_compact;
 };
 
 static void options_free(struct options *options)
@@ -36,7 +37,7 @@ typedef struct sonde_error *view_writer(const struct options *options,
 					const struct sched_history *history, bool as_json,
 					FILE *stream);
 
-static struct sonde_error *show(const struct options *options, view_writer *write_view)
+static struct sonde_error *show(struct options *options, view_writer *write_view)
 {
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
 	CLEANUP(recording_closep) struct recording *recording = NULL;
@@ -50,6 +51,9 @@ static struct sonde_error *show(const struct options *options, view_writer *writ
 	TRY(input_open(&options->input, &notes, &recording));
 	TRY(sched_history_read(recording, options->with_stacks && !options->summary_only,
 			       &history));
+	if (sched_events_count(&history.events))
+		TRY(filter_place_time(&options->filter.filter, &recording->meta->clock,
+				      history.events.first_ns, history.events.last_ns));
 	TRY(write_view(options, &history, format != 0, file.stream));
 	TRY(outfile_commit(&file));
 	console_print_warnings(&notes);
@@ -62,7 +66,8 @@ static struct sonde_error *write_timehist(const struct options *options,
 {
 	CLEANUP(sched_summary_free) struct sched_summary summary = { 0 };
 	struct timehist timehist = { history, &options->filter.filter, options->timehist,
-				     .has_rows = !options->summary_only };
+				     .has_rows = !options->summary_only,
+				     .jobs = options->input.jobs };
 
 	if (timehist.options.max_stack == UINT_MAX && !as_json)
 		timehist.options.max_stack = TEXT_STACK_DEPTH;
@@ -88,7 +93,16 @@ static struct sonde_error *write_latency(const struct options *options,
 	return NULL;
 }
 
-extern const struct command sched_timehist_command, sched_latency_command;
+static struct sonde_error *write_map(const struct options *options,
+				     const struct sched_history *history, bool as_json,
+				     FILE *stream)
+{
+	struct map_report report = { history, &options->filter.filter, options->is_compact };
+
+	return (as_json ? map_write_json : map_write_text)(&report, stream);
+}
+
+extern const struct command sched_timehist_command, sched_latency_command, sched_map_command;
 
 static struct sonde_error *run_timehist(int argc, char **argv, int *status UNUSED)
 {
@@ -105,6 +119,14 @@ static struct sonde_error *run_latency(int argc, char **argv, int *status UNUSED
 
 	TRY(command_parse(&sched_latency_command, argc, argv, &options, NULL));
 	return show(&options, write_latency);
+}
+
+static struct sonde_error *run_map(int argc, char **argv, int *status UNUSED)
+{
+	CLEANUP(options_free) struct options options = { 0 };
+
+	TRY(command_parse(&sched_map_command, argc, argv, &options, NULL));
+	return show(&options, write_map);
 }
 
 static struct sonde_error *parse_sort_keys(const char *value, void *field)
@@ -166,6 +188,15 @@ static const struct flag latency_flags[] = {
 	{ 0 },
 };
 
+static const struct flag map_flags[] = {
+	{ 0, "compact", NULL, FLAG_ON, FIELD(is_compact), "leave out the CPUs that never switch" },
+	{ 0, "cpus", "CPUS", FLAG_CUSTOM, FIELD(filter), "the same as --cpu",
+	  .parse = filter_parse_cpus },
+	{ 0, "task-name", "NAMES", FLAG_CUSTOM, FIELD(filter), "the same as --comms",
+	  .parse = filter_parse_comms },
+	{ 0 },
+};
+
 /* In latency, -p has another meaning, so there the list starts one later. */
 static const struct flag sched_filter_flags[] = {
 	FILTER_PIDS_FLAG('p'), FILTER_TIDS_FLAG('t'), FILTER_COMMS_FLAG('c'),
@@ -217,4 +248,26 @@ const struct command sched_latency_command = {
 			{ 0 },
 		},
 	.run = run_latency,
+};
+
+const struct command sched_map_command = {
+	.name = "sched map",
+	.summary = "show what every CPU runs, at each task switch",
+	.description =
+		"Reads a recording from 'sonde sched record' or 'perf sched record', and prints a\n"
+		"row for each switch, with a column for each CPU. A * marks the CPU that\n"
+		"switches, and a dot one that is idle. Each thread has a short name, which is\n"
+		"explained where it first appears.\n"
+		"\n"
+		"  sonde sched map --time +1,+1.01\n"
+		"  sonde sched map -c postgres",
+	.groups =
+		(const struct flag_group[]){
+			{ "Input", input_flags, FIELD(input) },
+			{ "What to show", map_flags, 0 },
+			{ "Filters", sched_filter_flags, FIELD(filter) },
+			{ "Output", output_flags, 0 },
+			{ 0 },
+		},
+	.run = run_map,
 };

@@ -2,21 +2,26 @@
 #include "cli/record_flags.h"
 #include "cli/scope_flags.h"
 
-static struct sonde_error *choose_events(struct record_flags *flags, const struct machine *machine,
-					 struct notes *notes)
+struct sonde_error *record_choose_scheduler(struct record_flags *flags,
+					    const struct machine *machine, struct notes *notes)
 {
 	return policy_for_scheduler(&flags->plan, &flags->wishes, machine, notes);
 }
 
 extern const struct command sched_record_command;
 
+struct sonde_error *sched_record_flags_parse(int argc, char **argv, struct record_flags *flags)
+{
+	flags->wishes.sampling.call_graph.method = CALL_GRAPH_NONE;
+	return record_command_parse(&sched_record_command, argc, argv, flags, flags);
+}
+
 static struct sonde_error *run(int argc, char **argv, int *status)
 {
-	CLEANUP(record_flags_free)
-	struct record_flags flags = { .wishes.sampling.call_graph.method = CALL_GRAPH_NONE };
+	CLEANUP(record_flags_free) struct record_flags flags = { 0 };
 
-	TRY(record_command_parse(&sched_record_command, argc, argv, &flags, &flags));
-	return record_on_targets(&flags, choose_events, status);
+	TRY(sched_record_flags_parse(argc, argv, &flags));
+	return record_on_targets(&flags, record_choose_scheduler, status);
 }
 
 static struct sonde_error *enable_call_graph(const char *value UNUSED, void *field)
@@ -42,6 +47,7 @@ static const struct flag recording_flags[] = {
 	  "each switch dearer",
 	  .parse = record_parse_call_graph },
 	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(wishes.names), "also record these events" },
+	RECORD_FILTER_FLAG(0),
 	RECORD_RING_FLAG(0),
 	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(plan.duration_ns),
 	  "stop after this long, and end the command" },
@@ -56,7 +62,7 @@ const struct command sched_record_command = {
 	.description =
 		"Records the scheduler of the whole machine until COMMAND ends or Ctrl-C is\n"
 		"pressed. That takes root, or CAP_PERFMON and a readable tracefs. The result is\n"
-		"for 'sonde sched timehist', 'sonde sched latency' and 'sonde timeline'.\n"
+		"for 'sonde sched timehist', 'latency' and 'map', and for 'sonde timeline'.\n"
 		"\n"
 		"  sonde sched record -- make -j8\n"
 		"  sonde sched record -g --duration 5",

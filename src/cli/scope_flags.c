@@ -4,7 +4,11 @@
 
 #include "base/parse.h"
 #include "base/words.h"
+#include "binary/probe_sites.h"
+#include "cli/app.h"
+#include "cli/console.h"
 #include "event/machine_local.h"
+#include "os/search/containers.h"
 
 struct sonde_error *scope_parse_ids(const char *value, void *field)
 {
@@ -55,8 +59,7 @@ static struct sonde_error *parse_cgroups(const char *value, void *field)
 }
 
 const struct flag scope_flags[] = {
-	{ 'p', "pid", "PIDS", FLAG_CUSTOM, offsetof(struct scope, pids),
-	  "running processes, with all their threads", .parse = scope_parse_ids },
+	SCOPE_PROCESS_FLAGS(0),
 	{ 't', "tid", "TIDS", FLAG_CUSTOM, offsetof(struct scope, tids), "running threads",
 	  .parse = scope_parse_ids },
 	{ 'a', "all-cpus", NULL, FLAG_ON, offsetof(struct scope, all_cpus),
@@ -70,7 +73,100 @@ const struct flag scope_flags[] = {
 	{ 0 },
 };
 
+void scope_default_to_machine(struct scope *scope)
+{
+	if (scope_is_attached(scope) || scope_is_system_wide(scope))
+		return;
+	scope->all_cpus = true;
+	/* Someone who has only forgotten the command would wait in vain. */
+	if (isatty(STDERR_FILENO))
+		console_notice("with no command and no -p, the whole machine is measured");
+}
+
+/* As elsewhere, the ID of any thread stands for its process. Null if there is none. */
+static struct listed_process *find_given(const struct process_list *list, pid_t id)
+{
+	CLEANUP(buffer_free) struct buffer status = { 0 };
+	struct listed_process *process = process_list_find(list, id);
+
+	if (process || error_discard(machine_read(list->machine, &status, "/proc/%d/status", id)))
+		return process;
+
+	const char *line = strstr(buffer_string(&status), "\nTgid:");
+
+	return line ? process_list_find(list, atoi(line + strlen("\nTgid:"))) : NULL;
+}
+
+static struct sonde_error *choose_processes(struct process_list *list, const struct scope *scope)
+{
+	if (scope->container)
+		TRY(containers_choose(list, scope->container));
+	if (scope->name_pattern)
+		TRY(process_list_choose_named(list, scope->name_pattern, scope->container));
+	vec_for_each (pid, &scope->pids) {
+		struct listed_process *process = find_given(list, *pid);
+
+		if (!process)
+			return error_new(SONDE_ERROR_NOT_FOUND, "there is no process %d", *pid);
+		process->is_chosen = true;
+	}
+	return NULL;
+}
+
+static void warn_of_children(struct process_list *list, struct notes *notes)
+{
+	size_t count = process_list_choose_descendants(list);
+
+	if (count)
+		notes_warn(
+			notes,
+			"%zu child process%s running already, and left out; --with-children takes %s in",
+			count, count == 1 ? " is" : "es are", count == 1 ? "it" : "them");
+}
+
+struct sonde_error *scope_find_processes(struct scope *scope, const struct machine *machine,
+					 struct notes *notes)
+{
+	CLEANUP(process_list_free) struct process_list list = { 0 };
+	bool searches = scope->name_pattern || scope->container;
+
+	TRY(scope_check(scope));
+	if (scope->app && (searches || scope->pids.count || scope->tids.count))
+		return error_new(
+			SONDE_ERROR_USAGE,
+			"--app chooses the processes, so -p, -t, --name and --container cannot");
+	if (scope->app)
+		return app_await(scope, machine, notes);
+	if (!searches && !scope->pids.count)
+		return scope->with_children
+			       ? error_new(SONDE_ERROR_USAGE,
+					   "--with-children needs -p, --name or --container")
+			       : NULL;
+	if (!searches && !scope->with_children) {
+		/* What is wrong with plain IDs is told when they are attached to. */
+		if (!error_discard(process_list_read(&list, machine)) &&
+		    !error_discard(choose_processes(&list, scope)))
+			warn_of_children(&list, notes);
+		return NULL;
+	}
+
+	TRY(process_list_read(&list, machine));
+	TRY(choose_processes(&list, scope));
+	if (scope->with_children)
+		process_list_choose_descendants(&list);
+	scope->pids.count = 0;
+	scope->pids_were_found = true;
+	vec_for_each (process, &list.items)
+		if (process->is_chosen)
+			TRY(vec_push(&scope->pids, process->pid));
+	warn_of_children(&list, notes);
+	return NULL;
+}
+
 struct machine scope_flags_machine(void)
 {
-	return machine_local(secure_getenv("SONDE_MACHINE_ROOT"));
+	struct machine machine = machine_local(secure_getenv("SONDE_MACHINE_ROOT"));
+
+	machine.search_program = probe_sites_find_here;
+	return machine;
 }

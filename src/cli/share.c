@@ -7,13 +7,10 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "event/machine_local.h"
+#include "cli/scope_flags.h"
 #include "event/parse.h"
 #include "share/leader.h"
 #include "workload/workload.h"
-
-#define HARDWARE_EVENTS "cycles,instructions"
-#define SOFTWARE_EVENTS "task-clock,context-switches,cpu-migrations,page-faults"
 
 extern const struct command share_command;
 
@@ -44,7 +41,8 @@ static struct sonde_error *parse_group(const char *value, void *field)
 
 static const struct flag flags[] = {
 	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(events),
-	  "up to 32 events to share; by default " HARDWARE_EVENTS },
+	  "up to 32 events to share (default: those of sonde exporter, with cycles and "
+	  "instructions)" },
 	{ 0, "name", "NAME", FLAG_STRING, FIELD(name),
 	  "a name that tells this leader from others" },
 	{ 0, "group", "GROUP", FLAG_CUSTOM, FIELD(group), "let the members of GROUP read too",
@@ -78,15 +76,9 @@ static struct sonde_error *print_status(const char *name)
 static struct sonde_error *choose_events(const struct options *options,
 					 const struct machine *machine, struct event_list *list)
 {
-	struct perf_event_attr cycles = { .type = PERF_TYPE_HARDWARE, .exclude_kernel = true };
-	int errnum;
-
 	vec_for_each (text, &options->events)
 		TRY(event_list_parse(list, machine, *text));
-	if (options->events.count)
-		return NULL;
-	TRY(machine->probe(machine, &cycles, -1, &errnum));
-	return event_list_parse(list, machine, errnum ? SOFTWARE_EVENTS : HARDWARE_EVENTS);
+	return options->events.count ? NULL : event_list_parse(list, machine, SHARE_DEFAULT_EVENTS);
 }
 
 /* Each process that reads takes a descriptor. */
@@ -116,7 +108,7 @@ static struct sonde_error *lead(const struct options *options)
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_AT_ONCE);
 	CLEANUP(event_list_free) struct event_list events = { 0 };
 	CLEANUP(workload_freep) struct workload *lifetime = NULL;
-	struct machine machine = machine_local(NULL);
+	struct machine machine = scope_flags_machine();
 	struct share_leader_options leader_options = {
 		.events = &events,
 		.machine = &machine,
@@ -155,8 +147,8 @@ const struct command share_command = {
 		"cgroups at every context switch, so that readers do not push each other off the\n"
 		"hardware. It runs until stopped, and needs root or CAP_BPF and CAP_PERFMON.\n"
 		"\n"
-		"  sudo sonde share -e cycles,instructions --group perf\n"
-		"  sonde stat --shared -- make\n",
-	.groups = (const struct flag_group[]){ { "Flags", flags }, { 0 } },
+		"  sudo sonde share --group perf\n"
+		"  sonde stat --shared -- make",
+	.groups = (const struct flag_group[]){ { "Sharing", flags }, { 0 } },
 	.run = run,
 };

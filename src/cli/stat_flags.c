@@ -3,15 +3,23 @@
 #include "base/parse.h"
 #include "cli/format.h"
 #include "cli/scope_flags.h"
+#include "count/tool_events.h"
+#include "event/modifiers.h"
 #include "event/parse.h"
 
 #define DEFAULT_EVENTS \
 	"context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses"
-#define DETAILED_EVENTS "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses"
+
+/* What each -d adds. */
+static const char *const detailed_events[] = {
+	"L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+	"L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses",
+	"L1-dcache-prefetches,L1-dcache-prefetch-misses",
+};
 
 #define FIELD(name) offsetof(struct stat_flags, name)
 
-const char *const stat_format_names[] = { "text", "json", "csv", NULL };
+const char *const stat_format_names[] = { "text", "json", "csv", "perf", "perf-json", NULL };
 
 static struct sonde_error *parse_milliseconds(const char *value, void *field)
 {
@@ -33,18 +41,40 @@ struct sonde_error *stat_parse_separator(const char *value, void *field)
 	return NULL;
 }
 
+static struct sonde_error *parse_filter(const char *value, void *field)
+{
+	struct stat_flags *flags = field;
+
+	return event_filters_add(&flags->filters, &flags->events, value);
+}
+
+static struct sonde_error *count_uses(const char *value UNUSED, void *field)
+{
+	++*(unsigned int *)field;
+	return NULL;
+}
+
 static const struct flag event_flags[] = {
 	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(events),
 	  "events to count, separated by commas; see 'sonde list'" },
-	{ 'd', "detailed", NULL, FLAG_ON, FIELD(detailed),
-	  "also count loads and misses of the first and last data cache" },
+	{ 0, "filter", "EXPR", FLAG_CUSTOM, 0,
+	  "have the kernel filter the tracepoints of the last -e, as in 'count > 4096'",
+	  .parse = parse_filter },
+	{ 'M', "metrics", "METRICS", FLAG_STRINGS, FIELD(metrics),
+	  "metrics or groups of them, separated by commas; see 'sonde list metric'" },
+	{ 0, "topdown", NULL, FLAG_ON, FIELD(topdown),
+	  "say what limits the program, by the CPU vendor's top-down method" },
+	{ 0, "td-level", "N", FLAG_UINT, FIELD(topdown_level),
+	  "with --topdown, 1 leaves out level 2, and so needs fewer counters" },
+	{ 'd', "detailed", NULL, FLAG_CUSTOM, FIELD(detailed),
+	  "also count loads and misses of the first and last data cache; -dd adds TLBs and the instruction cache, and -ddd prefetches",
+	  .parse = count_uses },
 	{ 0, "exact", NULL, FLAG_ON, FIELD(measure.exact),
 	  "rerun the command until every event has had a counter to itself" },
 	{ 'i', "no-inherit", NULL, FLAG_OFF, FIELD(measure.request.inherit),
 	  "leave out the threads and processes that are started later" },
 	{ 0, "shared", NULL, FLAG_ON, FIELD(shared),
-	  "read the counters of 'sonde share'; by default, all of its events" },
-	{ 0, "name", "NAME", FLAG_STRING, FIELD(leader), "with --shared, the leader to read from" },
+	  "read the counters of 'sonde share'; by default, all of its events; --name then picks the leader" },
 	{ 0 },
 };
 
@@ -93,15 +123,41 @@ const struct flag_group stat_flag_groups[] = {
 static const char *find_sharing_conflict(const struct stat_flags *flags)
 {
 	if (!flags->shared)
-		return flags->leader ? "--name needs --shared" : NULL;
+		return NULL;
 	if (flags->devices.targets.count)
 		return STAT_SHARES_ONLY_HERE;
+	if (flags->filters.count)
+		return "--shared reads counters that are open already, so it cannot go with --filter";
 	if (flags->measure.exact)
 		return "--exact chooses which events run, so it cannot go with --shared";
+	if (stat_flags_have_metrics(flags))
+		return "-M and --topdown choose their own groups, so they cannot go with --shared";
 	if (flags->per_core_type)
 		return "--shared adds up the core types, so it cannot give a row for each";
-	if (flags->scope.cgroups.count && (flags->per_cpu || cpu_set_count(&flags->scope.cpus)))
+	if (flags->scope.cgroups.count &&
+	    (flags->measure.split & SPLIT_CPU || cpu_set_count(&flags->scope.cpus)))
 		return "--shared counts a cgroup on all CPUs together, so -G cannot go with -A or -C";
+	return NULL;
+}
+
+static const char *find_perf_conflict(const struct stat_flags *flags)
+{
+	const struct perf_options *perf = &flags->perf;
+
+	if (flags->devices.targets.count && stat_flags_need_this_machine(flags))
+		return STAT_ONLY_HERE;
+	if (perf->cpu_grouping && (flags->per_cpu || !scope_is_system_wide(&flags->scope)))
+		return "--per-core, --per-socket and their like need -a or -C, and cannot go with -A";
+	if (perf->counts_nothing &&
+	    (flags->events.count || flags->detailed || stat_flags_have_metrics(flags) ||
+	     flags->shared || flags->measure.exact))
+		return "--null counts nothing, so it cannot go with -e, -d, -M, --topdown, --shared or --exact";
+	if (flags->shared && (perf->user_only || perf->kernel_only))
+		return "--shared reads counters that are open already, so they cannot be confined";
+	if (perf->log_fd && flags->output_path)
+		return "--log-fd and -o both say where to write";
+	if (perf->lists_runs && flags->measure.runs == 1)
+		return "--table needs -r";
 	return NULL;
 }
 
@@ -112,9 +168,6 @@ static const char *find_conflict(const struct stat_flags *flags)
 	bool attached = scope_is_attached(&flags->scope);
 	bool system_wide = scope_is_system_wide(&flags->scope);
 
-	if (!measure->request.command && !attached && !system_wide)
-		return "nothing to measure\ngive a command, as in 'sonde stat -- make', or one of "
-		       "-p, -t, -a, -C and -G";
 	if (!measure->request.command && measure->runs != 1)
 		return "-r needs a command to repeat";
 	if (!measure->request.command && measure->exact)
@@ -123,11 +176,15 @@ static const char *find_conflict(const struct stat_flags *flags)
 		return "-I follows a single run, so it cannot go with -r or --exact";
 	if (measure->interval_limit && !measure->interval_ns)
 		return "--interval-count needs -I";
+	if (flags->topdown_level && !flags->topdown)
+		return "--td-level needs --topdown";
+	if (flags->topdown_level > TOPDOWN_LEVELS)
+		return "--td-level is 1 or 2; -M takes the deeper metrics of a vendor's tables";
 	if (flags->per_cpu && !system_wide)
 		return "a row for each CPU needs -a, -C or -G";
 	if (flags->per_thread && !attached)
 		return "--per-thread needs -p or -t";
-	return find_sharing_conflict(flags);
+	return find_sharing_conflict(flags) ?: find_perf_conflict(flags);
 }
 
 struct sonde_error *stat_flags_parse(const struct command *command, int argc, char **argv,
@@ -139,10 +196,21 @@ struct sonde_error *stat_flags_parse(const struct command *command, int argc, ch
 	measure->runs = 1;
 	measure->request.inherit = true;
 	TRY(command_parse(command, argc, argv, flags, &operands));
+	if (flags->shared)
+		flags->leader = TAKE(flags->scope.name_pattern);
+	if (flags->devices.app)
+		flags->scope.app = flags->devices.app;
 	TRY(scope_check(&flags->scope));
+	if (!*operands)
+		scope_default_to_machine(&flags->scope);
+	vec_for_each (text, &flags->events)
+		TRY(tool_events_substitute(*text, &flags->scope.arena, text));
 	measure->request.scope = &flags->scope;
 	measure->request.command = *operands ? operands : NULL;
-	measure->split = (flags->per_cpu ? SPLIT_CPU : 0) | (flags->per_thread ? SPLIT_THREAD : 0) |
+	measure->delay_ns = flags->perf.delay_ns;
+	measure->keeps_raw = flags->perf.keeps_raw;
+	measure->split = (flags->per_cpu || flags->perf.cpu_grouping ? SPLIT_CPU : 0) |
+			 (flags->per_thread ? SPLIT_THREAD : 0) |
 			 (flags->per_core_type ? SPLIT_CORE_TYPE : 0) |
 			 (flags->scope.cgroups.count ? SPLIT_CGROUP : 0);
 
@@ -153,6 +221,8 @@ struct sonde_error *stat_flags_parse(const struct command *command, int argc, ch
 void stat_flags_free(struct stat_flags *flags)
 {
 	vec_free(&flags->events);
+	vec_free(&flags->filters);
+	vec_free(&flags->metrics);
 	scope_free(&flags->scope);
 	target_flags_free(&flags->devices);
 }
@@ -160,24 +230,53 @@ void stat_flags_free(struct stat_flags *flags)
 struct sonde_error *stat_flags_events(const struct stat_flags *flags, const struct machine *machine,
 				      struct event_list *list)
 {
-	vec_for_each (text, &flags->events)
-		TRY(event_list_parse(list, machine, *text));
+	if (flags->perf.counts_nothing)
+		return NULL;
+	TRY(event_list_parse_filtered(list, machine, &flags->events, &flags->filters));
 	if (!flags->events.count)
 		TRY(event_list_parse(list, machine,
-				     scope_is_system_wide(&flags->scope)
-					     ? "cpu-clock," DEFAULT_EVENTS
-					     : "task-clock," DEFAULT_EVENTS));
-	return flags->detailed ? event_list_parse(list, machine, DETAILED_EVENTS) : NULL;
+				     scope_is_system_wide(&flags->scope) ? "cpu-clock"
+									 : "task-clock"));
+	/* They would take counters from the metrics. */
+	if (!flags->events.count && !stat_flags_have_metrics(flags))
+		TRY(event_list_parse(list, machine, DEFAULT_EVENTS));
+	for (size_t i = 0; i < MIN(flags->detailed, ARRAY_SIZE(detailed_events)); i++)
+		TRY(event_list_parse(list, machine, detailed_events[i]));
+	return event_list_confine(list, flags->perf.user_only, flags->perf.kernel_only);
 }
 
-struct sonde_error *stat_flags_format(const struct stat_flags *flags,
-				      const struct stat_format **format)
+struct sonde_error *stat_flags_choose(struct stat_flags *flags, const struct machine *machine,
+				      struct event_list *list, struct metric_set *metrics)
+{
+	const struct scope *scope = &flags->scope;
+	struct metric_request request = {
+		.names = flags->metrics,
+		.topdown_levels = flags->topdown ? flags->topdown_level ?: TOPDOWN_LEVELS : 0,
+		.covers_cores = scope->all_cpus && !cpu_set_count(&scope->cpus) &&
+				!scope->cgroups.count && !flags->per_cpu,
+		.notes = flags->measure.request.notes,
+	};
+
+	TRY(stat_flags_events(flags, machine, list));
+	TRY(metric_set_open(metrics, machine, &request, list));
+	TRY(event_list_confine(list, flags->perf.user_only, flags->perf.kernel_only));
+	flags->measure.request.events = list;
+	/* Time on another core type is no fault of a metric's events, and its own row shows it. */
+	if (metric_set_is_hybrid(metrics))
+		flags->measure.first_quiet_request = metrics->first_request;
+	return NULL;
+}
+
+static struct sonde_error *choose_format(const struct stat_flags *flags,
+					 const struct stat_format **format)
 {
 	static const struct stat_format *const formats[] = { &stat_text_format, &stat_json_format,
-							     &stat_csv_format };
+							     &stat_csv_format,
+							     &stat_perf_text_format,
+							     &stat_perf_json_format };
 	int index;
 
-	if (flags->separator && !flags->format) {
+	if (flags->separator && (!flags->format || strcmp(flags->format, "perf") == 0)) {
 		*format = &stat_columns_format;
 		return NULL;
 	}
@@ -189,6 +288,19 @@ struct sonde_error *stat_flags_format(const struct stat_flags *flags,
 	return NULL;
 }
 
+struct sonde_error *stat_flags_format(const struct stat_flags *flags,
+				      const struct stat_format **format)
+{
+	TRY(choose_format(flags, format));
+	if (!flags->perf.metrics_only)
+		return NULL;
+	if (*format == &stat_json_format || *format == &stat_csv_format)
+		return error_new(SONDE_ERROR_USAGE, "--metric-only is for text, -x and -j");
+	*format = *format == &stat_perf_json_format ? &stat_metrics_json_format
+						    : &stat_metrics_format;
+	return NULL;
+}
+
 static void begin_item(struct buffer *subject)
 {
 	buffer_append_string(subject, subject->bytes.count ? ", " : "");
@@ -196,6 +308,10 @@ static void begin_item(struct buffer *subject)
 
 static void describe_scope(const struct scope *scope, struct buffer *subject)
 {
+	if (scope->app) {
+		buffer_printf(subject, "app %s", scope->app);
+		return;
+	}
 	vec_for_each (pid, &scope->pids) {
 		begin_item(subject);
 		buffer_printf(subject, "process %d", *pid);

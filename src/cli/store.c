@@ -154,7 +154,7 @@ const struct command store_list_command = {
 		"'sonde record' saves copies of binaries, kernel symbols and JIT names, so that\n"
 		"a report stays right after a rebuild. They are kept in $SONDE_CACHE, by default\n"
 		"~/.cache/sonde. Past $SONDE_CACHE_SIZE, by default 4G, the least recently used\n"
-		"are removed.\n",
+		"are removed.",
 	.groups = list_groups,
 	.run = run_list,
 };
@@ -164,6 +164,6 @@ const struct command store_clear_command = {
 	.summary = "remove all that is saved for later reports",
 	.description =
 		"Earlier recordings then lose the names of JIT code, and of binaries that have\n"
-		"since been rebuilt or deleted.\n",
+		"since been rebuilt or deleted.",
 	.run = run_clear,
 };

@@ -10,8 +10,13 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "cli/background.h"
 #include "cli/console.h"
+#include "cli/password.h"
 #include "cli/scope_flags.h"
+#include "record/dump_signal.h"
+#include "remote/app.h"
+#include "remote/control_master.h"
 #include "workload/workload.h"
 
 #define DEFAULT_SILENCE_NS (20 * NS_PER_SECOND)
@@ -25,12 +30,30 @@ static struct sonde_error *parse_target(const char *value, void *field)
 	return vec_push(&flags->targets, target);
 }
 
+static struct sonde_error *parse_password_fd(const char *value, void *field)
+{
+	struct target_flags *flags = field;
+	uint64_t fd;
+
+	/* The value is not repeated, as it may be the password. */
+	if (!parse_u64(value, &fd) || fd > INT32_MAX)
+		return error_new(SONDE_ERROR_USAGE, "it takes the number of a descriptor");
+	flags->sudo = flags->has_password_fd = true;
+	flags->password_fd = (int)fd;
+	return NULL;
+}
+
 const struct flag target_flags[] = {
 	{ 0, "target", "URL", FLAG_CUSTOM, 0,
-	  "a device, as ssh://[USER@]HOST[:PORT] or adb://[SERIAL]; may be repeated",
+	  "a device, as ssh://[USER@]HOST[:PORT], adb://[SERIAL], exec:COMMAND or fd://N; may be repeated",
 	  .parse = parse_target },
 	{ 0, "sudo", NULL, FLAG_ON, offsetof(struct target_flags, sudo),
-	  "become root on the device, through sudo or su" },
+	  "become root on the device, through sudo or su; sudo may ask for a password" },
+	{ 0, "sudo-password-fd", "N", FLAG_CUSTOM, 0,
+	  "as --sudo, with the password in the first line of this descriptor",
+	  .parse = parse_password_fd },
+	{ 0, "app", "PACKAGE", FLAG_STRING, offsetof(struct target_flags, app),
+	  "a debuggable or profileable Android app, which is waited for if need be" },
 	{ 0 },
 };
 
@@ -41,20 +64,67 @@ struct targeted_command {
 	struct deploy_options deploy;
 };
 
-static struct sonde_error *run_on_device(const struct targeted_command *command,
-					 const struct target_address *target,
-					 struct target_turn turn, int *status)
+static struct sonde_error *run_without_agent(const struct target_flags *flags,
+					     const struct target_address *target,
+					     const struct deploy_options *deploy,
+					     const char *output_path)
+{
+	if (flags->for_profileable)
+		return flags->for_profileable(flags, target, deploy, output_path);
+	return error_new(
+		SONDE_ERROR_PERMISSION,
+		"%s is not debuggable, so Android lets only its own simpleperf measure it\n"
+		"'sonde record --app' uses that; other commands need a debuggable build, or --sudo",
+		flags->app);
+}
+
+/* With a @listener_fd, which it takes over, this is the child of background_fork(). */
+static struct sonde_error *connect_and_run(const struct targeted_command *command,
+					   const struct target_address *target,
+					   struct target_turn turn, int *listener_fd, int parent_fd,
+					   int *status)
 {
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_AT_ONCE);
 	struct deploy_options deploy = command->deploy;
+	enum app_access access = APP_AS_ROOT;
 
 	deploy.notes = &notes;
+	deploy.url = target->url;
+	deploy.app = command->flags->app;
+	if (deploy.app && !deploy.sudo)
+		TRY(app_examine(target, &deploy, &access));
+	if (access == APP_BY_SIMPLEPERF)
+		return run_without_agent(command->flags, target, &deploy, turn.output_path);
+	if (access == APP_AS_ROOT)
+		deploy.app = NULL;
 	TRY(target_connect(&turn.target, target, &deploy));
 
 	struct sonde_error *error = command->task(&turn, command->context, status);
 
+	if (!error && *listener_fd >= 0) {
+		background_detach(parent_fd);
+		control_master_serve(take_fd(listener_fd), turn.target.connection);
+	}
 	target_close(&turn.target);
 	return error;
+}
+
+static struct sonde_error *run_on_device(const struct targeted_command *command,
+					 const struct target_address *target,
+					 struct target_turn turn, int *status)
+{
+	CLEANUP(closep)
+	int listener_fd = command->flags->stays_connected
+				  ? control_master_listen(target, command->flags->app)
+				  : -1;
+	int parent_fd = -1;
+
+	if (listener_fd >= 0) {
+		TRY(background_fork(&parent_fd, status));
+		if (parent_fd < 0)
+			return NULL;
+	}
+	return connect_and_run(command, target, turn, &listener_fd, parent_fd, status);
 }
 
 /* "ssh://root@board:22" gives "ssh-root-board-22". */
@@ -153,6 +223,7 @@ static struct sonde_error *run_on_several(const struct targeted_command *command
 	TRY(vec_reserve(&children, command->flags->targets.count));
 	signal(SIGCHLD, SIG_DFL);
 	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, DUMP_SIGNAL);
 	sigprocmask(SIG_BLOCK, &signals, &before);
 	while (!error && children.count < command->flags->targets.count) {
 		pid_t pid = fork();
@@ -177,6 +248,7 @@ struct sonde_error *targets_run(const struct target_flags *flags, const char *ou
 				target_task *task, void *context, int *status)
 {
 	const char *silence = getenv("SONDE_REMOTE_TIMEOUT"), *folder = getenv("SONDE_REMOTE_DIR");
+	CLEANUP(buffer_free) struct buffer password = { 0 };
 	struct target_turn turn = { { scope_flags_machine() },
 				    .output_path = output_path,
 				    .turn_fd = -1 };
@@ -189,6 +261,11 @@ struct sonde_error *targets_run(const struct target_flags *flags, const char *ou
 	if (!flags->targets.count && flags->sudo)
 		return error_new(SONDE_ERROR_USAGE,
 				 "--sudo needs --target\non this machine, run sonde under sudo");
+	if (!flags->targets.count && flags->app)
+		return error_new(SONDE_ERROR_USAGE,
+				 "--app needs --target, such as --target adb://");
+	if (flags->app)
+		TRY(app_check_package(flags->app));
 	if (!flags->targets.count)
 		return task(&turn, context, status);
 	if (silence && *silence &&
@@ -197,6 +274,12 @@ struct sonde_error *targets_run(const struct target_flags *flags, const char *ou
 			SONDE_ERROR_USAGE,
 			"SONDE_REMOTE_TIMEOUT is '%s', and not a duration such as 20 or 5m",
 			silence);
+	if (flags->has_password_fd) {
+		TRY(password_read(flags->password_fd, &password));
+		command.deploy.password = buffer_string(&password);
+	} else if (flags->sudo && password_can_prompt()) {
+		command.deploy.prompt = password_prompt;
+	}
 	return flags->targets.count == 1
 		       ? run_on_device(&command, &flags->targets.items[0], turn, status)
 		       : run_on_several(&command, turn, status);

@@ -4,17 +4,32 @@
 #include "cli/command.h"
 #include "remote/target.h"
 
+struct target_flags;
+
+/* A command's work on an app that no agent can reach. */
+typedef struct sonde_error *profileable_task(const struct target_flags *flags,
+					     const struct target_address *address,
+					     const struct deploy_options *options,
+					     const char *output_path);
+
 struct target_flags {
 	VEC(struct target_address) targets;
 	bool sudo;
+	bool has_password_fd;
+	int password_fd;
+	const char *app;
+	/* Set by a command that has one. */
+	profileable_task *for_profileable;
+	/* Likewise: after the task, the connection becomes a remote/control_master.h. */
+	bool stays_connected;
 };
 
-/* --target and --sudo. They fill a struct target_flags. */
+/* --target, --sudo and --app. They fill a struct target_flags. */
 extern const struct flag target_flags[];
 
 static inline bool target_flags_are_given(const struct target_flags *flags)
 {
-	return flags->targets.count || flags->sudo;
+	return flags->targets.count || flags->sudo || flags->app;
 }
 
 static inline void target_flags_free(struct target_flags *flags)

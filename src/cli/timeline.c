@@ -3,9 +3,12 @@
 #include "base/file.h"
 #include "cli/console.h"
 #include "cli/input_flags.h"
+#include "cli/job_flags.h"
 #include "cli/timeline_flags.h"
+#include "perfdata/intel_pt.h"
 #include "replay/command_line.h"
 #include "views/timeline/sources.h"
+#include "views/timeline/tracepoints.h"
 
 struct options {
 	struct input_options input;
@@ -30,7 +33,38 @@ static const struct flag stack_flags[] = {
 	{ 0 },
 };
 
-static struct sonde_error *read_recording(const struct options *options, struct notes *notes,
+static struct sonde_error *parse_job_label(const char *value, void *field)
+{
+	const struct filter_options *options = field;
+
+	TRY(filter_parse_label(value, field));
+	if (options->filter.labels.count)
+		return error_new(SONDE_ERROR_USAGE, "a timeline takes only the labels of jobs");
+	return NULL;
+}
+
+static const struct flag label_flags[] = {
+	FILTER_FLAG(0, "label", "LABEL=VALUE",
+		    "only the jobs with this label, as in user=ada; may be repeated",
+		    parse_job_label),
+	{ 0 },
+};
+
+static struct sonde_error *refuse_sample_filters(const struct options *options)
+{
+	if (job_choice_is_active(&options->output.filter.filter.jobs))
+		return error_new(
+			SONDE_ERROR_USAGE,
+			"--cgroup, --job, --pod and --label choose samples, and this timeline is not made of those");
+	if (!stack_filter_is_active(&options->output.filter.filter.stacks))
+		return NULL;
+	return error_new(
+		SONDE_ERROR_USAGE,
+		"--focus, --ignore, --hide and --own choose samples, and this timeline is not made of those\n"
+		"-S keeps the calls of some functions");
+}
+
+static struct sonde_error *read_recording(struct options *options, struct notes *notes,
 					  struct timeline *timeline)
 {
 	CLEANUP(recording_closep) struct recording *recording = NULL;
@@ -39,12 +73,22 @@ static struct sonde_error *read_recording(const struct options *options, struct 
 	if (options->output.shows_arguments)
 		TRY(command_line_describe(recording, true, &timeline->strings.arena,
 					  &timeline->command));
-	if (sched_is_recorded(recording->meta) && !options->stacks)
-		return sched_fill_timeline(recording, timeline);
-	return timeline_read_recording(
-		timeline, recording,
-		&(struct call_options){ options->input.jobs, options->inline_frames,
-					options->output.filter.filter.comms });
+
+	const struct sample_filter *filter = &options->output.filter.filter;
+	bool shows_scheduler = sched_is_recorded(recording->meta) && !options->stacks;
+
+	options->output.clock = recording->meta->clock;
+	if (shows_scheduler || intel_pt_find_event(recording->meta))
+		TRY(refuse_sample_filters(options));
+
+	CLEANUP(tracepoint_tracks_freep) struct tracepoint_tracks *tracepoints = NULL;
+	struct call_options calls = { options->input.jobs, options->inline_frames, filter->comms,
+				      filter->stacks, filter->jobs };
+
+	TRY(tracepoint_tracks_new(recording, timeline, shows_scheduler, &tracepoints));
+	TRY(shows_scheduler ? sched_fill_timeline(recording, timeline)
+			    : timeline_read_recording(timeline, recording, &calls));
+	return tracepoint_tracks_draw(tracepoints);
 }
 
 static struct sonde_error *read_input(struct options *options, struct notes *notes,
@@ -54,13 +98,16 @@ static struct sonde_error *read_input(struct options *options, struct notes *not
 	const char *name;
 
 	/* An input that does not open is explained as it is by every command. */
-	if (error_discard(file_open_input(input_path(&options->input), &fd, &name)))
+	if (options->input.more_path_count ||
+	    error_discard(file_open_input(input_path(&options->input), &fd, &name)))
 		return read_recording(options, notes, timeline);
-	if (!recording_recognise(fd))
+	if (!recording_recognise(fd)) {
+		TRY(refuse_sample_filters(options));
 		return timeline_read_text(
 			timeline,
 			&(struct recording_options){ name, fd, options->input.symfs, .notes = notes,
 						     .jobs = options->input.jobs });
+	}
 	/* A named pipe cannot be opened again once its writer has gone. */
 	options->input.path = name;
 	options->input.fd = fd;
@@ -71,7 +118,9 @@ extern const struct command timeline_command;
 
 static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 {
-	CLEANUP(options_free) struct options options = { .inline_frames = true };
+	CLEANUP(options_free)
+	struct options options = { .input.filter = &options.output.filter.filter,
+				   .inline_frames = true };
 	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_KEPT);
 	CLEANUP(timeline_free) struct timeline timeline = { 0 };
 
@@ -84,10 +133,11 @@ static struct sonde_error *run(int argc, char **argv, int *status UNUSED)
 
 const struct command timeline_command = {
 	.name = "timeline",
-	.summary = "Show each thread's calls over time",
+	.summary = "show each thread's calls over time",
 	.description = "Turns branches or sampled stacks into nested spans for each thread. The\n"
 		       "input is perf.data, with Intel PT or samples, or text from 'perf script'.\n"
 		       "A recording of the scheduler becomes tracks for each CPU and thread.\n"
+		       "Tracepoints become marks, or tracks of interrupts, disks and CPU states.\n"
 		       "Open a .pftrace file at https://ui.perfetto.dev.\n"
 		       "\n"
 		       "  sonde timeline -o trace.pftrace\n"
@@ -98,6 +148,9 @@ const struct command timeline_command = {
 			{ "Input", input_flags, FIELD(input) },
 			{ "Output", timeline_output_flags, FIELD(output) },
 			{ "Filters", timeline_filter_flags, FIELD(output) },
+			{ "Filters on stacks", stack_filter_flags, FIELD(output.filter) },
+			{ "Jobs", job_flags, FIELD(output.filter) },
+			{ "Labels of jobs", label_flags, FIELD(output.filter) },
 			{ "Stacks in perf.data", stack_flags, 0 },
 			{ 0 },
 		},

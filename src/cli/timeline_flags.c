@@ -59,6 +59,8 @@ static bool shows_a_span(const struct timeline *timeline)
 struct sonde_error *timeline_output_write(struct timeline_options *options,
 					  struct timeline *timeline, struct notes *notes)
 {
+	TRY(filter_place_time(&options->filter.filter, &options->clock, timeline->start,
+			      timeline->end));
 	TRY(timeline_finish(timeline, &options->filter.filter));
 	notes_progress(notes, NULL, 0, 0);
 	if (!shows_a_span(timeline))

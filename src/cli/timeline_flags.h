@@ -15,6 +15,8 @@ struct timeline_options {
 	struct browser browser;
 	bool shows_arguments;
 
+	/* Of the recording, if there is one. */
+	struct meta_clock clock;
 	int format;
 	struct outfile file;
 };

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "cli/console.h"
+#include "cli/filter_flags.h"
 #include "cli/input_flags.h"
 #include "cli/record_flags.h"
 #include "cli/scope_flags.h"
@@ -25,14 +26,16 @@ enum {
 struct options {
 	struct record_flags record;
 	struct input_options input;
+	struct filter_options filter;
 	struct report report;
 	uint64_t interval_ns, window_ns;
-	bool inline_frames, prints_text;
+	bool inline_frames, prints_text, own_samples_only;
 };
 
 static void options_free(struct options *options)
 {
 	record_flags_free(&options->record);
+	filter_options_free(&options->filter);
 	vec_free(&options->report.events);
 	vec_free(&options->report.annotate.paths.maps);
 }
@@ -42,6 +45,7 @@ static void options_free(struct options *options)
 static const struct flag sampling_flags[] = {
 	{ 'e', "event", "EVENTS", FLAG_STRINGS, FIELD(record.wishes.names),
 	  "what to sample (default: cycles, or cpu-clock where there is no PMU)" },
+	RECORD_FILTER_FLAG(FIELD(record)),
 	RECORD_FREQUENCY_FLAG(FIELD(record)),
 	RECORD_PERIOD_FLAG(FIELD(record)),
 	{ 'g', NULL, NULL, FLAG_CUSTOM, FIELD(record.wishes.sampling.call_graph),
@@ -50,6 +54,8 @@ static const struct flag sampling_flags[] = {
 	{ 0, "off-cpu", NULL, FLAG_ON, FIELD(record.wishes.sampling.off_cpu),
 	  "also sample where threads wait" },
 	RECORD_RING_FLAG(FIELD(record)),
+	{ 'i', "no-inherit", NULL, FLAG_ON, FIELD(record.wishes.sampling.no_inherit),
+	  "do not follow new threads and children" },
 	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(record.plan.duration_ns),
 	  "stop after this long" },
 	{ 0 },
@@ -65,6 +71,8 @@ static const struct flag view_flags[] = {
 	  .parse = view_parse_sort },
 	{ 0, "children", NULL, FLAG_ON, FIELD(report.rows.children),
 	  "also count what each row calls, and sort by that" },
+	{ 0, "no-children", NULL, FLAG_ON, FIELD(own_samples_only),
+	  "count only each row's own samples, even with --off-cpu" },
 	{ 0, "inline", NULL, FLAG_ON, FIELD(inline_frames),
 	  "show inlined functions as frames of their own, which slows updates" },
 	{ 0, "stdio", NULL, FLAG_ON, FIELD(prints_text),
@@ -78,6 +86,14 @@ static const struct flag view_flags[] = {
 	{ 0 },
 };
 
+static const struct flag name_flags[] = {
+	FILTER_COMMS_FLAG(0),
+	FILTER_FLAG(0, "dsos", "NAMES", "only samples taken in these libraries", filter_parse_dsos),
+	FILTER_FLAG(0, "symbols", "NAMES", "only samples taken in these functions",
+		    filter_parse_symbols),
+	{ 0 },
+};
+
 static struct sonde_error *print_snapshot(struct report *report, struct live_profile *live)
 {
 	CLEANUP(live_snapshot_freep) struct live_snapshot *snapshot = NULL;
@@ -88,8 +104,11 @@ static struct sonde_error *print_snapshot(struct report *report, struct live_pro
 	TRY(event_choose(report->profile, NULL, &report->events));
 	report->columns = console_columns(stdout);
 	report->colour = style_suits(stdout);
+	report->is_verbose = console_verbosity() == VERBOSITY_VERBOSE;
+	report->is_bare = console_verbosity() == VERBOSITY_QUIET;
 	printf("== The last %s ==\n", amount_duration(snapshot->duration_ns).text);
-	TRY(report_write_text(stdout, report));
+	TRY((view_needs_columns(&report->layout) ? report_write_columns
+						 : report_write_text)(stdout, report));
 	putchar('\n');
 	return fflush(stdout) == 0 ? NULL : error_os(errno, "cannot write to standard output");
 }
@@ -146,7 +165,8 @@ static struct sonde_error *sample(struct options *options, const struct target_t
 		.recording = { .symfs = options->input.symfs,
 			       .vmlinux = options->input.vmlinux,
 			       .notes = notes },
-		.profile = { .inline_frames = options->inline_frames },
+		.profile = { .inline_frames = options->inline_frames,
+			     .filter = options->filter.filter },
 		.window_ns = options->window_ns,
 		.interval_ns = options->interval_ns,
 	};
@@ -156,6 +176,7 @@ static struct sonde_error *sample(struct options *options, const struct target_t
 		tui_require(&live.profile);
 	options->record.plan.flatten_stacks = true;
 	options->record.wishes.no_accounting = true;
+	TRY(scope_find_processes(&options->record.plan.scope, &turn->target.machine, notes));
 	TRY(record_choose_profile(&options->record, &turn->target.machine, notes));
 	return show(options, turn, &live);
 }
@@ -169,10 +190,33 @@ static struct sonde_error *run_on_target(const struct target_turn *turn, void *c
 
 	notes.on_progress = NULL;
 	notes.on_notice = NULL;
+	if (!options->prints_text)
+		notes.on_detail = NULL;
 	struct sonde_error *error = sample(options, turn, &notes);
 	if (!options->prints_text)
 		console_print_warnings(&notes);
 	return error;
+}
+
+static struct sonde_error *honour_perf_options(struct options *options)
+{
+	const struct perf_options *perf = &options->record.perf;
+	CLEANUP(buffer_free) struct buffer extra_keys = { 0 };
+	struct report *report = &options->report;
+
+	options->record.wishes.user_only = perf->user_only;
+	options->record.wishes.kernel_only = perf->kernel_only;
+	if (perf->zeroes)
+		options->window_ns = options->interval_ns;
+	TRY(view_apply_layout(perf, report, &extra_keys));
+	options->prints_text |= perf->is_hierarchy || perf->fields || perf->shows_period;
+	options->own_samples_only |= perf->is_hierarchy;
+	report->rows.children |= (report_figures(report) & REPORT_CHILDREN) != 0;
+	if (!extra_keys.bytes.count)
+		return NULL;
+	if (!report->rows.keys.count)
+		TRY(sort_keys_default(options->record.wishes.sampling.off_cpu, &report->rows.keys));
+	return sort_keys_parse(buffer_string(&extra_keys), &report->rows.keys);
 }
 
 static struct sonde_error *settle(struct options *options)
@@ -199,7 +243,7 @@ static struct sonde_error *settle(struct options *options)
 	TRY(input_prepare(&options->input));
 	scope->all_cpus |= !scope_is_attached(scope) && !scope_is_system_wide(scope);
 	options->prints_text |= !screen_is_possible();
-	rows->children |= is_wall_clock;
+	rows->children = (rows->children || is_wall_clock) && !options->own_samples_only;
 	return rows->keys.count ? NULL : sort_keys_default(is_wall_clock, &rows->keys);
 }
 
@@ -213,13 +257,14 @@ static struct sonde_error *run(int argc, char **argv, int *status)
 				   .window_ns = DEFAULT_WINDOW_NS };
 
 	TRY(command_parse(&top_command, argc, argv, &options, NULL));
+	TRY(honour_perf_options(&options));
 	TRY(settle(&options));
 	return targets_run(&options.record.devices, NULL, run_on_target, &options, status);
 }
 
 const struct command top_command = {
 	.name = "top",
-	.summary = "Show where time goes right now",
+	.summary = "show where time goes right now",
 	.description =
 		"Samples what -p, -t, -C or -G name, or else the whole machine, and shows the\n"
 		"last few seconds. Rows open into callers and callees, and functions into their\n"
@@ -232,10 +277,13 @@ const struct command top_command = {
 		(const struct flag_group[]){
 			{ "What to measure", scope_flags, FIELD(record.plan.scope) },
 			{ "Sampling", sampling_flags, 0 },
+			{ "Filters", name_flags, FIELD(filter) },
 			{ "View", view_flags, 0 },
+			{ "Filters on stacks", stack_filter_flags, FIELD(filter) },
 			{ "Source code", source_flags, FIELD(report.annotate) },
 			{ "Devices", target_flags, FIELD(record.devices) },
 			{ 0 },
 		},
+	.perf_offset = FIELD(record.perf),
 	.run = run,
 };

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "cli/call_flags.h"
 #include "cli/console.h"
 #include "cli/record_flags.h"
 #include "cli/scope_flags.h"
@@ -24,15 +25,17 @@ static const char *const engine_names[] = { "auto", "pt", "step", "sample", NULL
 static const struct flag tracing_flags[] = {
 	{ 0, "engine", "ENGINE", FLAG_CHOICE, FIELD(trace.engine), "how to trace, by default auto",
 	  engine_names },
-	{ 'p', "pid", "PIDS", FLAG_CUSTOM, FIELD(record.plan.scope.pids),
-	  "running processes, with all their threads", .parse = scope_parse_ids },
+	SCOPE_PROCESS_FLAGS(FIELD(record.plan.scope)),
 	{ 0, "trigger", "SYMBOL", FLAG_STRING, FIELD(trace.trigger),
 	  "step: trace one call of this function; pt and sample: what leads up to one" },
+	{ 0, "slower-than", "TIME", FLAG_DURATION, FIELD(trace.slower_than_ns),
+	  "pt and sample: act at the end of a call of the trigger that takes this long" },
+	{ 0, "method", "METHOD", FLAG_CHOICE, FIELD(trace.method),
+	  "how to time those (default: uprobes where they are allowed)", probe_method_names },
 	{ 0, "snapshots", "N", FLAG_UINT, FIELD(trace.snapshots),
 	  "act on N calls of the trigger (default: 1)" },
 	{ 0, "duration", "TIME", FLAG_DURATION, FIELD(record.plan.duration_ns),
 	  "stop after this long, and end the command" },
-	{ 'q', "quiet", NULL, FLAG_ON, FIELD(record.quiet), "print only warnings and errors" },
 	{ 0 },
 };
 
@@ -96,6 +99,10 @@ static struct sonde_error *check_flags(const struct trace_flags *flags)
 				 "--snapshots takes a number above 0, and --trigger");
 	if (flags->trace.trigger && !*flags->trace.trigger)
 		return error_new(SONDE_ERROR_USAGE, "--trigger takes the name of a function");
+	if (flags->trace.slower_than_ns && !flags->trace.trigger)
+		return error_new(SONDE_ERROR_USAGE, "--slower-than goes only with --trigger");
+	if (flags->trace.method && !flags->trace.slower_than_ns)
+		return error_new(SONDE_ERROR_USAGE, "--method goes only with --slower-than");
 	if (kept && (equal_string(kept, "-") || equal_string(kept, flags->timeline.path ?: "")))
 		return error_new(SONDE_ERROR_USAGE,
 				 "--keep takes a file other than the timeline's");
@@ -108,6 +115,8 @@ static struct sonde_error *check_flags(const struct trace_flags *flags)
 	TRY(refuse_unless(flags->trace.engine != ENGINE_STEP || !flags->record.plan.ring_bytes,
 			  "-m", "pt or sample"));
 	TRY(refuse_unless(flags->trace.engine != ENGINE_STEP || !kept, "--keep", "pt or sample"));
+	TRY(refuse_unless(flags->trace.engine != ENGINE_STEP || !flags->trace.slower_than_ns,
+			  "--slower-than", "pt or sample"));
 	if (flags->record.devices.targets.count)
 		TRY(check_device_flags(flags));
 	return scope_check(&flags->record.plan.scope);
@@ -151,11 +160,12 @@ static struct sonde_error *trace_on_target(const struct target_turn *turn, void 
 					   int *status)
 {
 	struct trace_flags *flags = context;
-	CLEANUP(notes_free) struct notes notes = record_flags_notes(&flags->record);
+	CLEANUP(notes_free) struct notes notes = console_notes(WARNINGS_AT_ONCE);
 	CLEANUP(timeline_free) struct timeline timeline = { 0 };
 	CLEANUP(reconstruction_freep) struct reconstruction *reconstruction = NULL;
 	CLEANUP(trace_free) struct trace trace = { 0 };
 
+	TRY(scope_find_processes(&flags->record.plan.scope, &turn->target.machine, &notes));
 	flags->timeline.path = turn->output_path;
 	TRY(timeline_output_open(&flags->timeline));
 	flags->trace.comms = flags->timeline.filter.filter.comms;
@@ -172,7 +182,8 @@ static struct sonde_error *trace_on_target(const struct target_turn *turn, void 
 	TRY(reconstruction_new(&timeline, &notes, &reconstruction));
 	TRY(trace_run(&trace, &flags->trace, reconstruction_sink(reconstruction)));
 
-	/* A server's timeline is there at once, and a failure to write it does not end the server.
+	/*
+	 * A server's timeline is there at once, and a failure to write it does not end the server.
 	 */
 	struct sonde_error *failure =
 		write_timeline(flags, turn, &trace, reconstruction, &timeline);
@@ -188,7 +199,8 @@ static struct sonde_error *run_trace(int argc, char **argv, int *status)
 
 	TRY(record_command_parse(&trace_command, argc, argv, &flags, &flags.record));
 	TRY(check_flags(&flags));
-	if (flags.trace.trigger || flags.trace.engine == ENGINE_STEP)
+	if ((flags.trace.trigger && !flags.trace.slower_than_ns) ||
+	    flags.trace.engine == ENGINE_STEP)
 		TRY(shield_raise());
 	return targets_run(&flags.record.devices, flags.timeline.path, trace_on_target, &flags,
 			   status);
@@ -196,7 +208,7 @@ static struct sonde_error *run_trace(int argc, char **argv, int *status)
 
 const struct command trace_command = {
 	.name = "trace",
-	.summary = "Record every call of a program on a timeline",
+	.summary = "record every call of a program on a timeline",
 	.operands = "[-- COMMAND...]",
 	.runs_workload = true,
 	.description =

@@ -3,15 +3,38 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "collect/calls.h"
 #include "collect/cpu_time.h"
+#include "collect/heartbeat.h"
 #include "collect/off_cpu.h"
+#include "collect/processes.h"
+#include "collect/runtimes.h"
 #include "collect/short_tasks.h"
+#include "collect/syscalls.h"
 #include "runtime/jit_watch.h"
-#include "runtime/node_litter.h"
 
 static struct local_source *local_of(struct record_source *source)
 {
 	return container_of(source, struct local_source, source);
+}
+
+static bool reads_runtimes(const struct plan *plan)
+{
+	vec_for_each (name, &plan->collectors)
+		if (equal_string(*name, COLLECTOR_RUNTIMES))
+			return true;
+	return false;
+}
+
+/* The others have events or state of their own for each of the first threads. */
+static bool admits_latecomers(const struct plan *plan)
+{
+	vec_for_each (name, &plan->collectors)
+		if (!equal_string(*name, COLLECTOR_RUNTIMES) &&
+		    !equal_string(*name, COLLECTOR_PROCESSES) &&
+		    !equal_string(*name, COLLECTOR_HEARTBEAT))
+			return false;
+	return true;
 }
 
 static struct sonde_error *local_start(struct record_source *source)
@@ -19,7 +42,9 @@ static struct sonde_error *local_start(struct record_source *source)
 	struct local_source *local = local_of(source);
 
 	if (source->jit_sink)
-		TRY(jit_watch_new(source->jit_sink, local->given.notes, &local->jit_watch));
+		TRY(jit_watch_new(source->jit_sink, local->given.notes,
+				  reads_runtimes(local->given.plan),
+				  local->given.plan->is_background, &local->jit_watch));
 	return capture_start(local->capture);
 }
 
@@ -31,8 +56,6 @@ static struct sonde_error *local_next(struct record_source *source, struct buffe
 	TRY(capture_next(local->capture, records, ended));
 	if (local->jit_watch)
 		(*ended ? jit_watch_finish : jit_watch_hand_over)(local->jit_watch);
-	if (*ended && local->litter)
-		node_litter_free(TAKE(local->litter));
 	source->exit_status = capture_result(local->capture)->exit_status;
 	return NULL;
 }
@@ -54,8 +77,6 @@ static struct sonde_error *watch_mapping(void *context, const struct mmap_record
 
 	if (local->given.on_mapping)
 		TRY(local->given.on_mapping(local->given.context, mapping));
-	if (local->litter)
-		TRY(node_litter_add_mapping(local->litter, mapping));
 	return local->jit_watch ? jit_watch_add_mapping(local->jit_watch, mapping) : NULL;
 }
 
@@ -69,10 +90,7 @@ static struct sonde_error *watch_fork(void *context, uint32_t parent_pid, uint32
 
 static struct sonde_error *spawn(struct local_source *local, const struct local_options *options)
 {
-	struct child_command command = {
-		.argv = local->launch.argv ?: options->plan->command,
-		.environment = local->launch.environment,
-	};
+	struct child_command command = { .argv = options->plan->command };
 	CLEANUP(closep) int diverted = -1;
 
 	if (options->divert_output) {
@@ -90,16 +108,38 @@ static struct sonde_error *add_collector(struct local_source *local, const char 
 		const char *name;
 		struct sonde_error *(*make)(struct collector **collector);
 	} known[] = {
-		{ COLLECTOR_OFF_CPU, off_cpu_new },
-		{ COLLECTOR_CPU_TIME, cpu_time_new },
-		{ COLLECTOR_SHORT_TASKS, short_tasks_new },
+		{ COLLECTOR_HEARTBEAT, heartbeat_new }, { COLLECTOR_OFF_CPU, off_cpu_new },
+		{ COLLECTOR_CPU_TIME, cpu_time_new },   { COLLECTOR_RUNTIMES, runtimes_new },
+		{ COLLECTOR_PROCESSES, processes_new }, { COLLECTOR_SYSCALLS, syscalls_new },
 	};
+	const struct local_options *given = &local->given;
+	const struct plan *plan = given->plan;
 	struct collector *collector;
 
+	if (text_starts_with(name, PLANNED_SITE_PREFIX) ||
+	    text_starts_with(name, PLANNED_VIEW_PREFIX))
+		return NULL;
+	TRY(vec_reserve(&local->collectors, 1));
+	for (size_t i = 0; i < ARRAY_SIZE(calls_collector_names); i++) {
+		if (!equal_string(name, calls_collector_names[i]))
+			continue;
+		TRY(calls_new(&(struct calls_options){ given->machine, i, given->site_finder,
+						       &plan->collectors,
+						       plan->command ? plan->command[0] : NULL,
+						       given->notes, given->call_observer },
+			      &collector));
+		return vec_push(&local->collectors, collector);
+	}
+	if (equal_string(name, COLLECTOR_SHORT_TASKS)) {
+		TRY(short_tasks_new(plan->is_for_python    ? SAMPLES_DEAR
+				    : reads_runtimes(plan) ? SAMPLES_MAY_TURN_DEAR
+							   : SAMPLES_CHEAP,
+				    &collector));
+		return vec_push(&local->collectors, collector);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
 		if (!equal_string(name, known[i].name))
 			continue;
-		TRY(vec_reserve(&local->collectors, 1));
 		TRY(known[i].make(&collector));
 		return vec_push(&local->collectors, collector);
 	}
@@ -111,10 +151,10 @@ static struct sonde_error *open_capture(struct local_source *local)
 	const struct local_options *options = &local->given;
 	struct plan *plan = options->plan;
 
-	if (options->collector)
-		TRY(vec_push(&local->collectors, options->collector));
 	vec_for_each (name, &plan->collectors)
 		TRY(add_collector(local, *name));
+	if (options->collector)
+		TRY(vec_push(&local->collectors, options->collector));
 
 	struct capture_options capture = {
 		.events = &plan->events,
@@ -122,8 +162,11 @@ static struct sonde_error *open_capture(struct local_source *local)
 		.machine = options->machine,
 		.workload = local->workload,
 		.ring_bytes = plan->ring_bytes,
-		.duration_ns = plan->duration_ns,
+		.duration_ns = plan->duration_ns ? plan->delay_ns + plan->duration_ns : 0,
+		.delay_ns = plan->delay_ns,
 		.trim_stacks = plan->flatten_stacks,
+		.is_background = plan->is_background,
+		.admits_latecomers = admits_latecomers(plan),
 		.on_mapping = watch_mapping,
 		.on_fork = watch_fork,
 		.context = local,
@@ -140,19 +183,11 @@ struct sonde_error *local_source_open(struct local_source *local,
 	const struct plan *plan = options->plan;
 
 	local->given = *options;
-	if (plan->command && !plan->no_runtime_support && !scope_is_attached(&plan->scope))
-		TRY(runtime_prepare_launch(plan->command, options->notes, &local->launch));
 	TRY(workload_new(&local->workload));
 	TRY(workload_attach(local->workload, &plan->scope));
 	if (plan->command)
 		TRY(spawn(local, options));
-	if (local->launch.leaves_litter)
-		TRY(node_litter_new(scope_is_system_wide(&plan->scope), &local->litter));
 	TRY(open_capture(local));
-	vec_for_each (pid, &plan->scope.pids)
-		runtime_check_attached(*pid, options->notes);
-	if (local->launch.notice)
-		notes_inform(options->notes, "%s", local->launch.notice);
 
 	local->source = (struct record_source){
 		.meta = capture_meta(local->capture),
@@ -173,6 +208,4 @@ void local_source_close(struct local_source *local)
 	capture_closep(&local->capture);
 	jit_watch_freep(&local->jit_watch);
 	workload_freep(&local->workload);
-	node_litter_freep(&local->litter);
-	runtime_launch_free(&local->launch);
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "collect/call_sites.h"
 #include "collect/plan.h"
 #include "collect/source.h"
-#include "runtime/launch.h"
 
 /* What these point to must outlive the source. */
 struct local_options {
@@ -14,8 +14,12 @@ struct local_options {
 	struct notes *notes;
 	/* Send the command's standard output to standard error, because the recording has it. */
 	bool divert_output;
-	/* Optional: one more than the plan names. The source closes it. */
+	/* Optional: one more, after those that the plan names. The source closes it. */
 	struct collector *collector;
+	/* Optional: where calls are timed, it finds the sites in place of the plan. */
+	struct site_finder *site_finder;
+	/* Optional, as in struct calls_options. */
+	struct call_sink *call_observer;
 	/* Optional, as in struct capture_options. */
 	struct sonde_error *(*on_mapping)(void *context, const struct mmap_record *mapping);
 	void *context;
@@ -24,12 +28,10 @@ struct local_options {
 /* A zeroed one can be closed. */
 struct local_source {
 	struct record_source source;
-	struct runtime_launch launch;
 	struct workload *workload;
 	struct capture *capture;
-	/* Each is null unless it is needed. */
+	/* Null unless it is needed. */
 	struct jit_watch *jit_watch;
-	struct node_litter *litter;
 	collector_vec collectors;
 	struct local_options given;
 };

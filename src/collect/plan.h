@@ -4,6 +4,9 @@
 #include "event/event.h"
 #include "event/scope.h"
 
+/* Starts a name among the collectors that is none, and says how the result is to be shown. */
+#define PLANNED_VIEW_PREFIX "view "
+
 /* Zeroed, these are the defaults. */
 struct plan {
 	/* With finished attributes: see collect/policy.h. */
@@ -18,14 +21,23 @@ struct plan {
 	uint64_t ring_bytes;
 	/* 0 for no limit. */
 	uint64_t duration_ns;
-	/* See runtime_prepare_launch(). */
+	/* Leave out COLLECTOR_RUNTIMES. */
 	bool no_runtime_support;
+	/* The default rate is Python's. Only a plan for this machine can know, so it is not sent.
+	 */
+	bool is_for_python;
 	/* Write call chains in place of stack copies. */
 	bool flatten_stacks;
+	/* Put the kernel's code in the store, if it is sampled. */
+	bool saves_kernel_code;
 	/* zstd's, or 0. */
 	unsigned int compression_level;
 	/* sonde's own, for the recording's header. */
 	string_vec command_line;
+	/* Samples before this much time has passed are dropped. @duration_ns starts after it. */
+	uint64_t delay_ns;
+	/* As in struct capture_options. It is not sent. */
+	bool is_background;
 };
 
 static inline void plan_free(struct plan *plan)

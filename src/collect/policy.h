@@ -3,17 +3,27 @@
 
 #include "capture/sampling.h"
 #include "collect/plan.h"
+#include "event/filter.h"
 #include "event/memory.h"
 
 /* Zeroed, these are the defaults. */
 struct event_wishes {
 	/* As the user wrote them. */
 	string_vec names;
+	event_filter_vec filters;
 	struct sampling_options sampling;
 	bool data_addresses;
 	bool weights;
+	/* Their command lines and cgroups. */
+	bool describes_processes;
+	/* For the events that do not say. */
+	bool user_only, kernel_only;
+	/* A rate that the kernel does not allow is an error, and is not lowered. */
+	bool strict_frequency;
 	/* What was not sampled is known only at the end, which is no use to a view over time. */
 	bool no_accounting;
+	/* With time off the CPU: do not find out what each wait is for. */
+	bool no_wait_causes;
 };
 
 /* Adds the events of @wishes, or the default one if there is none at all. @plan has its scope. */

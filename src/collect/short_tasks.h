@@ -1,6 +1,7 @@
 /*
- * The collector that samples faster while tasks are short. A task's first sample comes only after a
- * whole period, so one that lives for less is never seen.
+ * The collector that adapts the default rate. It samples faster while tasks are short: a task's
+ * first sample comes only after a whole period, so one that lives for less is never seen. And it
+ * samples slower while each sample wakes a reader of Python's frames, which makes it dear.
  */
 #pragma once
 
@@ -8,5 +9,13 @@
 
 #define COLLECTOR_SHORT_TASKS "short-tasks"
 
+/* What the plan knows of a sample's cost. */
+enum sample_cost {
+	SAMPLES_CHEAP,
+	SAMPLES_MAY_TURN_DEAR,
+	/* The event's own rate allows for that. */
+	SAMPLES_DEAR,
+};
+
 /* For one inherited event with a frequency. Closing it frees it. */
-MUST_CHECK struct sonde_error *short_tasks_new(struct collector **collector);
+MUST_CHECK struct sonde_error *short_tasks_new(enum sample_cost cost, struct collector **collector);

@@ -9,12 +9,16 @@
 #include "count/scale.h"
 #include "event/open.h"
 
-/* The counters that are opened together: those of one cgroup, or else all of them. */
+/* The counters that are opened together: those of one cgroup, of latecomers, or else all. */
 struct bank {
 	/* Borrows from the set's scope. */
 	struct scope scope;
 	struct event_fds fds;
+	/* What those said last. */
+	VEC(struct sonde_reading) latest;
 	size_t first_place;
+	/* All its threads count at that place, as a layout cannot grow. */
+	bool is_pooled;
 	/* Null without a cgroup. The counters pin the cgroup, so its inode number is not reused. */
 	char *cgroup_path;
 	ino_t cgroup_inode;
@@ -25,21 +29,24 @@ struct counter_set {
 	VEC(struct bank) banks;
 	VEC(struct place) places;
 	struct count_layout layout;
-	/* What the open descriptors said last, and the totals, which outlast the descriptors. */
-	VEC(struct sonde_reading) latest;
+	/* They outlast the descriptors. */
 	VEC(struct sonde_reading) totals;
 	bool enabled;
 };
 
+static void bank_free(struct bank *bank)
+{
+	event_fds_close(&bank->fds);
+	vec_free(&bank->latest);
+	free(bank->cgroup_path);
+}
+
 void counter_set_free(struct counter_set *set)
 {
-	vec_for_each (bank, &set->banks) {
-		event_fds_close(&bank->fds);
-		free(bank->cgroup_path);
-	}
+	vec_for_each (bank, &set->banks)
+		bank_free(bank);
 	vec_free(&set->banks);
 	vec_free(&set->places);
-	vec_free(&set->latest);
 	vec_free(&set->totals);
 	free(set);
 }
@@ -83,11 +90,19 @@ static struct sonde_error *identify_cgroup(struct bank *bank, const struct place
 }
 
 /* The kernel applies a clock's modifiers to its samples, but not to its count. */
-static bool is_modified_clock(const struct perf_event_attr *attr)
+static void note_modified_clocks(const struct event_list *events, struct notes *notes)
 {
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->exclude_kernel || attr->exclude_user) &&
-	       (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-		attr->config == PERF_COUNT_SW_TASK_CLOCK);
+	bool has_other_warning = false;
+
+	vec_for_each (event, &events->events)
+		has_other_warning |= event->forced_user_only && !event_is_clock(event);
+	vec_for_each (event, &events->events)
+		if (event_is_clock(event) &&
+		    (event->attr.exclude_kernel || event->attr.exclude_user))
+			notes_weigh(
+				notes, !(event->forced_user_only && has_other_warning),
+				"%s is user and system time together: a clock cannot count just one",
+				event->name);
 }
 
 static struct sonde_error *open_bank(const struct counter_set_options *options, struct bank *bank,
@@ -98,12 +113,7 @@ static struct sonde_error *open_bank(const struct counter_set_options *options, 
 	if (bank->scope.cgroups.count)
 		TRY(identify_cgroup(bank, places->list.items));
 	TRY(event_list_open(options->events, places, UNSUPPORTED_IS_SKIPPED, options->notes, fds));
-	vec_for_each (event, &options->events->events)
-		if (is_modified_clock(&event->attr))
-			notes_warn(options->notes,
-				   "%s is user and system time together: a clock cannot count "
-				   "just one",
-				   event->name);
+	note_modified_clocks(options->events, options->notes);
 	return NULL;
 }
 
@@ -135,6 +145,7 @@ static struct sonde_error *add_bank(struct counter_set *set, const char **cgroup
 	struct bank *bank = vec_last(&set->banks);
 	bank->scope.cgroups = (string_vec){ .items = cgroup, .count = cgroup != NULL };
 	TRY(open_bank_on_all_threads(&set->options, bank, &places));
+	TRY(vec_resize(&bank->latest, bank->fds.fds.count));
 	/* Opening it again must give the same places, even if more CPUs are online by then. */
 	bank->scope.cpus = places.cpus;
 	vec_for_each (place, &places.list)
@@ -181,13 +192,14 @@ struct sonde_error *counter_set_open(const struct counter_set_options *options,
 	warn_of_nested_cgroups(made);
 	if (!made->banks.count)
 		TRY(add_bank(made, NULL));
+	if (options->scope->app)
+		TRY(vec_push(&made->places, (struct place){ .cpu = -1, .cgroup_fd = -1 }));
 
 	made->layout.events = options->events;
 	made->layout.places = made->places.items;
 	made->layout.place_count = made->places.count;
 	if (has_core_types(options->events))
 		TRY(cpu_set_online(options->machine, &made->layout.online_cpus));
-	TRY(vec_resize(&made->latest, count_layout_size(&made->layout)));
 	TRY(vec_resize(&made->totals, count_layout_size(&made->layout)));
 	*set = TAKE(made);
 	return NULL;
@@ -244,6 +256,23 @@ struct sonde_error *counter_set_disable(struct counter_set *set)
 	return switch_set(set, false);
 }
 
+struct sonde_error *counter_set_add_latecomers(struct counter_set *set, const struct scope *scope)
+{
+	CLEANUP(places_free) struct places places = { 0 };
+	CLEANUP(bank_free)
+	struct bank bank = { .scope = *scope,
+			     .first_place = set->places.count - 1,
+			     .is_pooled = true };
+
+	TRY(vec_reserve(&set->banks, 1));
+	TRY(open_bank_on_all_threads(&set->options, &bank, &places));
+	TRY(vec_resize(&bank.latest, bank.fds.fds.count));
+	bank.scope = (struct scope){ 0 };
+	if (set->enabled)
+		TRY(switch_bank(set, &bank, true));
+	return vec_push(&set->banks, TAKE(bank));
+}
+
 struct sonde_error *counter_read(int fd, struct sonde_reading *reading, bool *evicted)
 {
 	/* The read format has the same three numbers in the same order. */
@@ -253,10 +282,13 @@ struct sonde_error *counter_read(int fd, struct sonde_reading *reading, bool *ev
 	return size < 0 ? error_os(errno, "cannot read a counter") : NULL;
 }
 
-static struct sonde_error *read_counter(struct counter_set *set, int fd, size_t event_index,
-					size_t place_index)
+static struct sonde_error *read_counter(struct counter_set *set, struct bank *bank, int fd,
+					size_t event_index, size_t place)
 {
-	size_t index = count_layout_index(&set->layout, event_index, place_index);
+	size_t index = count_layout_index(&set->layout, event_index,
+					  bank->first_place + (bank->is_pooled ? 0 : place));
+	struct sonde_reading *latest =
+		&bank->latest.items[count_layout_index(&set->layout, event_index, place)];
 	const char *name = set->options.events->events.items[event_index].name;
 	struct sonde_reading now = { 0 };
 	bool evicted;
@@ -267,18 +299,18 @@ static struct sonde_error *read_counter(struct counter_set *set, int fd, size_t 
 			   "%s is pinned and found no free counter, so some or all of its count is "
 			   "missing",
 			   name);
-	reading_add(&set->totals.items[index], reading_advance(&set->latest.items[index], now));
+	reading_add(&set->totals.items[index], reading_advance(latest, now));
 	return NULL;
 }
 
-static struct sonde_error *read_bank(struct counter_set *set, const struct bank *bank)
+static struct sonde_error *read_bank(struct counter_set *set, struct bank *bank)
 {
 	for (size_t place = 0; place < bank->fds.place_count; place++) {
 		for (size_t i = 0; i < set->options.events->events.count; i++) {
 			int fd = event_fd(&bank->fds, i, place);
 
 			if (fd >= 0)
-				TRY(read_counter(set, fd, i, bank->first_place + place));
+				TRY(read_counter(set, bank, fd, i, place));
 		}
 	}
 	return NULL;
@@ -344,8 +376,7 @@ static struct sonde_error *reopen_bank(struct counter_set *set, struct bank *ban
 
 	event_fds_close(&bank->fds);
 	bank->fds = TAKE(fds);
-	memset(&set->latest.items[count_layout_index(&set->layout, 0, bank->first_place)], 0,
-	       bank->fds.fds.count * sizeof(*set->latest.items));
+	memset(bank->latest.items, 0, bank->latest.count * sizeof(*bank->latest.items));
 	if (set->enabled)
 		TRY(switch_bank(set, bank, true));
 	notes_warn(set->options.notes,

@@ -37,6 +37,13 @@ int counter_set_fd(const struct counter_set *set, size_t event_index, size_t pla
 MUST_CHECK struct sonde_error *counter_set_enable(struct counter_set *set);
 MUST_CHECK struct sonde_error *counter_set_disable(struct counter_set *set);
 
+/*
+ * For a set whose scope has an app: also counts the processes of @scope. They share the layout's
+ * last place, whose thread is 0, and for which there is no counter_set_fd().
+ */
+MUST_CHECK struct sonde_error *counter_set_add_latecomers(struct counter_set *set,
+							  const struct scope *scope);
+
 /* Yields the totals so far, as the layout orders them. They belong to the set. */
 MUST_CHECK struct sonde_error *counter_set_read(struct counter_set *set,
 						const struct sonde_reading **readings);

@@ -7,8 +7,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/parallel.h"
 #include "count/counter_set.h"
 #include "count/scale.h"
+#include "os/search/app_watch.h"
 #include "workload/workload.h"
 
 struct kernel_counts {
@@ -17,8 +19,11 @@ struct kernel_counts {
 	struct workload *workload;
 	/* The tasks of -p and -t are watched from the first run on. */
 	bool watches_tasks;
+	/* Keeps read() from counters that wait() is replacing. */
+	pthread_mutex_t lock;
 
 	/* The rest belongs to the current run. */
+	const struct scope *scope;
 	struct notes *notes;
 	struct counter_set *counters;
 	struct count_layout layout;
@@ -26,6 +31,7 @@ struct kernel_counts {
 	struct arena strings;
 	/* Tells of new cgroups. -1 if none are counted. */
 	int inotify_fd;
+	struct app_watch app_watch;
 	uint64_t start_ns;
 };
 
@@ -41,6 +47,7 @@ static void end_run(struct kernel_counts *local)
 	vec_free(&local->thread_names);
 	arena_free(&local->strings);
 	closep(&local->inotify_fd);
+	app_watch_free(&local->app_watch);
 }
 
 static struct sonde_error *name_threads(struct kernel_counts *local)
@@ -48,10 +55,14 @@ static struct sonde_error *name_threads(struct kernel_counts *local)
 	CLEANUP(buffer_free) struct buffer name = { 0 };
 
 	for (size_t i = 0; i < local->layout.place_count; i++) {
+		pid_t tid = local->layout.places[i].tid;
+
 		buffer_clear(&name);
 		/* A thread that has exited has no name any more. */
-		error_discard(
-			file_read_attribute(&name, "/proc/%d/comm", local->layout.places[i].tid));
+		if (tid)
+			error_discard(file_read_attribute(&name, "/proc/%d/comm", tid));
+		else
+			buffer_append_string(&name, "[later]");
 
 		const char *copy = arena_strdup(&local->strings, buffer_string(&name));
 		TRY(copy ? vec_push(&local->thread_names, copy) : error_no_memory());
@@ -64,6 +75,7 @@ static void follow_cgroups(struct kernel_counts *local)
 {
 	char news[sizeof(struct inotify_event) + NAME_MAX + 1];
 
+	LOCK_SCOPE(&local->lock);
 	while (read(local->inotify_fd, news, sizeof(news)) > 0)
 		continue;
 	notes_demote(local->notes, counter_set_watch_cgroups(local->counters, local->inotify_fd));
@@ -80,12 +92,30 @@ static void watch_cgroups(struct kernel_counts *local)
 			     error_os(errno, "a cgroup that is made again will not be noticed"));
 }
 
+static struct sonde_error *admit_latecomers(struct kernel_counts *local)
+{
+	CLEANUP(scope_free)
+	struct scope scope = { .pids_were_found = true,
+			       .outlasts_tasks = local->scope->outlasts_tasks };
+
+	TRY(app_watch_look(&local->app_watch, &scope.pids));
+	if (!scope.pids.count)
+		return NULL;
+	LOCK_SCOPE(&local->lock);
+	app_watch_tell(&local->app_watch,
+		       counter_set_add_latecomers(local->counters, &scope)
+			       ?: workload_attach(local->workload, &scope),
+		       local->notes);
+	return NULL;
+}
+
 static struct sonde_error *local_start(struct count_source *source,
 				       const struct count_request *request,
 				       const struct count_layout **layout)
 {
 	struct kernel_counts *local = local_of(source);
 
+	local->scope = request->scope;
 	local->notes = request->notes;
 	if (request->command)
 		TRY(workload_spawn(local->workload,
@@ -106,6 +136,8 @@ static struct sonde_error *local_start(struct count_source *source,
 		TRY(name_threads(local));
 	if (request->scope->cgroups.count)
 		watch_cgroups(local);
+	TRY(app_watch_begin(&local->app_watch, local->machine, request->scope->app,
+			    &request->scope->pids));
 	*layout = &local->layout;
 
 	local->start_ns = clock_monotonic_ns();
@@ -119,7 +151,12 @@ static struct sonde_error *local_wait(struct count_source *source, uint64_t unti
 	uint64_t deadline_ns = local->start_ns + MIN(until_ns, NO_DEADLINE - local->start_ns);
 
 	for (;;) {
-		TRY(workload_wait_or_input(local->workload, local->inotify_fd, deadline_ns, over));
+		uint64_t look_ns = local->scope->app ? local->app_watch.due_ns : NO_DEADLINE;
+
+		TRY(workload_wait_or_input(local->workload, local->inotify_fd,
+					   MIN(deadline_ns, look_ns), over));
+		if (!*over)
+			TRY(admit_latecomers(local));
 		if (local->inotify_fd >= 0)
 			follow_cgroups(local);
 		if (*over || clock_monotonic_ns() >= deadline_ns)
@@ -132,6 +169,7 @@ static struct sonde_error *local_read(struct count_source *source, bool last,
 {
 	struct kernel_counts *local = local_of(source);
 
+	LOCK_SCOPE(&local->lock);
 	if (last) {
 		notes_demote(local->notes, counter_set_check_cpus(local->counters));
 		TRY(counter_set_disable(local->counters));
@@ -214,6 +252,7 @@ struct sonde_error *kernel_counts_new(const struct machine *machine, struct coun
 		.source = { local_start, local_wait, local_read, local_finish, local_fits,
 			    local_free },
 		.machine = machine,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.inotify_fd = -1,
 	};
 	TRY(workload_new(&local->workload));

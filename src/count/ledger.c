@@ -45,11 +45,13 @@ static struct count_key key_of(const struct ledger *ledger, const struct event *
 			       const struct place *place)
 {
 	bool by_core_type = (ledger->split & SPLIT_CORE_TYPE) && event->on_one_core_type;
+	const struct cpu_group *group = cpu_groups_find(ledger->cpu_groups, place->cpu);
+	int cpu = group ? group->first_cpu : place->cpu;
 
 	return (struct count_key){
 		.cgroup = ledger->split & SPLIT_CGROUP ? place->cgroup : NULL,
 		.tid = ledger->split & SPLIT_THREAD ? place->tid : -1,
-		.cpu = ledger->split & SPLIT_CPU ? place->cpu : -1,
+		.cpu = ledger->split & SPLIT_CPU ? cpu : -1,
 		.request = event->request,
 		.pmu = by_core_type ? event->pmu : NULL,
 	};
@@ -71,10 +73,14 @@ static struct count_label label_of(const struct event *event)
 	};
 }
 
-/* A zero that only means that the user may not look. A uprobe shows itself by counting. */
+/*
+ * A zero that only means that the user may not look, or that the core lacks the event. A uprobe
+ * shows itself by counting, and so does an event that the kernel is too old to list.
+ */
 static bool is_hidden(const struct event *event, const struct sonde_count *count)
 {
-	return event->forced_user_only && event_happens_in_kernel(event) && !count->raw;
+	return !count->raw &&
+	       (event->is_unlisted || (event->forced_user_only && event_happens_in_kernel(event)));
 }
 
 static struct sonde_error *credit(struct ledger *ledger, const struct event *event,
@@ -85,7 +91,7 @@ static struct sonde_error *credit(struct ledger *ledger, const struct event *eve
 	struct count_label label = label_of(event);
 	struct count_row *row;
 
-	if (!event_runs_on(event, key.cpu))
+	if (key.cpu >= 0 && !event_runs_on(event, layout->places[place_index].cpu))
 		return NULL;
 	if (is_hidden(event, &count)) {
 		label.supported = false;
@@ -161,6 +167,7 @@ static struct sonde_error *update_request(struct ledger *ledger, struct siblings
 			keep_idle_time_once(intervals, siblings.count);
 	}
 
+	can_scale &= !ledger->keeps_raw;
 	for (size_t i = 0; i < siblings.count; i++)
 		TRY(credit(ledger, event_at(ledger, siblings.indexes[i]), place_index,
 			   can_scale ? scale_interval(intervals[i]) : scale_none(intervals[i])));

@@ -6,6 +6,7 @@
 
 #include "count/layout.h"
 #include "count/table.h"
+#include "os/cpu_groups.h"
 
 struct ledger {
 	/* What the latest update added, and the sum of all updates. */
@@ -14,6 +15,10 @@ struct ledger {
 
 	const struct count_layout *layout;
 	unsigned int split;
+	/* May be set before ledger_init(). A group's CPUs then share the row of its first. */
+	const struct cpu_groups *cpu_groups;
+	/* Likewise. Multiplexed counts then stay as they were read. */
+	bool keeps_raw;
 	VEC(struct sonde_reading) last;
 	/* The events' indexes, ordered so that the siblings of each request are together. */
 	u32_vec order;

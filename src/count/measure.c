@@ -2,6 +2,7 @@
 
 #include "count/ledger.h"
 #include "count/passes.h"
+#include "count/tool_events.h"
 
 struct measurement {
 	struct count_source *source;
@@ -12,6 +13,8 @@ struct measurement {
 	struct count_request request;
 	size_t failures;
 	bool interrupted;
+	/* A command has run while nothing was counted. */
+	bool was_cut_short;
 };
 
 static void measurement_free(struct measurement *measurement)
@@ -29,6 +32,24 @@ static uint64_t next_reading_ns(const struct measure_options *options, uint64_t 
 	return MIN(end_ns, (now_ns / options->interval_ns + 1) * options->interval_ns);
 }
 
+/* Yields when counting really begins. If the run is over by then, nothing is counted. */
+static struct sonde_error *skip_delay(struct measurement *measurement, struct ledger *ledger,
+				      uint64_t *start_ns, bool *over)
+{
+	struct count_source *source = measurement->source;
+	struct count_snapshot snapshot;
+
+	measurement->was_cut_short = true;
+	TRY(source->wait(source, measurement->options->delay_ns, over));
+	TRY(source->read(source, *over, &snapshot));
+	ledger_skip(ledger, snapshot.readings);
+	*start_ns = snapshot.elapsed_ns;
+	if (*over)
+		notes_warn(measurement->request.notes,
+			   "the run ended before the delay did, so nothing was counted");
+	return NULL;
+}
+
 /* A failure to write ends the output and not the command, unless the reader has had enough. */
 static struct sonde_error *count_until_over(struct measurement *measurement, struct ledger *ledger)
 {
@@ -36,19 +57,25 @@ static struct sonde_error *count_until_over(struct measurement *measurement, str
 	struct count_source *source = measurement->source;
 	CLEANUP(sonde_error_freep) struct sonde_error *unwritten = NULL;
 	struct count_snapshot snapshot = { 0 };
+	uint64_t start_ns = 0;
 	bool over = false;
 
+	if (options->delay_ns)
+		TRY(skip_delay(measurement, ledger, &start_ns, &over));
 	for (uint64_t intervals = 1; !over; intervals++) {
 		uint64_t until_ns = next_reading_ns(options, snapshot.elapsed_ns);
 
-		TRY(source->wait(source, until_ns, &over));
+		TRY(source->wait(source, start_ns + MIN(until_ns, UINT64_MAX - start_ns), &over));
 		if (!over && until_ns == options->timeout_ns && options->request.command)
 			notes_warn(options->request.notes,
 				   "the command was stopped by the timeout");
-		over = over || until_ns == options->timeout_ns ||
-		       intervals == options->interval_limit;
+		if (!over &&
+		    (until_ns == options->timeout_ns || intervals == options->interval_limit))
+			over = measurement->was_cut_short = true;
 		TRY(source->read(source, over, &snapshot));
+		snapshot.elapsed_ns -= start_ns;
 		TRY(ledger_update(ledger, snapshot.readings, snapshot.elapsed_ns));
+		tool_events_fill(&ledger->interval, NULL);
 		if (options->interval_ns && !unwritten)
 			unwritten = options->on_interval(options->context, &ledger->interval,
 							 snapshot.elapsed_ns);
@@ -63,7 +90,9 @@ static void note_outcome(struct measurement *measurement, const struct count_out
 	struct count_summary *summary = measurement->summary;
 
 	summary->executions += measurement->request.command != NULL;
+	summary->measures_command &= !outcome->has_gaps;
 	measurement->interrupted = outcome->interrupted;
+	measurement->was_cut_short |= outcome->interrupted;
 	if (!summary->exit_status)
 		summary->exit_status = outcome->command.exit_status;
 	if (outcome->interrupted)
@@ -77,20 +106,29 @@ static void note_outcome(struct measurement *measurement, const struct count_out
 static struct sonde_error *execute(struct measurement *measurement, struct count_table *result,
 				   struct child_result *command)
 {
-	CLEANUP(ledger_free) struct ledger ledger = { 0 };
+	const struct measure_options *options = measurement->options;
+	CLEANUP(ledger_free)
+	struct ledger ledger = { .cpu_groups = options->cpu_groups,
+				 .keeps_raw = options->keeps_raw };
 	struct count_source *source = measurement->source;
 	const struct count_layout *layout;
 	struct count_outcome outcome = { 0 };
 
+	if (options->before_run)
+		TRY(options->before_run(options->context));
 	TRY(source->start(source, &measurement->request, &layout));
-	TRY(ledger_init(&ledger, layout, measurement->options->split));
+	TRY(ledger_init(&ledger, layout, options->split));
 
 	struct sonde_error *error = count_until_over(measurement, &ledger);
 
 	if (!error || error_is_closed_pipe(error))
 		error = error_first(error, source->finish(source, &outcome));
 	TRY(error);
+	if (options->after_run)
+		TRY(options->after_run(options->context));
 	note_outcome(measurement, &outcome);
+	tool_events_fill(&ledger.total,
+			 measurement->summary->measures_command ? &outcome.command : NULL);
 	*result = TAKE(ledger.total);
 	*command = outcome.command;
 	return NULL;
@@ -177,10 +215,11 @@ static struct sonde_error *add_runs(struct measurement *measurement)
 	return NULL;
 }
 
-static void warn_of_inexact_rows(const struct count_table *table, struct notes *notes)
+static void warn_of_inexact_rows(const struct count_table *table, size_t request_limit,
+				 struct notes *notes)
 {
 	vec_for_each (row, &table->rows)
-		if (count_row_was_multiplexed(row))
+		if (row->key.request < request_limit && count_row_was_multiplexed(row))
 			notes_warn(notes, "%s is not exact: even alone it did not run all the time",
 				   row->label.event);
 }
@@ -195,16 +234,20 @@ struct sonde_error *measure(struct count_source *source, const struct measure_op
 					   .request = options->request };
 	const struct scope *scope = options->request.scope;
 	struct notes *notes = options->request.notes;
+	size_t request_limit = options->first_quiet_request ?: SIZE_MAX;
 
 	measurement.request.events = &measurement.passes.events;
 	TRY(passes_init(&measurement.passes, options->request.events));
 	summary->measures_command = !scope_is_attached(scope) && !scope_is_system_wide(scope);
 	TRY(add_runs(&measurement));
 
+	summary->was_interrupted = measurement.interrupted;
 	TRY(count_summary_finish(summary));
-	count_summary_warn(summary, notes);
+	if (summary->measures_command && options->request.inherit && !measurement.was_cut_short)
+		count_summary_check_cpu_time(summary);
+	count_summary_warn(summary, request_limit, notes);
 	if (options->exact && !measurement.interrupted)
-		warn_of_inexact_rows(&summary->table, notes);
+		warn_of_inexact_rows(&summary->table, request_limit, notes);
 	if (measurement.failures && summary->executions > 1)
 		notes_warn(notes, "the command failed %zu of %zu times, and those are counted too",
 			   measurement.failures, summary->executions);

@@ -2,17 +2,18 @@
 
 struct sonde_error *passes_init(struct passes *passes, const struct event_list *all)
 {
-	size_t next_request = 0;
+	CLEANUP(vec_free) VEC(bool) is_seen = { 0 };
 
+	TRY(vec_resize(&is_seen, all->request_count));
 	passes->all = all;
 	passes->limit = SIZE_MAX;
 	for (size_t i = 0; i < all->events.count; i++) {
 		const struct event *event = &all->events.items[i];
 
-		if (event->leader == i && event->request >= next_request)
+		if (event->leader == i && !is_seen.items[event->request])
 			TRY(vec_push(&passes->bundles, (struct bundle){ .first = i }));
 		vec_last(&passes->bundles)->count++;
-		next_request = MAX(next_request, event->request + 1);
+		is_seen.items[event->request] = true;
 	}
 	return NULL;
 }

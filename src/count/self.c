@@ -8,6 +8,7 @@
 #include "count/register.h"
 #include "event/machine_local.h"
 #include "event/parse.h"
+#include "event/slots.h"
 
 struct self_counter {
 	/* -1 if the machine lacks the event. */
@@ -54,6 +55,9 @@ bool event_has_register(const struct event *event)
 	uint32_t type = event->attr.type;
 
 	if (event->on_one_core_type)
+		return false;
+	/* The register holds fractions, and the kernel resets it along with slots. */
+	if (attr_may_be_slots_share(&event->attr) || attr_may_be_slots(&event->attr))
 		return false;
 	return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW ||
 	       (event->pmu && text_starts_with(event->pmu, "armv"));

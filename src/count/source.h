@@ -35,6 +35,8 @@ struct count_outcome {
 	struct child_result command;
 	/* The user asked for a stop. */
 	bool interrupted;
+	/* Some of the run's time is left out of the readings, but not of @command. */
+	bool has_gaps;
 };
 
 struct count_source {

@@ -9,6 +9,9 @@
 #define THIN_RUNNING_NS (10 * NS_PER_MS)
 /* Time left out of a count is mentioned from this share on. */
 #define NOTABLE_GAP_SHARE 0.001
+/* Every command has some CPU time before its exec, and in its exit. */
+#define NOTABLE_UNCOUNTED_SHARE 0.03
+#define NOTABLE_UNCOUNTED_NS (10 * NS_PER_MS)
 
 void count_summary_free(struct count_summary *summary)
 {
@@ -81,6 +84,30 @@ struct sonde_error *count_summary_finish(struct count_summary *summary)
 	return NULL;
 }
 
+static uint64_t mean_cpu_time_ns(const struct count_summary *summary)
+{
+	return rounded_mean(summary->user_ns + summary->system_ns, summary->elapsed_ns.count);
+}
+
+/* The event of a task is enabled for as long as that is on a CPU. */
+void count_summary_check_cpu_time(struct count_summary *summary)
+{
+	uint64_t used_ns = mean_cpu_time_ns(summary), counted_ns = 0;
+	const struct count_row *first = NULL;
+
+	vec_for_each (row, &summary->table.rows) {
+		if (!first && row->count.enabled_ns && !count_row_is_dummy(row))
+			first = row;
+		if (first && row->key.request == first->key.request)
+			counted_ns += row->count.enabled_ns;
+	}
+	uint64_t gap_ns = used_ns - MIN(counted_ns, used_ns);
+
+	if (first && gap_ns > NOTABLE_UNCOUNTED_NS &&
+	    (double)gap_ns > NOTABLE_UNCOUNTED_SHARE * (double)used_ns)
+		summary->uncounted_ns = gap_ns;
+}
+
 static void warn_of_event(const char *event, const struct sonde_count *count, struct notes *notes)
 {
 	double share = count_running_share(count);
@@ -103,15 +130,22 @@ static void warn_of_event(const char *event, const struct sonde_count *count, st
 			   event, (double)count->running_ns / NS_PER_MS, 100 * share);
 }
 
-void count_summary_warn(const struct count_summary *summary, struct notes *notes)
+void count_summary_warn(const struct count_summary *summary, size_t request_limit,
+			struct notes *notes)
 {
 	size_t request_count = 0;
 
+	if (summary->uncounted_ns)
+		notes_warn(
+			notes,
+			"%.3f s of the CPU time (%.0f%%) was not counted: the kernel takes the counters from a set-user-ID program, and from every process as it exits",
+			(double)summary->uncounted_ns / NS_PER_SECOND,
+			100.0 * (double)summary->uncounted_ns / (double)mean_cpu_time_ns(summary));
 	vec_for_each (row, &summary->table.rows)
 		request_count = MAX(request_count, row->key.request + 1);
 
 	/* One warning for an event, however many rows it is split into. */
-	for (size_t request = 0; request < request_count; request++) {
+	for (size_t request = 0; request < MIN(request_count, request_limit); request++) {
 		struct sonde_count sum = { 0 };
 		const char *event = NULL;
 		bool multiplexed = false;

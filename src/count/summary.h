@@ -14,10 +14,14 @@ struct count_summary {
 	bool measures_command;
 	uint64_t user_ns;
 	uint64_t system_ns;
+	/* The part of their mean that no counter saw, or 0 if that is slight or was meant. */
+	uint64_t uncounted_ns;
 	/* How often the command was started, which is more than once a run for exact counts. */
 	size_t executions;
 	/* The first that was not 0. */
 	int exit_status;
+	/* The user asked for a stop. */
+	bool was_interrupted;
 };
 
 void count_summary_free(struct count_summary *summary);
@@ -29,8 +33,12 @@ MUST_CHECK struct sonde_error *count_summary_add_run(struct count_summary *summa
 /* Fills in the table's means, after the last run. */
 MUST_CHECK struct sonde_error *count_summary_finish(struct count_summary *summary);
 
-/* Warns of each event whose figure rests on little, or leaves time out. */
-void count_summary_warn(const struct count_summary *summary, struct notes *notes);
+/* For counters that were to follow the command and all of its children, to the end. */
+void count_summary_check_cpu_time(struct count_summary *summary);
+
+/* Warns of each event below @request_limit whose figure rests on little, or leaves time out. */
+void count_summary_warn(const struct count_summary *summary, size_t request_limit,
+			struct notes *notes);
 
 /* Of a series of values, taken one at a time. A zeroed one is empty. */
 struct spread {

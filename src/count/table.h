@@ -1,6 +1,7 @@
 /* Scaled counts, with a row for each event and each part of a split. */
 #pragma once
 
+#include <linux/perf_event.h>
 #include <sonde/reading.h>
 #include <sys/types.h>
 
@@ -82,4 +83,11 @@ static inline enum sonde_count_status count_row_status(const struct count_row *r
 	if (!row->label.supported)
 		return SONDE_NOT_SUPPORTED;
 	return row->count.running_ns ? SONDE_COUNTED : SONDE_NOT_COUNTED;
+}
+
+/* It counts nothing in the kernel, and may hold the place of an event of count/tool_events.h. */
+static inline bool count_row_is_dummy(const struct count_row *row)
+{
+	return row->label.generic_type == PERF_TYPE_SOFTWARE &&
+	       row->label.generic_config == PERF_COUNT_SW_DUMMY;
 }

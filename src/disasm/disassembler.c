@@ -24,6 +24,8 @@ struct disassembler {
 	const struct instruction_set *set;
 	/* By mode. */
 	struct llvm_decoder *decoders[2];
+	/* Null, or what words an instruction once it has been understood in AT&T's syntax. */
+	struct llvm_decoder *intel;
 	struct decoding decoding;
 	char llvm_text[DECODING_TEXT_BYTES];
 	char text[UINT8_MAX + 1];
@@ -81,7 +83,19 @@ void disassembler_free(struct disassembler *disassembler)
 		return;
 	for (size_t mode = 0; mode < ARRAY_SIZE(disassembler->decoders); mode++)
 		llvm_decoder_free(disassembler->decoders[mode]);
+	llvm_decoder_free(disassembler->intel);
 	free(disassembler);
+}
+
+struct sonde_error *disassembler_use_intel_syntax(struct disassembler *disassembler)
+{
+	const struct instruction_set *set = disassembler->set;
+
+	if (disassembler->intel || (set != &x86_64_instructions && set != &i386_instructions))
+		return NULL;
+	TRY(llvm_decoder_new(set, set->llvm_triples[ARCH_MODE_NATIVE], &disassembler->intel));
+	llvm_use_other_syntax(disassembler->intel);
+	return NULL;
 }
 
 void disassembler_begin(struct disassembler *disassembler, uint64_t address,
@@ -150,7 +164,8 @@ static bool split_text(struct disassembler *disassembler)
 }
 
 /* LLVM yields some prefixes as instructions of their own. Returns the size with them, or 0. */
-static size_t decode_whole(struct disassembler *disassembler, size_t left_bytes)
+static size_t decode_whole(struct disassembler *disassembler, struct llvm_decoder *decoder,
+			   size_t left_bytes)
 {
 	struct decoding *decoding = &disassembler->decoding;
 	size_t size_bytes = 0;
@@ -158,9 +173,8 @@ static size_t decode_whole(struct disassembler *disassembler, size_t left_bytes)
 	decoding->prefixes[0] = decoding->mnemonic[0] = '\0';
 	do {
 		size_t piece_bytes = llvm_decode(
-			disassembler->decoders[decoding->mode], decoding->bytes + size_bytes,
-			left_bytes - size_bytes, decoding->instruction.address + size_bytes,
-			disassembler->llvm_text);
+			decoder, decoding->bytes + size_bytes, left_bytes - size_bytes,
+			decoding->instruction.address + size_bytes, disassembler->llvm_text);
 
 		if (!piece_bytes)
 			return 0;
@@ -185,6 +199,20 @@ static void join_text(struct disassembler *disassembler)
 			instruction->target_at = start;
 		APPEND(disassembler->text, decoding->operands[i]);
 	}
+}
+
+static void join_intel_text(struct disassembler *disassembler)
+{
+	struct decoding *decoding = &disassembler->decoding;
+	char target[sizeof("0x") + 16];
+
+	decode_whole(disassembler, disassembler->intel, decoding->instruction.size_bytes);
+	if (decoding->instruction.has_target) {
+		snprintf(target, sizeof(target), "0x%" PRIx64, decoding->instruction.target);
+		decoding->operands[0] = target;
+	}
+	join_text(disassembler);
+	decoding->operands[0] = "";
 }
 
 static enum instruction_kind look_up_kind(const struct instruction_set *set, const char *mnemonic)
@@ -283,7 +311,8 @@ struct instruction disassembler_next(struct disassembler *disassembler, struct c
 	decoding->mode = mode == ARCH_MODE_ALTERNATE && disassembler->decoders[mode]
 				 ? ARCH_MODE_ALTERNATE
 				 : ARCH_MODE_NATIVE;
-	instruction->size_bytes = decode_whole(disassembler, left_bytes);
+	instruction->size_bytes =
+		decode_whole(disassembler, disassembler->decoders[decoding->mode], left_bytes);
 	if (!instruction->size_bytes) {
 		describe_invalid(disassembler, left_bytes);
 		return finish_instruction(disassembler, code);
@@ -294,7 +323,10 @@ struct instruction disassembler_next(struct disassembler *disassembler, struct c
 	if (instruction->kind == INSTRUCTION_JUMP && instruction->is_conditional)
 		instruction->kind = INSTRUCTION_BRANCH;
 	instruction->is_conditional |= instruction->kind == INSTRUCTION_BRANCH;
-	join_text(disassembler);
+	if (disassembler->intel)
+		join_intel_text(disassembler);
+	else
+		join_text(disassembler);
 	return finish_instruction(disassembler, code);
 }
 

@@ -21,6 +21,9 @@ MUST_CHECK struct sonde_error *disassembler_new(const struct arch *arch,
 void disassembler_free(struct disassembler *disassembler);
 DEFINE_CLEANUP(struct disassembler, disassembler_free)
 
+/* From now on, x86 code is worded in Intel's syntax. Other architectures have only one. */
+MUST_CHECK struct sonde_error *disassembler_use_intel_syntax(struct disassembler *disassembler);
+
 /*
  * An address may be built up by several instructions, so each is read in the light of those before.
  * This forgets them, for the function at @address. Without @memory, some references are not found.

@@ -11,6 +11,7 @@ enum {
 	/* Well ahead of today's, since looking for a file that is not there costs microseconds. */
 	NEWEST_RELEASE = 40,
 	OPTION_HEXADECIMAL = 2,
+	OPTION_OTHER_SYNTAX = 4,
 };
 
 /* From <llvm-c/Disassembler.h>, which never changes, so that building needs no LLVM. */
@@ -140,6 +141,13 @@ void llvm_decoder_free(struct llvm_decoder *decoder)
 {
 	if (decoder)
 		llvm.dispose(decoder);
+}
+
+void llvm_use_other_syntax(struct llvm_decoder *decoder)
+{
+	/* It makes a new printer, which has none of the old one's options. */
+	llvm.set_options(decoder, OPTION_OTHER_SYNTAX);
+	llvm.set_options(decoder, OPTION_HEXADECIMAL);
 }
 
 size_t llvm_decode(struct llvm_decoder *decoder, const uint8_t *code, size_t size_bytes,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "event/pmu.h"
+#include "event/vendor/tables.h"
 
 enum catalog_kind {
 	CATALOG_HARDWARE,
@@ -11,6 +11,10 @@ enum catalog_kind {
 	CATALOG_PMU,
 	CATALOG_VENDOR,
 	CATALOG_TRACEPOINT,
+	/* These are too many to list, unless a filter such as "kprobe:vfs_*" asks for some. */
+	CATALOG_PROBE,
+	/* These are for -M, and metric/list.h adds them. */
+	CATALOG_METRIC,
 	CATALOG_KINDS,
 };
 
@@ -32,6 +36,7 @@ extern const char *const catalog_status_names[];
 struct catalog_entry {
 	/* As -e takes it. */
 	const char *name;
+	/* For a metric, its groups. */
 	const char *alias;
 	const char *description;
 	const char *unit;
@@ -45,6 +50,7 @@ struct catalog {
 	VEC(struct catalog_entry) entries;
 	/* Its arena also holds the entries' strings. */
 	struct pmu_table pmus;
+	struct vendor_tables vendor;
 };
 
 /* Adds the names of one kind without trying them. */
@@ -57,5 +63,13 @@ MUST_CHECK struct sonde_error *catalog_collect(struct catalog *catalog, enum cat
  */
 MUST_CHECK struct sonde_error *catalog_build(struct catalog *catalog, char *const *filters,
 					     struct notes *notes);
+
+/* Whether @filters select @entry. Without one: whether they could select any of @kind. */
+bool catalog_is_wanted(char *const *filters, enum catalog_kind kind,
+		       const struct catalog_entry *entry);
+
+/* Opens @event, and closes it again. */
+MUST_CHECK struct sonde_error *catalog_probe_event(struct pmu_table *pmus, struct event event,
+						   enum catalog_status *status);
 
 void catalog_free(struct catalog *catalog);

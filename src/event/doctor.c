@@ -12,7 +12,7 @@
 
 const char *const check_status_names[] = { "ok", "limited", "blocked", "absent" };
 
-/* The kernel's own defaults, and what a recording uses unless told otherwise. */
+/* The kernel's own defaults, and enough for a recording at its default rate. */
 enum {
 	USUAL_RING_KB = 516,
 	USUAL_STACK_FRAMES = 127,
@@ -85,12 +85,11 @@ static struct sonde_error *try_event(const struct exam *exam, const char *name,
 	*errnum = 0;
 	TRY(event_list_parse(&list, exam->machine, name));
 	vec_for_each (event, &list.events) {
-		event->attr.exclude_guest = 0;
 		event->attr.sample_type = sample_type;
 		if (sample_type & PERF_SAMPLE_BRANCH_STACK)
 			event->attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
 		if (!*errnum)
-			TRY(exam->machine->probe(exam->machine, &event->attr, -1, errnum));
+			TRY(machine_probe(exam->machine, event->attr, errnum));
 	}
 	return NULL;
 }
@@ -110,7 +109,8 @@ static struct sonde_error *conclude_refused(struct exam *exam, enum paranoid_lev
 				"the kernel was built without CONFIG_PERF_EVENTS");
 	if (errnum != EACCES && is_forbidden(errnum) && rights->has_seccomp_filter)
 		return conclude(exam, CHECK_BLOCKED, "docker run --cap-add PERFMON IMAGE",
-				"a seccomp filter blocks perf_event_open, as in most containers");
+				"a seccomp filter blocks perf_event_open, as in most containers; "
+				"Podman's is lifted by --security-opt seccomp=unconfined");
 	if (is_forbidden(errnum) && !rights_allow(rights, level))
 		return conclude(exam, CHECK_BLOCKED, rights_paranoid_command(rights, level),
 				"kernel.perf_event_paranoid is %" PRId64 "%s, and this needs %d",
@@ -183,6 +183,19 @@ static struct sonde_error *check_pmu(struct exam *exam)
 	return conclude(exam, CHECK_OK, NULL, "count and sample%s", buffer_string(&names));
 }
 
+/* With a hypervisor's clock for its scheduler, the kernel offers programs no clock of its own. */
+static bool has_guest_clock(const struct exam *exam)
+{
+	CLEANUP(buffer_free) struct buffer sources = { 0 };
+
+	error_discard(
+		machine_read(exam->machine, &sources,
+			     "/sys/devices/system/clocksource/clocksource0/available_clocksource"));
+	return strstr(buffer_string(&sources), "kvm-clock") ||
+	       strstr(buffer_string(&sources), "xen") ||
+	       strstr(buffer_string(&sources), "hyperv_clocksource_tsc_page");
+}
+
 static struct sonde_error *check_register_reads(struct exam *exam)
 {
 	int64_t allowed = machine_kernel_setting(exam->machine, "perf_user_access", -1);
@@ -197,6 +210,13 @@ static struct sonde_error *check_register_reads(struct exam *exam)
 	if (allowed < 0 || !exam->pmus.core_count)
 		return conclude(exam, CHECK_ABSENT, NULL,
 				"the library reads counters with read(2)");
+	if (pmu_table_is_hybrid(&exam->pmus))
+		return conclude(exam, CHECK_ABSENT, NULL,
+				"with several core types, the library uses read(2)");
+	if (has_guest_clock(exam))
+		return conclude(
+			exam, CHECK_ABSENT, NULL,
+			"in this virtual machine the kernel shares no clock, so the library uses read(2)");
 	if (!allowed)
 		return conclude(exam, CHECK_BLOCKED, fix,
 				"turned off, so the library uses read(2), which is slower");

@@ -7,6 +7,43 @@
 #include "base/text.h"
 #include "os/cpu_set.h"
 
+enum call_graph_method {
+	/* Copies of the stack, which the recorder unwinds into plain call chains. */
+	CALL_GRAPH_AUTO,
+	CALL_GRAPH_FP,
+	/* Copies of the stack, which stay in the file. */
+	CALL_GRAPH_DWARF,
+	CALL_GRAPH_LBR,
+	CALL_GRAPH_NONE,
+};
+
+struct call_graph_choice {
+	enum call_graph_method method;
+	/* How much of the stack is copied, in whole words. 0 for the default. */
+	uint32_t stack_bytes;
+	/* With frame pointers, the most frames. 0 for the kernel's limit. */
+	uint16_t depth;
+};
+
+enum event_probe_kind {
+	EVENT_NO_PROBE,
+	EVENT_KPROBE,
+	EVENT_KRETPROBE,
+	EVENT_UPROBE,
+	EVENT_USDT,
+	EVENT_PROBE_KINDS
+};
+
+/* What a tracepoint is to be made from when the event is opened. See event/probe.h. */
+struct event_probe {
+	enum event_probe_kind kind;
+	/* As event/dynamic.h takes them. */
+	const char *sites;
+	/* The program or library, which is null for the kernel. */
+	const char *path;
+	uint64_t inode;
+};
+
 struct event {
 	/* As typed, or as a name= term gives it. */
 	const char *name;
@@ -44,6 +81,8 @@ struct event {
 	bool on_one_core_type;
 	/* Its PMU serves a whole package or device, and cannot follow a thread. */
 	bool is_uncore;
+	/* Its PMU would list it if it had it, and does not. So a count of 0 means nothing. */
+	bool is_unlisted;
 
 	/* A count times @scale is a quantity in @unit. These are 1 and "" for most events. */
 	double scale;
@@ -55,6 +94,22 @@ struct event {
 	bool sample_read;
 	/* The W modifier: if it does not fit in its group, it leads a new one. */
 	bool weak_group;
+	/*
+	 * It has an AUX area, which the kernel wants mapped through the event that owns the ring.
+	 */
+	bool has_aux_area;
+	/* Nobody asked for so large a copy of the stack, so it may give way to a small ring. */
+	bool may_shrink_copy;
+	/* What its terms say of stacks, which outranks --call-graph. The method counts if this is
+	 * set. */
+	bool has_call_graph;
+	struct call_graph_choice call_graph;
+	/* The caller will say so itself if only user space can be measured. */
+	bool explains_user_only;
+
+	struct event_probe probe;
+	/* For the kernel to apply: the user's, and the one that leaves sonde out. May be null. */
+	const char *filter, *own_filter;
 
 	/* Set by opening: @attr has been accepted once, and will not change any more. */
 	bool settled;
@@ -63,6 +118,8 @@ struct event {
 	/* Set by event_list_open(): this machine lacks the event. */
 	bool unsupported;
 };
+
+typedef VEC(struct event) event_vec;
 
 /* A zeroed list is empty and ready. */
 struct event_list {
@@ -86,6 +143,12 @@ static inline bool event_runs_on(const struct event *event, int cpu)
 	return cpu < 0 || cpu_set_has(&event->cpus, cpu) || cpu_set_next(&event->cpus, -1) < 0;
 }
 
+static inline bool event_is_clock(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE &&
+	       event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
 /* Whether leaving the kernel out hides @event. System calls are reported as of user space. */
 static inline bool event_happens_in_kernel(const struct event *event)
 {
@@ -95,5 +158,6 @@ static inline bool event_happens_in_kernel(const struct event *event)
 		return attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
 		       attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
 		       attr->config == PERF_COUNT_SW_CGROUP_SWITCHES;
-	return attr->type == PERF_TYPE_TRACEPOINT && !text_starts_with(event->name, "syscalls:");
+	return attr->type == PERF_TYPE_TRACEPOINT && !event->probe.path &&
+	       !text_starts_with(event->name, "syscalls:");
 }

@@ -46,3 +46,19 @@ struct sonde_error *modifiers_apply(const char *letters, struct event *event)
 	attr->precise_ip = event->precise_max ? MAX_PRECISION : precision;
 	return NULL;
 }
+
+struct sonde_error *event_list_confine(struct event_list *list, bool user_only, bool kernel_only)
+{
+	if (user_only && kernel_only)
+		return error_new(SONDE_ERROR_USAGE,
+				 "only user space and only the kernel leave nothing to measure");
+	vec_for_each (event, &list->events) {
+		if (!(user_only || kernel_only) || !event->user_only_name || event->is_uncore)
+			continue;
+		event->attr.exclude_kernel = user_only;
+		event->attr.exclude_user = kernel_only;
+		event->attr.exclude_hv = true;
+		event->user_only_name = NULL;
+	}
+	return NULL;
+}

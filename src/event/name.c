@@ -62,7 +62,7 @@ const char *event_name_from_attr(const struct perf_event_attr *attr, char name[E
 			 attr->bp_type & HW_BREAKPOINT_X ? "x" : "");
 		break;
 	case PERF_TYPE_TRACEPOINT:
-		snprintf(name, BASE_BYTES, "unknown tracepoint");
+		snprintf(name, BASE_BYTES, UNKNOWN_TRACEPOINT);
 		return name;
 	default:
 		snprintf(name, BASE_BYTES, "unknown attr type: %" PRIu32, attr->type);

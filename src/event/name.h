@@ -3,6 +3,8 @@
 
 #include <linux/perf_event.h>
 
+#define UNKNOWN_TRACEPOINT "unknown tracepoint"
+
 enum {
 	EVENT_NAME_BYTES = 96
 };

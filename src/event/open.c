@@ -1,10 +1,12 @@
 #include "event/open.h"
 
 #include <inttypes.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 
 #include "event/fallback.h"
 #include "event/machine_local.h"
+#include "event/probe.h"
 #include "event/refusal.h"
 #include "event/syscall.h"
 #include "os/rights.h"
@@ -26,27 +28,60 @@ static int attempt_at(const struct perf_event_attr *attr, void *context)
 	return event_syscall(*attr, destination->place, destination->group_fd);
 }
 
-static void become_user_only(struct event *event, struct notes *notes)
+struct user_only_reason event_explain_user_only(void)
 {
 	struct machine machine = machine_local(NULL);
+	struct rights rights = rights_read(&machine);
+	struct user_only_reason reason = {
+		"only user space is measured, as a security policy demands"
+	};
 
-	/* One that keeps its name is sonde's own, and has another way to work. */
+	if (!rights_allow(&rights, PARANOID_KERNEL))
+		snprintf(reason.text, sizeof(reason.text),
+			 "only user space is measured, because kernel.perf_event_paranoid is "
+			 "%" PRId64 "; for the kernel too: %s",
+			 rights.paranoid, rights_paranoid_command(&rights, PARANOID_KERNEL));
+	return reason;
+}
+
+static void become_user_only(struct event *event, struct notes *notes)
+{
+	bool is_sampled = event->attr.sample_period;
+
+	/*
+	 * A count shows by itself that it is not supported. An event that keeps its name is sonde's
+	 * own, and has another way to work.
+	 */
 	if (event_happens_in_kernel(event) && strcmp(event->name, event->user_only_name) != 0)
-		notes_warn(notes, "%s happens in the kernel, and cannot be seen from user space",
-			   event->name);
+		notes_weigh(notes, is_sampled,
+			    "%s happens in the kernel, and cannot be seen from user space",
+			    event->name);
 	event->name = event->user_only_name;
 	event->forced_user_only = true;
-	if (!notes)
-		return;
+	/* A clock's count has the kernel in it even so. */
+	if (notes && !event->explains_user_only && (is_sampled || !event_is_clock(event)))
+		notes_warn(notes, "%s", event_explain_user_only().text);
+}
 
-	struct rights rights = rights_read(&machine);
-	if (rights_allow(&rights, PARANOID_KERNEL))
-		notes_warn(notes, "only user space is measured, as a security policy demands");
-	else
-		notes_warn(notes,
-			   "only user space is measured, because kernel.perf_event_paranoid is "
-			   "%" PRId64 "; for the kernel too: %s",
-			   rights.paranoid, rights_paranoid_command(&rights, PARANOID_KERNEL));
+/* A kernel that is too old for sonde's own filter still gets the user's. */
+static struct sonde_error *set_filters(const struct event *event, int fd)
+{
+	CLEANUP(buffer_free) struct buffer both = { 0 };
+
+	if (event->filter && event->own_filter)
+		buffer_printf(&both, "(%s) && (%s)", event->filter, event->own_filter);
+	TRY(buffer_check(&both));
+	if (event->own_filter &&
+	    ioctl(fd, PERF_EVENT_IOC_SET_FILTER,
+		  event->filter ? buffer_string(&both) : event->own_filter) == 0)
+		return NULL;
+	if (!event->filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) == 0)
+		return NULL;
+
+	int errnum = errno;
+	struct machine machine = machine_local(NULL);
+
+	return refusal_explain_filter(&machine, event, errnum);
 }
 
 struct sonde_error *event_open(struct event *event, const struct place *place, int group_fd,
@@ -66,11 +101,15 @@ struct sonde_error *event_open(struct event *event, const struct place *place, i
 		refused.attr = attr;
 		return refusal_explain(&machine, &refused, place, group_fd >= 0, -result);
 	}
+
+	CLEANUP(closep) int opened = result;
+
+	TRY(set_filters(event, opened));
 	if (attr.exclude_kernel && !event->attr.exclude_kernel)
 		become_user_only(event, notes);
 	event->attr = attr;
 	event->settled = true;
-	*fd = result;
+	*fd = take_fd(&opened);
 	return NULL;
 }
 
@@ -171,6 +210,16 @@ static void skip_unsupported(struct opening *opening, size_t index, struct sonde
 		notes_demote(opening->notes, error);
 }
 
+static struct sonde_error *define_probes(struct event_list *list, bool sampling_registers,
+					 struct event_fds *fds)
+{
+	vec_for_each (event, &list->events)
+		if (event->probe.kind && !!event->attr.sample_regs_intr == sampling_registers)
+			TRY_WRAP(probe_define(event, &fds->kprobes, &fds->uprobes),
+				 "cannot open %s", event->name);
+	return NULL;
+}
+
 struct sonde_error *event_list_open(struct event_list *list, const struct places *places,
 				    enum when_unsupported policy, struct notes *notes,
 				    struct event_fds *fds)
@@ -185,6 +234,12 @@ struct sonde_error *event_list_open(struct event_list *list, const struct places
 	TRY(vec_resize(&opened.fds, list->events.count * opened.place_count));
 	vec_for_each (fd, &opened.fds)
 		*fd = -1;
+	/*
+	 * Of a function's probes, the newest goes off first. One that samples the return address
+	 * must see it before a kretprobe replaces it.
+	 */
+	TRY(define_probes(list, false, &opened));
+	TRY(define_probes(list, true, &opened));
 
 	vec_for_each (event, &list->events) {
 		size_t index = event - list->events.items;
@@ -212,5 +267,7 @@ void event_fds_close(struct event_fds *fds)
 	for (size_t i = fds->fds.count; i-- > 0;)
 		closep(&fds->fds.items[i]);
 	vec_free(&fds->fds);
+	dynamic_probes_close(&fds->kprobes);
+	dynamic_probes_close(&fds->uprobes);
 	fds->place_count = 0;
 }

@@ -9,13 +9,14 @@
 #pragma once
 
 #include "base/notes.h"
+#include "event/dynamic.h"
 #include "event/event.h"
 #include "event/scope.h"
 
 /*
  * Opens one close-on-exec descriptor. @group_fd is -1 for a leader. The error explains the refusal
  * and gives the remedy. Its code is UNSUPPORTED if the machine lacks the event, and NOT_FOUND if
- * the thread has exited.
+ * the thread has exited. Probes are for event_list_open().
  */
 MUST_CHECK struct sonde_error *event_open(struct event *event, const struct place *place,
 					  int group_fd, struct notes *notes, int *fd);
@@ -24,6 +25,8 @@ MUST_CHECK struct sonde_error *event_open(struct event *event, const struct plac
 struct event_fds {
 	int_vec fds;
 	size_t place_count;
+	/* The tracepoints that were defined for them. */
+	struct dynamic_probes kprobes, uprobes;
 };
 
 /* -1 if the event is unsupported or does not run on that CPU, or if the thread had exited. */
@@ -50,3 +53,10 @@ MUST_CHECK struct sonde_error *event_list_open(struct event_list *list, const st
 					       struct event_fds *fds);
 
 void event_fds_close(struct event_fds *fds);
+
+struct user_only_reason {
+	char text[256];
+};
+
+/* Why this machine keeps the kernel from being measured, and the remedy. */
+struct user_only_reason event_explain_user_only(void);

@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "event/modifiers.h"
+#include "event/probe.h"
 #include "event/resolve.h"
+#include "event/slots.h"
 #include "event/unknown.h"
 
 enum {
@@ -15,6 +17,7 @@ enum {
 struct parser {
 	struct event_list *list;
 	struct pmu_table pmus;
+	struct vendor_tables vendor;
 	struct group_syntax group;
 	/* The events of the group in hand, with all their siblings. */
 	event_vec members;
@@ -23,6 +26,7 @@ struct parser {
 static void parser_free(struct parser *parser)
 {
 	pmu_table_free(&parser->pmus);
+	vendor_tables_free(&parser->vendor);
 	vec_free(&parser->group.members);
 	vec_free(&parser->members);
 }
@@ -44,6 +48,12 @@ static bool has_name_term(const struct event_syntax *syntax, const struct event 
 	return false;
 }
 
+/* @string may point at null. */
+static struct sonde_error *keep_string(struct arena *arena, const char **string)
+{
+	return !*string || (*string = arena_strdup(arena, *string)) ? NULL : error_no_memory();
+}
+
 /* Applies the modifiers, and gives @event strings that last as long as the list. */
 static struct sonde_error *finish(struct parser *parser, const struct event_syntax *syntax,
 				  struct event *event)
@@ -60,11 +70,9 @@ static struct sonde_error *finish(struct parser *parser, const struct event_synt
 	event->unit = arena_strdup(arena, event->unit);
 	if (!event->name || !event->unit)
 		return error_no_memory();
-	if (event->pmu) {
-		event->pmu = arena_strdup(arena, event->pmu);
-		if (!event->pmu)
-			return error_no_memory();
-	}
+	TRY(keep_string(arena, &event->pmu));
+	TRY(keep_string(arena, &event->probe.sites));
+	TRY(keep_string(arena, &event->probe.path));
 	if (modifiers_choose_levels(letters))
 		return NULL;
 	event->user_only_name = add_letters(arena, event->name, *letters && !is_labelled, "u");
@@ -74,9 +82,10 @@ static struct sonde_error *finish(struct parser *parser, const struct event_synt
 static struct sonde_error *add_member(struct parser *parser, const struct event_syntax *syntax)
 {
 	CLEANUP(vec_free) event_vec events = { 0 };
-	struct sonde_error *error = event_resolve(&parser->pmus, syntax, &events);
+	struct sonde_error *error = event_resolve(&parser->pmus, &parser->vendor, syntax, &events);
 
-	if (error && sonde_error_code(error) == SONDE_ERROR_NOT_FOUND && !events.count) {
+	if (error && sonde_error_code(error) == SONDE_ERROR_NOT_FOUND && !events.count &&
+	    !probe_kind_of(syntax->name)) {
 		sonde_error_free(error);
 		return unknown_event_explain(parser->pmus.machine, syntax);
 	}
@@ -173,7 +182,7 @@ static struct sonde_error *parse_all(struct parser *parser, const char *text)
 			TRY(add_member(parser, syntax));
 		TRY(parser->group.has_braces ? add_groups(parser) : add_ungrouped(parser));
 	}
-	return NULL;
+	return slots_lead_groups(&parser->pmus, parser->list);
 }
 
 struct sonde_error *event_list_parse(struct event_list *list, const struct machine *machine,
@@ -199,18 +208,23 @@ static struct sonde_error *can_sample_cycles(const struct machine *machine, bool
 	TRY(event_list_parse(&cycles, machine, "cycles/period=1000000/u"));
 	*can = true;
 	vec_for_each (event, &cycles.events) {
-		event->attr.exclude_guest = 0;
-		TRY(machine->probe(machine, &event->attr, -1, &errnum));
+		TRY(machine_probe(machine, event->attr, &errnum));
 		/* Some PMUs cannot leave the kernel out. */
 		if (errnum == EOPNOTSUPP || errnum == EINVAL) {
 			event->attr.exclude_kernel = event->attr.exclude_hv = 0;
-			TRY(machine->probe(machine, &event->attr, -1, &errnum));
+			TRY(machine_probe(machine, event->attr, &errnum));
 			*can &= !errnum;
 		} else {
 			*can &= !errnum || errnum == EACCES || errnum == EPERM;
 		}
 	}
 	return NULL;
+}
+
+static void note_no_cycles(struct notes *notes, bool were_named)
+{
+	notes_weigh(notes, were_named,
+		    "this machine has no PMU that samples cycles, so cpu-clock is used");
 }
 
 struct sonde_error *event_list_add_default(struct event_list *list, const struct machine *machine,
@@ -220,7 +234,38 @@ struct sonde_error *event_list_add_default(struct event_list *list, const struct
 
 	TRY(can_sample_cycles(machine, &has_cycles));
 	if (!has_cycles)
-		notes_warn(notes,
-			   "this machine has no PMU that samples cycles, so cpu-clock is used");
+		note_no_cycles(notes, false);
 	return event_list_parse(list, machine, has_cycles ? "cycles" : "cpu-clock");
+}
+
+static void become_clock(struct event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	event->generic_type = event->attr.type = PERF_TYPE_SOFTWARE;
+	event->generic_config = event->attr.config = PERF_COUNT_SW_CPU_CLOCK;
+	event->attr.precise_ip = event->precise_max = 0;
+	event->name = attr->exclude_kernel ? "cpu-clock:u"
+		      : attr->exclude_user ? "cpu-clock:k"
+					   : "cpu-clock";
+	if (event->user_only_name)
+		event->user_only_name = "cpu-clock:u";
+}
+
+struct sonde_error *event_list_fall_back(struct event_list *list, const struct machine *machine,
+					 struct notes *notes)
+{
+	bool has_cycles;
+
+	vec_for_each (event, &list->events) {
+		if (event->attr.type != PERF_TYPE_HARDWARE ||
+		    event->attr.config != PERF_COUNT_HW_CPU_CYCLES)
+			continue;
+		TRY(can_sample_cycles(machine, &has_cycles));
+		if (has_cycles)
+			break;
+		note_no_cycles(notes, true);
+		become_clock(event);
+	}
+	return NULL;
 }

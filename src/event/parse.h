@@ -15,3 +15,7 @@ MUST_CHECK struct sonde_error *event_list_parse(struct event_list *list,
 /* Appends what is sampled by default: cycles, or else cpu-clock, with a line in @notes. */
 MUST_CHECK struct sonde_error *
 event_list_add_default(struct event_list *list, const struct machine *machine, struct notes *notes);
+
+/* For events that are to be sampled: makes cycles cpu-clock in the same way, if it has to. */
+MUST_CHECK struct sonde_error *
+event_list_fall_back(struct event_list *list, const struct machine *machine, struct notes *notes);

@@ -36,6 +36,14 @@ static struct sonde_error *add_pmu(struct pmu_table *table, const char *name)
 	return vec_push(&table->pmus, pmu);
 }
 
+static struct sonde_error *allow_unreadable(struct sonde_error *error)
+{
+	if (!error || sonde_error_code(error) != SONDE_ERROR_PERMISSION)
+		return machine_allow_absent(error);
+	sonde_error_free(error);
+	return NULL;
+}
+
 struct sonde_error *pmu_table_load(struct pmu_table *table)
 {
 	CLEANUP(vec_free) string_vec names = { 0 };
@@ -45,13 +53,9 @@ struct sonde_error *pmu_table_load(struct pmu_table *table)
 	table->loaded = true;
 
 	/* Generic events work without sysfs, which sandboxes leave out or forbid. */
-	struct sonde_error *error = machine_list(table->machine, &table->arena, &names, PMU_FOLDER);
-	if (error && sonde_error_code(error) == SONDE_ERROR_PERMISSION)
-		sonde_error_free(error);
-	else
-		TRY(machine_allow_absent(error));
+	TRY(allow_unreadable(machine_list(table->machine, &table->arena, &names, PMU_FOLDER)));
 	vec_for_each (name, &names)
-		TRY(machine_allow_absent(add_pmu(table, *name)));
+		TRY(allow_unreadable(add_pmu(table, *name)));
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "event/tracepoint.h"
 #include "os/rights.h"
 
 struct refusal {
@@ -35,10 +36,11 @@ static enum paranoid_level level_needed(const struct refusal *refusal, const cha
 
 static struct sonde_error *explain_seccomp(void)
 {
-	return error_new(SONDE_ERROR_PERMISSION,
-			 "a seccomp filter blocks perf_event_open, as it does in most containers\n"
-			 "start the container with --cap-add PERFMON (SYS_ADMIN before Linux 5.8), "
-			 "or run sonde outside it");
+	return error_new(
+		SONDE_ERROR_PERMISSION,
+		"a seccomp filter blocks perf_event_open, as it does in most containers\n"
+		"start the container with --cap-add PERFMON (SYS_ADMIN before Linux 5.8) "
+		"and for Podman --security-opt seccomp=unconfined, or run sonde outside it");
 }
 
 static bool is_filtered(const struct machine *machine)
@@ -64,7 +66,7 @@ static struct sonde_error *explain_permission(const struct refusal *refusal)
 				 "run as root, or allow it with: %s",
 				 rights.paranoid, what, rights_paranoid_command(&rights, level));
 	/* Levels above the kernel's own are a patch, which may ask for CAP_SYS_ADMIN. */
-	if (rights.paranoid > PARANOID_USER && refusal->errnum == EACCES && geteuid() != 0)
+	if (rights.paranoid > PARANOID_USER && refusal->errnum == EACCES && !rights.is_admin)
 		return error_new(SONDE_ERROR_PERMISSION,
 				 "kernel.perf_event_paranoid is %" PRId64
 				 ", at which CAP_PERFMON may not be enough\nlower it with: %s",
@@ -96,8 +98,14 @@ static bool counts_without_sampling(const struct refusal *refusal)
 	struct perf_event_attr attr = refusal->event->attr;
 
 	attr.sample_period = attr.sample_type = 0;
-	attr.freq = attr.exclude_guest = 0;
-	return refusal->event->attr.sample_period && opens_alone(refusal, &attr);
+	attr.freq = 0;
+	attr.exclude_guest = 1;
+
+	struct perf_event_attr with_guests = attr;
+
+	with_guests.exclude_guest = 0;
+	return refusal->event->attr.sample_period &&
+	       (opens_alone(refusal, &attr) || opens_alone(refusal, &with_guests));
 }
 
 static struct sonde_error *explain_absent(const struct refusal *refusal)
@@ -205,6 +213,27 @@ struct sonde_error *refusal_explain(const struct machine *machine, const struct 
 	struct refusal refusal = { machine, event, place, errnum };
 
 	return error_wrap(explain(&refusal, in_group), "cannot open %s", event->name);
+}
+
+struct sonde_error *refusal_explain_filter(const struct machine *machine, const struct event *event,
+					   int errnum)
+{
+	CLEANUP(buffer_free) struct buffer fields = { 0 };
+
+	if (errnum != EINVAL)
+		return error_os(errnum, "cannot set the filter of %s", event->name);
+
+	struct sonde_error *error =
+		error_new(SONDE_ERROR_USAGE, "the kernel does not accept the filter '%s' for %s",
+			  event->filter, event->name);
+
+	if (event->attr.type != PERF_TYPE_TRACEPOINT ||
+	    error_discard(
+		    tracepoint_list_fields(machine, event->name, event->attr.config, &fields)))
+		return error;
+	return error_advise(error,
+			    "compare its fields, as in 'count > 0 && name ~ \"a*\"'; it has %s",
+			    buffer_string(&fields));
 }
 
 struct sonde_error *refusal_explain_ring(const struct machine *machine, uint64_t total_bytes,

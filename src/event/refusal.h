@@ -13,3 +13,7 @@ MAKES_ERROR struct sonde_error *refusal_explain(const struct machine *machine,
 /* Explains the @errnum with which mmap refused rings of @total_bytes: `ulimit -l` and its kin. */
 MAKES_ERROR struct sonde_error *refusal_explain_ring(const struct machine *machine,
 						     uint64_t total_bytes, int errnum);
+
+/* For an event whose filter the kernel has refused with @errnum. */
+MUST_CHECK struct sonde_error *refusal_explain_filter(const struct machine *machine,
+						      const struct event *event, int errnum);

@@ -1,9 +1,13 @@
 #include "event/resolve.h"
 
+#include <inttypes.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "event/breakpoint.h"
 #include "event/generic.h"
+#include "event/probe.h"
+#include "event/simpleperf_names.h"
 #include "event/terms.h"
 #include "event/tracepoint.h"
 #include "event/vendor.h"
@@ -12,8 +16,8 @@
 static const uint32_t NOT_GENERIC = UINT32_MAX;
 
 /* Each of these adds events if the name is of its kind. */
-typedef struct sonde_error *resolver(struct pmu_table *table, const struct event_syntax *syntax,
-				     event_vec *events);
+typedef struct sonde_error *resolver(struct pmu_table *table, struct vendor_tables *vendor,
+				     const struct event_syntax *syntax, event_vec *events);
 
 static struct sonde_error *add_event(event_vec *events, uint32_t type, uint64_t config)
 {
@@ -24,6 +28,7 @@ static struct sonde_error *add_event(event_vec *events, uint32_t type, uint64_t 
 }
 
 static struct sonde_error *resolve_breakpoint(struct pmu_table *table,
+					      struct vendor_tables *vendor UNUSED,
 					      const struct event_syntax *syntax, event_vec *events)
 {
 	if (strncasecmp(syntax->name, "mem:", 4) != 0)
@@ -33,7 +38,24 @@ static struct sonde_error *resolve_breakpoint(struct pmu_table *table,
 	return terms_apply_common(syntax, vec_last(events));
 }
 
+static struct sonde_error *resolve_probe(struct pmu_table *table,
+					 struct vendor_tables *vendor UNUSED,
+					 const struct event_syntax *syntax, event_vec *events)
+{
+	if (!probe_kind_of(syntax->name))
+		return NULL;
+	TRY(probe_resolve(table->machine, syntax->name, &table->arena, events));
+	vec_for_each (event, events) {
+		if (*syntax->modifiers)
+			event->name = arena_printf(&table->arena, "%s:%s", event->name,
+						   syntax->modifiers);
+		TRY(event->name ? terms_apply_common(syntax, event) : error_no_memory());
+	}
+	return NULL;
+}
+
 static struct sonde_error *resolve_generic_or_raw(struct pmu_table *table,
+						  struct vendor_tables *vendor UNUSED,
 						  const struct event_syntax *syntax,
 						  event_vec *events)
 {
@@ -60,8 +82,52 @@ static struct sonde_error *resolve_generic_or_raw(struct pmu_table *table,
 	return NULL;
 }
 
-static struct sonde_error *resolve_pmu(struct pmu_table *table, const struct event_syntax *syntax,
-				       event_vec *events)
+/* Makes @event the one of the vendor's table. @name is the term that named it, if one did. */
+static struct sonde_error *apply_tabled(struct pmu_table *table, struct pmu *pmu,
+					const struct vendor_event *tabled,
+					const struct event_syntax *syntax, const struct term *name,
+					struct event *event)
+{
+	const char *alias;
+
+	if (tabled->defect)
+		return error_new(SONDE_ERROR_UNSUPPORTED, "the vendor's entry cannot be used: %s",
+				 tabled->defect);
+	TRY(terms_apply_definition(table, pmu, tabled->terms, syntax, name, event));
+	TRY(pmu_find_alias(table, pmu, tabled->name, &alias));
+	event->is_unlisted = pmu_is_arm_v3(pmu) && pmu->aliases.count && !alias &&
+			     arm_event_is_discoverable(event->attr.config);
+	return NULL;
+}
+
+/* The tables take a while to read, so they are asked only about what sysfs does not know. */
+static struct sonde_error *apply_pmu_terms(struct pmu_table *table, struct vendor_tables *vendor,
+					   struct pmu *pmu, const struct event_syntax *syntax,
+					   struct event *event)
+{
+	const struct event blank = *event;
+	CLEANUP(sonde_error_freep)
+	struct sonde_error *error = terms_apply(table, pmu, syntax, event);
+	const struct vendor_table *names;
+
+	for (size_t i = 0; error && pmu->is_core && i < syntax->term_count; i++) {
+		const struct term *term = &syntax->terms[i];
+
+		if (term->value)
+			continue;
+		TRY(vendor_tables_get(vendor, table, pmu, &names));
+
+		const struct vendor_event *tabled = vendor_table_find(names, term->key);
+		if (tabled) {
+			*event = blank;
+			return apply_tabled(table, pmu, tabled, syntax, term, event);
+		}
+	}
+	return TAKE(error);
+}
+
+static struct sonde_error *resolve_pmu(struct pmu_table *table, struct vendor_tables *vendor,
+				       const struct event_syntax *syntax, event_vec *events)
 {
 	if (!syntax->has_slashes)
 		return NULL;
@@ -70,7 +136,7 @@ static struct sonde_error *resolve_pmu(struct pmu_table *table, const struct eve
 		if (!pmu_matches(pmu, syntax->name))
 			continue;
 		TRY(add_event(events, 0, 0));
-		TRY(terms_apply(table, pmu, syntax, vec_last(events)));
+		TRY(apply_pmu_terms(table, vendor, pmu, syntax, vec_last(events)));
 	}
 	return NULL;
 }
@@ -93,8 +159,9 @@ static struct sonde_error *name_partial_cover(struct pmu_table *table,
 	return NULL;
 }
 
-static struct sonde_error *resolve_alias(struct pmu_table *table, const struct event_syntax *syntax,
-					 event_vec *events)
+static struct sonde_error *resolve_alias(struct pmu_table *table,
+					 struct vendor_tables *vendor UNUSED,
+					 const struct event_syntax *syntax, event_vec *events)
 {
 	const char *alias;
 
@@ -115,6 +182,7 @@ static struct sonde_error *resolve_alias(struct pmu_table *table, const struct e
 }
 
 static struct sonde_error *resolve_tracepoint(struct pmu_table *table,
+					      struct vendor_tables *vendor UNUSED,
 					      const struct event_syntax *syntax, event_vec *events)
 {
 	CLEANUP(buffer_free) struct buffer root = { 0 };
@@ -142,7 +210,56 @@ static struct sonde_error *resolve_tracepoint(struct pmu_table *table,
 	return NULL;
 }
 
-static struct sonde_error *resolve_vendor(struct pmu_table *table,
+static struct sonde_error *resolve_tabled(struct pmu_table *table, struct vendor_tables *vendor,
+					  const struct event_syntax *syntax, event_vec *events)
+{
+	const struct vendor_table *names;
+
+	if (strchr(syntax->name, ':'))
+		return NULL;
+	TRY(pmu_table_load(table));
+	vec_for_each (pmu, &table->pmus) {
+		if (!pmu->is_core)
+			continue;
+		TRY(vendor_tables_get(vendor, table, pmu, &names));
+
+		const struct vendor_event *tabled = vendor_table_find(names, syntax->name);
+		if (!tabled)
+			continue;
+		TRY(add_event(events, 0, 0));
+		TRY(apply_tabled(table, pmu, tabled, syntax, NULL, vec_last(events)));
+	}
+	return name_partial_cover(table, syntax, events);
+}
+
+static struct sonde_error *resolve_simpleperf(struct pmu_table *table, struct vendor_tables *vendor,
+					      const struct event_syntax *syntax, event_vec *events)
+{
+	struct event_syntax arm = *syntax;
+	struct machine_identity identity;
+	char name[ARM_NAME_BYTES];
+	uint64_t number;
+
+	if (!simpleperf_name_translate(syntax->name, name))
+		return NULL;
+	arm.name = name;
+	TRY(resolve_tabled(table, vendor, &arm, events));
+	if (events->count || !arm_common_find(name, &number))
+		return NULL;
+	/* Android lets its shell read nothing of a PMU, but the number is the architecture's. */
+	TRY(table->machine->identify(table->machine, &identity));
+	if (!text_starts_with(identity.architecture, "arm") &&
+	    !text_starts_with(identity.architecture, "aarch64"))
+		return error_new(
+			SONDE_ERROR_UNSUPPORTED,
+			"it is simpleperf's name for an event of Arm's CPUs, and this machine is %s",
+			identity.architecture);
+	snprintf(name, sizeof(name), "r%" PRIx64, number);
+	return resolve_generic_or_raw(table, vendor, &arm, events);
+}
+
+static struct sonde_error *resolve_libpfm(struct pmu_table *table,
+					  struct vendor_tables *vendor UNUSED,
 					  const struct event_syntax *syntax, event_vec *events)
 {
 	struct perf_event_attr attr = { 0 };
@@ -171,16 +288,17 @@ static struct sonde_error *resolve_vendor(struct pmu_table *table,
 	return name_partial_cover(table, syntax, events);
 }
 
-struct sonde_error *event_resolve(struct pmu_table *table, const struct event_syntax *syntax,
-				  event_vec *events)
+struct sonde_error *event_resolve(struct pmu_table *table, struct vendor_tables *vendor,
+				  const struct event_syntax *syntax, event_vec *events)
 {
 	static resolver *const resolvers[] = {
-		resolve_breakpoint, resolve_generic_or_raw, resolve_pmu,
-		resolve_alias,      resolve_tracepoint,     resolve_vendor,
+		resolve_breakpoint, resolve_probe,  resolve_generic_or_raw,
+		resolve_pmu,        resolve_alias,  resolve_tracepoint,
+		resolve_simpleperf, resolve_tabled, resolve_libpfm,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(resolvers) && !events->count; i++)
-		TRY(resolvers[i](table, syntax, events));
+		TRY(resolvers[i](table, vendor, syntax, events));
 	if (!events->count)
 		return error_new(SONDE_ERROR_NOT_FOUND, "unknown event '%s'", syntax->name);
 	vec_for_each (event, events) {

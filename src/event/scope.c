@@ -27,8 +27,12 @@ struct sonde_error *scope_check(const struct scope *scope)
 {
 	if (scope_is_attached(scope) && scope_is_system_wide(scope))
 		return error_new(SONDE_ERROR_USAGE,
-				 "-p and -t follow threads, while -a, -C and -G watch CPUs; "
-				 "choose one kind");
+				 "%s follow threads, while -a, -C and -G watch CPUs; "
+				 "choose one kind",
+				 scope->app ? "--app and -p"
+				 : scope->name_pattern || scope->container
+					 ? "--name and --container"
+					 : "-p and -t");
 	return NULL;
 }
 
@@ -101,15 +105,20 @@ static struct sonde_error *add_threads(struct places *places, const struct scope
 {
 	CLEANUP(index_map_free) struct index_map seen = { 0 };
 
-	vec_for_each (pid, &scope->pids)
-		TRY(add_process(places, &seen, *pid));
+	vec_for_each (pid, &scope->pids) {
+		struct sonde_error *error = add_process(places, &seen, *pid);
+
+		TRY(scope->pids_were_found ? machine_allow_absent(error) : error);
+	}
 	vec_for_each (tid, &scope->tids) {
 		pid_t pid = 0;
 
 		TRY(find_process("thread", *tid, &pid));
 		TRY(add_thread(places, &seen, pid, *tid));
 	}
-	return NULL;
+	return places->list.count
+		       ? NULL
+		       : error_new(SONDE_ERROR_NOT_FOUND, "the processes have all ended");
 }
 
 static struct sonde_error *add_cgroups(struct places *places, const struct scope *scope,

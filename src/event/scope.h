@@ -16,14 +16,25 @@ struct scope {
 	string_vec cgroups;
 	/* Holds those paths. */
 	struct arena arena;
+	/* In an agent: the process that carries its data to the host, or 0. */
+	pid_t carrier;
+
+	/* More processes, which are still to be looked for and added to @pids. Each may be null. */
+	const char *name_pattern, *container, *app;
+	bool with_children;
+	/* @pids were looked for, so it is no mistake if some have ended since. */
+	bool pids_were_found;
+	/* The measurement goes on when the tasks have ended, as @app may start again. */
+	bool outlasts_tasks;
 };
 
 void scope_free(struct scope *scope);
 
-/* -p or -t. */
+/* -p, -t, --name, --container or --app. */
 static inline bool scope_is_attached(const struct scope *scope)
 {
-	return scope->pids.count || scope->tids.count;
+	return scope->pids.count || scope->tids.count || scope->name_pattern || scope->container ||
+	       scope->app;
 }
 
 /* -a, -C or -G: events belong to CPUs, not to threads. */

@@ -5,6 +5,7 @@
 
 #include "base/words.h"
 #include "event/modifiers.h"
+#include "event/probe.h"
 
 static char *copy_trimmed(struct arena *arena, const char *start, const char *end)
 {
@@ -55,8 +56,24 @@ struct sonde_error *syntax_split_terms(char *text, struct arena *arena, const st
 	return *terms ? NULL : error_no_memory();
 }
 
+/* A probe's path has slashes, and its arguments have commas. */
+static const char *find_probe_end(const char *name)
+{
+	const char *end = strchr(name, ':') + 1;
+	size_t depth = 0;
+
+	if (probe_kind_of(name) >= EVENT_UPROBE)
+		end += strcspn(end, ":\n");
+	for (; *end && *end != '\n' && (depth || !strchr("/,{}", *end)); end++)
+		depth += (*end == '(') - (*end == ')' && depth);
+	return end;
+}
+
 static const char *find_name_end(const char *name)
 {
+	if (probe_kind_of(name))
+		return find_probe_end(name);
+
 	const char *end = name + strcspn(name, "/,{}\n");
 
 	/* The slash of mem:ADDRESS/LENGTH opens no terms. */
@@ -93,12 +110,24 @@ static struct sonde_error *take_terms(const char **text, struct arena *arena,
 	return take_modifiers(text, arena, &event->modifiers);
 }
 
+/* The function in kprobe:keep and uprobe:app:cache::Keep only looks like modifiers. */
+static bool ends_probe_name(const char *name, const char *colon)
+{
+	static const size_t own_colons[EVENT_PROBE_KINDS] = { 0, 1, 1, 2, 3 };
+	size_t count = 0;
+
+	for (const char *at = name; at < colon; at++)
+		count += *at == ':';
+	return colon[-1] == ')' || (colon[-1] != ':' && count >= own_colons[probe_kind_of(name)]);
+}
+
 /* Colons also divide names, so the last part holds modifiers only if it looks like them. */
 static const char *cut_modifiers(char *name)
 {
 	char *colon = strrchr(name, ':');
 
-	if (!colon || !modifiers_are_known(words_trim(colon + 1)))
+	if (!colon || (probe_kind_of(name) && !ends_probe_name(name, colon)) ||
+	    !modifiers_are_known(words_trim(colon + 1)))
 		return "";
 	*colon = '\0';
 	words_trim(name);

@@ -7,6 +7,11 @@
 #include "event/generic.h"
 #include "event/suggest.h"
 
+enum {
+	/* Both limits on a stack have 16 bits in the kernel, and a copy is of whole words. */
+	STACK_TERM_LIMIT = 65528
+};
+
 bool terms_parse_raw(const char *text, uint64_t *config)
 {
 	if (*text != 'r' && *text != 'R')
@@ -30,6 +35,45 @@ static struct sonde_error *number_of(const struct term *term, uint64_t *number)
 	return NULL;
 }
 
+static struct sonde_error *apply_call_graph(const struct term *term, struct event *event)
+{
+	static const char *const methods[] = { [CALL_GRAPH_AUTO] = "auto",
+					       [CALL_GRAPH_FP] = "fp",
+					       [CALL_GRAPH_DWARF] = "dwarf",
+					       [CALL_GRAPH_LBR] = "lbr",
+					       [CALL_GRAPH_NONE] = "no" };
+
+	for (enum call_graph_method method = 0; method < ARRAY_SIZE(methods); method++) {
+		if (strcasecmp(term->value ?: "", methods[method]) != 0)
+			continue;
+		event->has_call_graph = true;
+		event->call_graph.method = method;
+		return NULL;
+	}
+	return error_new(SONDE_ERROR_USAGE, "call-graph is fp, dwarf, lbr or no");
+}
+
+static struct sonde_error *apply_stack_term(const struct term *term, struct event *event,
+					    bool *known)
+{
+	bool is_depth = strcasecmp(term->key, "max-stack") == 0;
+	bool is_method = strcasecmp(term->key, "call-graph") == 0;
+	uint64_t number;
+
+	*known = is_depth || is_method || strcasecmp(term->key, "stack-size") == 0;
+	if (!*known || is_method)
+		return is_method ? apply_call_graph(term, event) : NULL;
+	TRY(number_of(term, &number));
+	if (!term->value || !number || number > STACK_TERM_LIMIT)
+		return error_new(SONDE_ERROR_USAGE, "%s must be from 1 to %d", term->key,
+				 STACK_TERM_LIMIT);
+	if (is_depth)
+		event->call_graph.depth = number;
+	else
+		event->call_graph.stack_bytes = ALIGN_UP(number, sizeof(uint64_t));
+	return NULL;
+}
+
 static struct sonde_error *apply_common(const struct term *term, struct event *event, bool *known)
 {
 	__u64 *field = pmu_config_field(&event->attr, term->key);
@@ -40,7 +84,7 @@ static struct sonde_error *apply_common(const struct term *term, struct event *e
 
 	*known = field || is_rate || is_name;
 	if (!*known)
-		return NULL;
+		return apply_stack_term(term, event, known);
 	if (!term->value || !*term->value)
 		return error_new(SONDE_ERROR_USAGE, "%s needs a value", term->key);
 	if (is_name) {
@@ -68,7 +112,7 @@ struct sonde_error *terms_apply_common(const struct event_syntax *syntax, struct
 		if (!known)
 			return error_new(
 				SONDE_ERROR_USAGE,
-				"unknown term '%s'; this event takes period, freq and name",
+				"unknown term '%s'; this event takes period, freq, name, call-graph, stack-size and max-stack",
 				syntax->terms[i].key);
 	}
 	return NULL;
@@ -166,6 +210,22 @@ struct sonde_error *terms_apply_alias(struct pmu_table *table, struct pmu *pmu, 
 {
 	TRY(expand_alias(table, pmu, alias, syntax, event));
 	return apply_rest(table, pmu, syntax, NULL, event);
+}
+
+struct sonde_error *terms_apply_definition(struct pmu_table *table, struct pmu *pmu,
+					   const char *definition,
+					   const struct event_syntax *syntax,
+					   const struct term *skipped, struct event *event)
+{
+	char *copy = arena_strdup(&table->arena, definition);
+	struct event_syntax defined = { 0 };
+
+	TRY(copy ? syntax_split_terms(copy, &table->arena, &defined.terms, &defined.term_count)
+		 : error_no_memory());
+	pmu_bind(table, pmu, event);
+	event->attr.type = pmu->type;
+	TRY(apply_rest(table, pmu, &defined, NULL, event));
+	return apply_rest(table, pmu, syntax, skipped, event);
 }
 
 struct sonde_error *terms_apply_generic(struct pmu_table *table, struct pmu *pmu, uint32_t type,

@@ -14,6 +14,16 @@ MUST_CHECK struct sonde_error *terms_apply_alias(struct pmu_table *table, struct
 						 const struct event_syntax *syntax,
 						 struct event *event);
 
+/*
+ * Makes @event what the terms in @definition say, and then applies those of @syntax, but for
+ * @skipped, which may be null.
+ */
+MUST_CHECK struct sonde_error *terms_apply_definition(struct pmu_table *table, struct pmu *pmu,
+						      const char *definition,
+						      const struct event_syntax *syntax,
+						      const struct term *skipped,
+						      struct event *event);
+
 /* Makes @event the generic one of that @type and @config, on the core PMU @pmu alone. */
 MUST_CHECK struct sonde_error *terms_apply_generic(struct pmu_table *table, struct pmu *pmu,
 						   uint32_t type, uint64_t config,

@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "base/text.h"
+
 static struct sonde_error *try_root(const struct machine *machine, const char *path,
 				    struct buffer *root)
 {
@@ -91,4 +93,66 @@ struct sonde_error *tracepoint_read_id(const struct machine *machine, const char
 				 name, colon + 1));
 	*id = value;
 	return NULL;
+}
+
+static bool has_id(const struct machine *machine, const char *root, const char *name,
+		   uint64_t wanted)
+{
+	uint64_t id;
+
+	return strchr(name, ':') && !error_discard(tracepoint_read_id(machine, root, name, &id)) &&
+	       id == wanted;
+}
+
+/* An event may have modifiers, be a probe, or have been renamed altogether. */
+struct sonde_error *tracepoint_find_name(const struct machine *machine, const char *root,
+					 const char *event_name, uint64_t id, struct arena *arena,
+					 const char **result)
+{
+	static const char *const patterns[] = { DYNAMIC_SYSTEM_PREFIX "*:*", "*:*" };
+	size_t length = strcspn(event_name, ":");
+
+	if (event_name[length])
+		length += 1 + strcspn(event_name + length + 1, ":/");
+	*result = arena_strndup(arena, event_name, length);
+	if (!*result)
+		return error_no_memory();
+	if (has_id(machine, root, *result, id))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
+		CLEANUP(vec_free) string_vec names = { 0 };
+
+		TRY(machine_allow_absent(
+			tracepoint_match(machine, root, patterns[i], arena, &names)));
+		vec_for_each (name, &names) {
+			*result = *name;
+			if (has_id(machine, root, *name, id))
+				return NULL;
+		}
+	}
+	return error_new(SONDE_ERROR_NOT_FOUND, "%s does not list it", root);
+}
+
+/* A field is a line such as "field:char comm[16];	offset:8; ...". */
+struct sonde_error *tracepoint_list_fields(const struct machine *machine, const char *event_name,
+					   uint64_t id, struct buffer *names)
+{
+	CLEANUP(buffer_free) struct buffer root = { 0 }, format = { 0 };
+	CLEANUP(arena_free) struct arena arena = { 0 };
+	const char *name;
+
+	TRY(tracepoint_find_root(machine, &root));
+	TRY(tracepoint_find_name(machine, buffer_string(&root), event_name, id, &arena, &name));
+	TRY(machine_read(machine, &format, "%s/events/%.*s/%s/format", buffer_string(&root),
+			 (int)strcspn(name, ":"), name, strchr(name, ':') + 1));
+	for (const char *at = buffer_string(&format); (at = strstr(at, "\tfield:"));) {
+		const char *end = at + strcspn(at, ";"), *space = memrchr(at, ' ', end - at);
+
+		if (space && (!text_starts_with(space, " common_") ||
+			      text_starts_with(space, " common_pid")))
+			buffer_printf(names, "%s%.*s", names->bytes.count ? ", " : "",
+				      (int)strcspn(space + 1, "[;"), space + 1);
+		at = end;
+	}
+	return buffer_check(names);
 }

@@ -33,7 +33,7 @@ struct sonde_error *unknown_event_explain(const struct machine *machine,
 	bool lacks_vendor_names = error_discard(catalog_collect(&catalog, CATALOG_VENDOR));
 	no_tracepoints = catalog_collect(&catalog, CATALOG_TRACEPOINT);
 	vec_for_each (entry, &catalog.entries)
-		suggest_consider(&nearest, entry->kind == CATALOG_PMU ? entry->alias : entry->name);
+		suggest_consider(&nearest, strchr(entry->name, '/') ? entry->alias : entry->name);
 	if (syntax->has_slashes)
 		vec_for_each (pmu, &catalog.pmus.pmus)
 			suggest_consider(&nearest, pmu->name);
@@ -44,7 +44,7 @@ struct sonde_error *unknown_event_explain(const struct machine *machine,
 	struct sonde_error *error =
 		suggest_error(&nearest, syntax->has_slashes ? "PMU or event" : "event");
 	if (lacks_vendor_names || !machine->is_local)
-		error = error_advise(error,
-				     "vendors' names need libpfm4 and a local CPU that it knows");
+		error = error_advise(error, "vendors' names need libpfm4 and a local CPU that it "
+					    "knows, or the vendor's tables in $SONDE_TABLES");
 	return error_advise(error, "`sonde list` shows the events of this machine");
 }

@@ -4,16 +4,13 @@
 
 #include "count/counter_set.h"
 #include "event/parse.h"
-
-/* Four of these need the hardware, which leaves room for the NMI watchdog on most CPUs. */
-#define DEFAULT_EVENTS                                               \
-	"task-clock,cycles,instructions,cache-misses,branch-misses," \
-	"page-faults,context-switches,cpu-migrations"
+#include "share/leader.h"
 
 void exported_events_free(struct exported_events *events)
 {
 	event_list_free(&events->list);
 	vec_free(&events->requests);
+	metric_set_free(&events->metrics);
 }
 
 /* Each run of characters that a metric's name cannot have becomes one underscore. */
@@ -63,13 +60,21 @@ static struct sonde_error *add_request(struct exported_events *events, const str
 	return vec_push(&events->requests, added);
 }
 
+/* Requests need not be in order: a leader that was added for others comes before them. */
+static const struct event *next_request(const struct exported_events *events)
+{
+	vec_for_each (event, &events->list.events)
+		if (event->request == events->requests.count)
+			return event;
+	return NULL;
+}
+
 static struct sonde_error *add_events(struct exported_events *events, const struct machine *machine,
 				      const char *text)
 {
 	TRY(event_list_parse(&events->list, machine, text));
-	vec_for_each (event, &events->list.events)
-		if (event->request == events->requests.count)
-			TRY(add_request(events, event));
+	for (const struct event *event; (event = next_request(events));)
+		TRY(add_request(events, event));
 	return NULL;
 }
 
@@ -83,7 +88,8 @@ static bool has_event(const struct exported_events *events, const char *name)
 
 struct sonde_error *exported_events_choose(struct exported_events *events,
 					   const struct machine *machine, const string_vec *typed,
-					   const struct ceems_choice ceems[CEEMS_FAMILIES])
+					   const struct ceems_choice ceems[CEEMS_FAMILIES],
+					   const struct metric_request *metrics)
 {
 	CLEANUP(vec_free) string_vec names = { 0 };
 
@@ -94,7 +100,14 @@ struct sonde_error *exported_events_choose(struct exported_events *events,
 	vec_for_each (name, &names)
 		if (!has_event(events, *name))
 			TRY(add_events(events, machine, *name));
-	return events->requests.count ? NULL : add_events(events, machine, DEFAULT_EVENTS);
+	/* The other defaults would take counters from the metrics. */
+	if (!events->requests.count)
+		TRY(add_events(events, machine,
+			       metrics->names.count ? "task-clock" : SHARE_DEFAULT_EVENTS));
+	TRY(metric_set_open(&events->metrics, machine, metrics, &events->list));
+	for (const struct event *event; (event = next_request(events));)
+		TRY(vec_push(&events->requests, (struct exported_event){ event->name }));
+	return NULL;
 }
 
 struct sonde_error *exported_events_probe(struct exported_events *events,
@@ -109,11 +122,17 @@ struct sonde_error *exported_events_probe(struct exported_events *events,
 	/* A metric must not quietly come to mean user space alone. */
 	vec_for_each (event, &events->list.events)
 		event->user_only_name = NULL;
+	for (size_t i = events->list.events.count; i-- > 0;) {
+		const struct event *event = &events->list.events.items[i];
+
+		events->requests.items[event->request].asked = event->attr;
+	}
 	TRY(counter_set_open(
 		&(struct counter_set_options){ &events->list, &scope, machine, .notes = notes },
 		&set));
 	vec_for_each (event, &events->list.events)
-		events->requests.items[event->request].supported |= !event->unsupported;
+		events->requests.items[event->request].supported |=
+			!event->unsupported && !event->is_unlisted;
 	vec_for_each (event, &events->requests) {
 		has_any |= event->supported;
 		if (!event->supported)

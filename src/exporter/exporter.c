@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "exporter/page.h"
 #include "exporter/profiler.h"
+#include "exporter/push/process.h"
 #include "workload/workload.h"
 
 #define HEALTH_PATH "/healthz"
@@ -27,11 +28,17 @@ struct exporter {
 	struct discovery *discovery;
 	struct http_server *server;
 	struct profiler profiler;
+	/* Null without --profile-dir. */
+	struct continuous *continuous;
+	/* Null without --push. */
+	struct push_process *pusher;
 	struct page page;
 };
 
 void exporter_close(struct exporter *exporter)
 {
+	continuous_stopp(&exporter->continuous);
+	push_process_stopp(&exporter->pusher);
 	profiler_stop(&exporter->profiler);
 	http_stopp(&exporter->server);
 	discovery_freep(&exporter->discovery);
@@ -129,6 +136,9 @@ static struct sonde_error *probe(struct exporter *exporter, enum method *method)
 	bool is_free = options->method == METHOD_COUNT;
 
 	*method = is_free ? METHOD_SHARED : options->method;
+	/* A leader has each event once, and a metric needs it in its own group. */
+	if (is_free && options->metrics.count)
+		*method = METHOD_CGROUP;
 	if (!exporter->hierarchies.has_perf && *method != METHOD_PROCESSES) {
 		if (!is_free)
 			return error_new(
@@ -152,11 +162,15 @@ static struct sonde_error *start_counting(struct exporter *exporter)
 		.insists_on_method = options->method != METHOD_COUNT,
 		.grace_ns = options->grace_ns,
 		.ceems_hostname = options->ceems_names ? exporter->names.nodename : NULL,
+		.epoll_fd = exporter->epoll_fd,
 		.troubles = &exporter->troubles,
 		.notes = options->notes,
 	};
 
 	uname(&exporter->names);
+	if (options->hostname)
+		snprintf(exporter->names.nodename, sizeof(exporter->names.nodename), "%s",
+			 options->hostname);
 	TRY(hierarchies_find(options->machine, &exporter->hierarchies));
 	TRY(settle_selection(exporter));
 	TRY(probe(exporter, &jobs.method));
@@ -173,6 +187,37 @@ static struct sonde_error *wake_for(const struct exporter *exporter, int fd)
 	return NULL;
 }
 
+static struct sonde_error *start_sampling(struct exporter *exporter)
+{
+	const struct exporter_options *options = &exporter->options;
+
+	if (!options->continuous.folder)
+		return NULL;
+	if (exporter->hierarchies.has_perf && exporter->hierarchies.count > 1)
+		notes_warn(options->notes,
+			   "with cgroup v1, only the jobs that are in the perf_event "
+			   "hierarchy get profiles");
+	return continuous_start(
+		&(struct continuous_options){ options->continuous,
+					      layout_host_of(exporter->names.nodename),
+					      &exporter->hierarchies, &exporter->selection,
+					      options->machine, &exporter->troubles },
+		exporter->epoll_fd, &exporter->continuous);
+}
+
+static struct sonde_error *start_pushing(struct exporter *exporter)
+{
+	const struct exporter_options *options = &exporter->options;
+
+	if (!options->push.url)
+		return NULL;
+	return push_process_start(
+		&(struct push_process_options){ &options->push, options->continuous.folder,
+						layout_host_of(exporter->names.nodename),
+						&exporter->troubles },
+		&exporter->pusher);
+}
+
 struct sonde_error *exporter_open(const struct exporter_options *options,
 				  struct exporter **exporter)
 {
@@ -184,19 +229,29 @@ struct sonde_error *exporter_open(const struct exporter_options *options,
 				   .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 				   .troubles.notes = options->notes };
 	TRY(workload_new(&made->workload));
-	TRY(exported_events_choose(&made->events, options->machine, &options->events,
-				   options->ceems));
+	TRY(exported_events_choose(
+		&made->events, options->machine, &options->events, options->ceems,
+		&(struct metric_request){ options->metrics, .notes = options->notes }));
 	TRY(http_start(
 		&(struct http_options){ options->http, HEALTH_PATH, route, made, &made->troubles },
 		&made->server));
 	TRY(start_counting(made));
 	TRY(wake_for(made, http_fd(made->server)));
 	TRY(wake_for(made, discovery_fd(made->discovery)));
+	TRY(start_sampling(made));
+	TRY(start_pushing(made));
 
-	made->profiler = (struct profiler){ options->machine, &made->hierarchies, made->discovery,
-					    &made->troubles, made->epoll_fd };
+	made->profiler = (struct profiler){ options->machine,
+					    &made->hierarchies,
+					    made->discovery,
+					    &made->troubles,
+					    made->epoll_fd,
+					    options->continuous.folder,
+					    layout_host_of(made->names.nodename) };
 	made->page = (struct page){ &made->events, made->jobs, &made->troubles,
 				    clock_read_ns(CLOCK_REALTIME) };
+	made->page.continuous = made->continuous;
+	made->page.pushing = made->pusher ? push_process_progress(made->pusher) : NULL;
 	*exporter = TAKE(made);
 	return NULL;
 }
@@ -211,6 +266,10 @@ struct sonde_error *exporter_run(struct exporter *exporter)
 	for (bool over = false; !over;) {
 		discovery_update(exporter->discovery);
 		profiler_keep_up(&exporter->profiler);
+		if (exporter->continuous)
+			continuous_keep_up(exporter->continuous);
+		if (exporter->pusher)
+			push_process_keep_up(exporter->pusher);
 
 		uint64_t http_ns = http_serve(exporter->server);
 		uint64_t jobs_ns = jobs_keep_up(exporter->jobs);

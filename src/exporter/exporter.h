@@ -5,8 +5,10 @@
 #pragma once
 
 #include "exporter/ceems.h"
+#include "exporter/continuous/shared.h"
 #include "exporter/http.h"
 #include "exporter/meter.h"
+#include "exporter/push/settings.h"
 #include "exporter/selection.h"
 
 /* All that this points to must outlive the exporter. */
@@ -14,14 +16,21 @@ struct exporter_options {
 	struct http_settings http;
 	/* Lists in the syntax of -e. */
 	string_vec events;
+	/* Lists in the syntax of -M. */
+	string_vec metrics;
 	struct ceems_choice ceems[CEEMS_FAMILIES];
 	bool ceems_names;
+	/* Null for the one that the kernel gives. */
+	const char *hostname;
 	/* Its globs are as typed. */
 	struct selection selection;
 	/* METHOD_COUNT for the best that works. */
 	enum method method;
 	uint64_t grace_ns;
 	bool serves_profiles;
+	struct continuous_settings continuous;
+	/* With a URL, it needs a folder of continuous profiles. */
+	struct push_settings push;
 	const struct machine *machine;
 	struct notes *notes;
 };

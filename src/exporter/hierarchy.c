@@ -8,6 +8,8 @@
 
 /* Enough for every ID that the kernel can give out. */
 #define MEMBERS_LIMIT_BYTES (64 << 20)
+/* The kernel allows less. */
+#define ENVIRONMENT_LIMIT_BYTES (8 << 20)
 
 void hierarchies_free(struct hierarchies *hierarchies)
 {
@@ -148,4 +150,17 @@ struct sonde_error *cgroup_list_members(const char *folder, enum cgroup_members 
 			ids->items[kept++] = *id;
 	ids->count = kept;
 	return NULL;
+}
+
+bool cgroup_has_member(const int_vec *ids, int id)
+{
+	return ids->count && bsearch(&id, ids->items, ids->count, sizeof(id), compare_ids);
+}
+
+struct sonde_error *cgroup_read_environment(int pid, struct buffer *environment)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/environ", pid);
+	return file_read(path, ENVIRONMENT_LIMIT_BYTES, environment);
 }

@@ -39,3 +39,9 @@ enum cgroup_members {
 /* Yields the IDs in @folder and all below it, sorted and once each. @ids starts empty. */
 MUST_CHECK struct sonde_error *cgroup_list_members(const char *folder, enum cgroup_members kind,
 						   int_vec *ids);
+
+/* @ids are from cgroup_list_members(). */
+bool cgroup_has_member(const int_vec *ids, int id);
+
+/* Appends a member's variables, each with a null byte after it. */
+MUST_CHECK struct sonde_error *cgroup_read_environment(int pid, struct buffer *environment);

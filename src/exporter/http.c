@@ -20,6 +20,7 @@
 	X(MHD_destroy_response)                 \
 	X(MHD_free)                             \
 	X(MHD_get_connection_info)              \
+	X(MHD_get_connection_values)            \
 	X(MHD_get_daemon_info)                  \
 	X(MHD_get_timeout)                      \
 	X(MHD_lookup_connection_value)          \
@@ -156,6 +157,43 @@ static const char *header(const struct http_request *request, const char *name)
 const char *http_parameter(const struct http_request *request, const char *name)
 {
 	return mhd.MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+struct parameter_check {
+	const char *const *names;
+	size_t count;
+	uint64_t seen;
+	struct sonde_error *error;
+};
+
+static enum MHD_Result check_parameter(void *context, enum MHD_ValueKind kind UNUSED,
+				       const char *name, const char *value)
+{
+	struct parameter_check *check = context;
+	size_t index = 0;
+
+	/* As between two ampersands. */
+	if (!*name && !value)
+		return MHD_YES;
+	/* The library looks names up in any case. */
+	while (index < check->count && strcasecmp(check->names[index], name) != 0)
+		index++;
+	if (index == check->count)
+		check->error = error_new(SONDE_ERROR_USAGE, "there is no parameter '%s'", name);
+	else if (!value || check->seen & 1ULL << index)
+		check->error = error_new(SONDE_ERROR_USAGE, "%s takes one value", name);
+	check->seen |= 1ULL << index;
+	return check->error ? MHD_NO : MHD_YES;
+}
+
+struct sonde_error *http_check_parameters(const struct http_request *request,
+					  const char *const *names, size_t count)
+{
+	struct parameter_check check = { names, count };
+
+	mhd.MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, check_parameter,
+				      &check);
+	return check.error;
 }
 
 /* As in "br, gzip;q=0.5", where a weight of 0 is a refusal. */

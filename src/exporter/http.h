@@ -62,6 +62,10 @@ uint64_t http_serve(struct http_server *server);
 /* From the query, decoded. Null if it is absent. */
 const char *http_parameter(const struct http_request *request, const char *name);
 
+/* Fails unless each parameter is one of these, of which there are under 64, and has one value. */
+MUST_CHECK struct sonde_error *http_check_parameters(const struct http_request *request,
+						     const char *const *names, size_t count);
+
 /* The request stays valid until it is answered, which may then be at any time. */
 void http_defer(struct http_request *request);
 

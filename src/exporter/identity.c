@@ -8,10 +8,11 @@
 
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
+#define CROCKFORD_DIGITS DIGITS "ABCDEFGHJKMNPQRSTVWXYZ"
 
 enum {
 	CONTAINER_ID_LENGTH = 64,
-	UUID_LENGTH = 36,
+	SLUID_LENGTH = 14,
 	/* That of a static pod is a hash, with no dashes. */
 	SHORTEST_POD_UID = 32,
 };
@@ -23,13 +24,17 @@ const char *const manager_names[] = {
 	[MANAGER_NONE] = "none",       NULL,
 };
 
-typedef char name_text[NAME_MAX + 1];
-
 struct location {
 	/* The parent's path, which is empty for the root's children. */
 	char parent[PATH_MAX];
 	const char *name;
 };
+
+static void locate(const char *path, struct location *at)
+{
+	at->name = path_last_part(path);
+	snprintf(at->parent, sizeof(at->parent), "%.*s", (int)MAX(at->name - path - 1, 0), path);
+}
 
 static bool path_matches(const char *path, const char *pattern)
 {
@@ -73,12 +78,44 @@ static bool has_only_slices(const char *path)
 	return true;
 }
 
+/* From Slurm 25.11 on, CgroupSlice chooses the slice. */
+static bool is_stepd_scope(const char *path)
+{
+	struct location at;
+
+	locate(path, &at);
+	return text_ends_with(at.name, "slurmstepd.scope") && has_only_slices(at.parent);
+}
+
+/* From Slurm 26.05 on, this names a job's cgroup, unless CgroupJobIdPaths is set. */
+static bool is_sluid(const char *name)
+{
+	return strlen(name) == SLUID_LENGTH && *name == 's' &&
+	       consists_of(name + 1, CROCKFORD_DIGITS);
+}
+
+bool identity_has_job_number(const struct identity *identity)
+{
+	return consists_of(identity->id, DIGITS);
+}
+
 static bool is_slurm_job(const struct location *at, struct identity *identity)
 {
-	return (path_matches(at->parent, "/system.slice/*slurmstepd.scope") ||
-		path_matches(at->parent, "/slurm/uid_*") ||
-		path_matches(at->parent, "/slurm_*/uid_*")) &&
-	       unwrap(at->name, "job_", "", identity->id) && consists_of(identity->id, DIGITS);
+	if (is_sluid(at->name))
+		return is_stepd_scope(at->parent) && unwrap(at->name, "", "", identity->id);
+	return unwrap(at->name, "job_", "", identity->id) && identity_has_job_number(identity) &&
+	       (is_stepd_scope(at->parent) || path_matches(at->parent, "/slurm/uid_*") ||
+		path_matches(at->parent, "/slurm_*/uid_*"));
+}
+
+static bool is_slurm_step(const struct location *at, struct identity *identity)
+{
+	struct location job;
+
+	if (!unwrap(at->name, "step_", "", identity->step))
+		return false;
+	locate(at->parent, &job);
+	return is_slurm_job(&job, identity);
 }
 
 /* "podUID", or under systemd "kubepods-burstable-podUID.slice" with underscores for dashes. */
@@ -160,6 +197,7 @@ static bool is_docker_container(const struct location *at, struct identity *iden
 static bool is_podman_container(const struct location *at, struct identity *identity)
 {
 	return unwrap_container(at->name, "libpod-", ".scope", identity->id) ||
+	       unwrap_container(at->name, "libpod-payload-", "", identity->id) ||
 	       unwrap_container(at->name, "libpod-", "", identity->id);
 }
 
@@ -177,6 +215,7 @@ void identity_from_path(const char *path, struct identity *identity)
 		bool (*recognise)(const struct location *at, struct identity *identity);
 	} layouts[] = {
 		{ MANAGER_SLURM, "job", is_slurm_job },
+		{ MANAGER_SLURM, "step", is_slurm_step },
 		{ MANAGER_K8S, "pod", is_pod },
 		{ MANAGER_K8S, "container", is_pod_container },
 		{ MANAGER_LIBVIRT, "guest", is_guest },
@@ -184,9 +223,9 @@ void identity_from_path(const char *path, struct identity *identity)
 		{ MANAGER_PODMAN, "container", is_podman_container },
 		{ MANAGER_SYSTEMD, "service", is_service },
 	};
-	struct location at = { .name = path_last_part(path) };
+	struct location at;
 
-	snprintf(at.parent, sizeof(at.parent), "%.*s", (int)(at.name - path - 1), path);
+	locate(path, &at);
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
 		*identity = (struct identity){ layouts[i].manager, layouts[i].kind };
 		if (layouts[i].recognise(&at, identity))
@@ -195,30 +234,28 @@ void identity_from_path(const char *path, struct identity *identity)
 	*identity = (struct identity){ MANAGER_NONE, "cgroup" };
 }
 
-/* libvirt writes these files itself, and the domain's own <uuid> comes before any other. */
-static struct sonde_error *read_uuid(struct identity *identity, const struct machine *machine,
-				     const char *folder)
+size_t identity_labels(const struct identity *identity, const char *path,
+		       struct identity_label labels[IDENTITY_LABEL_LIMIT])
 {
-	static const char tag[] = "<uuid>";
-	CLEANUP(buffer_free) struct buffer xml = { 0 };
+	const struct identity_label all[] = {
+		{ "cgroup", path },
+		{ "manager", manager_names[identity->manager] },
+		{ "kind", identity->kind },
+		{ "id", identity->id },
+		{ "guest", identity->guest_name },
+		{ "pod_uid", identity->pod_uid },
+		{ "namespace", identity->namespace },
+		{ "pod", identity->pod },
+		{ "container", identity->container },
+		{ "user", identity->user },
+		{ "account", identity->account },
+		{ "step", identity->step },
+	};
+	size_t count = 0;
 
-	TRY(machine_read(machine, &xml, "%s/%s.xml", folder, identity->guest_name));
-
-	const char *element = strstr(buffer_string(&xml), tag);
-	if (!element || strspn(element + strlen(tag), HEX_DIGITS "-") != UUID_LENGTH)
-		return error_new(SONDE_ERROR_FORMAT, "%s/%s.xml has no UUID", folder,
-				 identity->guest_name);
-	snprintf(identity->id, sizeof(identity->id), "%.*s", UUID_LENGTH, element + strlen(tag));
-	return NULL;
-}
-
-struct sonde_error *identity_find_uuid(struct identity *identity, const struct machine *machine)
-{
-	if (strchr(identity->guest_name, '/'))
-		return error_new(SONDE_ERROR_FORMAT, "no guest can be called %s",
-				 identity->guest_name);
-	if (error_discard(read_uuid(identity, machine, "/run/libvirt/qemu")))
-		TRY_WRAP(read_uuid(identity, machine, "/etc/libvirt/qemu"),
-			 "guest %s goes by its name, for want of its UUID", identity->guest_name);
-	return NULL;
+	_Static_assert(ARRAY_SIZE(all) == IDENTITY_LABEL_LIMIT, "each label needs room");
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		if (*all[i].value)
+			labels[count++] = all[i];
+	return count;
 }

@@ -19,19 +19,35 @@ enum manager {
 /* Ends with null. */
 extern const char *const manager_names[];
 
+typedef char name_text[NAME_MAX + 1];
+
 struct identity {
 	enum manager manager;
-	/* "job", "pod", "container", "guest", "service" or "cgroup". */
+	/* "job", "step", "pod", "container", "guest", "service" or "cgroup". */
 	const char *kind;
-	/* Each is empty where it does not apply. */
-	char id[NAME_MAX + 1];
-	char guest_name[NAME_MAX + 1];
-	char pod_uid[NAME_MAX + 1];
+	/* Each is empty where it does not apply. A step has the ID of its job. */
+	name_text id, guest_name, pod_uid, step;
+	/* These are for names_find(), of exporter/names/names.h. */
+	name_text namespace, pod, container, user, account;
 };
 
-/* A guest's ID is its name, until identity_find_uuid() succeeds. */
+struct identity_label {
+	const char *name, *value;
+};
+
+enum {
+	IDENTITY_LABEL_LIMIT = 12
+};
+
+/*
+ * Lists the labels that are not empty, starting with "cgroup", which is @path, and returns how many
+ * there are. The values point into @path and @identity.
+ */
+size_t identity_labels(const struct identity *identity, const char *path,
+		       struct identity_label labels[IDENTITY_LABEL_LIMIT]);
+
+/* A guest's ID is its name, and a Slurm job's may be its SLUID, until names_find() knows better. */
 void identity_from_path(const char *path, struct identity *identity);
 
-/* Looks a guest up in libvirt's files. */
-MUST_CHECK struct sonde_error *identity_find_uuid(struct identity *identity,
-						  const struct machine *machine);
+/* For Slurm: whether the ID is the job's number. */
+bool identity_has_job_number(const struct identity *identity);

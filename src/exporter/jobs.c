@@ -4,8 +4,9 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
-#include "count/scale.h"
 #include "exporter/estimate.h"
+#include "exporter/job_series.h"
+#include "exporter/sharing_policy.h"
 
 /* A job is looked at soon after a task has entered it, and then less and less often. */
 #define FIRST_CHECK_NS (50 * NS_PER_MS)
@@ -22,9 +23,8 @@ struct job {
 	bool is_in[HIERARCHY_LIMIT];
 	/* Null while it is not counted. */
 	struct meter *meter;
-	/* The second is null if CEEMS would not know the job. */
-	struct series *series, *ceems_series;
-	bool lacks_uuid, opts_out, has_required_variable;
+	struct job_series series;
+	bool opts_out, has_required_variable;
 	uint64_t check_ns, check_gap_ns;
 	char path[];
 };
@@ -35,12 +35,11 @@ struct jobs {
 	struct jobs_options options;
 	struct meter_context meters;
 	struct job_map by_path;
-	struct series_table series, ceems_series;
+	struct job_tables tables;
 	reading_vec gains;
 	struct cpu_set online_cpus;
 	size_t opted_out_count;
-	/* It is not tried again after a failure. */
-	bool may_share;
+	struct sharing_policy policy;
 	/* When the first job is due, and when the rest of the upkeep is. */
 	uint64_t check_ns, upkeep_ns;
 };
@@ -66,22 +65,10 @@ static void find_folder(const struct jobs *jobs, const struct job *job, char fol
 		 job->path);
 }
 
-static void set_state(struct job *job, int state)
-{
-	job->series->state = state;
-	if (job->ceems_series)
-		job->ceems_series->state = state;
-}
-
 static void collect(struct jobs *jobs, struct job *job)
 {
-	if (!job->meter || report(jobs, TROUBLE_READ, meter_read(job->meter, jobs->gains.items)))
-		return;
-	for (size_t i = 0; i < jobs->gains.count; i++) {
-		reading_add(&job->series->events[i].total, jobs->gains.items[i]);
-		if (job->ceems_series)
-			reading_add(&job->ceems_series->events[i].total, jobs->gains.items[i]);
-	}
+	if (job->meter && !report(jobs, TROUBLE_READ, meter_read(job->meter, jobs->gains.items)))
+		job_series_add(&job->series, jobs->gains.items);
 }
 
 static void collect_last(struct jobs *jobs, struct job *job)
@@ -116,7 +103,7 @@ static struct sonde_error *replace_meter(struct jobs *jobs, struct job *job, con
 	TRY(meter_start(meter));
 	meter_freep(&job->meter);
 	job->meter = TAKE(meter);
-	set_state(job, meter_method(job->meter));
+	job_series_set_state(&job->series, meter_method(job->meter));
 	return NULL;
 }
 
@@ -135,63 +122,8 @@ static void count_anew(struct jobs *jobs, struct job *job)
 		sonde_error_free(error);
 		return;
 	}
-	set_state(job, STATE_FAILED);
+	job_series_set_state(&job->series, STATE_FAILED);
 	report(jobs, TROUBLE_OPEN, error_wrap(error, "cannot count %s", job->path));
-}
-
-static void release_series(struct job *job)
-{
-	if (job->series)
-		series_release(TAKE(job->series));
-	if (job->ceems_series)
-		series_release(TAKE(job->ceems_series));
-}
-
-/* CEEMS has no containers, and its dashboards would add them to their pods. */
-static bool is_known_to_ceems(const struct identity *identity)
-{
-	return identity->manager == MANAGER_SLURM || identity->manager == MANAGER_LIBVIRT ||
-	       equal_string(identity->kind, "pod");
-}
-
-/* After an error, the job has the labels that it had. */
-static struct sonde_error *label_job(struct jobs *jobs, struct job *job,
-				     const struct identity *identity)
-{
-	CLEANUP(buffer_free) struct buffer labels = { 0 };
-	struct series *series;
-
-	labels_append(&labels, "cgroup", job->path);
-	labels_append(&labels, "manager", manager_names[identity->manager]);
-	labels_append(&labels, "kind", identity->kind);
-	labels_append(&labels, "id", identity->id);
-	labels_append(&labels, "guest", identity->guest_name);
-	labels_append(&labels, "pod_uid", identity->pod_uid);
-	TRY(series_acquire(&jobs->series, &labels, &series));
-	release_series(job);
-	job->series = series;
-	if (!jobs->options.ceems_hostname || !is_known_to_ceems(identity))
-		return NULL;
-
-	buffer_clear(&labels);
-	labels_append(&labels, "hostname", jobs->options.ceems_hostname);
-	labels_append(&labels, "manager", manager_names[identity->manager]);
-	labels_append(&labels, "uuid", identity->id);
-	report(jobs, TROUBLE_LABELS,
-	       series_acquire(&jobs->ceems_series, &labels, &job->ceems_series));
-	return NULL;
-}
-
-/* libvirt may write a transient guest's file after it has made the cgroup. */
-static void look_for_uuid(struct jobs *jobs, struct job *job)
-{
-	struct identity identity;
-
-	identity_from_path(job->path, &identity);
-	if (error_discard(identity_find_uuid(&identity, jobs->options.machine)))
-		return;
-	stop_counting(jobs, job);
-	job->lacks_uuid = report(jobs, TROUBLE_LABELS, label_job(jobs, job, &identity));
 }
 
 static void schedule_check(struct jobs *jobs, struct job *job, uint64_t gap_ns)
@@ -219,24 +151,25 @@ static void check_job(struct jobs *jobs, struct job *job)
 {
 	schedule_check(jobs, job, MIN(MAX(2 * job->check_gap_ns, FIRST_CHECK_NS), RAREST_CHECK_NS));
 	ask_wishes(jobs, job);
-	if (job->lacks_uuid)
-		look_for_uuid(jobs, job);
 
 	if (job->opts_out || !job->has_required_variable) {
 		stop_counting(jobs, job);
-		set_state(job, job->opts_out ? STATE_OPTED_OUT : STATE_LACKS_VARIABLE);
+		job_series_set_state(&job->series,
+				     job->opts_out ? STATE_OPTED_OUT : STATE_LACKS_VARIABLE);
 	} else if (!job->meter || meter_is_stale(job->meter)) {
 		count_anew(jobs, job);
 		/* A thread that started meanwhile may have inherited nothing. */
 		if (job->meter && meter_is_stale(job->meter))
 			schedule_check(jobs, job, FIRST_CHECK_NS);
 	}
+	/* Last, so that counting does not wait for it. */
+	job_series_review(&job->series);
 }
 
 static void job_free(struct job *job)
 {
 	meter_freep(&job->meter);
-	release_series(job);
+	job_series_free(&job->series);
 	free(job);
 }
 
@@ -247,7 +180,7 @@ static struct sonde_error *add_if_wanted(struct jobs *jobs, size_t hierarchy, co
 	struct identity identity;
 
 	identity_from_path(path, &identity);
-	if (!selection_wants(jobs->options.selection, path, &identity))
+	if (!selection_counts(jobs->options.selection, path, &identity))
 		return NULL;
 
 	CLEANUP(job_freep) struct job *job = calloc(1, sizeof(*job) + strlen(path) + 1);
@@ -255,10 +188,11 @@ static struct sonde_error *add_if_wanted(struct jobs *jobs, size_t hierarchy, co
 		return error_no_memory();
 	strcpy(job->path, path);
 	job->is_in[hierarchy] = true;
-	job->lacks_uuid =
-		identity.manager == MANAGER_LIBVIRT &&
-		report(jobs, TROUBLE_LABELS, identity_find_uuid(&identity, jobs->options.machine));
-	TRY(label_job(jobs, job, &identity));
+
+	struct names_request names = { jobs->options.machine,
+				       jobs->options.hierarchies->roots[hierarchy], job->path };
+
+	TRY(job_series_open(&job->series, &jobs->tables, &names, &identity));
 	TRY(job_map_set(&jobs->by_path, job->path, job));
 	check_job(jobs, TAKE(job));
 	return NULL;
@@ -281,6 +215,7 @@ static void on_change(void *context, size_t hierarchy, const char *path, bool ex
 	job->is_in[hierarchy] = exists;
 	if (hierarchy_of(job) == HIERARCHY_LIMIT) {
 		stop_counting(jobs, job);
+		job_series_finish(&job->series);
 		jobs->opted_out_count -= job->opts_out;
 		job_map_remove(&jobs->by_path, path);
 		job_free(job);
@@ -302,6 +237,7 @@ static void on_entry(void *context, const char *path)
 
 	if (job->meter && meter_is_stale(job->meter))
 		count_anew(jobs, job);
+	job_series_expect_names(&job->series);
 	/* The task's variables are there only after its exec. A stream of tasks delays nothing. */
 	schedule_check(jobs, job, FIRST_CHECK_NS);
 	job->check_ns = MIN(job->check_ns, check_ns);
@@ -323,11 +259,15 @@ static void check_due_jobs(struct jobs *jobs, uint64_t now_ns)
 	jobs->check_ns = MAX(jobs->check_ns, now_ns + FIRST_CHECK_NS);
 }
 
-static void replace_meters(struct jobs *jobs, enum method method)
+/* Those of @best, and of the methods after it up to METHOD_CGROUP. */
+static void replace_meters(struct jobs *jobs, enum method best)
 {
-	map_for_each (entry, &jobs->by_path)
-		if (entry->value->meter && meter_method(entry->value->meter) == method)
+	map_for_each (entry, &jobs->by_path) {
+		const struct meter *meter = entry->value->meter;
+
+		if (meter && meter_method(meter) >= best && meter_method(meter) <= METHOD_CGROUP)
 			count_anew(jobs, entry->value);
+	}
 }
 
 /* Cgroup events are opened on each CPU, and one that goes offline loses them for good. */
@@ -343,36 +283,33 @@ static void follow_cpus(struct jobs *jobs)
 	replace_meters(jobs, METHOD_CGROUP);
 }
 
-static struct sonde_error *start_sharing(struct jobs *jobs)
-{
-	jobs->may_share = false;
-	TRY(sharing_start(jobs->meters.events, jobs->meters.machine, &jobs->meters.sharing));
-	jobs->may_share = true;
-	return NULL;
-}
-
 /*
  * Shared counters occupy the hardware whatever runs, and cgroup events only while their cgroups do.
- * So for as long as any job has opted out, the others are counted by cgroup events.
+ * So for as long as any job has opted out, the exporter holds no shared set of its own.
  */
 static void review_sharing(struct jobs *jobs)
 {
-	struct sharing *current = jobs->meters.sharing;
-	bool is_wanted = jobs->may_share && !jobs->opted_out_count;
-	bool has_died = current && !share_client_is_alive(sharing_client(current));
+	struct sharing *next;
 
-	if (is_wanted == !!current && !has_died)
+	if (jobs->options.method != METHOD_SHARED ||
+	    !sharing_policy_review(&jobs->policy, jobs->meters.sharing, jobs->opted_out_count,
+				   &next))
 		return;
-	if (has_died)
-		report(jobs, TROUBLE_READ,
-		       error_new(SONDE_ERROR_OTHER,
-				 "`sonde share` has ended, so the latest counts may be missing"));
 
-	CLEANUP(sharing_stopp) struct sharing *previous = TAKE(jobs->meters.sharing);
-	if (is_wanted)
-		report(jobs, TROUBLE_OPEN, start_sharing(jobs));
-	if (previous || jobs->meters.sharing)
-		replace_meters(jobs, previous ? METHOD_SHARED : METHOD_CGROUP);
+	CLEANUP(sharing_stopp) struct sharing *previous = jobs->meters.sharing;
+
+	jobs->meters.sharing = next;
+	replace_meters(jobs, METHOD_SHARED);
+}
+
+bool jobs_hold_second_set(const struct jobs *jobs)
+{
+	return jobs->meters.sharing && jobs->policy.has_rival;
+}
+
+size_t jobs_awaiting_names(const struct jobs *jobs)
+{
+	return jobs->tables.held_count;
 }
 
 static void flush_sharing(const struct jobs *jobs)
@@ -384,8 +321,8 @@ static void flush_sharing(const struct jobs *jobs)
 
 static void expire_series(struct jobs *jobs)
 {
-	series_table_expire(&jobs->ceems_series, jobs->options.grace_ns);
-	if (series_table_expire(&jobs->series, jobs->options.grace_ns))
+	series_table_expire(&jobs->tables.ceems, jobs->options.grace_ns);
+	if (series_table_expire(&jobs->tables.own, jobs->options.grace_ns))
 		malloc_trim(0);
 }
 
@@ -408,20 +345,24 @@ uint64_t jobs_keep_up(struct jobs *jobs)
 
 void jobs_read(struct jobs *jobs)
 {
-	series_table_mark(&jobs->series);
+	series_table_mark(&jobs->tables.own);
+	sharing_policy_hurry(&jobs->policy);
+	review_sharing(jobs);
 	flush_sharing(jobs);
-	map_for_each (entry, &jobs->by_path)
+	map_for_each (entry, &jobs->by_path) {
+		job_series_review(&entry->value->series);
 		collect(jobs, entry->value);
+	}
 }
 
 const struct series_table *jobs_series(const struct jobs *jobs)
 {
-	return &jobs->series;
+	return &jobs->tables.own;
 }
 
 const struct series_table *jobs_ceems_series(const struct jobs *jobs)
 {
-	return &jobs->ceems_series;
+	return &jobs->tables.ceems;
 }
 
 void jobs_free(struct jobs *jobs)
@@ -430,8 +371,8 @@ void jobs_free(struct jobs *jobs)
 		job_free(entry->value);
 	job_map_free(&jobs->by_path);
 	sharing_stopp(&jobs->meters.sharing);
-	series_table_free(&jobs->series);
-	series_table_free(&jobs->ceems_series);
+	series_table_free(&jobs->tables.own);
+	series_table_free(&jobs->tables.ceems);
 	vec_free(&jobs->gains);
 	free(jobs);
 }
@@ -459,11 +400,16 @@ struct sonde_error *jobs_new(const struct jobs_options *options, struct jobs **j
 	made->options = *options;
 	made->meters = (struct meter_context){ &options->events->list, options->machine,
 					       claim_descriptors() };
-	series_table_init(&made->series, event_count);
-	series_table_init(&made->ceems_series, event_count);
+	made->policy = (struct sharing_policy){ options->events, options->machine,
+						options->troubles, options->epoll_fd };
+	made->tables.ceems_hostname = options->ceems_hostname;
+	made->tables.troubles = options->troubles;
+	series_table_init(&made->tables.own, event_count);
+	series_table_init(&made->tables.ceems, event_count);
 	TRY(vec_resize(&made->gains, event_count));
 	if (options->method == METHOD_SHARED) {
-		struct sonde_error *error = start_sharing(made);
+		struct sonde_error *error =
+			sharing_policy_start(&made->policy, &made->meters.sharing);
 
 		if (error && options->insists_on_method)
 			return error;

@@ -18,6 +18,8 @@ struct jobs_options {
 	uint64_t grace_ns;
 	/* Null for no series under CEEMS's labels. */
 	const char *ceems_hostname;
+	/* Is made readable when jobs_keep_up() cannot wait. */
+	int epoll_fd;
 	struct troubles *troubles;
 	struct notes *notes;
 };
@@ -41,3 +43,9 @@ const struct series_table *jobs_ceems_series(const struct jobs *jobs);
 
 /* How a job that appeared now, in the hierarchy that perf events follow, would be counted. */
 enum method jobs_method(const struct jobs *jobs);
+
+/* Whether the counters of METHOD_SHARED are a second set, beside those of a `sonde share`. */
+bool jobs_hold_second_set(const struct jobs *jobs);
+
+/* How many have no series yet, because their names are still to come. */
+size_t jobs_awaiting_names(const struct jobs *jobs);

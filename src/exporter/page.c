@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "metric/value.h"
 
 static void put_header(struct buffer *out, const char *metric, const char *type, const char *help)
 {
@@ -78,7 +79,7 @@ static void put_counters(const struct page *page, struct buffer *out)
 	const struct exported_event *events = page->events->requests.items;
 
 	for (size_t i = 0; i < own->event_count; i++) {
-		if (!events[i].supported)
+		if (!events[i].supported || !events[i].metric)
 			continue;
 		put_totals(out, events[i].metric, &events[i], i, own);
 		if (events[i].ceems_metric && ceems->by_labels.count)
@@ -89,16 +90,72 @@ static void put_counters(const struct page *page, struct buffer *out)
 		"The share of recent time in which the event had a counter. Below 1, its total is "
 		"an estimate.");
 	for (size_t i = 0; i < own->event_count; i++)
-		if (events[i].supported)
+		if (events[i].supported && events[i].metric)
 			put_ratios(out, ratio, &events[i], i, own);
 }
 
-static const char *name_state(const struct series *series)
+#define FORMULA_METRIC "sonde_perf_metric"
+
+static void put_formula(struct buffer *out, const struct series *series,
+			const struct named_metric *metric, double value)
+{
+	CLEANUP(buffer_free) struct buffer labels = { 0 };
+	char text[32];
+
+	labels_append(&labels, "name", metric->definition.name);
+	labels_append(&labels, "pmu", core_type_label(metric->core) ?: "");
+	labels_append(&labels, "unit", metric->definition.unit);
+	out->failed |= labels.failed;
+	snprintf(text, sizeof(text), "%.6g", value);
+	put_sample(out, FORMULA_METRIC, series->labels, buffer_string(&labels), text);
+}
+
+static void put_formulas(const struct page *page, struct buffer *out)
+{
+	const struct exported_events *events = page->events;
+	CLEANUP(vec_free) metric_count_vec counts = { 0 };
+	uint64_t now_ns = clock_monotonic_ns();
+
+	if (error_discard(vec_resize(&counts, events->requests.count))) {
+		out->failed = true;
+		return;
+	}
+	put_header(out, FORMULA_METRIC, "gauge", "A metric of -M, over the last minute or two.");
+	series_for_each (series, jobs_series(page->jobs)) {
+		/* A rate would go on falling after the job had ended. */
+		if (!is_counted(series) || !series->users)
+			continue;
+		for (size_t i = 0; i < counts.count; i++) {
+			struct sonde_reading recent = series_recent(&series->events[i]);
+
+			counts.items[i] =
+				(struct metric_count){ { .value = recent.count,
+							 .enabled_ns = recent.enabled_ns,
+							 .running_ns = recent.running_ns },
+						       events->requests.items[i].supported };
+		}
+		vec_for_each (chosen, &events->metrics.chosen) {
+			struct metric_value value = metric_evaluate(chosen->metric, counts.items,
+								    now_ns - series->older_ns);
+
+			if (value.status == METRIC_COUNTED)
+				put_formula(out, series, chosen->metric, value.value);
+		}
+	}
+}
+
+static const char *name_method(const struct page *page, enum method method)
+{
+	return method == METHOD_SHARED && jobs_hold_second_set(page->jobs) ? "unshared"
+									   : method_names[method];
+}
+
+static const char *name_state(const struct page *page, const struct series *series)
 {
 	if (!series->users)
 		return "ended";
 	if (is_counted(series))
-		return method_names[series->state];
+		return name_method(page, series->state);
 	if (series->state == STATE_FAILED)
 		return "failed";
 	return series->state == STATE_OPTED_OUT ? "opted_out" : "lacks_variable";
@@ -112,7 +169,7 @@ static void put_states(const struct page *page, struct buffer *out)
 	put_header(out, metric, "gauge",
 		   "The method by which the cgroup is counted, or why it is not.");
 	series_for_each (series, jobs_series(page->jobs)) {
-		snprintf(label, sizeof(label), "state=\"%s\"", name_state(series));
+		snprintf(label, sizeof(label), "state=\"%s\"", name_state(page, series));
 		put_sample(out, metric, series->labels, label, "1");
 	}
 }
@@ -136,12 +193,13 @@ static void put_setup(const struct page *page, struct buffer *out)
 
 	metric = "sonde_exporter_method";
 	put_header(out, metric, "gauge", "The method by which cgroups are counted at present.");
-	put_labelled(out, metric, "method", method_names[jobs_method(page->jobs)], 1);
+	put_labelled(out, metric, "method", name_method(page, jobs_method(page->jobs)), 1);
 
 	metric = "sonde_exporter_event_supported";
 	put_header(out, metric, "gauge", "Whether this machine can count the event.");
 	vec_for_each (event, &page->events->requests)
-		put_labelled(out, metric, "event", event->name, event->supported);
+		if (event->metric)
+			put_labelled(out, metric, "event", event->name, event->supported);
 
 	metric = "sonde_exporter_errors_total";
 	put_header(out, metric, "counter", "Failures that the exporter has outlived.");
@@ -199,10 +257,72 @@ static void put_cost(const struct page *page, struct buffer *out)
 	put_descriptors(out);
 }
 
+static void put_continuous(const struct continuous *continuous, struct buffer *out)
+{
+	static const char lost[] = "sonde_profile_lost_samples_total";
+	const struct continuous_health *health = continuous_health(continuous);
+
+	put_single(out, "sonde_profile_up", "Whether the jobs are being sampled.",
+		   continuous_is_up(continuous));
+	put_single(out, "sonde_profile_starts_total", "Sampling processes that have been started.",
+		   continuous_starts(continuous));
+	put_single(out, "sonde_profile_written_samples_total", "Samples that are in files.",
+		   health->written_samples);
+	put_header(out, lost, "counter", "Samples that did not fit in the rings, or on the disk.");
+	put_labelled(out, lost, "reason", "rings", health->lost_records);
+	put_labelled(out, lost, "reason", "disk", health->unwritten_samples);
+	put_single(out, "sonde_profile_written_bytes_total", "What was written to files.",
+		   health->written_bytes);
+	put_single(out, "sonde_profile_disk_bytes", "What this node's files take.",
+		   health->room_bytes);
+	put_single(out, "sonde_profile_removed_files_total", "Files removed for their age or size.",
+		   health->removed_files);
+	put_single(out, "sonde_profile_removed_unpushed_files_total",
+		   "Those among them that had yet to be pushed.", health->unpushed_files);
+	put_single(out, "sonde_profile_last_success_timestamp_seconds",
+		   "When all samples so far had last been written, since the epoch.",
+		   seconds(health->success_wall_ns));
+}
+
+static void put_pushing(const struct push_progress *progress, struct buffer *out)
+{
+	static const char refused[] = "sonde_push_refused_profiles_total";
+	static const char *const reasons[REFUSALS] = { [REFUSAL_INVALID] = "invalid",
+						       [REFUSAL_TOO_LARGE] = "too_large",
+						       [REFUSAL_TOO_OLD] = "too_old",
+						       [REFUSAL_BEFORE_PUSH] = "before_push" };
+	uint64_t oldest_s = progress->oldest_waiting_s;
+	uint64_t now_s = clock_read_ns(CLOCK_REALTIME) / NS_PER_SECOND;
+
+	put_single(out, "sonde_push_sent_profiles_total", "Profiles that the server has accepted.",
+		   progress->sent);
+	put_header(out, refused, "counter", "Profiles that the server has refused for good.");
+	for (int refusal = 0; refusal < REFUSALS; refusal++)
+		put_labelled(out, refused, "reason", reasons[refusal], progress->refused[refusal]);
+	put_single(out, "sonde_push_damaged_files_total", "Files that could not be read.",
+		   progress->damaged_files);
+	put_single(out, "sonde_push_failures_total", "Failures that are followed by another try.",
+		   progress->failures);
+	put_single(out, "sonde_push_waiting_files", "Finished files that wait to be pushed.",
+		   progress->waiting_files);
+	put_single(out, "sonde_push_oldest_waiting_seconds",
+		   "The time since the oldest of those began, or 0.",
+		   oldest_s ? now_s - MIN(now_s, oldest_s) : 0);
+}
+
 void page_write(const struct page *page, struct buffer *out)
 {
 	put_counters(page, out);
+	if (page->events->metrics.chosen.count)
+		put_formulas(page, out);
 	put_states(page, out);
+	put_single(out, "sonde_exporter_cgroups_awaiting_names",
+		   "Cgroups that are counted, and get their series once their names are known.",
+		   jobs_awaiting_names(page->jobs));
 	put_setup(page, out);
+	if (page->continuous)
+		put_continuous(page->continuous, out);
+	if (page->pushing)
+		put_pushing(page->pushing, out);
 	put_cost(page, out);
 }

@@ -1,7 +1,9 @@
 /* /metrics, in Prometheus's text format. */
 #pragma once
 
+#include "exporter/continuous/continuous.h"
 #include "exporter/jobs.h"
+#include "exporter/push/progress.h"
 
 #define PAGE_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
@@ -12,6 +14,9 @@ struct page {
 	uint64_t start_wall_ns;
 	/* Of the scrapes before this one. */
 	uint64_t scrapes, scrape_ns;
+	/* May be null. */
+	const struct continuous *continuous;
+	const struct push_progress *pushing;
 };
 
 void page_write(const struct page *page, struct buffer *out);

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "exporter/cpu_profile.h"
+#include "exporter/past_profile.h"
 #include "exporter/selection.h"
 
 #define DEFAULT_DURATION_NS (30 * NS_PER_SECOND)
@@ -20,10 +21,18 @@
 enum {
 	RESULT_FD = STDERR_FILENO + 1,
 	READ_BYTES = 64 << 10,
+	/* The folder has nothing of the time or the job that was asked for. */
+	EXIT_NOT_FOUND = 4,
 };
 
-static _Noreturn void run_child(const struct cpu_profile_request *wanted,
-				const struct machine *machine, int pipe_fd)
+/* One of the two. */
+struct wanted_profile {
+	const struct cpu_profile_request *now;
+	const struct past_request *past;
+};
+
+static _Noreturn void run_child(const struct profiler *profiler, struct wanted_profile wanted,
+				int pipe_fd)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	dup2(pipe_fd, RESULT_FD);
@@ -34,14 +43,20 @@ static _Noreturn void run_child(const struct cpu_profile_request *wanted,
 	if (!result)
 		_exit(EXIT_FAILURE);
 
-	struct sonde_error *error = cpu_profile_take(wanted, machine, result);
+	struct sonde_error *error =
+		wanted.past ? past_profile_write(profiler->folder, wanted.past, result)
+			    : cpu_profile_take(wanted.now, profiler->machine, result);
 	if (error)
 		fputs(sonde_error_message(error), result);
-	_exit(fclose(result) || error ? EXIT_FAILURE : EXIT_SUCCESS);
+	if (fclose(result) == 0 && !error)
+		_exit(EXIT_SUCCESS);
+	_exit(error && wanted.past && sonde_error_code(error) == SONDE_ERROR_NOT_FOUND
+		      ? EXIT_NOT_FOUND
+		      : EXIT_FAILURE);
 }
 
 static struct sonde_error *start_run(struct profiler *profiler, struct profiler_run *run,
-				     const struct cpu_profile_request *wanted)
+				     struct wanted_profile wanted)
 {
 	int ends[2];
 
@@ -58,11 +73,14 @@ static struct sonde_error *start_run(struct profiler *profiler, struct profiler_
 	if (pid < 0)
 		return error_os(errno, "cannot start a process");
 	if (pid == 0)
-		run_child(wanted, profiler->machine, writing);
+		run_child(profiler, wanted, writing);
 	*run = (struct profiler_run){
 		.pid = pid,
 		.pipe_fd = take_fd(&reading),
-		.deadline_ns = clock_monotonic_ns() + wanted->duration_ns + PATIENCE_NS,
+		.deadline_ns = clock_monotonic_ns() + (wanted.now ? wanted.now->duration_ns : 0) +
+			       PATIENCE_NS,
+		.content_type = wanted.past && wanted.past->wants_page ? "text/html; charset=utf-8"
+								       : "application/octet-stream",
 	};
 	return NULL;
 }
@@ -89,7 +107,7 @@ static bool find_cgroup(const struct profiler *profiler, const char *typed,
 }
 
 static void start_or_refuse(struct profiler *profiler, struct http_request *request,
-			    const struct cpu_profile_request *wanted)
+			    struct wanted_profile wanted)
 {
 	struct profiler_run *run = profiler->runs, *end = run + PROFILER_RUN_LIMIT;
 
@@ -110,7 +128,22 @@ static void start_or_refuse(struct profiler *profiler, struct http_request *requ
 	http_defer(request);
 }
 
-void profiler_handle(struct profiler *profiler, struct http_request *request)
+static void handle_past(struct profiler *profiler, struct http_request *request)
+{
+	CLEANUP(past_request_free) struct past_request past = { 0 };
+	CLEANUP(sonde_error_freep)
+	struct sonde_error *error = past_request_parse(&past, request, profiler->host.text);
+
+	if (!profiler->folder)
+		http_answer_text(request, HTTP_NOT_FOUND,
+				 "past profiles are kept only with --profile-dir");
+	else if (error)
+		http_answer_text(request, HTTP_BAD_REQUEST, sonde_error_message(error));
+	else
+		start_or_refuse(profiler, request, (struct wanted_profile){ .past = &past });
+}
+
+static void handle_now(struct profiler *profiler, struct http_request *request)
 {
 	const char *seconds = http_parameter(request, "seconds");
 	const char *cgroup = http_parameter(request, "cgroup");
@@ -123,7 +156,12 @@ void profiler_handle(struct profiler *profiler, struct http_request *request)
 	else if (cgroup && !find_cgroup(profiler, cgroup, &wanted))
 		http_answer_text(request, HTTP_NOT_FOUND, "there is no such cgroup");
 	else
-		start_or_refuse(profiler, request, &wanted);
+		start_or_refuse(profiler, request, (struct wanted_profile){ &wanted });
+}
+
+void profiler_handle(struct profiler *profiler, struct http_request *request)
+{
+	(past_request_is_meant(request) ? handle_past : handle_now)(profiler, request);
 }
 
 /* Says whether the output has ended. */
@@ -155,7 +193,9 @@ static void finish_run(struct profiler *profiler, struct profiler_run *run, bool
 	int status = end_process(run, is_overdue);
 
 	if (status == 0)
-		http_answer(request, HTTP_OK, "application/octet-stream", &run->output);
+		http_answer(request, HTTP_OK, run->content_type, &run->output);
+	else if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_NOT_FOUND)
+		http_answer_text(request, HTTP_NOT_FOUND, buffer_string(&run->output));
 	else if (WIFEXITED(status))
 		refuse(profiler, request,
 		       error_new(SONDE_ERROR_OTHER, "%s", buffer_string(&run->output)));

@@ -1,11 +1,12 @@
 /*
- * /debug/pprof/profile. Each profile is taken by a process of its own, so that scrapes go on, the
+ * /debug/pprof/profile. Each profile is made by a process of its own, so that scrapes go on, the
  * memory for symbols is given back, and no binary of a job's is ever parsed by the exporter itself.
  */
 #pragma once
 
 #include "exporter/discovery.h"
 #include "exporter/http.h"
+#include "history/layout.h"
 
 enum {
 	PROFILER_RUN_LIMIT = 4
@@ -19,6 +20,7 @@ struct profiler_run {
 	int pipe_fd;
 	struct buffer output;
 	uint64_t deadline_ns;
+	const char *content_type;
 };
 
 /* The caller fills in all but @runs. */
@@ -29,6 +31,9 @@ struct profiler {
 	struct troubles *troubles;
 	/* Is made to wake when profiler_keep_up() has work. */
 	int epoll_fd;
+	/* The folder of continuous profiles, or null, and the name that this node has there. */
+	const char *folder;
+	struct layout_host host;
 	struct profiler_run runs[PROFILER_RUN_LIMIT];
 };
 

@@ -10,8 +10,6 @@
 
 #define OPT_OUT_VARIABLE "SONDE_EXPORTER"
 #define OPT_OUT_ATTRIBUTE "user.sonde.exporter"
-/* The kernel allows less. */
-#define ENVIRONMENT_LIMIT_BYTES (8 << 20)
 
 const char *selection_tidy_path(const char *typed, const struct hierarchies *hierarchies,
 				struct arena *arena)
@@ -49,14 +47,38 @@ static bool matches_any(const string_vec *globs, const char *path)
 	return false;
 }
 
+static bool is_step_of_excluded_job(const struct selection *selection, const char *path,
+				    const struct identity *identity)
+{
+	char job[PATH_MAX];
+
+	if (!*identity->step)
+		return false;
+	snprintf(job, sizeof(job), "%.*s", (int)(path_last_part(path) - path - 1), path);
+	return matches_any(&selection->excluded_globs, job);
+}
+
 bool selection_wants(const struct selection *selection, const char *path,
 		     const struct identity *identity)
 {
-	bool is_managed =
-		identity->manager != MANAGER_NONE && (selection->managers >> identity->manager & 1);
+	bool is_managed = identity->manager != MANAGER_NONE &&
+			  (selection->managers >> identity->manager & 1) &&
+			  !is_step_of_excluded_job(selection, path, identity);
 
 	return (is_managed || matches_any(&selection->globs, path)) &&
 	       !matches_any(&selection->excluded_globs, path);
+}
+
+bool selection_counts(const struct selection *selection, const char *path,
+		      const struct identity *identity)
+{
+	return selection_wants(selection, path, identity) &&
+	       (!*identity->step || matches_any(&selection->globs, path));
+}
+
+bool selection_excludes(const struct selection *selection, const char *path)
+{
+	return matches_any(&selection->excluded_globs, path);
 }
 
 static bool means_off(char *value)
@@ -81,10 +103,8 @@ static struct sonde_error *read_environment(const struct selection *selection, p
 					    struct job_wishes *wishes)
 {
 	CLEANUP(buffer_free) struct buffer environment = { 0 };
-	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/environ", pid);
-	TRY(file_read(path, ENVIRONMENT_LIMIT_BYTES, &environment));
+	TRY(cgroup_read_environment(pid, &environment));
 	for (size_t at = 0; at < environment.bytes.count;) {
 		char *value = environment.bytes.items + at;
 

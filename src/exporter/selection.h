@@ -20,6 +20,15 @@ const char *selection_tidy_path(const char *typed, const struct hierarchies *hie
 bool selection_wants(const struct selection *selection, const char *path,
 		     const struct identity *identity);
 
+/*
+ * Whether it also has counters. A Slurm step has them only if a glob asks for that: a job can have
+ * thousands, and a sum over Slurm's series would hold each twice.
+ */
+bool selection_counts(const struct selection *selection, const char *path,
+		      const struct identity *identity);
+
+bool selection_excludes(const struct selection *selection, const char *path);
+
 struct job_wishes {
 	/* It wants the hardware's counters for itself. */
 	bool opts_out;

@@ -31,17 +31,14 @@ void series_table_free(struct series_table *table)
  * A byte that is not printable UTF-8 becomes U+FFFD and two hexadecimal digits, and so does each
  * byte of a real U+FFFD. The usual \xNN would be ambiguous: systemd puts that very text in names.
  */
-void labels_append(struct buffer *labels, const char *name, const char *value)
+void labels_append_value(struct buffer *labels, const char *value, const char *escaped)
 {
-	if (!*value)
-		return;
-	buffer_printf(labels, "%s%s=\"", labels->bytes.count ? "," : "", name);
 	while (*value) {
 		size_t length = text_starts_with(value, REPLACEMENT_CHARACTER)
 					? 0
 					: text_printable_length(value);
 
-		if (*value == '"' || *value == '\\')
+		if (strchr(escaped, *value))
 			buffer_append_string(labels, "\\");
 		if (length)
 			buffer_append(labels, value, length);
@@ -49,6 +46,14 @@ void labels_append(struct buffer *labels, const char *name, const char *value)
 			buffer_printf(labels, REPLACEMENT_CHARACTER "%02x", (unsigned char)*value);
 		value += length ?: 1;
 	}
+}
+
+void labels_append(struct buffer *labels, const char *name, const char *value)
+{
+	if (!*value)
+		return;
+	buffer_printf(labels, "%s%s=\"", labels->bytes.count ? "," : "", name);
+	labels_append_value(labels, value, "\"\\");
 	buffer_append_string(labels, "\"");
 }
 
@@ -71,6 +76,7 @@ struct sonde_error *series_acquire(struct series_table *table, const struct buff
 		return error_no_memory();
 	TRY(series_map_set(&table->by_labels, text, made));
 	*made = (struct series){ .labels = TAKE(text), .state = STATE_FAILED, .users = 1 };
+	made->older_ns = made->newer_ns = clock_monotonic_ns();
 	TAILQ_INSERT_TAIL(&table->all, made, link);
 	*series = TAKE(made);
 	return NULL;
@@ -80,6 +86,12 @@ void series_release(struct series *series)
 {
 	series->users--;
 	series->released_ns = clock_monotonic_ns();
+}
+
+void series_backdate(struct series *series, uint64_t start_ns)
+{
+	series->older_ns = MIN(series->older_ns, start_ns);
+	series->newer_ns = MIN(series->newer_ns, start_ns);
 }
 
 /* A map keeps its largest size, which a burst of short jobs would otherwise leave behind. */
@@ -113,12 +125,15 @@ bool series_table_expire(struct series_table *table, uint64_t grace_ns)
 
 void series_table_mark(struct series_table *table)
 {
-	uint64_t now_ns = clock_monotonic_ns();
+	uint64_t now_ns = clock_monotonic_ns(), last_read_ns = table->read_ns;
 
+	table->read_ns = now_ns;
 	if (now_ns < table->next_mark_ns)
 		return;
 	table->next_mark_ns = now_ns + RATIO_PERIOD_NS;
 	series_for_each (series, table) {
+		series->older_ns = series->newer_ns;
+		series->newer_ns = MAX(series->newer_ns, last_read_ns);
 		for (size_t i = 0; i < table->event_count; i++) {
 			series->events[i].older = series->events[i].newer;
 			series->events[i].newer = series->events[i].total;
@@ -126,10 +141,16 @@ void series_table_mark(struct series_table *table)
 	}
 }
 
-double series_running_ratio(const struct series_event *event)
+struct sonde_reading series_recent(const struct series_event *event)
 {
 	struct sonde_reading since = event->older;
-	struct sonde_reading recent = reading_advance(&since, event->total);
+
+	return reading_advance(&since, event->total);
+}
+
+double series_running_ratio(const struct series_event *event)
+{
+	struct sonde_reading recent = series_recent(event);
 	struct sonde_count count = scale_none(recent.enabled_ns ? recent : event->total);
 
 	return count_running_share(&count);

@@ -33,6 +33,8 @@ struct series {
 	int state;
 	unsigned int users;
 	uint64_t released_ns;
+	/* When its events' earlier totals were taken. */
+	uint64_t older_ns, newer_ns;
 	/* One for each request. */
 	struct series_event events[];
 };
@@ -45,6 +47,8 @@ struct series_table {
 	struct series_map by_labels;
 	size_t event_count;
 	uint64_t next_mark_ns;
+	/* When gains were last added. */
+	uint64_t read_ns;
 };
 
 void series_table_init(struct series_table *table, size_t event_count);
@@ -56,16 +60,24 @@ void series_table_free(struct series_table *table);
 
 /* Appends `NAME="VALUE"`, unless @value is empty. Different values never give the same text. */
 void labels_append(struct buffer *labels, const char *name, const char *value);
+/* Only the value, in valid UTF-8. A backslash goes before each character of @escaped. */
+void labels_append_value(struct buffer *labels, const char *value, const char *escaped);
 
 MUST_CHECK struct sonde_error *series_acquire(struct series_table *table,
 					      const struct buffer *labels, struct series **series);
 void series_release(struct series *series);
+
+/* Call it before adding gains that reach back to @start_ns, so that rates stay right. */
+void series_backdate(struct series *series, uint64_t start_ns);
 
 /* Frees those that have had no user for @grace_ns, and says whether there were any. */
 bool series_table_expire(struct series_table *table, uint64_t grace_ns);
 
 /* Moves the span of the running ratios on, when that is due. Call it before adding gains. */
 void series_table_mark(struct series_table *table);
+
+/* What the event has gained since the series's @older_ns, a minute or two ago. */
+struct sonde_reading series_recent(const struct series_event *event);
 
 /* Over the last minute or two, or over all its life if the cgroup has not run in those. */
 double series_running_ratio(const struct series_event *event);

@@ -10,8 +10,13 @@ const char *const trouble_names[TROUBLE_KINDS] = {
 	[TROUBLE_ENVIRONMENT] = "environment",
 	[TROUBLE_OPEN] = "open",
 	[TROUBLE_READ] = "read",
+	[TROUBLE_SHARING] = "sharing",
 	[TROUBLE_HTTP] = "http",
 	[TROUBLE_PROFILE] = "profile",
+	[TROUBLE_SAMPLING] = "sampling",
+	[TROUBLE_WRITING] = "writing",
+	[TROUBLE_PRUNING] = "pruning",
+	[TROUBLE_PUSHING] = "pushing",
 };
 
 bool trouble_report(struct troubles *troubles, enum trouble_kind kind, struct sonde_error *error)

@@ -1,9 +1,18 @@
 #include "format/gzip.h"
 
+#include <endian.h>
 #include <libdeflate.h>
+#include <zlib.h>
+
+#include "base/parallel.h"
 
 enum {
-	FASTEST_LEVEL = 1
+	FASTEST_LEVEL = 1,
+	PIECE_BYTES = 4 << 20,
+	/* In z_stream.data_type, after inflate() with Z_BLOCK. */
+	UNUSED_BITS = 7,
+	IN_LAST_BLOCK = 64,
+	AT_END_OF_BLOCK = 128,
 };
 
 DEFINE_CLEANUP(struct libdeflate_compressor, libdeflate_free_compressor)
@@ -22,5 +31,90 @@ struct sonde_error *gzip_compress(const struct buffer *plain, struct buffer *pac
 	packed->bytes.count +=
 		libdeflate_gzip_compress(compressor, buffer_string(plain), plain->bytes.count,
 					 packed->bytes.items + packed->bytes.count, room_bytes);
+	return NULL;
+}
+
+/*
+ * Some readers stop after a file's first member, so the pieces must join into one deflate stream.
+ * libdeflate marks each piece's last block as the end, and only inflating shows where that block
+ * is. This takes the mark away, and fills the last byte with an empty block (RFC 1951, 3.2.4).
+ */
+static struct sonde_error *leave_open(struct buffer *piece)
+{
+	uint8_t *bytes = (uint8_t *)piece->bytes.items, discarded[32 << 10];
+	z_stream inflater = { .next_in = bytes, .avail_in = piece->bytes.count };
+	size_t last_block_bit = 0, end_bit = 0;
+	int status = inflateInit2(&inflater, -MAX_WBITS);
+
+	while (status == Z_OK && !end_bit) {
+		inflater.next_out = discarded;
+		inflater.avail_out = sizeof(discarded);
+		status = inflate(&inflater, Z_BLOCK);
+		if (inflater.data_type & AT_END_OF_BLOCK)
+			*(inflater.data_type & IN_LAST_BLOCK ? &end_bit : &last_block_bit) =
+				8 * inflater.total_in - (inflater.data_type & UNUSED_BITS);
+	}
+	inflateEnd(&inflater);
+	if (!end_bit)
+		return status == Z_MEM_ERROR ? error_no_memory()
+					     : error_new(SONDE_ERROR_FORMAT, "cannot compress: %s",
+							 zError(status));
+	bytes[last_block_bit / 8] &= ~(1U << last_block_bit % 8);
+	if (end_bit % 8)
+		bytes[end_bit / 8] &= (1U << end_bit % 8) - 1;
+	/* Three bits of header, the rest of their byte, and a length of 0 with its complement. */
+	TRY(vec_resize(&piece->bytes, ALIGN_UP(end_bit + 3, 8) / 8));
+	buffer_append(piece, "\0\0\xff\xff", 4);
+	return buffer_check(piece);
+}
+
+struct packing {
+	const struct buffer *plain;
+	VEC(struct buffer) pieces;
+};
+
+static void packing_free(struct packing *packing)
+{
+	vec_for_each (piece, &packing->pieces)
+		buffer_free(piece);
+	vec_free(&packing->pieces);
+}
+
+static struct sonde_error *pack_piece(void *context, size_t index, unsigned int worker UNUSED)
+{
+	const struct packing *packing = context;
+	struct buffer *piece = &packing->pieces.items[index];
+	size_t start = index * PIECE_BYTES;
+	size_t size_bytes = MIN(packing->plain->bytes.count - start, (size_t)PIECE_BYTES);
+	CLEANUP(libdeflate_free_compressorp)
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_LEVEL);
+
+	if (!compressor)
+		return error_no_memory();
+	TRY(vec_reserve(&piece->bytes, libdeflate_deflate_compress_bound(compressor, size_bytes)));
+	piece->bytes.count =
+		libdeflate_deflate_compress(compressor, buffer_string(packing->plain) + start,
+					    size_bytes, piece->bytes.items, piece->bytes.capacity);
+	return index + 1 < packing->pieces.count ? leave_open(piece) : NULL;
+}
+
+struct sonde_error *gzip_write(FILE *stream, const struct buffer *plain, unsigned int jobs)
+{
+	/* Deflated, with no name or time, in the fastest way, on an unknown system (RFC 1952). */
+	static const uint8_t header[] = { 0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 4, 0xff };
+	CLEANUP(packing_free) struct packing packing = { plain };
+
+	TRY(buffer_check(plain));
+	TRY(vec_resize(&packing.pieces, plain->bytes.count / PIECE_BYTES + 1));
+	TRY(parallel_for(packing.pieces.count, jobs, pack_piece, &packing));
+
+	uint32_t trailer[] = { htole32(libdeflate_crc32(0, buffer_string(plain),
+							plain->bytes.count)),
+			       htole32(plain->bytes.count) };
+
+	fwrite(header, 1, sizeof(header), stream);
+	vec_for_each (piece, &packing.pieces)
+		fwrite(piece->bytes.items, 1, piece->bytes.count, stream);
+	fwrite(trailer, 1, sizeof(trailer), stream);
 	return NULL;
 }

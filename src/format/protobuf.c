@@ -39,6 +39,23 @@ void protobuf_varint(struct buffer *out, unsigned int field, uint64_t value)
 	put_varint(out, value);
 }
 
+void protobuf_varints(struct buffer *out, unsigned int field, const uint32_t *values, size_t count)
+{
+	if (error_discard(vec_reserve(&out->bytes, count * 2 * LONGEST_VARINT))) {
+		out->failed = true;
+		return;
+	}
+
+	char *bytes = out->bytes.items;
+	size_t end = out->bytes.count;
+
+	for (size_t i = 0; i < count; i++) {
+		end += encode(bytes + end, field << 3 | WIRE_VARINT);
+		end += encode(bytes + end, values[i]);
+	}
+	out->bytes.count = end;
+}
+
 void protobuf_fixed64(struct buffer *out, unsigned int field, uint64_t value)
 {
 	value = htole64(value);

@@ -4,9 +4,10 @@
 
 #include "base/text.h"
 
-enum {
-	GAP_COLUMNS = 2
-};
+static int gap_columns(const struct text_table *table)
+{
+	return table->is_tight ? 1 : 2;
+}
 
 void text_table_add(struct text_table *table, const char *text)
 {
@@ -44,7 +45,7 @@ static void write_row(const struct text_table *table, const size_t *widths,
 			fprintf(stream, "%*s", (int)TAKE(spaces), "");
 			text_write(stream, cells[i]);
 		}
-		spaces += room - before + GAP_COLUMNS;
+		spaces += room - before + (widths[i] ? gap_columns(table) : 0);
 	}
 	putc('\n', stream);
 }
@@ -52,7 +53,7 @@ static void write_row(const struct text_table *table, const size_t *widths,
 static void write_rule(const struct text_table *table, const size_t *widths, FILE *stream)
 {
 	for (size_t i = 0; i < table->column_count; i++) {
-		fprintf(stream, "%*s", i ? GAP_COLUMNS : table->indent, "");
+		fprintf(stream, "%*s", i ? gap_columns(table) : table->indent, "");
 		for (size_t dash = 0; dash < widths[i]; dash++)
 			putc('-', stream);
 	}
@@ -65,7 +66,7 @@ static struct sonde_error *list_cells(const struct text_table *table, string_vec
 {
 	bool has_details = false;
 
-	for (size_t i = 0; i < table->column_count; i++) {
+	for (size_t i = 0; i < table->column_count && table->columns[i].heading; i++) {
 		TRY(vec_push(cells, table->columns[i].heading));
 		has_details |= table->columns[i].detail != NULL;
 	}

@@ -1,12 +1,13 @@
 /*
- * A table for people, each column as wide as its content. Cells are added row by row. Running out
- * of memory is remembered until the table is written.
+ * A table for people, each column as wide as its content, or left out if it has none. Cells are
+ * added row by row. Running out of memory is remembered until the table is written.
  */
 #pragma once
 
 #include "base/buffer.h"
 
 struct text_column {
+	/* Null in every column of a table that has no heading. */
 	const char *heading;
 	/* A second line of the heading, such as a unit. May be null. */
 	const char *detail;
@@ -15,13 +16,15 @@ struct text_column {
 	size_t min_width;
 };
 
-/* Starts zeroed, but for the first two and maybe the next two. */
+/* Starts zeroed, but for the first two and maybe the next three. */
 struct text_table {
 	const struct text_column *columns;
 	size_t column_count;
 	int indent;
 	/* No line is drawn below the heading. */
 	bool has_no_rule;
+	/* One space stands between columns, and not two. */
+	bool is_tight;
 
 	/* Terminated, one after another. */
 	struct buffer cells;

@@ -1,6 +1,7 @@
 #include "os/machine.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <limits.h>
 #include <mntent.h>
 #include <stdarg.h>
@@ -102,4 +103,15 @@ struct sonde_error *machine_find_mount(const struct machine *machine, const char
 		return buffer_check(path);
 	}
 	return error_new(SONDE_ERROR_NOT_FOUND, "%s is not mounted", type);
+}
+
+struct sonde_error *machine_probe(const struct machine *machine, struct perf_event_attr attr,
+				  int *errnum)
+{
+	attr.exclude_guest = 1;
+	TRY(machine->probe(machine, &attr, -1, errnum));
+	if (*errnum != EINVAL && *errnum != EOPNOTSUPP)
+		return NULL;
+	attr.exclude_guest = 0;
+	return machine->probe(machine, &attr, -1, errnum);
 }

@@ -18,6 +18,8 @@ struct machine_identity {
 	bool is_android;
 };
 
+struct probe_search;
+
 struct machine {
 	/*
 	 * Appends the content of the file at the absolute @path. A longer one than @limit_bytes is
@@ -36,10 +38,22 @@ struct machine {
 				     const struct perf_event_attr *attr, int cpu, int *errnum);
 	struct sonde_error *(*identify)(const struct machine *machine,
 					struct machine_identity *identity);
+	/* Fills in @search, of event/probe.h. Null where symbols cannot be read, as in libsonde. */
+	struct sonde_error *(*search_program)(const struct machine *machine,
+					      struct probe_search *search);
 	const void *context;
 	/* It has the CPU that this process runs on, which is the one that libpfm4 describes. */
 	bool is_local;
+	/* May be null. These short files are each about to be read once, so fetch them together. */
+	struct sonde_error *(*read_ahead)(const struct machine *machine, const string_vec *paths);
 };
+
+/*
+ * As machine->probe(), for the asking thread. Some PMUs cannot leave guests out and Apple's cannot
+ * do otherwise, so both are tried.
+ */
+MUST_CHECK struct sonde_error *machine_probe(const struct machine *machine,
+					     struct perf_event_attr attr, int *errnum);
 
 /* Reads a short kernel attribute in place of @value's content, without trailing white space. */
 MUST_CHECK PRINTF_LIKE(3, 4) struct sonde_error *machine_read(const struct machine *machine,

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/uio.h>
 
 enum {
 	/* No page is smaller. */
@@ -11,7 +10,7 @@ enum {
 };
 
 /* The kernel promises to stop only between two pieces. */
-static size_t read_pieces(struct memory *memory, const struct iovec *pieces, size_t count,
+size_t memory_read_pieces(struct memory *memory, const struct iovec *pieces, size_t count,
 			  void *bytes, size_t size_bytes)
 {
 	if (memory->errnum)
@@ -29,7 +28,7 @@ void memory_read(struct memory *memory, uint64_t address, void *bytes, size_t si
 {
 	struct iovec piece = { (void *)(uintptr_t)address, size_bytes };
 
-	if (read_pieces(memory, &piece, 1, bytes, size_bytes) == size_bytes)
+	if (memory_read_pieces(memory, &piece, 1, bytes, size_bytes) == size_bytes)
 		return;
 	memory->errnum = memory->errnum ?: EFAULT;
 	memset(bytes, 0, size_bytes);
@@ -45,7 +44,7 @@ size_t memory_read_some(struct memory *memory, uint64_t address, void *bytes, si
 			(void *)(uintptr_t)(address + done),
 			MIN(PAGE_BYTES - (address + done) % PAGE_BYTES, size_bytes - done),
 		};
-	return read_pieces(memory, pieces, count, bytes, size_bytes);
+	return memory_read_pieces(memory, pieces, count, bytes, size_bytes);
 }
 
 size_t memory_gather(struct memory *memory, const uint64_t *addresses, size_t count,
@@ -59,8 +58,8 @@ size_t memory_gather(struct memory *memory, const uint64_t *addresses, size_t co
 		for (size_t i = 0; i < batch; i++)
 			pieces[i] = (struct iovec){ (void *)(uintptr_t)addresses[done + i],
 						    item_bytes };
-		got = read_pieces(memory, pieces, batch, (char *)items + done * item_bytes,
-				  batch * item_bytes) /
+		got = memory_read_pieces(memory, pieces, batch, (char *)items + done * item_bytes,
+					 batch * item_bytes) /
 		      item_bytes;
 	}
 	return done;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <sys/uio.h>
 
 #include "base/macros.h"
 
@@ -24,19 +25,24 @@ size_t memory_read_some(struct memory *memory, uint64_t address, void *bytes, si
 size_t memory_gather(struct memory *memory, const uint64_t *addresses, size_t count,
 		     size_t item_bytes, void *items);
 
+/* Reads @pieces one behind the other, with one system call. Returns how many bytes it got. */
+size_t memory_read_pieces(struct memory *memory, const struct iovec *pieces, size_t count,
+			  void *bytes, size_t size_bytes);
+
 /* A longer string is cut to fit. */
 void memory_string(struct memory *memory, uint64_t address, char *text, size_t size_bytes);
 
-#define DEFINE_MEMORY_READ(name, type)                                            \
-	static inline type memory_##name(struct memory *memory, uint64_t address) \
+/* Defines SOURCE_NAME(), which reads one value through SOURCE_read(). */
+#define DEFINE_TYPED_READ(source, name, type)                                     \
+	static inline type source##_##name(struct source *from, uint64_t address) \
 	{                                                                         \
 		type value;                                                       \
-		memory_read(memory, address, &value, sizeof(value));              \
+		source##_read(from, address, &value, sizeof(value));              \
 		return value;                                                     \
 	}
 
-DEFINE_MEMORY_READ(u16, uint16_t)
-DEFINE_MEMORY_READ(u32, uint32_t)
-DEFINE_MEMORY_READ(u64, uint64_t)
+DEFINE_TYPED_READ(memory, u16, uint16_t)
+DEFINE_TYPED_READ(memory, u32, uint32_t)
+DEFINE_TYPED_READ(memory, u64, uint64_t)
 /* As wide as sonde's own pointers. */
-DEFINE_MEMORY_READ(word, uintptr_t)
+DEFINE_TYPED_READ(memory, word, uintptr_t)

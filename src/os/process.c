@@ -189,5 +189,5 @@ bool thread_read_cpu_time(pid_t pid, pid_t tid, uint64_t *time_ns)
 	if (error_discard(file_read_attribute(&text, "/proc/%d/task/%d/schedstat", pid, tid)))
 		return false;
 	*time_ns = strtoull(buffer_string(&text), NULL, 10);
-	return true;
+	return *time_ns;
 }

@@ -38,10 +38,10 @@ static void read_status(const struct machine *machine, struct rights *rights)
 
 	uint64_t held =
 		in_user_namespace(machine) ? 0 : number_after(&status, "\nCapEff:", 0, 16, 0);
-	bool is_admin = held >> CAP_SYS_ADMIN & 1;
 
-	rights->can_monitor = is_admin || (held >> CAP_PERFMON & 1);
-	rights->can_load_bpf = is_admin || (rights->can_monitor && (held >> CAP_BPF & 1));
+	rights->is_admin = held >> CAP_SYS_ADMIN & 1;
+	rights->can_monitor = rights->is_admin || (held >> CAP_PERFMON & 1);
+	rights->can_load_bpf = rights->is_admin || (rights->can_monitor && (held >> CAP_BPF & 1));
 	rights->can_lock_memory = held >> CAP_IPC_LOCK & 1;
 	rights->can_read_addresses = held >> CAP_SYSLOG & 1;
 	rights->has_seccomp_filter =

@@ -18,6 +18,7 @@ struct rights {
 	int64_t paranoid;
 
 	/* Capabilities. Those held only inside a user namespace count for nothing here. */
+	bool is_admin;
 	bool can_monitor;
 	bool can_load_bpf;
 	bool can_lock_memory;

@@ -32,6 +32,9 @@ struct builder {
 	uint32_t cpu;
 };
 
+/* As build_end(), after the fields that sample_id_all puts behind each record. */
+void build_end_with_origin(const struct builder *builder, size_t begin, int32_t pid, int32_t tid);
+
 void build_comm(const struct builder *builder, const struct comm_record *comm);
 
 /* For a thread that was already there, so it does not hand on its parent's mappings. */
@@ -39,20 +42,34 @@ void build_fork(const struct builder *builder, const struct task_record *task);
 
 void build_mmap(const struct builder *builder, const struct mmap_record *mmap);
 
-/* Puts @id in place of the device and inode in an aligned PERF_RECORD_MMAP2. */
-void build_set_build_id(void *mmap2_record, const struct build_id *id);
+/* Gives an aligned PERF_RECORD_MMAP2 the build ID of @mmap, or else its inode's generation. */
+void build_set_identity(void *mmap2_record, const struct mmap_record *mmap);
+
+/* Appends a copy of a PERF_RECORD_MMAP2 that has the path and the offset of @mmap. */
+void build_moved_mmap(struct buffer *out, const struct record *mmap2,
+		      const struct mmap_record *mmap);
+
+void build_cgroup(const struct builder *builder, uint64_t id, const char *path);
 
 void build_lost(const struct builder *builder, uint64_t count);
 
 void build_switch_in(const struct builder *builder, int32_t pid, int32_t tid);
 
+struct kernel_symbol {
+	uint64_t start;
+	uint32_t size_bytes;
+	uint16_t type, flags;
+	const char *name;
+};
+
+void build_kernel_symbol(const struct builder *builder, const struct kernel_symbol *symbol);
 void build_frame_definition(const struct builder *builder, const struct frame_definition *frame);
 
 /* The only fields that build_sample() can write. */
 #define BUILD_SAMPLE_FIELDS                                                                       \
 	((uint64_t)PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
-	 PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |   \
-	 PERF_SAMPLE_STACK_USER)
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |         \
+	 PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
 /* Its time and its id are the builder's. */
 void build_sample(const struct builder *builder, const struct sample *sample);

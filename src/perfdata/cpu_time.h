@@ -5,14 +5,27 @@
  */
 #pragma once
 
+#include "base/macros.h"
+
 /* The CPU time that the kernel counted. */
 #define FACT_CPU_TIME "cpu_time_ns"
 /* In the first event's units: the sum of its real samples, and what they fall short by. */
 #define FACT_SAMPLED "sampled_period"
 #define FACT_UNSAMPLED "unsampled_period"
+/* An estimate of how much of the CPU time the recording itself caused. Absent if that is slight. */
+#define FACT_OWN_COST "own_cost_ns"
+
+static inline bool own_cost_is_notable(uint64_t cost_ns, uint64_t cpu_time_ns)
+{
+	return cost_ns > cpu_time_ns / 20;
+}
 
 /* These go from the collectors to the recorder, which keeps them out of the file. */
-/* "PID TID NS". A TID of -1 stands for threads that cannot be told apart. */
+/*
+ * "PID TID NS LATER": more of a thread's time, and the sum of the periods that it has had sampled
+ * since. A TID of -1 stands for threads that cannot be told apart, and has the time of those
+ * periods.
+ */
 #define FACT_THREAD_TIME "thread_time"
 /* "PID NAME", of a process that ran on when the kernel had taken its events away. */
 #define FACT_ESCAPED "escaped_process"

@@ -59,15 +59,17 @@ static void append_chain(struct buffer *out, const struct words *original,
 			 const struct user_chain *user, size_t room_words)
 {
 	size_t kernel_count = flatten_user_start(original);
-	size_t user_count = MIN(user->count, room_words - MIN(room_words, kernel_count + 2));
-	bool truncated = user_count && (user->is_truncated || user_count < user->count);
+	size_t user_count =
+		MIN(user->count, room_words - MIN(room_words, kernel_count + TRUNCATION_COUNT));
+	enum truncation cause = user_count < user->count ? TRUNCATION_UNKNOWN : user->truncation;
+	size_t marker_count = user_count ? truncation_marker_count(cause) : 0;
 
-	build_u64(out, kernel_count + (user_count > 0) + user_count + truncated);
+	build_u64(out, kernel_count + (user_count > 0) + user_count + marker_count);
 	buffer_append(out, original->bytes, kernel_count * sizeof(uint64_t));
 	if (user_count)
 		build_u64(out, PERF_CONTEXT_USER);
 	buffer_append(out, user->addresses, user_count * sizeof(uint64_t));
-	if (truncated)
+	for (size_t i = 0; i < marker_count; i++)
 		build_u64(out, PERF_CONTEXT_USER);
 }
 

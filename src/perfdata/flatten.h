@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "perfdata/record.h"
+#include "perfdata/truncation.h"
 
 /* Whether samples of this event have a call chain, and all that it takes to unwind one. */
 bool flatten_applies(const struct perf_event_attr *attr);
@@ -17,7 +18,7 @@ struct user_chain {
 	/* From the leaf outwards. */
 	const uint64_t *addresses;
 	size_t count;
-	bool is_truncated;
+	enum truncation truncation;
 };
 
 /* Appends @record, which was decoded as @sample of the event @attr, with @user as its user part. */

@@ -109,15 +109,19 @@ enum {
 #define FACT_NAMES_VERSION "names_version"
 #define NAMES_VERSION "1"
 #define FACT_NAMES "names"
+/* Only in a temporary recording that was made from text: which kind of text. */
+#define FACT_IMPORTED "imported"
+#define IMPORTED_SCRIPT "script"
+#define IMPORTED_FOLDED "folded"
 /* Starts the records between a file's attributes and its data, which say what a pipe's first do. */
 #define FACT_PREAMBLE "preamble"
 /* One for each call of the trigger of `sonde trace`, in order: "TIME_NS PID TID NAME". */
 #define FACT_TRIGGER "trigger"
 
 /*
- * A call chain that sonde unwound without reaching the root ends in a second PERF_CONTEXT_USER,
- * which other readers pass over. Such events have this sample_max_stack, so that no chain is taken
- * for one that the kernel cut short.
+ * A call chain that sonde unwound without reaching the root ends in PERF_CONTEXT_USER again, as
+ * often as truncation.h says, which other readers pass over. Such events have this
+ * sample_max_stack, so that no chain is taken for one that the kernel cut short.
  */
 enum {
 	UNWOUND_MAX_STACK = UINT16_MAX

@@ -9,7 +9,7 @@
 
 enum frame_kind {
 	FRAME_NATIVE,
-	/* A function that an interpreter was running. */
+	/* A function of Python, Java or JavaScript, whether or not it has been compiled. */
 	FRAME_INTERPRETED,
 	/* No code, but a remark on the sample. */
 	FRAME_MARKER,
@@ -24,6 +24,8 @@ enum marker {
 	MARKER_PREEMPTED,
 	/* Cost that the kernel counted and no sample saw. */
 	MARKER_NOT_SAMPLED,
+	/* Stands for frames within a stack that could not be read. */
+	MARKER_UNKNOWN_FRAMES,
 };
 
 /* Zeroed, it is native code. */

@@ -6,6 +6,9 @@
 /* The most that may follow one AUXTRACE or TRACING_DATA record. */
 #define RECORD_MAX_PAYLOAD_BYTES (UINT64_C(1) << 30)
 
+/* The most that perf gives a TRACING_DATA itself. simpleperf's are larger, and hold their data. */
+#define TRACING_DATA_HEAD_BYTES 16
+
 enum framing {
 	FRAMING_WHOLE,
 	FRAMING_INCOMPLETE,
@@ -18,15 +21,22 @@ enum framing framing_add_payload(struct cursor *data, struct record *record);
  * Each header's place depends on the one before, so the CPU cannot run ahead through a file by
  * itself. Small records are read through, and of a large one only the ends are.
  */
-static inline void framing_prefetch(const struct record *record)
+PREFETCHER void framing_prefetch(const struct record *record)
 {
 	enum {
 		DISTANCE_BYTES = 2048,
 		SMALL_BYTES = 1024
 	};
 
-	if (record->size_bytes > SMALL_BYTES)
+	/* Copies of the stack all have one size, so the ends of the next few can be foreseen. */
+	if (record->size_bytes > SMALL_BYTES) {
+		for (size_t i = 1; i <= 3; i++) {
+			__builtin_prefetch(record->bytes + i * record->size_bytes - 1);
+			__builtin_prefetch(record->bytes + i * record->size_bytes +
+					   CACHE_LINE_BYTES / 2);
+		}
 		return;
+	}
 	for (size_t i = 0; i < record->size_bytes; i += CACHE_LINE_BYTES)
 		__builtin_prefetch(record->bytes + DISTANCE_BYTES + i);
 }
@@ -46,7 +56,9 @@ static inline enum framing framing_next(struct cursor *data, struct record *reco
 		return FRAMING_INCOMPLETE;
 	if (unlikely(record->size_bytes < sizeof(struct perf_event_header)))
 		return FRAMING_DAMAGED;
-	if (unlikely(record->type == RECORD_AUXTRACE || record->type == RECORD_TRACING_DATA))
+	if (unlikely(record->type == RECORD_AUXTRACE ||
+		     (record->type == RECORD_TRACING_DATA &&
+		      record->size_bytes <= TRACING_DATA_HEAD_BYTES)))
 		return framing_add_payload(data, record);
 	data->next += record->size_bytes;
 	framing_prefetch(record);

@@ -5,7 +5,8 @@
 struct sonde_error *meta_add_event(struct meta *meta, const struct perf_event_attr *attr,
 				   const char *name)
 {
-	struct meta_event event = { *attr, name ? arena_strdup(&meta->arena, name) : NULL };
+	struct meta_event event = { *attr, name ? arena_strdup(&meta->arena, name) : NULL,
+				    .first_sibling = meta->events.count };
 
 	if (name && !event.name)
 		return error_no_memory();
@@ -97,6 +98,8 @@ void meta_free(struct meta *meta)
 	vec_free(&meta->nodes);
 	vec_free(&meta->facts);
 	vec_free(&meta->command_line);
+	vec_free(&meta->files);
+	buffer_free(&meta->split_record);
 	arena_free(&meta->arena);
 	*meta = (struct meta){ 0 };
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buffer.h"
 #include "base/build_id.h"
 #include "base/cursor.h"
 #include "base/map.h"
@@ -20,12 +21,46 @@ struct meta_event {
 	u64_vec ids;
 	/* On a group's leader: how many events, from this one on, form the group. Otherwise 0. */
 	uint32_t group_size;
+	/* See perfdata/siblings.h. The event that views count it as, which is mostly itself. */
+	uint32_t first_sibling;
+	/* The name of its PMU, if that is one of a CPU's core types. */
+	const char *core_type;
 };
 
 struct meta_binary {
 	const char *path;
 	struct build_id build_id;
 	bool in_kernel;
+};
+
+struct meta_symbol {
+	uint64_t address;
+	uint32_t size_bytes;
+	const char *name;
+};
+
+/* With simpleperf's numbers. */
+enum meta_file_kind {
+	META_FILE_KERNEL,
+	META_FILE_MODULE,
+	META_FILE_ELF,
+	META_FILE_DEX,
+	META_FILE_PERF_MAP,
+};
+
+#define META_NO_OFFSET UINT64_MAX
+
+/* A file whose symbols simpleperf has listed. */
+struct meta_file {
+	const char *path;
+	/* An enum meta_file_kind. */
+	uint32_t kind;
+	/* Where its code starts: among its own addresses, and in the file or a module's memory. */
+	uint64_t code_address, code_offset;
+	/* Null, or the cache of ART's compiled methods that it describes a part of. */
+	const char *jit_cache;
+	const struct meta_symbol *symbols;
+	size_t symbol_count;
 };
 
 struct meta_pmu {
@@ -83,6 +118,14 @@ struct meta {
 	/* The tracepoints' formats, in ftrace's own layout. */
 	const void *tracing_data;
 	size_t tracing_data_bytes;
+
+	/* The rest is only in simpleperf's recordings. */
+	bool is_from_simpleperf, has_java;
+	VEC(struct meta_file) files;
+	const void *kallsyms;
+	size_t kallsyms_bytes;
+	/* The pieces so far of a record that was too large for one. */
+	struct buffer split_record;
 
 	struct arena arena;
 };

@@ -13,21 +13,30 @@ enum {
 };
 
 /* Records leave in about the order in which they came, so they are allocated and freed in bulk. */
-struct block {
+struct order_block {
 	/* Its records, and the queue while it is still filling the block. */
 	size_t users;
 	size_t size_bytes;
 	size_t used_bytes;
+	bool has_digests;
+	struct order_block *next_spare;
 	uint64_t space[];
 };
 
-struct held_record {
-	struct record record;
+struct order_item {
 	uint64_t time_ns;
 	/* In its run. */
-	struct held_record *next;
-	struct block *block;
-	uint64_t bytes[];
+	struct order_item *next;
+	struct order_block *block;
+	/* A digest, or a struct record and then its bytes. */
+	uint64_t content[];
+};
+
+/* Of a batch: a run of digests or, if @first is null, a record. */
+struct order_piece {
+	struct order_item *first, *last;
+	size_t count;
+	struct record record;
 };
 
 struct run {
@@ -35,7 +44,7 @@ struct run {
 	uint64_t time_ns;
 	/* Counts the runs, and so keeps records of one time in the order in which they came. */
 	uint64_t serial;
-	struct held_record *first;
+	struct order_item *first;
 };
 
 struct order {
@@ -43,8 +52,9 @@ struct order {
 	struct order_clock clock;
 	VEC(struct run) heap;
 	/* The end of the latest run, unless that has left. */
-	struct held_record *last;
-	struct block *filling;
+	struct order_item *last;
+	/* Where records are copied to, and the block of the latest batch. */
+	struct order_block *filling, *receiving;
 	size_t held_bytes;
 	uint64_t run_count;
 	/* Nothing still to come is older than this. */
@@ -53,7 +63,9 @@ struct order {
 	uint64_t forced_out_ns;
 	uint64_t late_count;
 	/* Holds the record that left last. */
-	struct block *popped;
+	struct order_block *popped;
+	/* For batches. The allocator would give blocks that change threads back to the kernel. */
+	struct order_block *spares;
 };
 
 static bool describes_process(uint32_t type)
@@ -68,7 +80,7 @@ struct sonde_error *order_clock_read(struct order_clock *clock, const struct met
 	struct origin origin;
 
 	TRY(record_decode_origin(meta, record, &origin));
-	if (likely(origin.time_ns && origin.time_ns != UINT64_MAX)) {
+	if (likely(order_time_is_real(origin.time_ns))) {
 		clock->newest_ns = MAX(clock->newest_ns, origin.time_ns);
 		*time_ns = origin.time_ns;
 		return NULL;
@@ -104,12 +116,26 @@ struct sonde_error *order_new(const struct meta *meta, struct order **order)
 	return NULL;
 }
 
-static void release_block(struct order *order, struct block *block)
+static void release_block(struct order *order, struct order_block *block)
 {
 	if (!block || --block->users)
 		return;
 	order->held_bytes -= block->size_bytes;
-	free(block);
+	if (block->has_digests) {
+		block->next_spare = order->spares;
+		order->spares = block;
+	} else {
+		free(block);
+	}
+}
+
+static struct order_block *take_spare(struct order *order)
+{
+	struct order_block *block = order->spares;
+
+	if (block)
+		order->spares = block->next_spare;
+	return block;
 }
 
 void order_free(struct order *order)
@@ -118,7 +144,7 @@ void order_free(struct order *order)
 		return;
 	vec_for_each (run, &order->heap) {
 		while (run->first) {
-			struct block *block = run->first->block;
+			struct order_block *block = run->first->block;
 
 			run->first = run->first->next;
 			release_block(order, block);
@@ -126,6 +152,9 @@ void order_free(struct order *order)
 	}
 	release_block(order, order->popped);
 	release_block(order, order->filling);
+	release_block(order, order->receiving);
+	while (order->spares)
+		free(take_spare(order));
 	vec_free(&order->heap);
 	order_clock_free(&order->clock);
 	free(order);
@@ -160,10 +189,20 @@ static void replace_first_run(struct order *order, struct run run)
 	heap[hole] = run;
 }
 
-static struct held_record *allocate_record(struct order *order, size_t record_bytes)
+static size_t item_size(size_t content_bytes)
 {
-	size_t size_bytes = ALIGN_UP(sizeof(struct held_record) + record_bytes, sizeof(uint64_t));
-	struct block *block = order->filling;
+	return ALIGN_UP(sizeof(struct order_item) + content_bytes, sizeof(uint64_t));
+}
+
+static struct order_item *next_item(struct order_block *block)
+{
+	return (void *)&block->space[block->used_bytes / sizeof(uint64_t)];
+}
+
+static struct order_item *allocate_record(struct order *order, size_t record_bytes)
+{
+	size_t size_bytes = item_size(sizeof(struct record) + record_bytes);
+	struct order_block *block = order->filling;
 
 	if (!block || block->size_bytes - block->used_bytes < size_bytes) {
 		size_t block_bytes = MAX(size_bytes, (size_t)BLOCK_BYTES);
@@ -171,13 +210,13 @@ static struct held_record *allocate_record(struct order *order, size_t record_by
 		block = malloc(sizeof(*block) + block_bytes);
 		if (!block)
 			return NULL;
-		*block = (struct block){ .users = 1, .size_bytes = block_bytes };
+		*block = (struct order_block){ .users = 1, .size_bytes = block_bytes };
 		order->held_bytes += block_bytes;
 		release_block(order, order->filling);
 		order->filling = block;
 	}
 
-	struct held_record *held = (void *)&block->space[block->used_bytes / sizeof(uint64_t)];
+	struct order_item *held = next_item(block);
 	held->block = block;
 	block->used_bytes += size_bytes;
 	block->users++;
@@ -196,11 +235,14 @@ struct sonde_error *order_push(struct order *order, const struct record *record)
 
 	TRY(order_clock_read(&order->clock, order->meta, record, &time_ns));
 	TRY(vec_reserve(&order->heap, 1));
-	struct held_record *held = allocate_record(order, record->size_bytes);
+	struct order_item *held = allocate_record(order, record->size_bytes);
 	if (!held)
 		return error_no_memory();
-	held->record = *record;
-	held->record.bytes = memcpy(held->bytes, record->bytes, record->size_bytes);
+
+	struct record *copy = (void *)held->content;
+
+	*copy = *record;
+	copy->bytes = memcpy(copy + 1, record->bytes, record->size_bytes);
 	held->time_ns = time_ns;
 	held->next = NULL;
 
@@ -211,6 +253,86 @@ struct sonde_error *order_push(struct order *order, const struct record *record)
 	order->last = held;
 	order->late_count += time_ns && time_ns < order->forced_out_ns;
 	return NULL;
+}
+
+size_t order_batch_limit(size_t digest_bytes)
+{
+	return BLOCK_BYTES / item_size(digest_bytes);
+}
+
+struct sonde_error *order_batch_start(struct order_batch *batch)
+{
+	batch->block = batch->block ?: malloc(sizeof(*batch->block) + BLOCK_BYTES);
+	if (!batch->block)
+		return error_no_memory();
+	*batch->block = (struct order_block){ .size_bytes = BLOCK_BYTES, .has_digests = true };
+	batch->pieces.count = batch->pushed_count = 0;
+	batch->last = NULL;
+	return NULL;
+}
+
+void order_batch_free(struct order_batch *batch)
+{
+	vec_free(&batch->pieces);
+	free(batch->block);
+}
+
+void *order_batch_room(const struct order_batch *batch)
+{
+	return next_item(batch->block)->content;
+}
+
+struct sonde_error *order_batch_add_digest(struct order_batch *batch, uint64_t time_ns)
+{
+	struct order_item *item = next_item(batch->block);
+
+	*item = (struct order_item){ time_ns, .block = batch->block };
+	if (likely(batch->last && batch->last->time_ns <= time_ns))
+		batch->last->next = item;
+	else
+		TRY(vec_push(&batch->pieces, (struct order_piece){ item }));
+	vec_last(&batch->pieces)->last = batch->last = item;
+	vec_last(&batch->pieces)->count++;
+	batch->block->used_bytes += item_size(batch->digest_bytes);
+	return NULL;
+}
+
+struct sonde_error *order_batch_add_record(struct order_batch *batch, const struct record *record)
+{
+	batch->last = NULL;
+	return vec_push(&batch->pieces, (struct order_piece){ .record = *record });
+}
+
+static struct sonde_error *push_run(struct order *order, const struct order_piece *piece)
+{
+	TRY(vec_reserve(&order->heap, 1));
+	piece->first->block->users += piece->count;
+	add_run(order, (struct run){ piece->first->time_ns, order->run_count++, piece->first });
+	order->last = NULL;
+	order->clock.newest_ns = MAX(order->clock.newest_ns, piece->last->time_ns);
+	for (const struct order_item *item = piece->first;
+	     item && item->time_ns < order->forced_out_ns; item = item->next)
+		order->late_count++;
+	return NULL;
+}
+
+struct sonde_error *order_push_piece(struct order *order, struct order_batch *batch, bool *pushed)
+{
+	/* The batch's block becomes the queue's, which holds on to it until the next one comes. */
+	if (!batch->pushed_count) {
+		release_block(order, order->receiving);
+		order->receiving = batch->block;
+		order->receiving->users = 1;
+		order->held_bytes += order->receiving->size_bytes;
+		batch->block = take_spare(order);
+	}
+	*pushed = batch->pushed_count < batch->pieces.count;
+	if (!*pushed)
+		return NULL;
+
+	const struct order_piece *piece = &batch->pieces.items[batch->pushed_count++];
+
+	return piece->first ? push_run(order, piece) : order_push(order, &piece->record);
 }
 
 void order_finish(struct order *order)
@@ -225,7 +347,7 @@ bool order_pop(struct order *order, struct record *record, uint64_t *time_ns)
 		return false;
 
 	const struct run *run = order->heap.items;
-	const struct held_record *held = run->first;
+	const struct order_item *held = run->first;
 	if (run->time_ns > order->safe_ns) {
 		if (order->held_bytes <= ORDER_LIMIT_BYTES)
 			return false;
@@ -236,7 +358,10 @@ bool order_pop(struct order *order, struct record *record, uint64_t *time_ns)
 	for (size_t ahead = PREFETCH_FROM_BYTES; ahead < PREFETCH_TO_BYTES;
 	     ahead += CACHE_LINE_BYTES)
 		__builtin_prefetch((const char *)held + ahead);
-	*record = held->record;
+	if (held->block->has_digests)
+		*record = (struct record){ .bytes = (const uint8_t *)held->content };
+	else
+		memcpy(record, held->content, sizeof(*record));
 	*time_ns = held->time_ns;
 	order->popped = held->block;
 	if (held == order->last)

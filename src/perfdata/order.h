@@ -26,6 +26,11 @@ struct order_clock {
 	bool follows_file;
 };
 
+static inline bool order_time_is_real(uint64_t time_ns)
+{
+	return time_ns && time_ns != UINT64_MAX;
+}
+
 MUST_CHECK struct sonde_error *order_clock_read(struct order_clock *clock, const struct meta *meta,
 						const struct record *record, uint64_t *time_ns);
 void order_clock_free(struct order_clock *clock);
@@ -40,12 +45,46 @@ DEFINE_CLEANUP(struct order, order_free)
 /* Copies the record. Round markers are consumed. */
 MUST_CHECK struct sonde_error *order_push(struct order *order, const struct record *record);
 
+/*
+ * An analysis that needs little of each sample can have that taken out on other threads, and sort
+ * only these digests. A batch holds them, and the records that stand between them, until it is
+ * pushed. Set @digest_bytes and leave the rest zeroed.
+ */
+struct order_batch {
+	size_t digest_bytes;
+
+	VEC(struct order_piece) pieces;
+	size_t pushed_count;
+	struct order_block *block;
+	/* The end of the latest piece, if that is a run of digests. */
+	struct order_item *last;
+};
+
+/* How many digests a batch has room for. */
+size_t order_batch_limit(size_t digest_bytes);
+
+/* For a batch that is new, or has been pushed. */
+MUST_CHECK struct sonde_error *order_batch_start(struct order_batch *batch);
+void order_batch_free(struct order_batch *batch);
+
+/* Where to write the next digest. The call below counts it in, and needs a real time. */
+void *order_batch_room(const struct order_batch *batch);
+MUST_CHECK struct sonde_error *order_batch_add_digest(struct order_batch *batch, uint64_t time_ns);
+
+/* Its bytes must last until it is pushed. */
+MUST_CHECK struct sonde_error *order_batch_add_record(struct order_batch *batch,
+						      const struct record *record);
+
+/* Pushes the batch's next record, or run of digests. @pushed is false once there is none. */
+MUST_CHECK struct sonde_error *order_push_piece(struct order *order, struct order_batch *batch,
+						bool *pushed);
+
 /* No more records will come, so all that is held can leave. */
 void order_finish(struct order *order);
 
 /*
  * Yields the next record that nothing can precede any more, and the time by which it was ordered,
- * or returns false. The record is valid until the next pop.
+ * or returns false. The record is valid until the next pop. A digest comes as a record of no size.
  */
 bool order_pop(struct order *order, struct record *record, uint64_t *time_ns);
 

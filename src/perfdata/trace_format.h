@@ -7,11 +7,23 @@
 #include "base/intern.h"
 #include "perfdata/meta.h"
 
+enum {
+	TRACE_NAME_BYTES = 64,
+	/* In the field common_flags: a hard, a soft or a non-maskable one. */
+	TRACE_FLAGS_IN_INTERRUPT = 0x08 | 0x10 | 0x40,
+};
+
 /* The text of a tracepoint's format file, inside the recording's description. */
 struct trace_format {
 	/* What its events have in attr.config. */
 	uint64_t id;
 	struct slice text;
+	const char *system;
+	char name[TRACE_NAME_BYTES];
+	/* Of the kernel's long: 4 or 8. */
+	unsigned int long_bytes;
+	/* The kernel's constant strings, as lines of `ADDRESS : "TEXT"`. May be empty. */
+	struct slice strings;
 };
 
 /* Says whether the recording has an event for the tracepoint, and its format. */
@@ -19,13 +31,12 @@ MUST_CHECK struct sonde_error *trace_format_find(const struct meta *meta, const 
 						 const char *name, struct trace_format *format,
 						 bool *found);
 
+/* Names the tracepoints that the recording has left without a name, as perf's pipes may. */
+MUST_CHECK struct sonde_error *trace_format_name_events(struct meta *meta);
+
 /* False unless @event is a tracepoint whose fields and format were recorded. */
 bool trace_format_of_event(const struct meta *meta, const struct meta_event *event,
 			   struct trace_format *format);
-
-enum {
-	TRACE_NAME_BYTES = 64
-};
 
 struct trace_field {
 	uint32_t offset;
@@ -41,7 +52,21 @@ struct trace_field {
 		TRACE_ARRAY
 	} type;
 	char name[TRACE_NAME_BYTES];
+	/* Of an array. */
+	uint8_t element_bytes;
 };
+
+static inline bool trace_field_is_number(const struct trace_field *field)
+{
+	return field->type < TRACE_TEXT && field->size_bytes && field->size_bytes <= 8 &&
+	       !(field->size_bytes & (field->size_bytes - 1));
+}
+
+/* The size of the kernel's integer or pointer type that @declaration starts with, or 0. */
+unsigned int trace_type_bytes(const char *declaration, unsigned int long_bytes, bool *is_signed);
+
+/* Finds the constant string that was at @address. */
+bool trace_format_string(const struct trace_format *format, uint64_t address, struct slice *string);
 
 /* @rest starts as a format's text. Lines that declare no field are passed over. */
 bool trace_format_next_field(struct slice *rest, struct trace_field *field);
@@ -54,6 +79,7 @@ MUST_CHECK struct sonde_error *trace_format_fields(const struct trace_format *fo
 						   const char *const *names,
 						   struct trace_field *fields);
 
-/* These two fail @raw, the sample's raw data, if the field is not all there. */
+/* These fail @raw, the sample's raw data, if the field is not all there. */
 uint64_t trace_field_number(const struct trace_field *field, struct cursor *raw);
+struct slice trace_field_bytes(const struct trace_field *field, struct cursor *raw);
 struct slice trace_field_text(const struct trace_field *field, struct cursor *raw);

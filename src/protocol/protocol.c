@@ -18,8 +18,22 @@ static void wire_ids(struct wire *wire, int_vec *ids)
 		WIRE_NUMBER(wire, *id);
 }
 
+static void wire_probe(struct wire *wire, struct event_probe *probe)
+{
+	WIRE_NUMBER(wire, probe->kind);
+	wire_string(wire, &probe->sites);
+	wire_optional_string(wire, &probe->path);
+	WIRE_NUMBER(wire, probe->inode);
+	wire_require(wire, probe->kind < EVENT_PROBE_KINDS);
+}
+
+/* Runs that are kept on devices hold these, so a new fact goes into the spare bits of @traits. */
 static void wire_event(struct wire *wire, struct event *event)
 {
+	unsigned int traits = event->is_uncore | event->is_unlisted << 1 |
+			      event->may_shrink_copy << 2 | !!event->filter << 3 |
+			      !!event->probe.kind << 4;
+
 	wire_string(wire, &event->name);
 	wire_optional_string(wire, &event->user_only_name);
 	wire_struct(wire, &event->attr, sizeof(event->attr));
@@ -30,7 +44,14 @@ static void wire_event(struct wire *wire, struct event *event)
 	wire_optional_string(wire, &event->pmu);
 	wire_struct(wire, &event->cpus, sizeof(event->cpus));
 	WIRE_NUMBER(wire, event->on_one_core_type);
-	WIRE_NUMBER(wire, event->is_uncore);
+	WIRE_NUMBER(wire, traits);
+	event->is_uncore = traits & 1;
+	event->is_unlisted = traits & 2;
+	event->may_shrink_copy = traits & 4;
+	if (traits & 8)
+		wire_string(wire, &event->filter);
+	if (traits & 16)
+		wire_probe(wire, &event->probe);
 	wire_struct(wire, &event->scale, sizeof(event->scale));
 	wire_string(wire, &event->unit);
 	WIRE_NUMBER(wire, event->precise_max);
@@ -112,6 +133,18 @@ void wire_measurement(struct wire *wire, struct measurement *measurement)
 	/* A run that a device has kept since version 1 of the protocol ends here. */
 	if (!wire->is_reading || cursor_left(&wire->input))
 		wire_strings(wire, &plan->collectors);
+	if (!wire->is_reading || cursor_left(&wire->input))
+		WIRE_NUMBER(wire, plan->scope.pids_were_found);
+	if (!wire->is_reading || cursor_left(&wire->input))
+		WIRE_NUMBER(wire, plan->delay_ns);
+	if (!wire->is_reading || cursor_left(&wire->input))
+		WIRE_NUMBER(wire, plan->saves_kernel_code);
+	if (!wire->is_reading || cursor_left(&wire->input)) {
+		wire_optional_string(wire, &plan->scope.app);
+		WIRE_NUMBER(wire, plan->scope.outlasts_tasks);
+		wire_optional_string(wire, &measurement->cpu_grouping);
+		WIRE_NUMBER(wire, measurement->measure.keeps_raw);
+	}
 	if (!wire->is_reading)
 		return;
 	plan->no_runtime_support = !supports_runtimes;
@@ -333,6 +366,7 @@ void wire_detached_states(struct wire *wire, detached_state_vec *states)
 		WIRE_NUMBER(wire, state->phase);
 		wire_require(wire,
 			     state->kind <= MEASUREMENT_RECORD && state->phase <= DETACHED_FAILED);
+		WIRE_NUMBER(wire, state->is_paused);
 		WIRE_NUMBER(wire, state->elapsed_ns);
 		wire_exit_status(wire, &state->exit_status);
 		wire_string(wire, &state->failure);

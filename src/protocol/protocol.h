@@ -12,7 +12,7 @@
 #include "capture/files.h"
 #include "collect/plan.h"
 #include "count/measure.h"
-#include "protocol/wire.h"
+#include "protocol/steering.h"
 
 /* Each release that changes this file, protocol.c or the frames raises it. */
 #define PROTOCOL_VERSION "2"
@@ -64,7 +64,7 @@ enum message_type {
 	/* -> the next bytes of the lane's file or journal as they are, or none at the end */
 	ASK_READ,
 
-	/* label, measurement */
+	/* label, whether it starts paused, measurement */
 	ASK_START_DETACHED,
 	/* label */
 	ASK_STOP_DETACHED,
@@ -75,6 +75,11 @@ enum message_type {
 	ASK_OPEN_DETACHED_OUTPUT,
 	/* -> a count, and the label and state of each */
 	ASK_LIST_DETACHED,
+
+	/* a command's name or a path -> its device and inode. Otherwise like ASK_OPEN_FILE. */
+	ASK_OPEN_PROGRAM,
+	/* steering, of any action but STEER_STOP */
+	ASK_STEER_DETACHED,
 	MESSAGE_TYPE_COUNT
 };
 
@@ -102,6 +107,11 @@ enum entry_type {
 	ENTRY_FINISHED,
 	/* error, which is null if the measurement succeeded */
 	ENTRY_END,
+	/*
+	 * The window's new state and phase, and then as ENTRY_COUNT_READ. It comes anywhere between
+	 * the start and the last reading.
+	 */
+	ENTRY_COUNT_EDGE,
 };
 
 enum measurement_kind {
@@ -120,6 +130,8 @@ struct measurement {
 	struct plan plan;
 	/* For MEASUREMENT_STAT. Reading points its request at the plan. */
 	struct measure_options measure;
+	/* Null, or a kind of struct cpu_groups. The device only keeps it, for whoever fetches. */
+	const char *cpu_grouping;
 };
 
 struct measurement measurement_of_counts(const struct measure_options *options);
@@ -154,6 +166,7 @@ struct detached_state {
 	const char *label;
 	enum measurement_kind kind;
 	enum detached_phase phase;
+	bool is_paused;
 	uint64_t elapsed_ns;
 	/* Of a finished run's command. */
 	int exit_status;

@@ -18,6 +18,12 @@ struct sonde_error *binary_saver_note(struct binary_saver *saver, const struct b
 {
 	size_t index = binary_index(binary);
 
+	if (binary_get_kind(binary) == BINARY_JIT)
+		return NULL;
+	/* Memory that holds a copy of its code does not lead to the file. */
+	if (binary_get_kind(binary) == BINARY_ELF && !mapping->build_id.size &&
+	    binary_path_is_anonymous(mapping->path))
+		return NULL;
 	if (index >= saver->binaries.count)
 		TRY(vec_resize(&saver->binaries, index + 1));
 	struct noted_binary *noted = &saver->binaries.items[index];
@@ -35,11 +41,11 @@ struct sonde_error *binary_saver_note(struct binary_saver *saver, const struct b
 	return NULL;
 }
 
-/* What the store has no room for is still needed now, for unwinding and for names. */
+/* What does not go into the store is still needed now, for unwinding and for names. */
 static struct sonde_error *hold_if_unsaved(struct binary_saver *saver, const struct store_key *key,
 					   int fd, struct sonde_error *failure)
 {
-	if (failure) {
+	if (failure || saver->options.spares_store) {
 		file_set_add(&saver->unsaved, key, fd);
 		store_borrow(saver->options.store, &saver->unsaved);
 	}
@@ -64,7 +70,9 @@ static struct sonde_error *save_file(struct binary_saver *saver, const struct bi
 	TRY_WRAP(options->source->fetch(options->source, request, &fd), "cannot save %s",
 		 binary_path(binary));
 	return hold_if_unsaved(saver, &key, fd,
-			       store_put_file(options->store, &key, binary_path(binary), fd));
+			       options->spares_store ? NULL
+						     : store_put_file(options->store, &key,
+								      binary_path(binary), fd));
 }
 
 static struct sonde_error *save_kernel_symbols(struct binary_saver *saver)
@@ -79,13 +87,32 @@ static struct sonde_error *save_kernel_symbols(struct binary_saver *saver)
 
 	if (!options->store || store_has(options->store, &key))
 		return NULL;
+	/* The list is slow to make, and can be had here whenever it is needed. */
+	if (options->spares_store && options->source->is_local)
+		return NULL;
 	TRY_WRAP(options->source->fetch(options->source,
 					&(struct file_request){ FILE_KERNEL_SYMBOLS }, &fd)
 			 ?: fd_read_all(fd, "/proc/kallsyms", MAX_KERNEL_SYMBOLS_BYTES, &text),
 		 "cannot save the kernel's symbols");
 	return hold_if_unsaved(saver, &key, fd,
-			       store_put_bytes(options->store, &key, "/proc/kallsyms",
-					       text.bytes.items, text.bytes.count));
+			       options->spares_store
+				       ? NULL
+				       : store_put_bytes(options->store, &key, "/proc/kallsyms",
+							 text.bytes.items, text.bytes.count));
+}
+
+static struct sonde_error *save_kernel_code(const struct binary_saver_options *options)
+{
+	struct store_key key = store_key_kernel_code(options->recording_id);
+	CLEANUP(closep) int fd = -1;
+
+	if (!options->store || !options->saves_kernel_code)
+		return NULL;
+	TRY_WRAP(options->source->fetch(options->source, &(struct file_request){ FILE_KERNEL_CODE },
+					&fd)
+			 ?: store_put_file(options->store, &key, "/proc/kcore", fd),
+		 "cannot save the kernel's code");
+	return NULL;
 }
 
 static struct sonde_error *save(struct binary_saver *saver, const struct binary *binary,
@@ -95,11 +122,12 @@ static struct sonde_error *save(struct binary_saver *saver, const struct binary 
 	enum binary_kind kind = binary_get_kind(binary);
 
 	/* The source's header lists the vdso already. */
-	if (id->size && kind != BINARY_VDSO)
+	if (id->size && kind != BINARY_VDSO && saver->options.meta)
 		TRY(meta_add_binary(saver->options.meta, binary_path(binary), id,
 				    mapping->in_kernel));
 	if (mapping->in_kernel && saver->kernel && !saver->has_tried_kernel) {
 		saver->has_tried_kernel = true;
+		notes_demote(saver->options.notes, save_kernel_code(&saver->options));
 		return save_kernel_symbols(saver);
 	}
 	if (kind == BINARY_ELF)
@@ -119,6 +147,17 @@ void binary_saver_use(struct binary_saver *saver, const struct binary *binary)
 		return;
 	noted->used = true;
 	notes_demote(saver->options.notes, save(saver, binary, &noted->mapping));
+}
+
+const struct mmap_record *binary_saver_mapping(const struct binary_saver *saver,
+					       const struct binary *binary)
+{
+	if (!binary || binary_index(binary) >= saver->binaries.count)
+		return NULL;
+
+	const struct mmap_record *mapping = &saver->binaries.items[binary_index(binary)].mapping;
+
+	return mapping->path ? mapping : NULL;
 }
 
 void binary_saver_free(struct binary_saver *saver)

@@ -14,9 +14,12 @@ struct binary_saver_options {
 	struct store *store;
 	uint64_t recording_id;
 	uint64_t boot_id;
-	/* Gains the build ID of each binary that is used. */
+	bool saves_kernel_code;
+	/* May be null. Gains the build ID of each binary that is used. */
 	struct meta *meta;
 	struct notes *notes;
+	/* The store is only read. */
+	bool spares_store;
 };
 
 struct binary_saver {
@@ -37,5 +40,9 @@ MUST_CHECK struct sonde_error *binary_saver_note(struct binary_saver *saver,
 
 /* Says that a sample lies in @binary, which may be null. The first time, it is saved. */
 void binary_saver_use(struct binary_saver *saver, const struct binary *binary);
+
+/* The latest record that has mapped @binary, or null. @binary may be null too. */
+const struct mmap_record *binary_saver_mapping(const struct binary_saver *saver,
+					       const struct binary *binary);
 
 void binary_saver_free(struct binary_saver *saver);

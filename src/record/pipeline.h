@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "perfdata/file/writer.h"
 #include "record/jit_names.h"
 #include "record/recorder.h"
 
@@ -15,7 +14,7 @@ struct pipeline;
 struct pipeline_options {
 	struct record_source *source;
 	const struct recorder_options *recorder;
-	struct writer_options output;
+	struct sink *sink;
 	/* The source's sink. Null for a recording that is to carry no names. */
 	struct jit_names *jit_names;
 	/* It is kept up to date. */

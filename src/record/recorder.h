@@ -8,6 +8,9 @@
 
 #include "collect/plan.h"
 #include "collect/source.h"
+#include "perfdata/calls.h"
+#include "perfdata/truncation.h"
+#include "record/flight.h"
 #include "record/sink.h"
 #include "replay/replay.h"
 #include "store/store.h"
@@ -33,6 +36,14 @@ struct recorder_options {
 	struct notes *notes;
 	/* Optional, and zeroed. */
 	struct recorder_progress *progress;
+	/* If it is planned, the source must have COLLECTOR_HEARTBEAT. */
+	struct flight_plan flight;
+	/* Optional: gets the calls that the plan has timed. */
+	struct call_sink *calls;
+	/* The store is only read. */
+	bool spares_store;
+	/* If not 0, a file of this size ends the run. What is on its way is still written. */
+	uint64_t max_size_bytes;
 };
 
 struct recorder_summary {
@@ -40,10 +51,10 @@ struct recorder_summary {
 	/* The further ones that stand for what was not sampled. */
 	uint64_t unsampled_entries;
 	struct losses losses;
-	/* Stacks that were deeper than their copy. */
-	uint64_t stacks_beyond_copy;
-	/* Stacks whose copy ended early, at a page that was not in memory. */
-	uint64_t stacks_beyond_gap;
+	/* Of the stacks that the recorder unwound. */
+	struct truncation_counts truncations;
+	/* Those that have a marker in place of their Python frames. */
+	uint64_t unread_stacks;
 	uint64_t size_bytes;
 };
 

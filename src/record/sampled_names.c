@@ -72,10 +72,11 @@ static struct sonde_error *take_symbol(struct sampled_names *names, const struct
 	struct binary_lines *entry = &names->unwritten.items[binary_index(binary)];
 
 	if (!entry->binary && !mapping->in_kernel)
-		recorded_names_format_segments(&entry->lines, binary_code_file(binary));
+		recorded_names_format_file(&entry->lines, binary_code_file(binary));
 	entry->binary = binary;
 	recorded_names_format(&entry->lines, symbol,
 			      symbol->start + (mapping->in_kernel ? ip - address : 0));
+	recorded_names_format_marks(&entry->lines, binary, symbol);
 	return NULL;
 }
 
@@ -94,8 +95,22 @@ void sampled_names_add(struct sampled_names *names, const struct mapping *mappin
 				 : take_symbol(names, mapping, address);
 }
 
-struct sonde_error *sampled_names_build(struct sampled_names *names, bool is_last,
-					struct buffer *records)
+void sampled_names_forget_recent(struct sampled_names *names)
+{
+	memset(names->recent, 0, sizeof(names->recent));
+}
+
+void sampled_names_start_over(struct sampled_names *names)
+{
+	vec_for_each (entry, &names->unwritten)
+		buffer_free(&entry->lines);
+	vec_free(&names->unwritten);
+	index_map_free(&names->taken);
+	sampled_names_forget_recent(names);
+	jit_names_start_over(names->jit);
+}
+
+struct sonde_error *sampled_names_build(struct sampled_names *names, struct buffer *records)
 {
 	char key[STORE_KEY_TEXT_BYTES];
 
@@ -104,6 +119,5 @@ struct sonde_error *sampled_names_build(struct sampled_names *names, bool is_las
 		if (entry->lines.bytes.count || entry->lines.failed)
 			recorded_names_build(records, recorded_names_key(entry->binary, key),
 					     &entry->lines);
-	TRY(jit_names_build(names->jit, is_last, records));
 	return buffer_check(records);
 }

@@ -3,7 +3,13 @@
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "capture/sampling.h"
+#include "collect/heartbeat.h"
+#include "event/open.h"
+
+enum {
+	/* So many may be taken of an interpreter before it has been noticed. */
+	UNREMARKABLE_STACKS = 30
+};
 
 static struct sonde_error *prepare_recorder(struct session *session, const struct plan *plan,
 					    const struct session_options *options)
@@ -13,11 +19,30 @@ static struct sonde_error *prepare_recorder(struct session *session, const struc
 	if (options->target->is_one_of_several && equal_string(options->sink.path ?: "", "-"))
 		return error_new(SONDE_ERROR_USAGE,
 				 "several recordings cannot share standard output");
-	*recorder = (struct recorder_options){ plan, options->sink, options->is_fleeting,
+	*recorder = (struct recorder_options){ plan,
+					       options->sink,
+					       options->is_fleeting,
 					       .notes = options->notes,
-					       .progress = &session->progress };
-	notes_demote(options->notes, store_open(NULL, 0, &recorder->store));
+					       .progress = &session->progress,
+					       .flight = options->flight,
+					       .calls = options->calls,
+					       .spares_store = options->spares_store,
+					       .max_size_bytes = options->max_size_bytes };
+	session->warns_of_gaps = !options->is_fleeting && !options->is_assessed_later;
+	if (options->flight.archive) {
+		/* Binaries are only borrowed, from a store that can have no files of its own. */
+		recorder->spares_store = true;
+		TRY(store_open("/dev/null", UINT64_MAX, &recorder->store));
+	} else {
+		notes_demote(options->notes, store_open(NULL, 0, &recorder->store));
+	}
 	return recorder_new_id(&recorder->recording_id);
+}
+
+/* One line then says what the run came to. */
+static bool announces_file(const struct recorder_options *recorder)
+{
+	return recorder->sink.path && !flight_is_planned(&recorder->flight);
 }
 
 struct sonde_error *session_open(struct session *session, const struct session_options *options)
@@ -28,13 +53,19 @@ struct sonde_error *session_open(struct session *session, const struct session_o
 		       (options->sink.path && path_is_standard_output(options->sink.path));
 
 	TRY(prepare_recorder(session, plan, options));
-	session->recorder.awaits_user = !plan->command && !plan->duration_ns;
+	session->recorder.awaits_user =
+		!plan->command && !plan->duration_ns && !plan->is_background;
+	if (flight_is_planned(&options->flight))
+		TRY(vec_push(&plan->collectors, COLLECTOR_HEARTBEAT));
 	if (!target->connection) {
+		vec_for_each (event, &plan->events.events)
+			event->explains_user_only = announces_file(&session->recorder);
 		session->source = &session->local.source;
-		return local_source_open(&session->local,
-					 &(struct local_options){ plan, &target->machine,
-								  options->notes, diverts,
-								  options->collector });
+		return local_source_open(
+			&session->local,
+			&(struct local_options){ plan, &target->machine, options->notes, diverts,
+						 options->collector, options->site_finder,
+						 options->call_observer });
 	}
 
 	struct relay_options relay = target_relay_options(target, options->notes);
@@ -54,9 +85,12 @@ struct sonde_error *session_open_fetched(struct session *session, struct remote_
 	return prepare_recorder(session, &run->measurement->plan, options);
 }
 
-static void warn_of_gaps(const struct recorder_summary *summary, bool is_local, struct notes *notes)
+static void warn_of_gaps(const struct recorder_summary *summary, const struct plan *plan,
+			 bool is_local, struct notes *notes)
 {
 	uint64_t lost = summary->losses.lost_samples;
+	uint64_t samples = summary->samples + summary->unsampled_entries;
+	uint64_t truncated = truncation_total(&summary->truncations);
 
 	if (lost)
 		notes_warn(notes,
@@ -70,29 +104,27 @@ static void warn_of_gaps(const struct recorder_summary *summary, bool is_local, 
 			   "the kernel throttled sampling %" PRIu64
 			   " times, so some time has no samples\n" THROTTLE_ADVICE,
 			   summary->losses.throttles);
-	if (summary->stacks_beyond_copy * 100 > summary->samples)
-		notes_warn(notes,
-			   "%.1f%% of the stacks were deeper than their copy, and are truncated\n"
-			   "--call-graph auto,%d copies the most that the kernel can",
-			   100.0 * summary->stacks_beyond_copy / summary->samples,
-			   SAMPLING_MAX_STACK_BYTES);
-	if (summary->stacks_beyond_gap * 100 > summary->samples)
-		notes_warn(notes,
-			   "%.1f%% of the stacks are truncated at a page that was not in memory, "
-			   "such as the unused part of a large array\n"
-			   "a larger copy will not help: only frame pointers lead past it "
-			   "(-fno-omit-frame-pointer)",
-			   100.0 * summary->stacks_beyond_gap / summary->samples);
+	if (summary->unread_stacks > UNREMARKABLE_STACKS && summary->unread_stacks * 10 > samples)
+		notes_warn(
+			notes,
+			"%.1f%% of the stacks have [Python frames unknown], as their threads ran "
+			"on before they could be read\n"
+			"that is rare as root, and the rule for events that come very often or "
+			"count switches",
+			100.0 * summary->unread_stacks / samples);
+	if (truncated)
+		notes_weigh(notes, truncation_matters(&summary->truncations, samples),
+			    "%.1f%% of the stacks (%" PRIu64 ") are truncated\n%s",
+			    100.0 * truncated / samples, truncated,
+			    truncation_advise(&summary->truncations, !plan->flatten_stacks).text);
 }
 
-static void sum_up(const struct recorder_summary *summary, const char *path, struct notes *notes)
+static struct user_only_reason explain_user_only(const struct plan *plan)
 {
-	uint64_t samples = summary->samples + summary->unsampled_entries;
-	bool is_small = summary->size_bytes < 1000000;
-
-	notes_inform(notes, "wrote %" PRIu64 " sample%s to %s (%.1f %s)", samples,
-		     samples == 1 ? "" : "s", strcmp(path, "-") == 0 ? "standard output" : path,
-		     summary->size_bytes / (is_small ? 1e3 : 1e6), is_small ? "kB" : "MB");
+	vec_for_each (event, &plan->events.events)
+		if (event->explains_user_only && event->forced_user_only)
+			return event_explain_user_only();
+	return (struct user_only_reason){ "" };
 }
 
 struct sonde_error *session_run(struct session *session)
@@ -101,10 +133,15 @@ struct sonde_error *session_run(struct session *session)
 	struct recorder_summary summary;
 
 	TRY(recorder_run(session->source, recorder, &summary));
-	if (!recorder->is_fleeting)
-		warn_of_gaps(&summary, session->source->is_local, recorder->notes);
-	if (recorder->sink.path)
-		sum_up(&summary, recorder->sink.path, recorder->notes);
+	/* A view of calls starts its stacks at their function, so it lacks nothing beyond. */
+	if (recorder->calls && !recorder->sink.path)
+		summary.truncations = (struct truncation_counts){ 0 };
+	if (session->warns_of_gaps)
+		warn_of_gaps(&summary, recorder->plan, session->source->is_local, recorder->notes);
+	if (announces_file(recorder))
+		sink_announce(recorder->sink.path, "", summary.samples + summary.unsampled_entries,
+			      summary.size_bytes, explain_user_only(recorder->plan).text,
+			      recorder->notes);
 	return NULL;
 }
 

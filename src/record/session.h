@@ -19,13 +19,25 @@ struct session_options {
 	struct notes *notes;
 
 	/* The rest is optional. */
-	/* Send the command's standard output to standard error, even if the sink does not have it.
+	/*
+	 * Send the command's standard output to standard error, even if the sink does not have it.
 	 */
 	bool divert_output;
 	/* As in struct recorder_options. */
 	bool is_fleeting;
+	/* The caller reads the recording at once, and its view says what that lacks. */
+	bool is_assessed_later;
 	/* As in struct local_options, and only for this machine. */
 	struct collector *collector;
+	struct site_finder *site_finder;
+	struct call_sink *call_observer;
+	/* As in struct recorder_options. */
+	struct call_sink *calls;
+	/* For several files. Call dump_signal_survive() as early as you can. */
+	struct flight_plan flight;
+	/* Nothing is put in the store. */
+	bool spares_store;
+	uint64_t max_size_bytes;
 };
 
 /* A zeroed one can be closed. It must not move. */
@@ -34,6 +46,7 @@ struct session {
 	struct record_source *source;
 	struct recorder_options recorder;
 	struct recorder_progress progress;
+	bool warns_of_gaps;
 
 	struct local_source local;
 	struct measurement measurement;

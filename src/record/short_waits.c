@@ -8,23 +8,17 @@ enum {
 	MAX_SEEN = 32
 };
 
-struct seen_wait {
-	struct interval wait;
-	bool is_blocked;
-	u64_vec chain;
-};
-
-struct sonde_error *short_waits_add(struct short_waits *waits, struct interval wait,
-				    bool is_blocked, const u64_vec *chain)
+struct sonde_error *short_waits_add(struct short_waits *waits, const struct seen_wait *wait)
 {
 	TRY(vec_resize(&waits->seen, MAX(waits->seen.count, waits->oldest + 1)));
 
 	struct seen_wait *seen = &waits->seen.items[waits->oldest];
 
 	waits->oldest = (waits->oldest + 1) % MAX_SEEN;
-	seen->wait = wait;
-	seen->is_blocked = is_blocked;
-	return vec_splice(&seen->chain, 0, seen->chain.count, chain->items, chain->count);
+	seen->wait = wait->wait;
+	seen->is_blocked = wait->is_blocked;
+	seen->cause = wait->cause;
+	return vec_splice(&seen->chain, 0, seen->chain.count, wait->chain.items, wait->chain.count);
 }
 
 static double difference(struct interval a, struct interval b)
@@ -33,7 +27,8 @@ static double difference(struct interval a, struct interval b)
 	       (double)MAX(MIN(a.length_ns, b.length_ns), 1);
 }
 
-const u64_vec *short_waits_lend(struct short_waits *waits, struct interval wait, bool is_blocked)
+const struct seen_wait *short_waits_lend(struct short_waits *waits, struct interval wait,
+					 bool is_blocked)
 {
 	const struct seen_wait *best = NULL;
 
@@ -52,7 +47,7 @@ const u64_vec *short_waits_lend(struct short_waits *waits, struct interval wait,
 	if (!best)
 		return NULL;
 	waits->last_lent = best - waits->seen.items;
-	return &best->chain;
+	return best;
 }
 
 void short_waits_free(struct short_waits *waits)

@@ -6,9 +6,17 @@
 
 #include "base/vec.h"
 #include "perfdata/interval.h"
+#include "perfdata/wait_cause.h"
 
 /* Any longer wait is sure to have been looked at, if it could be. */
 #define SHORT_WAIT_NS (5 * NS_PER_MS)
+
+struct seen_wait {
+	struct interval wait;
+	bool is_blocked;
+	u64_vec chain;
+	struct wait_cause cause;
+};
 
 /* A zeroed one is empty and ready. */
 struct short_waits {
@@ -16,10 +24,12 @@ struct short_waits {
 	size_t oldest, last_lent;
 };
 
-MUST_CHECK struct sonde_error *short_waits_add(struct short_waits *waits, struct interval wait,
-					       bool is_blocked, const u64_vec *chain);
+/* Copies the chain. */
+MUST_CHECK struct sonde_error *short_waits_add(struct short_waits *waits,
+					       const struct seen_wait *wait);
 
-/* The chain of a recent wait like this one, taking each in turn. Null if there is none. */
-const u64_vec *short_waits_lend(struct short_waits *waits, struct interval wait, bool is_blocked);
+/* A recent wait like this one, taking each in turn. Null if there is none. */
+const struct seen_wait *short_waits_lend(struct short_waits *waits, struct interval wait,
+					 bool is_blocked);
 
 void short_waits_free(struct short_waits *waits);

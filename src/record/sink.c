@@ -1,6 +1,7 @@
 #include "record/sink.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/file.h>
 
 #include "base/temporary.h"
@@ -160,6 +161,24 @@ struct sonde_error *sink_open(struct sink *sink, const struct sink_options *opti
 	return check_room(sink);
 }
 
+struct sonde_error *sink_open_unnamed(struct sink *sink, const char *path)
+{
+	struct file_name draft;
+
+	sink->name = path;
+	TRY_WRAP(path_follow(&(struct path_request){ path, .for_writing = true }, &sink->place),
+		 "cannot create a file beside %s", path);
+	snprintf(draft.text, sizeof(draft.text), ".sonde-draft-%d", getpid());
+	TRY(remove_stale(sink, draft.text));
+	sink->fd = open_sibling(sink, draft.text, O_RDWR | O_CREAT | O_EXCL);
+	if (sink->fd < 0)
+		return error_os(errno, "cannot create a file beside %s", path);
+	if (!holds(sink, sink->fd, draft.text))
+		return refuse_overlap(sink);
+	memcpy(sink->draft_name, draft.text, sizeof(draft.text));
+	return NULL;
+}
+
 static enum worth appraise(const struct sink *sink, const char *name)
 {
 	CLEANUP(reader_closep) struct reader *reader = NULL;
@@ -230,6 +249,40 @@ struct sonde_error *sink_install(struct sink *sink)
 	return NULL;
 }
 
+/* Some file systems, NFS among them, do not know the flag. */
+static bool rename_unless_taken(int folder_fd, const char *from, const char *to)
+{
+	if (renameat2(folder_fd, from, folder_fd, to, RENAME_NOREPLACE) == 0)
+		return true;
+	return errno == EINVAL && linkat(folder_fd, from, folder_fd, to, 0) == 0 &&
+	       unlinkat(folder_fd, from, 0) == 0;
+}
+
+struct sonde_error *sink_rename(struct sink *sink, const char *name, bool *is_taken)
+{
+	const char *own = sink->draft_name[0] ? sink->draft_name : sink->place.name;
+
+	if (!holds(sink, sink->fd, own))
+		return error_new(SONDE_ERROR_NOT_FOUND,
+				 "%s was moved or removed while it was written", sink->name);
+	*is_taken = !rename_unless_taken(sink->place.folder_fd, own, name);
+	if (*is_taken)
+		return errno == EEXIST ? NULL : error_os(errno, "cannot create %s", name);
+	sink->draft_name[0] = '\0';
+	return NULL;
+}
+
+void sink_announce(const char *name, const char *suffix, uint64_t samples, uint64_t size_bytes,
+		   const char *remark, struct notes *notes)
+{
+	bool is_small = size_bytes < 1000000;
+
+	notes_inform(notes, "wrote %" PRIu64 " sample%s to %s%s (%.1f %s)%s%s", samples,
+		     samples == 1 ? "" : "s", strcmp(name, "-") == 0 ? "standard output" : name,
+		     suffix, size_bytes / (is_small ? 1e3 : 1e6), is_small ? "kB" : "MB",
+		     *remark ? "; " : "", remark);
+}
+
 void sink_confirm(const struct sink *sink)
 {
 	for (size_t i = 0;
@@ -243,4 +296,5 @@ void sink_close(struct sink *sink)
 		unlinkat(sink->place.folder_fd, sink->draft_name, 0);
 	closep(&sink->fd);
 	path_end_close(&sink->place);
+	*sink = (struct sink){ -1, sink->name, sink->is_stream };
 }

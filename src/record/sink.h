@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "base/notes.h"
 #include "base/path.h"
 
 struct sink_options {
@@ -41,8 +42,19 @@ MUST_CHECK struct sonde_error *sink_open(struct sink *sink, const struct sink_op
 /* Gives the file its name, and moves aside what had that name. */
 MUST_CHECK struct sonde_error *sink_install(struct sink *sink);
 
+/* For a file beside @path, which is hidden until sink_rename() names it. */
+MUST_CHECK struct sonde_error *sink_open_unnamed(struct sink *sink, const char *path);
+
+/* Gives the file another name in its folder, unless that @is_taken. */
+MUST_CHECK struct sonde_error *sink_rename(struct sink *sink, const char *name, bool *is_taken);
+
+/* Tells the user what the file whose name is @name and @suffix has come to. @remark may be empty.
+ */
+void sink_announce(const char *name, const char *suffix, uint64_t samples, uint64_t size_bytes,
+		   const char *remark, struct notes *notes);
+
 /* Says that the run has succeeded, so that NAME.kept-N may go. */
 void sink_confirm(const struct sink *sink);
 
-/* Removes a file that was not installed. */
+/* Removes a file that was not installed. The sink can then be opened again. */
 void sink_close(struct sink *sink);

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "perfdata/record.h"
+#include "perfdata/wait_cause.h"
+#include "record/live_state.h"
 #include "unwind/unwind.h"
 
 /* Receives whole records, none older than what has gone in. */
@@ -24,6 +25,25 @@ MUST_CHECK struct sonde_error *waits_advance(struct waits *waits, uint64_t time_
 MUST_CHECK struct sonde_error *waits_note(struct waits *waits, const struct record *record,
 					  const struct origin *origin);
 
-/* Takes a sample of WAIT_STACKS_EVENT, and the user stack that was unwound from it. */
+/* Drops what it knows of threads that have exited and left @live. */
+MUST_CHECK struct sonde_error *waits_prune(struct waits *waits, const struct live_state *live);
+
+/* Takes a sample of WAIT_STACKS_EVENT, the user stack that was unwound from it, and its cause. */
 MUST_CHECK struct sonde_error *waits_note_stack(struct waits *waits, const struct sample *sample,
+						const struct unwind_chain *user,
+						const struct wait_cause *cause);
+
+/* @tid has found the kernel's lock at @address taken, and may sleep on it. */
+MUST_CHECK struct sonde_error *waits_note_contention(struct waits *waits, int32_t tid,
+						     uint64_t address);
+
+/* The latest such address since the thread came on a CPU. */
+uint64_t waits_contended_lock(const struct waits *waits, int32_t tid);
+
+/* Whether @tid waits for a lock, and nobody has been seen to wake it. */
+bool waits_lacks_waker(const struct waits *waits, int32_t tid);
+
+/* For such a thread, takes the sample of its wake-up, and the user stack unwound from that. */
+MUST_CHECK struct sonde_error *waits_note_waker(struct waits *waits, int32_t tid,
+						const struct sample *sample,
 						const struct unwind_chain *user);

@@ -3,12 +3,11 @@
 #include <stdatomic.h>
 
 #include "base/parallel.h"
+#include "remote/app.h"
 
 enum {
 	/* Long enough for the agent to end what it started. */
 	PARTING_PATIENCE_MS = 5000,
-	/* ssh says why it has failed only after it has closed the line. */
-	EXPLANATION_PATIENCE_MS = 200,
 };
 
 struct connection {
@@ -19,14 +18,6 @@ struct connection {
 	/* Keep each answer with its request. */
 	pthread_mutex_t turns[LANE_COUNT];
 };
-
-static struct sonde_error *add_last_words(struct connection *connection, struct sonde_error *error)
-{
-	CLEANUP(buffer_free) struct buffer words = { 0 };
-
-	transport_last_words(&connection->transport, &words);
-	return words.bytes.count ? error_advise(error, "%s", buffer_string(&words)) : error;
-}
 
 struct sonde_error *connection_open(const struct target_address *target,
 				    const struct deploy_options *options,
@@ -41,11 +32,11 @@ struct sonde_error *connection_open(const struct target_address *target,
 		pthread_mutex_init(&connection->turns[lane], NULL);
 	TRY(transport_open(&connection->transport, target));
 
-	struct sonde_error *error = deploy(&connection->transport, options);
-	if (error) {
-		transport_drain(&connection->transport, EXPLANATION_PATIENCE_MS);
-		return add_last_words(connection, error_wrap(error, "cannot use %s", target->url));
-	}
+	struct sonde_error *error =
+		(options->app ? app_deploy : deploy)(&connection->transport, options);
+	if (error)
+		return transport_explain(&connection->transport,
+					 error_wrap(error, "cannot use %s", target->url));
 	TRY(link_open(connection->transport.fd, connection->transport.fd, options->silence_ns,
 		      &connection->link));
 	*result = TAKE(connection);

@@ -1,11 +1,18 @@
 #include "remote/count_playback.h"
 
+#include "count/scale.h"
+
 struct playback {
 	struct count_source source;
 	struct journal *journal;
 	unsigned int split;
 	struct layout_copy copy;
-	VEC(struct sonde_reading) readings;
+	/* As the device read them, just now and before that, and the part that is in the window. */
+	VEC(struct sonde_reading) readings, earlier, kept;
+	uint64_t earlier_ns, kept_ns;
+	bool is_open;
+	bool has_gaps;
+	bool has_seen_phase;
 };
 
 static struct playback *playback_of(struct count_source *source)
@@ -34,7 +41,55 @@ static struct sonde_error *play_start(struct count_source *source,
 	*layout = &playback->copy.layout;
 	wire_require(&entry, suits_split(*layout, playback->split));
 	TRY(wire_check(&entry));
+	playback->earlier.count = playback->kept.count = 0;
+	playback->earlier_ns = playback->kept_ns = 0;
+	playback->has_gaps = playback->journal->phase;
+	playback->is_open = !playback->has_gaps;
+	TRY(vec_resize(&playback->earlier, count_layout_size(*layout)));
+	TRY(vec_resize(&playback->kept, count_layout_size(*layout)));
 	return vec_resize(&playback->readings, count_layout_size(*layout));
+}
+
+static struct sonde_error *advance(struct playback *playback, struct wire *entry)
+{
+	uint64_t elapsed_ns = wire_get(entry);
+	uint64_t step_ns = elapsed_ns - MIN(elapsed_ns, playback->earlier_ns);
+
+	wire_readings(entry, playback->readings.items, playback->readings.count);
+	TRY(wire_check(entry));
+	playback->earlier_ns += step_ns;
+	playback->kept_ns += playback->is_open ? step_ns : 0;
+	for (size_t i = 0; i < playback->readings.count; i++) {
+		struct sonde_reading step =
+			reading_advance(&playback->earlier.items[i], playback->readings.items[i]);
+
+		if (playback->is_open)
+			reading_add(&playback->kept.items[i], step);
+	}
+	return NULL;
+}
+
+static struct sonde_error *pass_edges(struct playback *playback)
+{
+	CLEANUP(wire_free) struct wire entry = { 0 };
+	const char *wanted = playback->journal->phase, *phase;
+	enum entry_type type;
+
+	for (;;) {
+		TRY(journal_peek(playback->journal, &type));
+		if (type != ENTRY_COUNT_EDGE)
+			return NULL;
+		TRY(journal_take(playback->journal, type, &entry));
+		uint64_t state = wire_get(&entry);
+
+		wire_string(&entry, &phase);
+		TRY(advance(playback, &entry));
+		bool is_wanted = !wanted || equal_string(phase, wanted);
+
+		playback->is_open = state == WINDOW_OPEN && is_wanted;
+		playback->has_gaps |= state == WINDOW_PAUSED;
+		playback->has_seen_phase |= is_wanted;
+	}
 }
 
 static struct sonde_error *take_flag(struct count_source *source, enum entry_type type, bool *flag)
@@ -49,23 +104,29 @@ static struct sonde_error *take_flag(struct count_source *source, enum entry_typ
 static struct sonde_error *play_wait(struct count_source *source, uint64_t until_ns UNUSED,
 				     bool *over)
 {
+	TRY(pass_edges(playback_of(source)));
 	return take_flag(source, ENTRY_COUNT_WAITED, over);
 }
 
-static struct sonde_error *play_read(struct count_source *source, bool last UNUSED,
+static struct sonde_error *play_read(struct count_source *source, bool last,
 				     struct count_snapshot *snapshot)
 {
 	CLEANUP(wire_free) struct wire entry = { 0 };
 	struct playback *playback = playback_of(source);
 
+	TRY(pass_edges(playback));
 	TRY(journal_take(playback->journal, ENTRY_COUNT_READ, &entry));
-	*snapshot = (struct count_snapshot){ playback->readings.items, wire_get(&entry) };
-	wire_readings(&entry, playback->readings.items, playback->readings.count);
-	return wire_check(&entry);
+	TRY(advance(playback, &entry));
+	if (last && playback->journal->phase && !playback->has_seen_phase)
+		return error_new(SONDE_ERROR_NOT_FOUND, "the run has no phase called '%s'",
+				 playback->journal->phase);
+	*snapshot = (struct count_snapshot){ playback->kept.items, playback->kept_ns };
+	return NULL;
 }
 
 static struct sonde_error *play_finish(struct count_source *source, struct count_outcome *outcome)
 {
+	outcome->has_gaps = playback_of(source)->has_gaps;
 	return journal_take_outcome(playback_of(source)->journal, outcome);
 }
 
@@ -81,6 +142,8 @@ static void play_free(struct count_source *source)
 
 	layout_copy_free(&playback->copy);
 	vec_free(&playback->readings);
+	vec_free(&playback->earlier);
+	vec_free(&playback->kept);
 	free(playback);
 }
 

@@ -18,6 +18,7 @@ enum {
 	MAX_CHATTER_BYTES = 1 << 20,
 	MAX_LINE_BYTES = 256,
 	MAX_COPIES = 8,
+	MAX_PROMPTS = 3,
 	SEND_BYTES = 64 << 10,
 	/* After this long, the user sees what ssh has said. It may be waiting for a key's touch. */
 	HINT_MS = 3000,
@@ -29,18 +30,27 @@ enum {
  * Runs an agent that is there already, or else names the architecture. Most connections need no
  * more, so it makes do with the shell's built-ins. A folder that others can write to is safe,
  * because only a folder of the user's own is used within it.
+ *
+ * sudo reads a password straight from the connection, and its prompt is a line for the host.
  */
 static const char finding_script[] =
 	"say() { echo; echo \"" PROTOCOL_MARK "$*\"; }\n"
 	"is_own() { [ -d \"$folder\" ] && [ -O \"$folder\" ] && [ ! -L \"$folder\" ]; }\n"
 	"is_current() { case $checksums in *\"<$(\"$@\" checksum </dev/null)>\"*) ;; *) false;; esac; }\n"
 	"through_su() { su -c \"exec '$agent' $*\"; }\n"
+	"with_password() {\n"
+	"	sudo -k -S -p '\n" PROTOCOL_MARK "password\n' \"$@\" 2>&1 && exit\n"
+	"	say refused; exit\n"
+	"}\n"
 	"launch() {\n"
 	"	set -- \"$agent\" serve \"$folder\" $silence\n"
 	"	[ $sudo = 0 ] || [ \"${folder##*-}\" = 0 ] && exec \"$@\"\n"
 	"	is_current sudo -n \"$agent\" && exec sudo -n \"$@\"\n"
+	"	command -v sudo >/dev/null || password=none\n"
+	"	[ $password = given ] && with_password \"$@\"\n"
 	"	is_current su 0 \"$agent\" 2>/dev/null && exec su 0 \"$@\"\n"
 	"	is_current through_su && exec su -c \"exec '$agent' serve '$folder' $silence\"\n"
+	"	[ $password = prompt ] && with_password \"$@\"\n"
 	"	say no-root; exit\n"
 	"}\n"
 	"[ $# = 0 ] && set -- /data/local/tmp \"$TMPDIR\" /tmp /var/tmp /dev/shm \"$HOME\"\n"
@@ -150,7 +160,7 @@ static struct sonde_error *read_answer(struct deployment *deployment, char line[
 	return NULL;
 }
 
-static void append_quoted(struct buffer *text, const char *word)
+void deploy_append_quoted(struct buffer *text, const char *word)
 {
 	buffer_append_string(text, "'");
 	for (; *word; word++) {
@@ -179,7 +189,11 @@ static struct sonde_error *ask_to_find(const struct deployment *deployment)
 	const struct deploy_options *options = deployment->options;
 	CLEANUP(buffer_free) struct buffer settings = { 0 };
 
-	buffer_printf(&settings, "sudo=%d silence=%" PRIu64 " checksums='", options->sudo,
+	buffer_printf(&settings, "sudo=%d password=%s silence=%" PRIu64 " checksums='",
+		      options->sudo,
+		      options->password ? "given"
+		      : options->prompt ? "prompt"
+					: "none",
 		      options->silence_ns);
 	for (const char *const *architecture = agent_architectures; *architecture; architecture++) {
 		CLEANUP(buffer_free) struct buffer image = { 0 };
@@ -190,7 +204,7 @@ static struct sonde_error *ask_to_find(const struct deployment *deployment)
 	}
 	buffer_append_string(&settings, "'; set -- ");
 	if (options->folder)
-		append_quoted(&settings, options->folder);
+		deploy_append_quoted(&settings, options->folder);
 	return send_script(deployment, &settings, finding_script);
 }
 
@@ -214,6 +228,22 @@ static struct sonde_error *copy_agent(struct deployment *deployment, const char 
 	}
 }
 
+static struct sonde_error *send_password(const struct deployment *deployment, int attempt)
+{
+	const struct deploy_options *options = deployment->options;
+	CLEANUP(buffer_free) struct buffer line = { 0 };
+
+	if (attempt == (options->password ? 1 : MAX_PROMPTS))
+		return error_new(SONDE_ERROR_PERMISSION, "sudo does not accept the password");
+	if (options->password)
+		buffer_append_string(&line, options->password);
+	else
+		TRY(options->prompt(options->url, attempt > 0, &line));
+	buffer_append_string(&line, "\n");
+	TRY(buffer_check(&line));
+	return send_all(deployment, line.bytes.items, line.bytes.count);
+}
+
 static struct sonde_error *judge(const char *answer, const struct deploy_options *options)
 {
 	if (strcmp(answer, "ready " PROTOCOL_VERSION) == 0)
@@ -225,9 +255,14 @@ static struct sonde_error *judge(const char *answer, const struct deploy_options
 			"\nuse the agents that were built with it",
 			answer + strlen("ready "));
 	if (strcmp(answer, "no-root") == 0)
-		return error_new(SONDE_ERROR_PERMISSION,
-				 "neither sudo nor su makes this user root without a password\n"
-				 "give the user NOPASSWD in sudoers, or log in as root");
+		return error_new(
+			SONDE_ERROR_PERMISSION,
+			"neither sudo nor su makes this user root without a password\n"
+			"type it at a terminal, give --sudo-password-fd, or log in as root");
+	if (strcmp(answer, "refused") == 0)
+		return error_new(
+			SONDE_ERROR_PERMISSION,
+			"sudo does not accept the password, or does not let this user be root");
 	if (strcmp(answer, "no-folder") == 0)
 		return error_new(
 			SONDE_ERROR_PERMISSION,
@@ -248,5 +283,24 @@ struct sonde_error *deploy(struct transport *transport, const struct deploy_opti
 	TRY(read_answer(&deployment, line, &answer));
 	if (text_starts_with(answer, "machine "))
 		TRY(copy_agent(&deployment, answer + strlen("machine "), line, &answer));
+	for (int attempt = 0;
+	     (options->password || options->prompt) && strcmp(answer, "password") == 0; attempt++) {
+		TRY(send_password(&deployment, attempt));
+		TRY(read_answer(&deployment, line, &answer));
+	}
 	return judge(answer, options);
+}
+
+struct sonde_error *deploy_ask(struct transport *transport, const struct deploy_options *options,
+			       struct buffer *script, struct buffer *answer)
+{
+	struct deployment deployment = { transport, options };
+	char line[MAX_LINE_BYTES];
+	const char *rest;
+
+	if (script)
+		TRY(send_script(&deployment, script, ""));
+	TRY(read_answer(&deployment, line, &rest));
+	buffer_append_string(answer, rest);
+	return buffer_check(answer);
 }

@@ -7,10 +7,11 @@
 
 /* Returns once measuring has begun. It replaces a run of that label that has ended. */
 MUST_CHECK struct sonde_error *detach_start(struct connection *connection, const char *label,
-					    const struct measurement *measurement);
+					    bool is_paused, const struct measurement *measurement);
 
-/* Returns once the run's data are complete. It is an error if the run has failed. */
-MUST_CHECK struct sonde_error *detach_stop(struct connection *connection, const char *label);
+/* A stop returns once the runs' data are complete. It is an error if one of them has failed. */
+MUST_CHECK struct sonde_error *detach_steer(struct connection *connection,
+					    const struct steering *steering);
 
 /* Deletes a run that has ended. */
 MUST_CHECK struct sonde_error *detach_remove(struct connection *connection, const char *label);

@@ -4,7 +4,7 @@
 #include "protocol/frame.h"
 #include "protocol/protocol.h"
 
-/* Set the fields down to @is_live and zero the rest. */
+/* Set the fields down to @phase and zero the rest. */
 struct journal {
 	/* Replaces the content of @piece by the next bytes. None means that there are no more. */
 	struct sonde_error *(*read)(struct journal *journal, struct buffer *piece);
@@ -14,6 +14,8 @@ struct journal {
 	struct notes *notes;
 	/* Its notices are still news. */
 	bool is_live;
+	/* Null, or the only phase whose counts are wanted. */
+	const char *phase;
 
 	struct frame_decoder decoder;
 	struct frame next;

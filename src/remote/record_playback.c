@@ -1,6 +1,9 @@
 #include "remote/record_playback.h"
 
+#include "perfdata/calls.h"
 #include "perfdata/framing.h"
+#include "perfdata/managed.h"
+#include "perfdata/syscall_tally.h"
 
 static struct record_playback *playback_of(struct record_source *source)
 {
@@ -24,7 +27,8 @@ static struct sonde_error *play_start(struct record_source *source)
 static bool comes_from_a_capture(const struct record *record)
 {
 	return record->type < RECORD_FIRST_USER_TYPE || record->type == RECORD_FINISHED_ROUND ||
-	       record->type == RECORD_EVENT_TYPE;
+	       record->type == RECORD_EVENT_TYPE || record_is_managed(record) ||
+	       record_is_of_calls(record) || record_is_of_syscalls(record);
 }
 
 static struct sonde_error *check_records(struct cursor records)

@@ -1,10 +1,15 @@
 #include "remote/remote_machine.h"
 
+#include "binary/probe_sites.h"
 #include "event/pmu.h"
+#include "event/probe.h"
+#include "remote/program_file.h"
 
 enum {
 	MAX_EARLY_PMUS = 1024,
-	MAX_EARLY_BYTES = 4096
+	MAX_EARLY_BYTES = 4096,
+	/* The answer to so many fits in a frame. */
+	MAX_EARLY_BATCH = 3072
 };
 
 static struct remote_machine *remote_of(const struct machine *machine)
@@ -63,27 +68,47 @@ static struct sonde_error *remote_read(const struct machine *machine, const char
 	return error_first(buffer_check(content), file.error);
 }
 
+static struct sonde_error *read_batch_early(const struct machine *machine, string_vec paths)
+{
+	struct remote_machine *remote = remote_of(machine);
+	CLEANUP(wire_free) struct wire wire = { .arena = &remote->arena };
+
+	TRY(ask_for_files(machine, paths, MAX_EARLY_BYTES, &wire));
+	vec_for_each (path, &paths) {
+		struct early_file file = { arena_strdup(&remote->arena, *path) };
+
+		TRY(file.path ? vec_push(&remote->early_files, file) : error_no_memory());
+		take_file(&wire, MAX_EARLY_BYTES, vec_last(&remote->early_files));
+	}
+	return NULL;
+}
+
+static struct sonde_error *remote_read_ahead(const struct machine *machine, const string_vec *paths)
+{
+	/* Or else waiting for a process would pile up answers. */
+	remote_machine_free(remote_of(machine));
+	for (size_t done = 0; done < paths->count; done += MAX_EARLY_BATCH)
+		TRY(read_batch_early(machine, (string_vec){ paths->items + done,
+							    MIN(paths->count - done,
+								(size_t)MAX_EARLY_BATCH) }));
+	return NULL;
+}
+
 /* Whoever lists the PMUs goes on to read these files of each, and a server has a hundred PMUs. */
 static struct sonde_error *read_pmus_early(const struct machine *machine, const string_vec *pmus)
 {
 	static const char *const files[] = { "type", "cpus", "cpumask" };
-	struct remote_machine *remote = remote_of(machine);
-	CLEANUP(wire_free) struct wire wire = { .arena = &remote->arena };
+	CLEANUP(arena_free) struct arena arena = { 0 };
 	CLEANUP(vec_free) string_vec paths = { 0 };
 
 	for (size_t i = 0; i < MIN(pmus->count, MAX_EARLY_PMUS) * ARRAY_SIZE(files); i++) {
-		const char *path = arena_printf(&remote->arena, PMU_FOLDER "/%s/%s",
+		const char *path = arena_printf(&arena, PMU_FOLDER "/%s/%s",
 						pmus->items[i / ARRAY_SIZE(files)],
 						files[i % ARRAY_SIZE(files)]);
 
 		TRY(path ? vec_push(&paths, path) : error_no_memory());
 	}
-	TRY(ask_for_files(machine, paths, MAX_EARLY_BYTES, &wire));
-	vec_for_each (path, &paths) {
-		TRY(vec_push(&remote->early_files, (struct early_file){ *path }));
-		take_file(&wire, MAX_EARLY_BYTES, vec_last(&remote->early_files));
-	}
-	return NULL;
+	return remote_read_ahead(machine, &paths);
 }
 
 static struct sonde_error *remote_list(const struct machine *machine, const char *path,
@@ -124,6 +149,17 @@ static struct sonde_error *remote_identify(const struct machine *machine,
 	return wire_check(&wire);
 }
 
+static struct sonde_error *remote_search_program(const struct machine *machine,
+						 struct probe_search *search)
+{
+	CLEANUP(closep) int fd = -1;
+	uint64_t device;
+
+	TRY(program_file_fetch(remote_of(machine)->connection, search->path, &device,
+			       &search->inode, &fd));
+	return probe_sites_find(fd, search);
+}
+
 struct machine remote_machine_use(struct remote_machine *remote)
 {
 	return (struct machine){
@@ -131,7 +167,9 @@ struct machine remote_machine_use(struct remote_machine *remote)
 		.list = remote_list,
 		.probe = remote_probe,
 		.identify = remote_identify,
+		.search_program = remote_search_program,
 		.context = remote,
+		.read_ahead = remote_read_ahead,
 	};
 }
 

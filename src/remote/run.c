@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/temporary.h"
+#include "remote/download.h"
 
 static struct remote_run *run_of_journal(struct journal *journal)
 {
@@ -64,25 +65,6 @@ static void stop_recording(struct record_source *source, enum stop_extent extent
 }
 
 /* Copies the file that was opened last. */
-static struct sonde_error *copy_file(struct remote_run *run, int fd, const char *stage)
-{
-	CLEANUP(download_abandon)
-	struct download download = { run->download.connection, LANE_FILE };
-	CLEANUP(buffer_free) struct buffer piece = { 0 };
-	uint64_t total_bytes = 0;
-
-	do {
-		TRY(download_next(&download, &piece));
-		total_bytes += piece.bytes.count;
-		if (total_bytes > PLAYBACK_MAX_FILE_BYTES)
-			return error_new(SONDE_ERROR_LIMIT, "it is larger than the limit of 2 GiB");
-		TRY(fd_write_fully(fd, piece.bytes.items, piece.bytes.count, "the copy"));
-		if (stage)
-			notes_progress(run->journal.notes, stage, total_bytes, 0);
-	} while (piece.bytes.count);
-	return NULL;
-}
-
 static struct sonde_error *fetch_file(struct record_source *source,
 				      const struct file_request *request, int *fd)
 {
@@ -93,7 +75,8 @@ static struct sonde_error *fetch_file(struct record_source *source,
 	TRY(temporary_open(&copy));
 	wire_file_request(&wire, (struct file_request *)request);
 	TRY(connection_call(run->download.connection, LANE_FILE, ASK_OPEN_FILE, &wire));
-	struct sonde_error *error = copy_file(run, copy, "Copying from the device");
+	struct sonde_error *error = download_file(run->download.connection, copy,
+						  run->journal.notes, "Copying from the device");
 
 	notes_progress(run->journal.notes, NULL, 0, 0);
 	TRY(error);
@@ -147,7 +130,8 @@ struct sonde_error *remote_run_copy_output(struct remote_run *run, int stream, i
 
 	wire_put(&wire, stream);
 	TRY(connection_call(run->download.connection, LANE_FILE, ASK_OPEN_DETACHED_OUTPUT, &wire));
-	TRY_WRAP(copy_file(run, fd, NULL), "cannot pass on the command's output");
+	TRY_WRAP(download_file(run->download.connection, fd, run->journal.notes, NULL),
+		 "cannot pass on the command's output");
 	return NULL;
 }
 
@@ -155,6 +139,8 @@ void remote_run_close(struct remote_run *run)
 {
 	if (run->has_ended)
 		connection_part(run->download.connection);
+	if (run->stored_failure)
+		download_abandon(&run->download);
 	relay_close(&run->relay);
 	record_playback_free(&run->records);
 	journal_free(&run->journal);

@@ -1,6 +1,7 @@
 /*
  * A measurement on a device, as a source of readings or of records. It either runs now, or ran
- * detached and is being fetched. A connection serves one run.
+ * detached and is being fetched. A connection serves one of the first, or many of the second in
+ * turn.
  */
 #pragma once
 

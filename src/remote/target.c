@@ -1,13 +1,32 @@
 #include "remote/target.h"
 
+static void use_connection(struct target *target, struct connection *connection, const char *url)
+{
+	target->connection = connection;
+	target->remote = (struct remote_machine){ connection };
+	target->machine = remote_machine_use(&target->remote);
+	target->url = url;
+}
+
 struct sonde_error *target_connect(struct target *target, const struct target_address *address,
 				   const struct deploy_options *options)
 {
-	TRY(connection_open(address, options, &target->connection));
-	target->remote = (struct remote_machine){ target->connection };
-	target->machine = remote_machine_use(&target->remote);
-	target->url = address->url;
+	struct connection *connection;
+
+	TRY(connection_open(address, options, &connection));
+	use_connection(target, connection, address->url);
 	return NULL;
+}
+
+void target_borrow(struct target *target, const struct target *lender)
+{
+	use_connection(target, lender->connection, lender->url);
+}
+
+void target_return(struct target *target)
+{
+	target->connection = NULL;
+	target_close(target);
 }
 
 void target_close(struct target *target)

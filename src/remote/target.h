@@ -4,7 +4,8 @@
 #include "remote/relay.h"
 #include "remote/remote_machine.h"
 
-/* For this machine, set @machine and leave the rest zeroed. It must not move once it is connected.
+/*
+ * For this machine, set @machine and leave the rest zeroed. It must not move once it is connected.
  */
 struct target {
 	struct machine machine;
@@ -20,6 +21,10 @@ MUST_CHECK struct sonde_error *target_connect(struct target *target,
 					      const struct target_address *address,
 					      const struct deploy_options *options);
 void target_close(struct target *target);
+
+/* Makes the zeroed @target use the connection of @lender, and ask the device everything anew. */
+void target_borrow(struct target *target, const struct target *lender);
+void target_return(struct target *target);
 
 /* How a command on the target's device is to reach the terminal. */
 struct relay_options target_relay_options(const struct target *target, struct notes *notes);

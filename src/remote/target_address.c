@@ -4,14 +4,16 @@
 #include <strings.h>
 
 #include "base/parse.h"
+#include "base/text.h"
 
 #define SCHEME_LENGTH (sizeof("ssh://") - 1)
 
 static struct sonde_error *not_a_target(const char *url, const char *fault)
 {
-	return error_new(SONDE_ERROR_USAGE,
-			 "the target '%s' %s\nwrite ssh://[USER@]HOST[:PORT] or adb://[SERIAL]",
-			 url, fault);
+	return error_new(
+		SONDE_ERROR_USAGE,
+		"the target '%s' %s\nwrite ssh://[USER@]HOST[:PORT], adb://[SERIAL], exec:COMMAND or fd://N",
+		url, fault);
 }
 
 /*
@@ -51,9 +53,31 @@ static struct sonde_error *parse_ssh(struct target_address *target)
 	return NULL;
 }
 
+static struct sonde_error *parse_command(struct target_address *target, const char *command)
+{
+	target->kind = TARGET_COMMAND;
+	target->command = command;
+	return *command ? NULL : not_a_target(target->url, "has no command");
+}
+
+static struct sonde_error *parse_socket(struct target_address *target, const char *number)
+{
+	uint64_t fd;
+
+	if (!parse_u64(number, &fd) || fd > INT32_MAX)
+		return not_a_target(target->url, "has no number of a descriptor");
+	target->kind = TARGET_SOCKET;
+	target->fd = (int)fd;
+	return NULL;
+}
+
 struct sonde_error *target_address_parse(const char *url, struct target_address *target)
 {
 	*target = (struct target_address){ .url = url };
+	if (text_starts_with(url, "exec:"))
+		return parse_command(target, url + strlen("exec:"));
+	if (text_starts_with(url, "fd://"))
+		return parse_socket(target, url + strlen("fd://"));
 	if (strncasecmp(url, "adb://", SCHEME_LENGTH) == 0)
 		target->kind = TARGET_ADB;
 	else if (strncasecmp(url, "ssh://", SCHEME_LENGTH) != 0)

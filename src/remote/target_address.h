@@ -1,4 +1,4 @@
-/* The address of a device: ssh://[USER@]HOST[:PORT] or adb://[SERIAL]. */
+/* The address of a device: ssh://[USER@]HOST[:PORT], adb://[SERIAL], exec:COMMAND or fd://N. */
 #pragma once
 
 #include "base/error.h"
@@ -6,6 +6,9 @@
 enum target_kind {
 	TARGET_SSH,
 	TARGET_ADB,
+	/* The caller's own ways to a shell on the device. */
+	TARGET_COMMAND,
+	TARGET_SOCKET,
 };
 
 struct target_address {
@@ -16,6 +19,8 @@ struct target_address {
 	char destination[256];
 	/* Empty for the one that ssh would choose. */
 	char port[8];
+	const char *command;
+	int fd;
 };
 
 /* @target borrows @url. */

@@ -21,6 +21,8 @@ enum {
 	 */
 	ENDING_SIGNAL = SIGALRM,
 	ENDING_PATIENCE_MS = 500,
+	/* ssh says why it has failed only after it has closed the line. */
+	EXPLANATION_PATIENCE_MS = 200,
 };
 
 /*
@@ -32,7 +34,9 @@ static struct sonde_error *spell_command(const struct target_address *target, st
 	const char *ssh = getenv("SONDE_SSH");
 	const char *destination = target->destination;
 
-	if (target->kind == TARGET_ADB)
+	if (target->kind == TARGET_COMMAND)
+		buffer_append_string(script, target->command);
+	else if (target->kind == TARGET_ADB)
 		buffer_append_string(script, *destination ? "exec adb -s \"$1\" shell -T sh"
 							  : "exec adb shell -T sh");
 	else
@@ -61,12 +65,31 @@ static void shield_from_stops(enum target_kind kind)
 		signal(SIGHUP, SIG_IGN);
 		signal(SIGINT, SIG_IGN);
 		signal(SIGTERM, SIG_IGN);
+		signal(SIGUSR2, SIG_IGN);
 		sigaddset(&blocked, SIGINT);
 	}
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
 }
 
-struct sonde_error *transport_open(struct transport *transport, const struct target_address *target)
+static struct sonde_error *adopt_socket(struct transport *transport, int given_fd)
+{
+	int type = 0;
+
+	getsockopt(given_fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
+	if (type != SOCK_STREAM)
+		return error_new(SONDE_ERROR_USAGE, "descriptor %d is not an open stream socket",
+				 given_fd);
+
+	int fd = fcntl(given_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	if (fd < 0)
+		return error_os(errno, "cannot set up the connection");
+	*transport = (struct transport){ true, .fd = fd, .words_fd = -1 };
+	return NULL;
+}
+
+static struct sonde_error *start_program(struct transport *transport,
+					 const struct target_address *target)
 {
 	CLEANUP(buffer_free) struct buffer script = { 0 };
 	CLEANUP(vec_free) string_vec words = { 0 };
@@ -93,8 +116,14 @@ struct sonde_error *transport_open(struct transport *transport, const struct tar
 			execv("/bin/sh", (char **)words.items);
 		_exit(EXIT_CANNOT_RUN);
 	}
-	*transport = (struct transport){ pid, take_fd(&near_fd), take_fd(&words_fd) };
+	*transport = (struct transport){ true, pid, take_fd(&near_fd), take_fd(&words_fd) };
 	return NULL;
+}
+
+struct sonde_error *transport_open(struct transport *transport, const struct target_address *target)
+{
+	return target->kind == TARGET_SOCKET ? adopt_socket(transport, target->fd)
+					     : start_program(transport, target);
 }
 
 void transport_last_words(const struct transport *transport, struct buffer *words)
@@ -125,15 +154,26 @@ void transport_drain(struct transport *transport, int patience_ms)
 		continue;
 }
 
+struct sonde_error *transport_explain(struct transport *transport, struct sonde_error *error)
+{
+	CLEANUP(buffer_free) struct buffer words = { 0 };
+
+	transport_drain(transport, EXPLANATION_PATIENCE_MS);
+	transport_last_words(transport, &words);
+	return words.bytes.count ? error_advise(error, "%s", buffer_string(&words)) : error;
+}
+
 void transport_close(struct transport *transport)
 {
-	if (!transport->pid)
+	if (!transport->is_open)
 		return;
-	kill(transport->pid, ENDING_SIGNAL);
-	transport_drain(transport, ENDING_PATIENCE_MS);
-	kill(transport->pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(transport->pid, NULL, 0));
+	if (transport->pid) {
+		kill(transport->pid, ENDING_SIGNAL);
+		transport_drain(transport, ENDING_PATIENCE_MS);
+		kill(transport->pid, SIGKILL);
+		TEMP_FAILURE_RETRY(waitpid(transport->pid, NULL, 0));
+	}
 	close(transport->fd);
-	close(transport->words_fd);
+	closep(&transport->words_fd);
 	*transport = (struct transport){ 0 };
 }

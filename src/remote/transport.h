@@ -1,4 +1,4 @@
-/* The user's own ssh or adb, running a shell on a device. */
+/* The user's own ssh, adb, command or socket, with a shell on a device. */
 #pragma once
 
 #include <sys/types.h>
@@ -8,6 +8,8 @@
 
 /* A zeroed one is closed. */
 struct transport {
+	bool is_open;
+	/* 0 for a socket. */
 	pid_t pid;
 	/* The shell's standard input and output. */
 	int fd;
@@ -24,5 +26,9 @@ void transport_last_words(const struct transport *transport, struct buffer *word
 
 /* Ends the shell's input, and gives the far end @patience_ms to close its output. */
 void transport_drain(struct transport *transport, int patience_ms);
+
+/* Ends the shell's input, and adds the last words to @error. */
+MUST_CHECK struct sonde_error *transport_explain(struct transport *transport,
+						 struct sonde_error *error);
 
 void transport_close(struct transport *transport);

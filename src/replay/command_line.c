@@ -1,6 +1,7 @@
 #include "replay/command_line.h"
 
 #include "base/file.h"
+#include "replay/folder_input.h"
 
 enum {
 	/* The recorder and its command, as in "perf record". */
@@ -37,6 +38,8 @@ struct sonde_error *command_line_describe(const struct recording *recording, boo
 	const string_vec *words = with_arguments ? &recording->meta->command_line : &few;
 
 	TRY(command_line_without_arguments(recording, &few));
-	*line = arena_join(arena, words->items, words->count);
+	*line = recording->folder
+			? arena_strdup(arena, folder_input_summary(recording->folder)->subject)
+			: arena_join(arena, words->items, words->count);
 	return *line ? NULL : error_no_memory();
 }

@@ -26,6 +26,13 @@ const void *history_get(const struct history *history, int32_t id, struct moment
 	return past ? changes->items[past - 1].value : NULL;
 }
 
+uint64_t history_last_change_ns(const struct history *history, int32_t id)
+{
+	const history_change_vec *changes = history_map_find(&history->changes, (uint32_t)id);
+
+	return changes && changes->count ? vec_last(changes)->since.time_ns : 0;
+}
+
 const void *history_first(const struct history *history, int32_t id)
 {
 	const history_change_vec *changes = history_map_find(&history->changes, (uint32_t)id);

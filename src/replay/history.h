@@ -37,6 +37,9 @@ MUST_CHECK struct sonde_error *history_set(struct history *history, int32_t id, 
 /* Null before the first change. */
 const void *history_get(const struct history *history, int32_t id, struct moment moment);
 
+/* 0 if there was none. */
+uint64_t history_last_change_ns(const struct history *history, int32_t id);
+
 /* The earliest value that is not null. */
 const void *history_first(const struct history *history, int32_t id);
 

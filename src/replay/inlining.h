@@ -5,6 +5,7 @@
 #pragma once
 
 #include "binary/dwarf/source.h"
+#include "replay/sample_options.h"
 #include "replay/site.h"
 
 struct inlining_binary {
@@ -23,7 +24,19 @@ struct inlining {
 	unsigned int jobs;
 };
 
+/* Whether sites are named from debug info at all, and in what detail. */
+bool inlining_detail_needed(const struct sample_options *options, enum source_detail *detail);
+
+static inline bool inlining_covers(const struct site *site)
+{
+	return site->symbol && site->address && !(site->symbol->flags & (SYMBOL_JIT | SYMBOL_PLT));
+}
+
 MUST_CHECK struct sonde_error *inlining_request(struct inlining *inlining, const struct site *site);
+
+/* Takes over the debug info that an earlier batch has opened, so that it is inflated only once. */
+MUST_CHECK struct sonde_error *inlining_take_sources(struct inlining *inlining,
+						     struct inlining *earlier);
 
 /* Call once, after all requests. */
 MUST_CHECK struct sonde_error *inlining_resolve(struct inlining *inlining,

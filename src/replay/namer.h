@@ -10,6 +10,8 @@
 #pragma once
 
 #include "replay/inlining.h"
+#include "replay/met_names.h"
+#include "replay/nameless.h"
 #include "replay/quality.h"
 #include "replay/sample_options.h"
 
@@ -19,31 +21,43 @@ struct named_frame {
 	/* Only with DETAIL_LINES, and null and 0 where unknown. */
 	const char *file;
 	uint32_t line;
+	/* Where the function is declared. */
+	uint32_t start_line;
 };
 
 struct site_names {
 	const char *dso;
-	/* Innermost first. All but the last are inlined. */
+	/* Innermost first, and never none. All but the last are inlined. */
 	const struct named_frame *frames;
 	uint32_t frame_count;
 	/* As the leaf of a stack, it passes the filter. */
 	bool is_wanted;
+	/* The last frame is inlined too, and the filter has taken out the site's own function. */
+	bool lacks_function;
+	/* Only with a filter that goes by whole stacks. See replay/stack_filter.h. */
+	uint32_t marks;
 };
 
 /* Set the first three and leave the rest zeroed. */
 struct namer {
 	const struct recording *recording;
 	const struct sample_options *options;
-	/* Gains the names of functions, libraries and files, so equal names have equal addresses.
+	/*
+	 * Gains the names of functions, libraries and files, so equal names have equal addresses.
 	 */
 	struct intern_table *names;
 
 	struct inlining requested, read;
 	u64_vec samples_by_binary;
+	struct nameless nameless;
 	/* From a tid to the id of its ":TID" among the names. */
 	struct index_map numbered_threads;
 	struct buffer name;
 	VEC(struct named_frame) frames;
+	struct met_names met;
+	struct stack_matcher matcher;
+	/* For each of @frames. */
+	u32_vec frame_marks;
 };
 
 void namer_free(struct namer *namer);
@@ -54,6 +68,12 @@ MUST_CHECK struct sonde_error *namer_read_sources(struct namer *namer);
 /* For a site of the latest batch. The array of frames is valid until the next call. */
 MUST_CHECK struct sonde_error *namer_name_site(struct namer *namer, const struct site *site,
 					       struct site_names *names);
+
+/* Whether the samples with a stack count, given the union of its sites' marks. */
+static inline bool namer_accepts_stack(struct namer *namer, uint32_t marks)
+{
+	return stack_matcher_accepts(&namer->matcher, &namer->options->filter.stacks, marks);
+}
 
 /*
  * @comm is the thread's name at the time of a sample. If that is null, it becomes the first name

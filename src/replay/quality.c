@@ -4,7 +4,11 @@
 
 #include "perfdata/cpu_time.h"
 #include "perfdata/file/ordered_reader.h"
+#include "perfdata/phase_fact.h"
 #include "perfdata/wall_clock.h"
+
+/* A smaller share of a profile does not change what it says. */
+#define NOTABLE_PERCENT 1.0
 
 static double percent(uint64_t part, uint64_t whole)
 {
@@ -40,25 +44,33 @@ static bool samples_only_user_space(const struct meta *meta)
 	return any;
 }
 
+static bool lacks_user_chains(const struct meta *meta)
+{
+	vec_for_each (event, &meta->events)
+		if ((event->attr.sample_type & PERF_SAMPLE_STACK_USER) &&
+		    event->attr.exclude_callchain_user)
+			return true;
+	return false;
+}
+
 static void warn_user_only(const struct meta *meta, struct notes *notes)
 {
 	uint64_t system_ns = meta_number(meta, FACT_SYSTEM_TIME);
 	uint64_t user_ns = meta_number(meta, FACT_USER_TIME);
+	double share = percent(system_ns, system_ns + user_ns);
+	bool matters = share >= NOTABLE_PERCENT && system_ns >= NS_PER_MS;
 
-	if (meta_number(meta, FACT_CPU_TIME)) {
-		notes_warn(
-			notes,
+	if (meta_number(meta, FACT_CPU_TIME))
+		notes_weigh(
+			notes, matters,
 			"only user space was sampled, so system time is under [not sampled: kernel]");
-		return;
-	}
-	if (!meta_fact(meta, FACT_SYSTEM_TIME)) {
+	else if (!meta_fact(meta, FACT_SYSTEM_TIME) || meta_fact(meta, FACT_PAUSED))
 		notes_warn(notes, "only user space was sampled, so system time is not shown");
-		return;
-	}
-	notes_warn(
-		notes,
-		"only user space was sampled, so %.3f s of system time (%.1f%% of the CPU time) is not shown",
-		(double)system_ns / NS_PER_SECOND, percent(system_ns, system_ns + user_ns));
+	else
+		notes_weigh(
+			notes, matters,
+			"only user space was sampled, so %.3f s of system time (%.1f%% of the CPU time) is not shown",
+			(double)system_ns / NS_PER_SECOND, share);
 }
 
 static void warn_of_losses(const struct quality *quality, const struct recording *recording)
@@ -107,27 +119,53 @@ struct sonde_error *quality_assess(struct quality *quality, const struct recordi
 	quality->cpu_time_ns = meta_number(recording->meta, FACT_CPU_TIME);
 	quality->explained_percent =
 		percent(sampled, sampled + meta_number(recording->meta, FACT_UNSAMPLED));
+	if (!meta_fact(recording->meta, FACT_PAUSED))
+		quality->own_cost_ns = meta_number(recording->meta, FACT_OWN_COST);
 
 	warn_of_losses(quality, recording);
+	if (quality->own_cost_ns)
+		notes_warn(
+			notes,
+			"recording itself took about %.0f%% of the CPU time (%.3f s), which the profile shows as the program's\n%s",
+			percent(quality->own_cost_ns, quality->cpu_time_ns),
+			(double)quality->own_cost_ns / NS_PER_SECOND,
+			quality->wall_clock
+				? "each switch has a cost; for running time alone, record without --off-cpu"
+				: "a lower rate costs less, as with -F 499; the default one rises while tasks are short");
 	if (quality->throttled_cgroup && quality->throttled_ns)
 		notes_warn(
 			notes,
 			"cgroup %s was throttled for %.3f s by its CPU quota; such time is under [preempted]",
 			quality->throttled_cgroup, (double)quality->throttled_ns / NS_PER_SECOND);
+	if (quality->omits_unsampled)
+		notes_warn(
+			notes,
+			"--time leaves out [not sampled], %.1f%% of the whole recording, as it is not known when that was spent",
+			100 - quality->explained_percent);
 	if (quality->user_only)
 		warn_user_only(recording->meta, notes);
 	if (quality->unresolved_samples)
-		notes_warn(notes,
-			   "%s are unresolved: their code has no symbol\n"
-			   "a stripped library needs its debug package, such as libc6-dbg, or "
-			   "DEBUGINFOD_URLS",
-			   share_of(quality->unresolved_samples, quality->samples, "samples").text);
+		notes_weigh(notes,
+			    percent(quality->unresolved_samples, quality->samples) >=
+				    NOTABLE_PERCENT,
+			    "%s are unresolved: their code has no symbol%s",
+			    share_of(quality->unresolved_samples, quality->samples, "samples").text,
+			    quality->unresolved_cause ?: "");
 	if (quality->truncated_stacks)
-		notes_warn(notes,
-			   "%s are truncated, and sit under [truncated]\n"
-			   "only their outer callers are missing; if they are deep, record with "
-			   "--call-graph auto,65528, or raise kernel.perf_event_max_stack",
-			   share_of(quality->truncated_stacks, quality->samples, "stacks").text);
+		notes_weigh(
+			notes, truncation_matters(&quality->truncations, quality->samples),
+			"%s are truncated, and sit under [truncated]\n%s",
+			share_of(quality->truncated_stacks, quality->samples, "stacks").text,
+			truncation_advise(&quality->truncations, lacks_user_chains(recording->meta))
+				.text);
+	if (quality_lacks_frame_pointers(quality))
+		notes_warn(
+			notes,
+			"the program seems to lack frame pointers: %s have no caller, and others may stop short too\n"
+			"'sonde record' needs none by default\nor build with " FRAME_POINTER_FLAGS,
+			share_of(quality->callerless_stacks, quality->judged_stacks,
+				 "stacks in user space")
+				.text);
 	quality->warnings.count = 0;
 	return notes_list(notes, &quality->warnings);
 }
@@ -136,8 +174,13 @@ void quality_add(struct quality *sum, const struct quality *part)
 {
 	sum->samples += part->samples;
 	sum->truncated_stacks += part->truncated_stacks;
+	for (size_t cause = 0; cause < TRUNCATION_COUNT; cause++)
+		sum->truncations.stacks[cause] += part->truncations.stacks[cause];
+	sum->judged_stacks += part->judged_stacks;
+	sum->callerless_stacks += part->callerless_stacks;
 	sum->unresolved_samples += part->unresolved_samples;
 	sum->stray_samples += part->stray_samples;
+	sum->omits_unsampled |= part->omits_unsampled;
 }
 
 void quality_free(struct quality *quality)

@@ -4,10 +4,13 @@
 #include "replay/replay.h"
 #include "store/file_set.h"
 
+struct sample_filter;
+
 struct recording_options {
-	/* A recording or a pack. "-" is standard input. */
+	/* A recording, a pack, or a folder of continuous profiles. "-" is standard input. */
 	const char *path;
-	/* If above 0, what to read in its place. It stays the caller's, and @path is for messages.
+	/*
+	 * If above 0, what to read in its place. It stays the caller's, and @path is for messages.
 	 */
 	int fd;
 	/* A folder to search for binaries first. May be null. */
@@ -21,6 +24,20 @@ struct recording_options {
 	bool is_live;
 	/* As for parallel_jobs(). */
 	unsigned int jobs;
+	/* More folders, to be read with the first. */
+	const char *const *more_paths;
+	size_t more_path_count;
+	/*
+	 * Optional, and must outlive the recording. Its time and jobs decide what is read of a
+	 * folder, and its time is then left as that range, on the recording's clock.
+	 */
+	struct sample_filter *filter;
+};
+
+/* Sees each record that recording_next() yields, beside whoever reads them. */
+struct record_tap {
+	struct sonde_error *(*take)(void *context, const struct record *record);
+	void *context;
 };
 
 struct recording {
@@ -28,11 +45,18 @@ struct recording {
 	const struct meta *meta;
 	struct reader *reader;
 	struct binary_set *binaries;
+	/* For a folder, that of the file which the latest record is from. */
 	struct replay *replay;
 	struct notes *notes;
 	struct store *store;
+	/* Of its file. */
+	uid_t owner;
 	/* For a view of its later part: the losses before that, which do not count. */
 	struct losses earlier_losses;
+	/* Optional. */
+	struct record_tap tap;
+	/* Null unless it is one: see replay/folder_input.h. It is read as a pipe is. */
+	struct folder_input *folder;
 
 	struct file_set unpacked;
 	struct ordered_reader *ordered;
@@ -52,6 +76,10 @@ DEFINE_CLEANUP(struct recording, recording_close)
  * moment. It is valid until the next call. At the end, record->bytes is null.
  */
 MUST_CHECK struct sonde_error *recording_next(struct recording *recording, struct record *record);
+
+/* What recording_next() does with each record, for a driver that reads them in another way. */
+MUST_CHECK struct sonde_error *recording_apply(struct recording *recording,
+					       const struct record *record, uint64_t time_ns);
 
 /* Goes on to the next sample, which is valid until the next call. At the end, @found is false. */
 MUST_CHECK struct sonde_error *recording_next_sample(struct recording *recording,

@@ -64,6 +64,20 @@ static struct sonde_error *describe_copy(struct meta *to, const struct meta *fro
 	return NULL;
 }
 
+static struct sonde_error *cut_command_lines(struct meta *meta)
+{
+	struct process_fact process;
+
+	vec_for_each (fact, &meta->facts) {
+		if (process_fact_parse(fact, &process))
+			fact->value = arena_strndup(&meta->arena, fact->value,
+						    process.command_line - fact->value);
+		if (!fact->value)
+			return error_no_memory();
+	}
+	return NULL;
+}
+
 static struct sonde_error *write_sample(struct rewriter *rewriter, const struct record *record)
 {
 	const struct recording *recording = rewriter->recording;
@@ -90,7 +104,7 @@ static struct sonde_error *write_sample(struct rewriter *rewriter, const struct 
 	buffer_clear(&rewriter->record);
 	flatten_sample(&rewriter->record, record, &sample, attr,
 		       &(struct user_chain){ rewriter->chain.items, rewriter->chain.count,
-					     stack->truncated });
+					     stack->truncation });
 	TRY(buffer_check(&rewriter->record));
 	return writer_add(rewriter->writer, rewriter->record.bytes.items,
 			  rewriter->record.bytes.count);
@@ -131,6 +145,8 @@ static struct sonde_error *rewrite(struct recording *recording, bool keeps_argum
 
 	reader_read_facts_ahead(recording->reader);
 	TRY(describe_copy(meta, original));
+	if (!keeps_arguments)
+		TRY(cut_command_lines(meta));
 	TRY(stack_walker_new(original, recording->notes, &rewriter.walker));
 	TRY(writer_new(&(struct writer_options){ fd, TEMPORARY_NAME }, meta, &rewriter.writer));
 	TRY(write_records(&rewriter));
@@ -159,6 +175,35 @@ static void append_u32(struct buffer *out, uint32_t value, bool swap)
 	build_u32(out, swap ? bswap_32(value) : value);
 }
 
+static struct sonde_error *overwrite(int fd, uint64_t offset, const struct buffer *bytes)
+{
+	if (lseek(fd, offset, SEEK_SET) < 0)
+		return error_os(errno, "cannot write " TEMPORARY_NAME);
+	return fd_write_fully(fd, bytes->bytes.items, bytes->bytes.count, TEMPORARY_NAME);
+}
+
+/* Facts are never compressed, so those of processes can be wiped where they are in the copy. */
+static struct sonde_error *wipe_command_lines(const struct recording *recording, int fd)
+{
+	CLEANUP(reader_closep) struct reader *reader = NULL;
+	CLEANUP(buffer_free) struct buffer zeros = { 0 };
+	struct process_fact process;
+	struct meta_fact fact;
+
+	TRY(reader_open_again(recording->reader, &reader));
+	for (struct record record;;) {
+		TRY(reader_next(reader, &record));
+		if (!record.bytes)
+			return NULL;
+		if (!record_decode_fact(&record, &fact) || !process_fact_parse(&fact, &process))
+			continue;
+		TRY(vec_resize(&zeros.bytes, strlen(process.command_line)));
+		TRY(overwrite(fd,
+			      record.offset + (process.command_line - (const char *)record.bytes),
+			      &zeros));
+	}
+}
+
 /* The shorter line takes the place of the old, so all else that the file has stays as it is. */
 static struct sonde_error *copy_without_arguments(struct recording *recording, int fd)
 {
@@ -176,21 +221,23 @@ static struct sonde_error *copy_without_arguments(struct recording *recording, i
 	TRY(buffer_check(&section));
 	TRY(vec_resize(&section.bytes, place->size_bytes));
 	TRY(fd_copy(reader_file(recording->reader), fd));
-	if (lseek(fd, place->offset, SEEK_SET) < 0)
-		return error_os(errno, "cannot write " TEMPORARY_NAME);
-	return fd_write_fully(fd, section.bytes.items, section.bytes.count, TEMPORARY_NAME);
+	TRY(overwrite(fd, place->offset, &section));
+	return meta_fact(recording->meta, FACT_PROCESSES_VERSION)
+		       ? wipe_command_lines(recording, fd)
+		       : NULL;
 }
 
 struct sonde_error *redact_recording(struct recording *recording,
 				     const struct redact_options *options, int *fd)
 {
 	bool flattens = !options->keeps_stack_memory && has_stack_memory(recording->meta);
+	bool has_arguments = recording->meta->command_line_place.size_bytes ||
+			     meta_fact(recording->meta, FACT_PROCESSES_VERSION);
 	int original = reader_file(recording->reader);
 	CLEANUP(closep) int copy = -1;
 	struct stat status;
 
-	if (!flattens &&
-	    (options->keeps_arguments || !recording->meta->command_line_place.size_bytes)) {
+	if (!flattens && (options->keeps_arguments || !has_arguments)) {
 		*fd = fcntl(original, F_DUPFD_CLOEXEC, 0);
 		return *fd < 0 ? error_os(errno, "cannot read the recording") : NULL;
 	}

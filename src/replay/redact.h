@@ -6,7 +6,8 @@
 /* What to keep all the same. */
 struct redact_options {
 	bool keeps_arguments;
-	/* Otherwise the copies of stacks and the registers are replaced by the call chains in them.
+	/*
+	 * Otherwise the copies of stacks and the registers are replaced by the call chains in them.
 	 */
 	bool keeps_stack_memory;
 };

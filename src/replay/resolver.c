@@ -1,10 +1,18 @@
 #include "replay/resolver.h"
 
+#include "binary/ahead.h"
 #include "perfdata/file/reader.h"
+#include "replay/inlining.h"
 
 /* Old versions of address spaces pile up in the cache, so it starts afresh at this size. */
 enum {
 	SITE_CACHE_LIMIT = 3 << 17
+};
+
+enum site_state {
+	SITE_UNRESOLVED,
+	SITE_RESOLVED,
+	SITE_POSTPONED
 };
 
 static struct sonde_error *check_latencies(const struct recording *recording)
@@ -25,12 +33,25 @@ struct sonde_error *resolver_init(struct resolver *resolver, const struct record
 
 	resolver->recording = recording;
 	resolver->options = options;
+	resolver->filter = options->filter;
+	resolver->skips_callers = sample_options_skip_callers(options);
 	TRY(labeller_init(&resolver->labeller, recording, options));
+	TRY(payload_rules_init(&resolver->payload_rules, recording, options));
 	if (options->weigh_by_latency)
 		TRY(check_latencies(recording));
 	TRY(stack_walker_new(recording->meta, recording->notes, &resolver->walker));
+	if (options->filter.keeps_machinery)
+		stack_walker_keep_machinery(resolver->walker);
 	TRY(vec_push(&resolver->sites, truncated));
-	return vec_push(&resolver->is_resolved, false);
+	return vec_push(&resolver->states, SITE_UNRESOLVED);
+}
+
+static void forget_addresses(struct resolver *resolver)
+{
+	quad_map_free(&resolver->site_cache);
+	quad_map_free(&resolver->folded_cache);
+	quad_map_free(&resolver->twin_cache);
+	vec_free(&resolver->folded_sites);
 }
 
 void resolver_free(struct resolver *resolver)
@@ -38,10 +59,12 @@ void resolver_free(struct resolver *resolver)
 	vec_free(&resolver->sites);
 	labeller_free(&resolver->labeller);
 	stack_walker_free(resolver->walker);
-	quad_map_free(&resolver->site_cache);
+	forget_addresses(resolver);
 	site_map_free(&resolver->site_index);
-	vec_free(&resolver->is_resolved);
+	vec_free(&resolver->states);
+	vec_free(&resolver->postponed);
 	totals_free(&resolver->totals);
+	payload_rules_free(&resolver->payload_rules);
 	vec_free(&resolver->weights);
 }
 
@@ -50,20 +73,41 @@ static bool address_matters(const struct sample_options *options, const struct s
 			    bool is_return)
 {
 	if (!site->symbol)
-		return !site->is_function;
+		return !site->is_function && !site->managed;
 	if (!is_return && (options->detail >= DETAIL_LEAF_ADDRESSES || options->keep_branches))
 		return true;
+	/* The filter sees inlined calls and source files, and may make a caller the leaf. */
+	if (stack_filter_is_active(&options->filter.stacks))
+		return options->detail >= DETAIL_LEAF_ADDRESSES || binary_debug_file(site->binary);
 	return options->detail >= DETAIL_ADDRESSES ||
 	       (options->inline_frames && binary_debug_file(site->binary));
 }
 
-struct sonde_error *resolver_locate_site(struct resolver *resolver, struct quad key,
-					 const struct task *task,
-					 const struct stack_address *address, uint64_t time_ns,
-					 uint32_t *index, bool *lasting)
+/* The next address on the latest stack, if @address is on that and is not the last. */
+static const struct stack_address *find_caller(const struct resolver *resolver,
+					       const struct stack_address *address)
 {
-	struct site site = site_locate(task, address, time_ns);
+	const struct stack *stack = resolver->stack;
+	size_t level = ((uintptr_t)address - (uintptr_t)stack->addresses.items) / sizeof(*address);
 
+	return level < stack->addresses.count - 1 ? address + 1 : NULL;
+}
+
+/* What naming @site will wait for can be done beside the counting. */
+static void prepare_names(const struct sample_options *options, const struct site *site)
+{
+	enum source_detail detail;
+
+	if (!site->symbol)
+		return;
+	if (inlining_detail_needed(options, &detail) && inlining_covers(site))
+		ahead_open_source(site->binary, detail, options->jobs);
+	ahead_prepare_name(site->binary, site->symbol);
+}
+
+static struct sonde_error *add_site(struct resolver *resolver, struct site site,
+				    const struct stack_address *address, uint32_t *index)
+{
 	if (resolver->keeps_recorded_addresses) {
 		site.recorded_address = address->address;
 		site.is_return = address->is_return;
@@ -71,36 +115,153 @@ struct sonde_error *resolver_locate_site(struct resolver *resolver, struct quad 
 		site.address = 0;
 	}
 	TRY_INDEX(site_map, &resolver->site_index, site, &resolver->sites, index, site);
-	if (*index == resolver->is_resolved.count)
-		TRY(vec_push(&resolver->is_resolved, site_is_resolved(&site)));
+	if (*index < resolver->states.count)
+		return NULL;
+	if (resolver->looks_ahead)
+		prepare_names(resolver->options, &site);
+	return vec_push(&resolver->states,
+			site_is_resolved(&site) ? SITE_RESOLVED : SITE_UNRESOLVED);
+}
 
+/* A label may be made from the leaf's symbol. */
+static bool may_postpone(const struct resolver *resolver, const struct task *task,
+			 const struct stack_address *address)
+{
+	if (!address->in_kernel || !resolver->looks_ahead || resolver->labeller.keys.count)
+		return false;
+
+	const struct mapping *mapping = space_find(task->kernel_space, stack_code_address(address));
+
+	return mapping && mapping->binary && ahead_awaits_kernel(mapping->binary);
+}
+
+static struct sonde_error *postpone_site(struct resolver *resolver, struct quad key,
+					 const struct task *task,
+					 const struct stack_address *address, uint32_t *index)
+{
+	*index = resolver->sites.count;
+	TRY(vec_push(&resolver->sites, (struct site){ 0 }));
+	TRY(vec_push(&resolver->states, SITE_POSTPONED));
+	TRY(vec_push(&resolver->postponed,
+		     (struct postponed_site){ *index, task->kernel_space, *address }));
+	return quad_map_set(&resolver->site_cache, key, *index);
+}
+
+void resolver_finish(struct resolver *resolver)
+{
+	vec_for_each (postponed, &resolver->postponed) {
+		struct site site = site_locate(&(struct task){ .kernel_space = postponed->space },
+					       &postponed->address, 0);
+
+		if (!address_matters(resolver->options, &site, postponed->address.is_return))
+			site.address = 0;
+		resolver->sites.items[postponed->index] = site;
+		if (!site_is_resolved(&site))
+			resolver->quality.unresolved_samples += postponed->samples;
+	}
+	vec_free(&resolver->postponed);
+}
+
+static void count_leaf(struct resolver *resolver, uint32_t site)
+{
+	enum site_state state = resolver->states.items[site];
+	struct postponed_site *postponed = resolver->postponed.items;
+
+	resolver->quality.unresolved_samples += state == SITE_UNRESOLVED;
+	if (unlikely(state == SITE_POSTPONED))
+		postponed[PARTITION_POINT(i, resolver->postponed.count, postponed[i].index < site)]
+			.samples++;
+}
+
+static struct sonde_error *find_twin(struct resolver *resolver, uint32_t folded,
+				     const struct task *task, const struct stack_address *address,
+				     uint64_t time_ns, uint32_t *index)
+{
+	const struct stack_address *caller = find_caller(resolver, address);
+	struct quad key = { folded, caller && caller->is_return ? caller->address : 0 };
+	const uint32_t *cached = quad_map_find(&resolver->twin_cache, key);
+	struct site site = resolver->folded_sites.items[folded];
+
+	resolver->lacks_caller = !caller;
+	if (cached) {
+		*index = *cached;
+		return NULL;
+	}
+	if (caller && caller->is_return)
+		site_choose_twin(&site, task, caller, time_ns);
+	TRY(add_site(resolver, site, address, index));
+	return quad_map_set(&resolver->twin_cache, key, *index);
+}
+
+struct sonde_error *resolver_locate_site(struct resolver *resolver, struct quad key,
+					 const struct task *task,
+					 const struct stack_address *address, uint64_t time_ns,
+					 uint32_t *index, bool *lasting)
+{
+	if (resolver->site_cache.count + resolver->twin_cache.count >= SITE_CACHE_LIMIT)
+		forget_addresses(resolver);
+
+	const uint32_t *known = quad_map_find(&resolver->folded_cache, key);
+
+	*lasting = true;
+	if (known)
+		return find_twin(resolver, *known, task, address, time_ns, index);
+	if (may_postpone(resolver, task, address))
+		return postpone_site(resolver, key, task, address, index);
+
+	struct site site = site_locate(task, address, time_ns);
+
+	if (site_is_folded(&site)) {
+		uint32_t folded;
+
+		TRY_INDEX(quad_map, &resolver->folded_cache, key, &resolver->folded_sites, &folded,
+			  site);
+		return find_twin(resolver, folded, task, address, time_ns, index);
+	}
+	TRY(add_site(resolver, site, address, index));
 	*lasting =
 		!site.binary || !binary_changes_over_time(site.binary, stack_code_address(address));
-	if (resolver->site_cache.count == SITE_CACHE_LIMIT)
-		quad_map_free(&resolver->site_cache);
 	return *lasting ? quad_map_set(&resolver->site_cache, key, *index) : NULL;
 }
 
-static enum stack_extent extent_needed(const struct sample_options *options)
+static enum stack_extent extent_needed(const struct resolver *resolver, const struct task *task)
 {
-	if (!options->leaf_only)
+	if (!resolver->skips_callers || (resolver->options->keep_managed_callers && task->tokens))
 		return STACK_WHOLE;
-	return options->count_truncated ? STACK_LEAF_AND_TRUNCATION : STACK_LEAF;
+	return resolver->options->count_truncated ? STACK_LEAF_AND_TRUNCATION : STACK_LEAF;
 }
 
-static struct sonde_error *weigh(struct resolver *resolver, const struct sample *sample)
+/* A view that wants no callers must name folded code as the others do. */
+static struct sonde_error *find_leaf_by_caller(struct resolver *resolver,
+					       const struct sample *sample,
+					       struct resolved_sample *resolved)
+{
+	const struct task *task = &resolved->task;
+	bool lasting;
+
+	TRY(stack_walk(resolver->walker, sample, task, STACK_WHOLE, &resolver->stack));
+	TRY(resolver_find_site(resolver, task, resolver->stack->addresses.items,
+			       sample->origin.time_ns, &resolved->leaf_site, &lasting));
+	return stack_walk(resolver->walker, sample, task, extent_needed(resolver, task),
+			  &resolver->stack);
+}
+
+static struct sonde_error *weigh(struct resolver *resolver, const struct sample *sample,
+				 uint64_t period)
 {
 	const struct meta *meta = resolver->recording->meta;
-	struct increase increase = { sample->origin.event, sample->period };
+	struct increase increase = { meta->events.items[sample->origin.event].first_sibling,
+				     period };
 
 	resolver->weights.count = 0;
 	if (resolver->options->weigh_by_latency)
 		increase.period = sample->weight ?: 1;
 	if (likely(!sample->counters.count) || resolver->options->weigh_by_latency ||
-	    resolver->options->ignore_totals)
+	    resolver->options->weight_field || resolver->options->ignore_totals)
 		return vec_push(&resolver->weights, increase);
 	for (size_t i = 0; i < totals_in_sample(meta, sample); i++) {
 		TRY(totals_advance(&resolver->totals, meta, sample, i, &increase));
+		increase.event = meta->events.items[increase.event].first_sibling;
 		if (increase.period)
 			TRY(vec_push(&resolver->weights, increase));
 	}
@@ -111,26 +272,50 @@ struct sonde_error *resolver_resolve(struct resolver *resolver, const struct sam
 				     struct moment moment, uint64_t first_sample_ns,
 				     struct resolved_sample *resolved)
 {
-	const struct sample_options *options = resolver->options;
+	struct sample_filter *filter = &resolver->filter;
 	const struct origin *origin = &sample->origin;
 	struct labeller *labeller = &resolver->labeller;
-	bool is_wanted = filter_accepts_origin(&options->filter, origin, first_sample_ns), lasting;
+
+	if (unlikely(filter_has_time_of_day(filter)))
+		TRY(filter_place_time(filter, &resolver->recording->meta->clock, first_sample_ns,
+				      origin->time_ns));
+
+	bool is_wanted = filter_accepts_origin(filter, origin, first_sample_ns), lasting;
 
 	resolved->task = replay_task(resolver->recording->replay, origin->pid, origin->tid, moment);
-	TRY(stack_walk(resolver->walker, sample, &resolved->task, extent_needed(options),
-		       &resolved->stack));
+	TRY(stack_walk(resolver->walker, sample, &resolved->task,
+		       extent_needed(resolver, &resolved->task), &resolver->stack));
+	resolved->stack = resolver->stack;
+	resolver->lacks_caller = false;
 	TRY(resolver_find_site(resolver, &resolved->task, resolved->stack->addresses.items,
 			       origin->time_ns, &resolved->leaf_site, &lasting));
+	if (unlikely(resolver->lacks_caller) && resolver->skips_callers)
+		TRY(find_leaf_by_caller(resolver, sample, resolved));
 	resolver->quality.truncated_stacks += resolved->stack->truncated;
-	resolver->quality.unresolved_samples += !resolver->is_resolved.items[resolved->leaf_site];
+	resolver->quality.truncations.stacks[resolved->stack->truncation]++;
+	resolver->quality.judged_stacks += resolved->stack->first_link != LINK_UNJUDGED;
+	resolver->quality.callerless_stacks += resolved->stack->first_link == LINK_BROKEN;
+	count_leaf(resolver, resolved->leaf_site);
+	if (unlikely(filter_limits_time(filter)) &&
+	    resolver->sites.items[resolved->leaf_site].type.marker == MARKER_NOT_SAMPLED) {
+		resolver->quality.omits_unsampled = true;
+		is_wanted = false;
+	}
 
+	uint64_t period = sample->period;
+
+	if (unlikely(resolver->payload_rules.is_active))
+		is_wanted &= payload_rules_apply(&resolver->payload_rules,
+						 resolver->recording->meta, sample, &period);
+	if (is_wanted && unlikely(job_choice_is_active(&filter->jobs)))
+		TRY(labeller_choose(labeller, sample, &is_wanted));
 	resolved->labels = 0;
 	if (is_wanted && labeller->keys.count) {
 		TRY(labeller_label(labeller, sample, &resolved->task,
 				   &resolver->sites.items[resolved->leaf_site], &resolved->labels));
 		is_wanted = labeller->sets.items[resolved->labels].is_wanted;
 	}
-	TRY(weigh(resolver, sample));
+	TRY(weigh(resolver, sample, period));
 	resolved->weights = resolver->weights.items;
 	resolved->weight_count = is_wanted ? resolver->weights.count : 0;
 	return NULL;

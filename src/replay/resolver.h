@@ -29,6 +29,14 @@ struct resolved_sample {
 
 DEFINE_MAP(site_map, struct site, uint32_t, hash_site, equal_site)
 
+/* A site in the kernel that has its place among the others, but no symbol yet. */
+struct postponed_site {
+	uint32_t index;
+	const struct space *space;
+	struct stack_address address;
+	uint64_t samples;
+};
+
 /* A zeroed one can be freed. */
 struct resolver {
 	/* In the order in which they were first seen. */
@@ -39,15 +47,31 @@ struct resolver {
 
 	const struct recording *recording;
 	const struct sample_options *options;
+	/* A copy of the options', in which times of day have been placed. */
+	struct sample_filter filter;
+	bool skips_callers;
 	/* Tell sites apart by the addresses that they had in their processes. */
 	bool keeps_recorded_addresses;
+	/*
+	 * For a file whose sites are named once, at the end. It starts loading what that will need,
+	 * and counts on while the kernel lists its symbols. resolver_finish() must be called.
+	 */
+	bool looks_ahead;
+	VEC(struct postponed_site) postponed;
 	struct stack_walker *walker;
+	/* Of the latest sample. Folded code is named by its caller there. */
+	const struct stack *stack;
+	bool lacks_caller;
 	/* From an address space and an address to a site. */
 	struct quad_map site_cache;
+	/* Folded code takes two steps: to one of @folded_sites, and with its caller to a site. */
+	struct quad_map folded_cache, twin_cache;
+	VEC(struct site) folded_sites;
 	struct site_map site_index;
-	/* By site. Apart from the sites, because every sample reads it. */
-	VEC(bool) is_resolved;
+	/* By site, an enum site_state. Apart from the sites, because every sample reads it. */
+	VEC(uint8_t) states;
 	struct totals totals;
+	struct payload_rules payload_rules;
 	VEC(struct increase) weights;
 };
 
@@ -56,6 +80,9 @@ MUST_CHECK struct sonde_error *resolver_init(struct resolver *resolver,
 					     const struct recording *recording,
 					     const struct sample_options *options);
 void resolver_free(struct resolver *resolver);
+
+/* Completes the postponed sites and the quality. Two sites may then be equal. */
+void resolver_finish(struct resolver *resolver);
 
 /* Counts a sample. False if it is of no recorded event, and so is of no further use. */
 static inline bool resolver_admit(struct resolver *resolver, const struct sample *sample)
@@ -83,7 +110,7 @@ MUST_CHECK struct sonde_error *resolver_locate_site(struct resolver *resolver, s
 						    uint64_t time_ns, uint32_t *site,
 						    bool *lasting);
 
-/* @lasting says whether the address has this site at any time. */
+/* @lasting says whether the address, below the same callers, has this site at any time. */
 MUST_CHECK static inline struct sonde_error *resolver_find_site(struct resolver *resolver,
 								const struct task *task,
 								const struct stack_address *address,

@@ -15,6 +15,18 @@ enum {
 	LARGEST_BATCH_FRAMES = 1 << 21,
 	/* What a waiting sample costs beyond its frames. */
 	SAMPLE_COST_FRAMES = sizeof(struct named_sample) / sizeof(void *),
+	PATHS = 256,
+};
+
+/* The callers on a thread's last stack, from its root. Its next mostly starts the same way. */
+struct path {
+	const struct space *user_space, *kernel_space;
+	VEC(struct path_step) steps;
+};
+
+struct path_step {
+	struct stack_address address;
+	const struct named_site *site;
 };
 
 struct sample_stream {
@@ -24,7 +36,7 @@ struct sample_stream {
 	struct resolver resolver;
 	struct namer namer;
 	uint64_t first_sample_ns;
-	bool ended;
+	bool ended, keeps_refused;
 	/* Null until a sample comes before its thread's name. */
 	struct recording *ahead;
 
@@ -32,6 +44,8 @@ struct sample_stream {
 	VEC(struct named_site *) sites;
 	size_t named_count;
 	struct intern_table names;
+	/* By tid, and so shared by some threads. */
+	struct path paths[PATHS];
 
 	/* The batch, whose samples point into @batch_arena. */
 	VEC(struct named_sample) samples;
@@ -39,6 +53,7 @@ struct sample_stream {
 	size_t batch_frames;
 	size_t batch_limit;
 	size_t delivered;
+	VEC(const struct named_site *) shown_sites;
 };
 
 struct sonde_error *sample_stream_new(struct recording *recording,
@@ -57,6 +72,7 @@ struct sonde_error *sample_stream_new(struct recording *recording,
 		.batch_limit = FIRST_BATCH_FRAMES,
 	};
 	TRY(resolver_init(&stream->resolver, recording, options));
+	TRY(survey_place_percentages(recording, &stream->resolver.filter));
 	missing_hold(recording->binaries);
 	*result = TAKE(stream);
 	return NULL;
@@ -69,9 +85,17 @@ void sample_stream_free(struct sample_stream *stream)
 	recording_close(stream->ahead);
 	vec_free(&stream->sites);
 	intern_table_free(&stream->names);
+	for (size_t i = 0; i < PATHS; i++)
+		vec_free(&stream->paths[i].steps);
 	vec_free(&stream->samples);
+	vec_free(&stream->shown_sites);
 	arena_free(&stream->batch_arena);
 	free(stream);
+}
+
+void sample_stream_keep_refused(struct sample_stream *stream)
+{
+	stream->keeps_refused = true;
 }
 
 size_t sample_stream_labels(const struct sample_stream *stream, const struct label_key **keys)
@@ -104,6 +128,32 @@ static struct sonde_error *copy_new_sites(struct sample_stream *stream)
 	return NULL;
 }
 
+/* Gives the stack's outermost callers their @sites, as far as they are on @path, and cuts that. */
+static void follow_path(struct path *path, const struct resolved_sample *resolved,
+			const struct named_site **sites)
+{
+	const struct stack_address *addresses = resolved->stack->addresses.items;
+	const struct path_step *steps = path->steps.items;
+	size_t root = resolved->stack->addresses.count - 1;
+	size_t limit = MIN(root, path->steps.count), shared = 0;
+
+	if (path->user_space != resolved->task.user_space ||
+	    path->kernel_space != resolved->task.kernel_space)
+		limit = 0;
+	for (; shared < limit; shared++) {
+		const struct stack_address *a = &steps[shared].address,
+					   *b = &addresses[root - shared];
+
+		if (a->address != b->address || a->in_kernel != b->in_kernel ||
+		    a->is_return != b->is_return)
+			break;
+		sites[root - shared] = steps[shared].site;
+	}
+	path->user_space = resolved->task.user_space;
+	path->kernel_space = resolved->task.kernel_space;
+	path->steps.count = shared;
+}
+
 static struct sonde_error *add_stack(struct sample_stream *stream,
 				     const struct resolved_sample *resolved,
 				     struct named_sample *named)
@@ -112,12 +162,17 @@ static struct sonde_error *add_stack(struct sample_stream *stream,
 	size_t count = stack->addresses.count;
 	const struct named_site **sites =
 		arena_alloc(&stream->batch_arena, (count + 1) * sizeof(*sites));
+	struct path *path = &stream->paths[(uint32_t)resolved->task.tid % PATHS];
 	uint32_t site = resolved->leaf_site;
-	bool lasting;
+	bool lasting = false;
 
 	if (!sites)
 		return error_no_memory();
-	for (size_t i = 0; i < count; i++) {
+	follow_path(path, resolved, sites);
+
+	size_t new_count = count - path->steps.count, first_lasting = 0;
+
+	for (size_t i = 0; i < new_count; i++) {
 		if (i)
 			TRY(resolver_find_site(&stream->resolver, &resolved->task,
 					       &stack->addresses.items[i], named->origin.time_ns,
@@ -125,8 +180,13 @@ static struct sonde_error *add_stack(struct sample_stream *stream,
 		if (unlikely(site >= stream->sites.count))
 			TRY(copy_new_sites(stream));
 		sites[i] = stream->sites.items[site];
+		if (!lasting)
+			first_lasting = i + 1;
 	}
-	if (stack->truncated && !stream->resolver.options->leaf_only)
+	for (size_t i = new_count; i-- > first_lasting;)
+		TRY(vec_push(&path->steps,
+			     (struct path_step){ stack->addresses.items[i], sites[i] }));
+	if (stack->truncated && !stream->resolver.skips_callers)
 		sites[count++] = stream->sites.items[TRUNCATED_SITE];
 	named->sites = sites;
 	named->site_count = count;
@@ -154,6 +214,25 @@ static struct sonde_error *add_branches(struct sample_stream *stream, const stru
 	return NULL;
 }
 
+static struct sonde_error *add_payload(struct sample_stream *stream, const struct sample *sample,
+				       struct named_sample *named)
+{
+	size_t size_bytes = cursor_left(&sample->raw);
+
+	if (!size_bytes || !stream->resolver.options->keep_payloads)
+		return NULL;
+
+	struct cursor *payload = arena_alloc(&stream->batch_arena, sizeof(*payload) + size_bytes);
+
+	if (!payload)
+		return error_no_memory();
+	*payload = cursor_over(memcpy(payload + 1, sample->raw.next, size_bytes), size_bytes);
+	payload->swap = sample->raw.swap;
+	named->payload = payload;
+	stream->batch_frames += size_bytes / sizeof(*named->sites);
+	return NULL;
+}
+
 static struct sonde_error *add_sample(struct sample_stream *stream, const struct sample *sample,
 				      uint64_t tag)
 {
@@ -169,6 +248,7 @@ static struct sonde_error *add_sample(struct sample_stream *stream, const struct
 	struct named_sample named = {
 		.origin = sample->origin,
 		.task = resolved.task,
+		.cpu_mode = sample->cpu_mode,
 		.data_address = sample->address,
 		.data_source = sample->data_source,
 		.weight = sample->weight,
@@ -179,8 +259,14 @@ static struct sonde_error *add_sample(struct sample_stream *stream, const struct
 
 	TRY(add_stack(stream, &resolved, &named));
 	TRY(add_branches(stream, sample, &named));
+	TRY(add_payload(stream, sample, &named));
+
+	const struct cursor *payload = named.payload;
+
 	for (size_t i = 0; i < resolved.weight_count; i++) {
 		named.origin.event = resolved.weights[i].event;
+		/* The rest of a group has only its count in the leader's sample. */
+		named.payload = named.origin.event == sample->origin.event ? payload : NULL;
 		named.period = resolved.weights[i].period;
 		TRY(vec_push(&stream->samples, named));
 	}
@@ -208,6 +294,7 @@ static struct sonde_error *read_record(struct sample_stream *stream)
 	if (stream->observer)
 		TRY_WRAP(stream->observer(stream->observer_context, &sighting), "%s",
 			 reader_name(recording->reader));
+	stream->batch_frames += sighting.held_bytes / sizeof(void *);
 	return sighting.sample && sighting.wants_names ? add_sample(stream, &sample, sighting.tag)
 						       : NULL;
 }
@@ -259,6 +346,24 @@ static struct sonde_error *name_thread(struct sample_stream *stream, struct task
 				 &task->comm, is_wanted);
 }
 
+/* Samples that have read a group share their list of sites, so what is left of it is a new one. */
+static struct sonde_error *filter_stack(struct sample_stream *stream, struct named_sample *sample)
+{
+	uint32_t marks = 0;
+
+	for (size_t i = 0; i < sample->site_count; i++)
+		marks |= sample->sites[i]->names.marks;
+	if (!namer_accepts_stack(&stream->namer, marks))
+		sample->site_count = 0;
+	stream->shown_sites.count = 0;
+	for (size_t i = 0; i < sample->site_count; i++)
+		if (stack_shows_site(marks, sample->sites[i]->names.marks))
+			TRY(vec_push(&stream->shown_sites, sample->sites[i]));
+	sample->sites = stream->shown_sites.items;
+	sample->site_count = stream->shown_sites.count;
+	return NULL;
+}
+
 struct sonde_error *sample_stream_next(struct sample_stream *stream,
 				       const struct named_sample **result)
 {
@@ -269,12 +374,19 @@ struct sonde_error *sample_stream_next(struct sample_stream *stream,
 			return NULL;
 
 		struct named_sample *sample = &stream->samples.items[stream->delivered++];
+		const struct named_site *leaf = sample->sites[0];
 		bool is_wanted;
 
 		TRY(name_thread(stream, &sample->task, &is_wanted));
-		if (is_wanted && sample->sites[0]->names.is_wanted) {
+		if (unlikely(stack_filter_is_active(&stream->resolver.filter.stacks)))
+			TRY(filter_stack(stream, sample));
+		if (!sample->site_count)
+			is_wanted &= stream->keeps_refused &&
+				     leaf->site.type.marker != MARKER_NOT_SAMPLED;
+		if (is_wanted && leaf->names.is_wanted) {
 			*result = sample;
-			return namer_count(&stream->namer, &sample->sites[0]->site, 1);
+			return sample->site_count ? namer_count(&stream->namer, &leaf->site, 1)
+						  : NULL;
 		}
 	}
 }

@@ -31,6 +31,8 @@ struct named_sample {
 	struct origin origin;
 	/* Its name is never null. */
 	struct task task;
+	/* As in struct sample. */
+	uint8_t cpu_mode;
 	uint64_t period;
 	uint64_t data_address;
 	uint64_t data_source;
@@ -43,6 +45,8 @@ struct named_sample {
 	const struct sample_branch *branches;
 	/* One for each of the stream's labels, as in struct label_set. */
 	const char *const *labels;
+	/* Only with keep_payloads. See replay/payloads.h. */
+	const struct cursor *payload;
 	/* What the observer gave it. */
 	uint64_t tag;
 };
@@ -63,6 +67,12 @@ MUST_CHECK struct sonde_error *sample_stream_new(struct recording *recording,
 void sample_stream_free(struct sample_stream *stream);
 DEFINE_CLEANUP(struct sample_stream, sample_stream_free)
 
+/*
+ * For a view over time: samples that only the filters on stacks refuse are yielded too, and they
+ * alone have no sites. Those of "[not sampled]" are not, as they have no time.
+ */
+void sample_stream_keep_refused(struct sample_stream *stream);
+
 /* Yields how many labels are kept. */
 size_t sample_stream_labels(const struct sample_stream *stream, const struct label_key **keys);
 
@@ -74,6 +84,8 @@ struct sighting {
 	/* For the observer to set. A sample whose names are not wanted is only counted. */
 	bool wants_names;
 	uint64_t tag;
+	/* What it keeps until the samples catch up. The stream reads less far ahead for that. */
+	size_t held_bytes;
 };
 
 typedef struct sonde_error *record_observer(void *context, struct sighting *sighting);

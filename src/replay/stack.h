@@ -20,11 +20,20 @@ static inline uint64_t stack_code_address(const struct stack_address *address)
 	return address->address - address->is_return;
 }
 
+/* Whether the kernel's walk of frame pointers led from the sampled function to any code. */
+enum first_link {
+	LINK_UNJUDGED,
+	LINK_SOUND,
+	LINK_BROKEN,
+};
+
 struct stack {
 	/* From the leaf outwards. Never empty. */
 	VEC(struct stack_address) addresses;
-	/* There were more callers than could be found. */
+	/* There were more callers than could be found, and why. */
 	bool truncated;
+	enum truncation truncation;
+	enum first_link first_link;
 };
 
 /* A sample with a copy of the stack, and what it takes to unwind that. */
@@ -34,8 +43,10 @@ struct stack_copy {
 	const struct perf_event_attr *attr;
 	/* The user's part of the sample's call chain. */
 	struct words kernel_chain;
-	/* As in struct unwind_sample. */
+	/* These three are as in struct unwind_sample. */
 	bool has_only_pc_and_sp;
+	struct unwind_memory other_stack;
+	const struct managed_stack *managed;
 	/* Yields the process's mapping at @address, or null. */
 	const struct mapping *(*find_mapping)(void *context, uint64_t address);
 	void *context;
@@ -52,6 +63,9 @@ MUST_CHECK struct sonde_error *stack_walker_new(const struct meta *meta, struct 
 						struct stack_walker **walker);
 void stack_walker_free(struct stack_walker *walker);
 DEFINE_CLEANUP(struct stack_walker, stack_walker_free)
+
+/* A runtime's machinery is left out unless this is called. */
+void stack_walker_keep_machinery(struct stack_walker *walker);
 
 enum stack_extent {
 	STACK_WHOLE,

@@ -22,14 +22,10 @@ struct surveyor {
 	struct arena copies;
 
 	bool may_preload;
-	bool preloading;
-	pthread_t preloader;
 };
 
 static void surveyor_free(struct surveyor *surveyor)
 {
-	if (surveyor->preloading)
-		pthread_join(surveyor->preloader, NULL);
 	order_clock_free(&surveyor->clock);
 	vec_free(&surveyor->changes);
 	arena_free(&surveyor->copies);
@@ -41,7 +37,7 @@ static void *load_symbols(void *binary)
 	return NULL;
 }
 
-/* The kernel takes as long to list its symbols as this whole pass takes, so the two overlap. */
+/* The kernel takes as long to list its symbols as both passes may take, so they overlap. */
 static void preload_kernel(struct surveyor *surveyor, const struct record *sample)
 {
 	struct binary *kernel = replay_kernel(surveyor->recording->replay);
@@ -49,9 +45,9 @@ static void preload_kernel(struct surveyor *surveyor, const struct record *sampl
 	if (!kernel || (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL)
 		return;
 	surveyor->may_preload = false;
-	surveyor->preloading =
-		pthread_create(&surveyor->preloader, NULL, load_symbols, kernel) == 0;
-	if (!surveyor->preloading)
+	surveyor->survey->is_preloading =
+		pthread_create(&surveyor->survey->preloader, NULL, load_symbols, kernel) == 0;
+	if (!surveyor->survey->is_preloading)
 		binary_load_symbols(kernel);
 }
 
@@ -138,8 +134,15 @@ struct sonde_error *survey_recording(struct recording *recording, struct survey 
 	return survey_records(recording, true, survey);
 }
 
+void survey_await_kernel(struct survey *survey)
+{
+	if (TAKE(survey->is_preloading))
+		pthread_join(survey->preloader, NULL);
+}
+
 void survey_free(struct survey *survey)
 {
+	survey_await_kernel(survey);
 	vec_free(&survey->stretches);
 }
 
@@ -156,4 +159,37 @@ struct sonde_error *survey_ahead(const struct recording *recording, struct recor
 	TRY(survey_records(ahead, false, &survey));
 	*result = TAKE(ahead);
 	return NULL;
+}
+
+struct sonde_error *survey_place_percentages(const struct recording *recording,
+					     struct sample_filter *filter)
+{
+	CLEANUP(reader_closep) struct reader *reader = NULL;
+	const char *name = reader_name(recording->reader);
+	uint64_t first_ns = UINT64_MAX, last_ns = 0;
+	struct record record;
+	struct sample sample;
+
+	if (!filter_has_percentages(filter))
+		return NULL;
+	if (!reader_can_rewind(recording->reader))
+		return error_new(
+			SONDE_ERROR_USAGE,
+			"--time cannot take percentages of a pipe, whose length is not known\n"
+			"save it to a file, or give times such as +1s,+2s");
+	TRY(reader_open_again(recording->reader, &reader));
+	for (;;) {
+		TRY(reader_next(reader, &record));
+		if (!record.bytes)
+			break;
+		if (record.type != PERF_RECORD_SAMPLE)
+			continue;
+		TRY_WRAP(record_decode_sample(reader_meta(reader), &record, &sample), "%s", name);
+		first_ns = MIN(first_ns, sample.origin.time_ns);
+		last_ns = MAX(last_ns, sample.origin.time_ns);
+	}
+	if (!first_ns && !last_ns)
+		return error_new(SONDE_ERROR_UNSUPPORTED,
+				 "the samples of %s have no times for --time", name);
+	return filter_place_time(filter, &recording->meta->clock, MIN(first_ns, last_ns), last_ns);
 }

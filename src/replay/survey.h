@@ -6,6 +6,7 @@
 #pragma once
 
 #include "perfdata/order.h"
+#include "replay/filter.h"
 #include "replay/recording.h"
 
 struct stretch {
@@ -20,11 +21,16 @@ struct stretch {
 struct survey {
 	VEC(struct stretch) stretches;
 	uint64_t first_sample_ns;
+	/* If a sample is in the kernel, a thread loads the kernel's symbols. */
+	bool is_preloading;
+	pthread_t preloader;
 };
 
 /* For a freshly opened recording whose reader can rewind. @survey starts zeroed. */
 MUST_CHECK struct sonde_error *survey_recording(struct recording *recording, struct survey *survey);
 
+/* Each waits for that thread. */
+void survey_await_kernel(struct survey *survey);
 void survey_free(struct survey *survey);
 
 /*
@@ -33,3 +39,7 @@ void survey_free(struct survey *survey);
  */
 MUST_CHECK struct sonde_error *survey_ahead(const struct recording *recording,
 					    struct recording **ahead);
+
+/* Turns any percentages of time in @filter into times, at the cost of a pass of its own. */
+MUST_CHECK struct sonde_error *survey_place_percentages(const struct recording *recording,
+							struct sample_filter *filter);

@@ -9,7 +9,7 @@
 #include "os/jit_file.h"
 #include "os/mapping_path.h"
 #include "os/process.h"
-#include "runtime/hotspot.h"
+#include "runtime/hotspot/code_cache.h"
 #include "runtime/map_follower.h"
 
 enum {
@@ -20,18 +20,24 @@ enum {
 	/* A look at a JVM goes over all its code, so it rests for this many times as long. */
 	VM_REST_FACTOR = 50,
 	VM_BUSY_REST_FACTOR = 10,
+	/* Where its stacks are read, the names serve only to show its machinery. */
+	VM_READ_REST_FACTOR = 300,
+	BACKGROUND_SLOWDOWN = 25,
 	REMEMBERED_FORKS = 256,
+	/* A fork may be heard of after its parent has gone. */
+	LINGER_NS = NS_PER_SECOND,
 };
 
 struct watched {
 	uint32_t pid;
 	bool has_ended;
+	uint64_t ended_ns;
 	struct map_follower map;
 	uint64_t map_looked_ns;
 	int dump_fd;
 	/* Null unless it is a JVM that can be read. */
 	struct hotspot *vm;
-	uint64_t vm_looked_ns, vm_due_ns;
+	uint64_t vm_found_ns, vm_looked_ns, vm_due_ns;
 	/* What the sink has yet to get, with time marks. */
 	struct buffer lines;
 };
@@ -49,7 +55,9 @@ struct jit_watch {
 	pthread_mutex_t lock;
 	pthread_cond_t stop_requested;
 	pthread_t thread;
-	bool running;
+	bool running, reads_stacks;
+	/* By which ticks and rests are longer. */
+	uint64_t slowdown;
 	VEC(struct watched) processes;
 	struct index_map index_of_pid;
 	/*
@@ -84,11 +92,17 @@ static void look_at_vm(struct jit_watch *watch, struct watched *process)
 	CLEANUP(buffer_free) struct buffer lines = { 0 };
 	uint64_t now_ns = clock_monotonic_ns(), began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct sonde_error *error = hotspot_look(process->vm, &lines);
-	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+	uint64_t cost_ns = (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * watch->slowdown;
 
 	/* While methods keep coming, a rest would cost their names if the JVM ended in it. */
-	process->vm_due_ns =
-		now_ns + cost_ns * (lines.bytes.count ? VM_BUSY_REST_FACTOR : VM_REST_FACTOR);
+	uint64_t factor = lines.bytes.count ? VM_BUSY_REST_FACTOR : VM_REST_FACTOR;
+	uint64_t rest_ns = cost_ns * factor;
+
+	/* A young JVM is still making its stubs, so the rests lengthen with its age. */
+	if (watch->reads_stacks && hotspot_has_readable_stacks(process->vm))
+		rest_ns = MIN(rest_ns + (now_ns - process->vm_found_ns) / 2,
+			      cost_ns * VM_READ_REST_FACTOR);
+	process->vm_due_ns = now_ns + rest_ns;
 	add_lines(process, &lines, &process->vm_looked_ns, now_ns);
 	if (!error)
 		return;
@@ -104,6 +118,7 @@ static void look_at_vm(struct jit_watch *watch, struct watched *process)
 static void let_go(struct watched *process)
 {
 	process->has_ended = true;
+	process->ended_ns = clock_monotonic_ns();
 	map_follower_close(&process->map);
 	if (process->vm)
 		hotspot_free(TAKE(process->vm));
@@ -134,7 +149,7 @@ static void *keep_looking(void *context)
 	for (unsigned int tick = 0; watch->running; tick++) {
 		look_at_all(watch, tick % TICKS_PER_SLOW_LOOK == 0);
 
-		uint64_t next_ns = clock_monotonic_ns() + TICK_NS;
+		uint64_t next_ns = clock_monotonic_ns() + TICK_NS * watch->slowdown;
 		struct timespec next = { next_ns / NS_PER_SECOND, next_ns % NS_PER_SECOND };
 
 		pthread_cond_clockwait(&watch->stop_requested, &watch->lock, CLOCK_MONOTONIC,
@@ -168,14 +183,14 @@ static struct sonde_error *watch_process(struct jit_watch *watch, uint32_t pid,
 	if (watch->running)
 		return NULL;
 
-	int failure = pthread_create(&watch->thread, NULL, keep_looking, watch);
+	int failure = thread_start(&watch->thread, keep_looking, watch);
 
 	watch->running = !failure;
 	return failure ? error_os(failure, "cannot start a thread") : NULL;
 }
 
-struct sonde_error *jit_watch_new(struct jit_sink *sink, struct notes *notes,
-				  struct jit_watch **watch)
+struct sonde_error *jit_watch_new(struct jit_sink *sink, struct notes *notes, bool reads_stacks,
+				  bool is_background, struct jit_watch **watch)
 {
 	*watch = malloc(sizeof(**watch));
 	if (!*watch)
@@ -184,7 +199,9 @@ struct sonde_error *jit_watch_new(struct jit_sink *sink, struct notes *notes,
 				      notes,
 				      { geteuid(), clock_read_ns(CLOCK_REALTIME) },
 				      PTHREAD_MUTEX_INITIALIZER,
-				      PTHREAD_COND_INITIALIZER };
+				      PTHREAD_COND_INITIALIZER,
+				      .reads_stacks = reads_stacks,
+				      .slowdown = is_background ? BACKGROUND_SLOWDOWN : 1 };
 	return NULL;
 }
 
@@ -217,6 +234,7 @@ struct sonde_error *jit_watch_add_mapping(struct jit_watch *watch,
 	if (vm) {
 		hotspot_freep(&process->vm);
 		process->vm = TAKE(vm);
+		process->vm_found_ns = clock_monotonic_ns();
 	}
 	if (is_dump && process->dump_fd < 0)
 		notes_demote(watch->notes, open_dump(process, mapping->path));
@@ -277,12 +295,31 @@ static struct sonde_error *save_dump(struct jit_sink *sink, const struct watched
 						    cursor_over(dump.bytes, dump.size_bytes) });
 }
 
+/* The sink has all their lines. One with a jitdump stays, as that is saved at the end. */
+static void forget_ended(struct jit_watch *watch)
+{
+	uint64_t now_ns = clock_monotonic_ns();
+
+	for (size_t i = watch->processes.count; i--;) {
+		struct watched *process = &watch->processes.items[i];
+		uint32_t pid = process->pid;
+
+		if (!process->has_ended || process->dump_fd >= 0 ||
+		    now_ns - process->ended_ns < LINGER_NS)
+			continue;
+		*process = watch->processes.items[--watch->processes.count];
+		*index_map_find(&watch->index_of_pid, process->pid) = i;
+		index_map_remove(&watch->index_of_pid, pid);
+	}
+}
+
 void jit_watch_hand_over(struct jit_watch *watch)
 {
 	if (pthread_mutex_trylock(&watch->lock) != 0)
 		return;
 	vec_for_each (process, &watch->processes)
 		notes_demote(watch->notes, save_lines(watch->sink, process));
+	forget_ended(watch);
 	pthread_mutex_unlock(&watch->lock);
 }
 

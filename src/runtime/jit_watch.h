@@ -12,8 +12,13 @@
 
 struct jit_watch;
 
-/* Cheap: the thread starts with the first JIT code. @sink and @notes must outlive the watch. */
+/*
+ * Cheap: the thread starts with the first JIT code. @sink and @notes must outlive the watch.
+ * @reads_stacks says that the runtimes' readers name the frames of this recording. One that
+ * @is_background looks less often.
+ */
 MUST_CHECK struct sonde_error *jit_watch_new(struct jit_sink *sink, struct notes *notes,
+					     bool reads_stacks, bool is_background,
 					     struct jit_watch **watch);
 
 /* Takes every executable user mapping. */

@@ -1,34 +1,44 @@
 #include "runtime/runtime.h"
 
-#include "base/file.h"
 #include "base/text.h"
 
-static const struct runtime *const runtimes[] = { &runtime_node, &runtime_java, &runtime_python,
-						  NULL };
+static const struct runtime *const runtimes[] = {
+	&runtime_python,
+	&runtime_hotspot,
+	&runtime_v8,
+	&(struct runtime){
+		"Ruby",
+		{ "ruby_init" },
+		.remedy = "from Ruby 3.3, --yjit-perf names the methods that are compiled" },
+	&(struct runtime){ "PHP",
+			   { "php_module_startup" },
+			   .remedy = "with its JIT on, -d opcache.jit_debug=16 names the functions "
+				     "that are compiled" },
+	&(struct runtime){ ".NET",
+			   { "coreclr_initialize" },
+			   .remedy =
+				   "DOTNET_PerfMapEnabled=1 in its environment names its methods" },
+	&(struct runtime){ "Perl", { "Perl_runops_standard" } },
+};
 
-const struct runtime *runtime_of_program(const char *program)
+const struct runtime *runtime_recognise(const struct image_symbols *symbols)
 {
-	const struct runtime *const *runtime = runtimes;
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+		const char *const *signatures = runtimes[i]->signatures;
 
-	while (*runtime && !(*runtime)->is_called(path_last_part(program)))
-		runtime++;
-	return *runtime;
+		if (image_symbols_find(symbols, signatures[0]) ||
+		    (signatures[1] && image_symbols_find(symbols, signatures[1])))
+			return runtimes[i];
+	}
+	return NULL;
 }
 
 bool runtime_interprets(const char *name)
 {
-	for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
-		if ((*runtime)->interpreted_prefix &&
-		    text_starts_with(name, (*runtime)->interpreted_prefix))
-			return true;
-	return false;
+	return text_starts_with(name, "py::") || text_starts_with(name, "JS:~");
 }
 
 bool runtime_calls_by_trampoline(const char *name)
 {
-	for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
-		if ((*runtime)->trampoline_callee &&
-		    text_starts_with(name, (*runtime)->trampoline_callee))
-			return true;
-	return false;
+	return text_starts_with(name, "_PyEval_EvalFrameDefault");
 }

@@ -1,6 +1,7 @@
 #include "share/client.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/mman.h>
 
 /* A leader that has been stopped must not hang its readers. */
@@ -103,6 +104,19 @@ void share_client_unwatch(struct share_client *client, uint64_t handle)
 {
 	error_discard(send_request(
 		client, (struct share_request){ .kind = SHARE_UNWATCH, .handle = handle }));
+}
+
+void share_client_ask_for_notice(struct share_client *client)
+{
+	error_discard(share_client_ask(client,
+				       (struct share_request){ .kind = SHARE_ASK_FOR_NOTICE },
+				       &(struct share_reply){ 0 }));
+}
+
+bool share_client_must_leave(const struct share_client *client)
+{
+	return !share_client_is_alive(client) ||
+	       poll(&(struct pollfd){ client->socket_fd, POLLRDHUP }, 1, 0) > 0;
 }
 
 static const void *map_for_reading(int fd, size_t size_bytes)

@@ -28,6 +28,12 @@ static inline bool share_client_is_alive(const struct share_client *client)
 	return share_board_is_alive(client->board);
 }
 
+/* Lets the client set up other counters before a leader that is told to stop has gone. */
+void share_client_ask_for_notice(struct share_client *client);
+
+/* Whether the leader has given that notice, or has ended. It then answers no request. */
+bool share_client_must_leave(const struct share_client *client);
+
 /* Finds @event on the board. The error is UNSUPPORTED, and lists what the leader has. */
 MUST_CHECK struct sonde_error *share_client_find(const struct share_client *client,
 						 const struct event *event, uint32_t *column);

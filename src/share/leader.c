@@ -10,7 +10,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "share/registry.h"
+
+#define NOTICE_NS (10 * NS_PER_SECOND)
 
 DEFINE_MAP(client_map, uint64_t, struct share_holdings, hash_u64, equal_u64)
 
@@ -32,6 +35,8 @@ struct share_leader {
 	struct share_registry *registry;
 	/* By descriptor. One in this process is entered at its first request. */
 	struct client_map clients;
+	/* The descriptors of those that have asked for notice. */
+	struct index_map noticed;
 };
 
 static struct sonde_error *poll_for(struct share_leader *leader, int fd, uint32_t flags)
@@ -70,6 +75,7 @@ static void drop_client(struct share_leader *leader, int fd)
 	if (holdings)
 		share_registry_release_all(leader->registry, holdings);
 	client_map_remove(&leader->clients, fd);
+	index_map_remove(&leader->noticed, fd);
 	/* A child that this process has forked could keep the socket, and so the entry, alive. */
 	epoll_ctl(leader->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
 	close(fd);
@@ -90,6 +96,8 @@ static struct sonde_error *carry_out(struct share_leader *leader, int fd,
 	TRY(client_map_insert(&leader->clients, fd, &client, NULL));
 	if (request->kind == SHARE_HELLO)
 		return NULL;
+	if (request->kind == SHARE_ASK_FOR_NOTICE)
+		return index_map_set(&leader->noticed, fd, 0);
 	if (request->kind == SHARE_STATUS) {
 		reply->status.pid = getpid();
 		reply->status.clients = leader->clients.count - 1;
@@ -164,25 +172,46 @@ static void start_heartbeat(struct share_leader *leader)
 		leader->board->heartbeat = gettid();
 }
 
+/* Returns false once the leader has been told to stop. */
+static bool serve_one(struct share_leader *leader, int timeout_ms)
+{
+	struct epoll_event event;
+
+	if (epoll_wait(leader->epoll_fd, &event, 1, timeout_ms) < 1)
+		return true;
+	if (event.data.fd == leader->stop_fd)
+		return false;
+	if (event.data.fd == leader->listener.fd)
+		accept_clients(leader);
+	else if (event.data.fd == share_program_calls_fd(leader->program))
+		notes_demote(leader->notes, share_program_answer(leader->program));
+	else
+		serve_client(leader, event.data.fd);
+	return true;
+}
+
+static void give_notice(struct share_leader *leader)
+{
+	uint64_t now_ns = clock_monotonic_ns(), deadline_ns = now_ns + NOTICE_NS;
+
+	epoll_ctl(leader->epoll_fd, EPOLL_CTL_DEL, leader->stop_fd, NULL);
+	/* First, so that nobody who leaves comes back, and a successor can have the name. */
+	share_listener_close(&leader->listener);
+	map_for_each (client, &leader->noticed)
+		shutdown(client->key, SHUT_WR);
+	for (; leader->noticed.count && now_ns < deadline_ns; now_ns = clock_monotonic_ns())
+		serve_one(leader, (deadline_ns - now_ns) / NS_PER_MS + 1);
+}
+
 static void *serve(void *context)
 {
 	struct share_leader *leader = context;
-	struct epoll_event event;
 
 	start_heartbeat(leader);
 	sem_post(&leader->started);
-	for (;;) {
-		if (epoll_wait(leader->epoll_fd, &event, 1, -1) < 1)
-			continue;
-		if (event.data.fd == leader->stop_fd)
-			break;
-		if (event.data.fd == leader->listener.fd)
-			accept_clients(leader);
-		else if (event.data.fd == share_program_calls_fd(leader->program))
-			notes_demote(leader->notes, share_program_answer(leader->program));
-		else
-			serve_client(leader, event.data.fd);
-	}
+	while (serve_one(leader, -1))
+		continue;
+	give_notice(leader);
 	/* So that readers lose nothing that happened up to here. */
 	notes_demote(leader->notes, share_program_flush(leader->program));
 	return NULL;
@@ -272,6 +301,7 @@ void share_leader_stop(struct share_leader *leader)
 		index_map_free(&client->value.counts);
 	}
 	client_map_free(&leader->clients);
+	index_map_free(&leader->noticed);
 	if (leader->registry)
 		share_registry_free(leader->registry);
 	if (leader->program)

@@ -8,6 +8,14 @@
 #include "share/client.h"
 #include "share/listener.h"
 
+/*
+ * Those of `sonde share` and of the exporter, so that one set serves both. Four need the hardware,
+ * which leaves room for the NMI watchdog on most CPUs.
+ */
+#define SHARE_DEFAULT_EVENTS                                         \
+	"task-clock,cycles,instructions,cache-misses,branch-misses," \
+	"page-faults,context-switches,cpu-migrations"
+
 struct share_leader;
 
 /* All that this points to must outlive the leader, which may change @events at any time. */
@@ -26,7 +34,10 @@ struct share_leader_options {
 MUST_CHECK struct sonde_error *share_leader_start(const struct share_leader_options *options,
 						  struct share_leader **leader);
 
-/* Its clients find it dead. Only the process that started it may stop it. */
+/*
+ * Its clients find it dead. Those that have asked for notice get some seconds to leave first. Only
+ * the process that started it may stop it.
+ */
 void share_leader_stop(struct share_leader *leader);
 DEFINE_CLEANUP(struct share_leader, share_leader_stop)
 

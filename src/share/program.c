@@ -7,6 +7,8 @@
 #include "base/dynlib.h"
 #include "os/rights.h"
 
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+
 #define LIBBPF_FUNCTIONS(X)             \
 	X(bpf_map__fd)                  \
 	X(bpf_map__set_max_entries)     \
@@ -73,7 +75,7 @@ static struct sonde_error *check_machine(const struct machine *machine)
 	if (!rights.can_load_bpf || !rights.can_monitor)
 		return error_new(SONDE_ERROR_PERMISSION,
 				 "sharing counters needs root, or CAP_BPF and CAP_PERFMON");
-	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
+	if (access(KERNEL_BTF_PATH, R_OK) < 0)
 		return error_new(
 			SONDE_ERROR_UNSUPPORTED,
 			"sharing counters needs a kernel built with CONFIG_DEBUG_INFO_BTF");
@@ -118,6 +120,26 @@ static struct sonde_error *open_events(struct share_program *program, const stru
 	return event_list_open(program->events, places, policy, notes, fds);
 }
 
+static struct sonde_error *open_clock(const struct place *place, int *fd)
+{
+	struct event event = { .name = "cpu-clock",
+			       .attr = { .type = PERF_TYPE_SOFTWARE, .size = sizeof(event.attr) } };
+
+	return event_open(&event, place, -1, NULL, fd);
+}
+
+static struct sonde_error *install_clock(struct share_program *program, int map_fd,
+					 const struct place *place)
+{
+	uint32_t key = program->bpf->rodata->first_clock + place->cpu;
+	CLEANUP(closep) int fd = -1;
+
+	TRY(open_clock(place, &fd));
+	if (libbpf.bpf_map_update_elem(map_fd, &key, &fd, BPF_ANY) < 0)
+		return error_os(errno, "cannot share the clock of CPU %d", place->cpu);
+	return NULL;
+}
+
 /* The map keeps the events open from then on, and for just as long as this process has it. */
 static struct sonde_error *install_events(struct share_program *program,
 					  const struct places *places, const struct event_fds *fds)
@@ -125,10 +147,13 @@ static struct sonde_error *install_events(struct share_program *program,
 	int map_fd = libbpf.bpf_map__fd(program->bpf->maps.counters);
 
 	for (size_t place = 0; place < places->list.count; place++) {
+		int cpu = places->list.items[place].cpu;
+
+		if (program->bpf->rodata->lacks_read_value)
+			TRY(install_clock(program, map_fd, &places->list.items[place]));
 		for (size_t i = 0; i < program->events->events.count; i++) {
 			int fd = event_fd(fds, i, place);
-			uint32_t key = places->list.items[place].cpu * program->event_count +
-				       program->columns.items[i];
+			uint32_t key = cpu * program->event_count + program->columns.items[i];
 
 			if (fd >= 0 && libbpf.bpf_map_update_elem(map_fd, &key, &fd, BPF_ANY) < 0)
 				return error_os(errno, "cannot share %s",
@@ -162,7 +187,7 @@ static struct sonde_error *fill_board(struct share_program *program,
 	return NULL;
 }
 
-static struct sonde_error *configure(struct share_program *program)
+static struct sonde_error *configure(struct share_program *program, bool lacks_read_value)
 {
 	CLEANUP(buffer_free) struct buffer mount = { 0 };
 	struct counters_bpf *bpf = program->bpf;
@@ -171,11 +196,13 @@ static struct sonde_error *configure(struct share_program *program)
 	TRY(program->machine->identify(program->machine, &identity));
 	bpf->rodata->is_arm64 = strcmp(identity.architecture, "aarch64") == 0;
 	bpf->rodata->event_count = program->event_count;
+	bpf->rodata->lacks_read_value = lacks_read_value;
+	bpf->rodata->first_clock = program->cpu_count * program->event_count;
 	bpf->rodata->follows_cgroup_v1 = !error_discard(
 		machine_find_mount(program->machine, "cgroup", "perf_event", &mount));
 
 	libbpf.bpf_map__set_max_entries(bpf->maps.counters,
-					program->cpu_count * program->event_count);
+					bpf->rodata->first_clock + program->cpu_count);
 	libbpf.bpf_map__set_max_entries(bpf->maps.accounts,
 					SHARE_CPU_ACCOUNTS + program->cpu_count);
 	libbpf.bpf_map__set_value_size(bpf->maps.accounts,
@@ -201,7 +228,7 @@ static struct sonde_error *explain_refusal(int errnum, char *log)
 			 verdict ? verdict + 1 : log);
 }
 
-static struct sonde_error *load(struct share_program *program)
+static struct sonde_error *load_variant(struct share_program *program, bool lacks_read_value)
 {
 	CLEANUP(freep) char *log = calloc(1, VERIFIER_LOG_BYTES);
 	LIBBPF_OPTS(bpf_object_open_opts, options, .kernel_log_buf = log,
@@ -209,12 +236,30 @@ static struct sonde_error *load(struct share_program *program)
 
 	if (!log)
 		return error_no_memory();
+	/*
+	 * Unless it is given a file, libbpf seeks other architectures' types in the modules. That
+	 * takes CAP_SYS_ADMIN, and older releases give up without it.
+	 */
+	if (!rights_read(program->machine).is_admin)
+		options.btf_custom_path = KERNEL_BTF_PATH;
+	counters_bpf__destroy(program->bpf);
 	program->bpf = counters_bpf__open_opts(&options);
 	if (!program->bpf)
 		return error_os(errno, "cannot open the BPF program");
-	TRY(configure(program));
-	if (counters_bpf__load(program->bpf) < 0)
-		return explain_refusal(errno, log);
+	TRY(configure(program, lacks_read_value));
+	return counters_bpf__load(program->bpf) < 0 ? explain_refusal(errno, log) : NULL;
+}
+
+static struct sonde_error *load(struct share_program *program)
+{
+	struct sonde_error *error = load_variant(program, false);
+
+	/* Only the verdict tells: libbpf 1.1's probe for helpers misreads newer verifiers. */
+	if (error && strstr(sonde_error_message(error), "bpf_perf_event_read_value")) {
+		sonde_error_free(error);
+		error = load_variant(program, true);
+	}
+	TRY(error);
 
 	/* From here on only the program can write to them, whoever holds a descriptor. */
 	if (libbpf.bpf_map_freeze(share_program_fd(program, SHARE_FD_ACCOUNTS)) < 0 ||
@@ -361,11 +406,9 @@ static void attach_hook(struct counters_bpf *bpf)
 /* Starting any event goes through the hooked function. */
 static struct sonde_error *provoke_hook(void)
 {
-	struct event event = { .name = "cpu-clock",
-			       .attr = { .type = PERF_TYPE_SOFTWARE, .size = sizeof(event.attr) } };
 	CLEANUP(closep) int fd = -1;
 
-	return event_open(&event, &(struct place){ .cpu = -1 }, -1, NULL, &fd);
+	return open_clock(&(struct place){ .cpu = -1 }, &fd);
 }
 
 struct sonde_error *share_program_guard_registers(struct share_program *program)

@@ -47,6 +47,11 @@ enum share_request_kind {
 	SHARE_EXTEND_TREE,
 	/* Has no reply. */
 	SHARE_UNWATCH,
+	/*
+	 * Before it stops, the leader is to shut its side of the socket, and to go on counting for
+	 * a while or until the client has left. The first release refuses this.
+	 */
+	SHARE_ASK_FOR_NOTICE,
 };
 
 enum share_descriptor {

@@ -19,6 +19,7 @@ enum store_kind {
 	STORE_KERNEL_SYMBOLS,
 	STORE_JIT_MAP,
 	STORE_JIT_DUMP,
+	STORE_KERNEL_CODE,
 	STORE_KIND_COUNT
 };
 
@@ -50,6 +51,8 @@ struct store_key store_key_kernel_symbols(const struct build_id *id, uint64_t te
  */
 struct store_key store_key_unidentified(uint64_t recording_id, const char *path, uint64_t inode,
 					uint64_t inode_generation);
+/* As os/kcore.h reads it. Modules come and go. */
+struct store_key store_key_kernel_code(uint64_t recording_id);
 struct store_key store_key_jit_map(uint64_t recording_id, uint32_t pid, uint64_t start_ns);
 struct store_key store_key_jit_dump(uint64_t recording_id, uint32_t pid, uint64_t start_ns);
 

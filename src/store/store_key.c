@@ -12,6 +12,7 @@ static const char *const kind_names[STORE_KIND_COUNT] = {
 	[STORE_KERNEL_SYMBOLS] = "kallsyms",
 	[STORE_JIT_MAP] = "jit-map",
 	[STORE_JIT_DUMP] = "jit-dump",
+	[STORE_KERNEL_CODE] = "kcore",
 };
 
 const char *store_kind_name(enum store_kind kind)
@@ -68,6 +69,11 @@ struct store_key store_key_unidentified(uint64_t recording_id, const char *path,
 	return make_key(STORE_UNIDENTIFIED, "%016" PRIx64 "-%08lx-%" PRIx64 "-%" PRIx64,
 			recording_id, crc32_z(0, (const Bytef *)path, strlen(path)), inode,
 			inode_generation);
+}
+
+struct store_key store_key_kernel_code(uint64_t recording_id)
+{
+	return make_key(STORE_KERNEL_CODE, "%016" PRIx64, recording_id);
 }
 
 static struct store_key process_key(enum store_kind kind, uint64_t recording_id, uint32_t pid,

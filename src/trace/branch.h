@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "replay/generation.h"
 #include "trace/function.h"
 
 enum branch_kind {
@@ -32,7 +33,7 @@ enum branch_kind {
 	BRANCH_END,
 	/* A moment worth showing, such as a trigger, called @text. */
 	BRANCH_MARK,
-	/* The thread is called @text. Needs no time. */
+	/* The thread is called @text. With another @generation, it is a new one. Needs no time. */
 	BRANCH_NAME,
 	/* The thread's CPU now runs at @value MHz. */
 	BRANCH_FREQUENCY,
@@ -62,14 +63,17 @@ struct branch {
 	bool in_transaction;
 	struct branch_place from, to;
 
-	/* Once the branch is taken. */
+	/* Once the branch is taken. If a call pushes its return address, one byte into that. */
 	uint64_t stack_pointer;
 	/* Of a call. */
 	uint64_t return_address;
 
 	/* These need last only until the sink returns. */
 	const char *text;
-	uint64_t value;
+	union {
+		uint64_t value;
+		struct generation generation;
+	};
 	/* From the leaf outwards. */
 	const struct function *const *stack;
 	size_t stack_depth;

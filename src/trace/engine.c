@@ -1,6 +1,7 @@
 #include "trace/engine.h"
 
 #include "base/temporary.h"
+#include "trace/call_timing.h"
 #include "trace/pt/decode.h"
 #include "trace/recorded_calls.h"
 #include "trace/watch.h"
@@ -62,6 +63,16 @@ static struct sonde_error *choose_events(const struct trace_options *options)
 	return policy_for_profile(plan, &wishes, machine, options->session.notes);
 }
 
+static struct sonde_error *assess_timing(const struct function_finder *finder,
+					 const struct watch *watch)
+{
+	TRY(call_timing_assess(finder, &watch->timed_calls.summary));
+	if (!watch->hits)
+		notes_warn(finder->notes, "no call of %s was seen to take that long",
+			   watch->options.trigger);
+	return NULL;
+}
+
 static struct sonde_error *record(struct trace *trace, const struct trace_options *options, int fd)
 {
 	struct session_options recording = options->session;
@@ -70,16 +81,23 @@ static struct sonde_error *record(struct trace *trace, const struct trace_option
 		.ring_bytes = options->snapshot_bytes,
 		.trigger = options->trigger,
 		.hit_count = options->snapshots,
+		.slower_than_ns = options->slower_than_ns,
 	});
+	const struct call_timing_options timing = { { &watch.options.trigger, 1 },
+						    options->method };
+	CLEANUP(function_finder_free) struct function_finder finder = { 0 };
 	CLEANUP(session_close) struct session session = { 0 };
 
 	recording.sink.fd = fd;
 	recording.collector = &watch.collector;
+	recording.call_observer = &watch.timed_calls;
 	TRY(choose_events(options));
+	if (options->slower_than_ns)
+		TRY(call_timing_prepare(&finder, &timing, &recording));
 	TRY(session_open(&session, &recording));
 	TRY(session_run(&session));
 	trace->exit_status = session.source->exit_status;
-	return NULL;
+	return options->slower_than_ns ? assess_timing(&finder, &watch) : NULL;
 }
 
 static struct sonde_error *record_and_read(struct trace *trace, const struct trace_options *options,

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "collect/policy.h"
+#include "perfdata/calls.h"
 #include "record/session.h"
 #include "replay/recording.h"
 #include "trace/step.h"
@@ -26,6 +27,9 @@ struct trace_options {
 	 * shield. */
 	const char *trigger;
 	unsigned int snapshots;
+	/* If not 0, only calls that take this long are of interest. That takes no shield. */
+	uint64_t slower_than_ns;
+	enum probe_method method;
 	/* For ENGINE_PT. */
 	bool with_kernel;
 	uint64_t snapshot_bytes;

@@ -82,6 +82,7 @@ static struct sonde_error *keep_name(struct function_table *table, struct slice 
 		size_t length = hot_length(name);
 
 		function->is_cold = length < name.length;
+		TRY(keep(table, name, &function->whole_name));
 		return keep(table, (struct slice){ name.bytes, length }, &function->name);
 	}
 
@@ -91,6 +92,7 @@ static struct sonde_error *keep_name(struct function_table *table, struct slice 
 		function->name = file;
 	else
 		function->name = *file ? arena_printf(&table->arena, "[%s]", file) : UNKNOWN_NAME;
+	function->whole_name = function->name;
 	return function->name ? NULL : error_no_memory();
 }
 
@@ -170,7 +172,7 @@ struct sonde_error *function_table_locate(struct function_table *table, unsigned
 
 		TRY(inlining_request(&inlining, &site));
 	}
-	TRY(inlining_resolve(&inlining, SOURCE_LINES, jobs));
+	TRY(inlining_resolve(&inlining, SOURCE_LINES_IF_ANY, jobs));
 	vec_for_each (function, &table->functions) {
 		struct site site = entry_site(*function);
 		struct source_chain chain = inlining_find(&inlining, &site);

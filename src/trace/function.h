@@ -30,6 +30,8 @@ struct function {
 	uint32_t family;
 	/* As shown, without any ".cold". */
 	const char *name;
+	/* With it. */
+	const char *whole_name;
 	/* The path of its binary, or "". */
 	const char *module;
 	bool is_cold;

@@ -3,6 +3,8 @@
 #include "replay/sample_stream.h"
 #include "replay/site.h"
 
+#define FILTERED_NAME "[filtered out]"
+
 struct sender {
 	const struct branch_sink *sink;
 	/* By site: one more than the index in @functions of its innermost frame, or 0. */
@@ -27,7 +29,8 @@ static struct sonde_error *add_site(struct sender *sender, const struct named_si
 		const struct named_frame *frame = &site->names.frames[i];
 		struct function *function;
 
-		if (site->site.type.marker != MARKER_TRUNCATED && i + 1 == site->names.frame_count)
+		if (site->site.type.marker != MARKER_TRUNCATED &&
+		    i + 1 == site->names.frame_count && !site->names.lacks_function)
 			TRY(function_at(table, &site->site, &function));
 		else
 			TRY(function_named(table, slice_of(frame->function),
@@ -40,8 +43,9 @@ static struct sonde_error *add_site(struct sender *sender, const struct named_si
 static struct sonde_error *send_sample(struct sender *sender, const struct meta *meta,
 				       const struct named_sample *sample)
 {
-	struct branch record = { sample->origin.time_ns, sample->origin.pid, sample->origin.tid,
-				 BRANCH_NAME, .text = sample->task.comm };
+	struct branch record = { sample->origin.time_ns,    sample->origin.pid,
+				 sample->origin.tid,        BRANCH_NAME,
+				 .text = sample->task.comm, .generation = sample->task.generation };
 
 	TRY(branch_send(sender->sink, &record));
 	sender->stack.count = 0;
@@ -56,6 +60,14 @@ static struct sonde_error *send_sample(struct sender *sender, const struct meta 
 			       sender->functions.items + sender->firsts.items[site->index] - 1,
 			       site->names.frame_count));
 	}
+	/* Without it, the samples around it would be taken to have lasted through its time. */
+	if (!sample->site_count) {
+		struct function *filtered;
+
+		TRY(function_named(sender->sink->functions, slice_of(FILTERED_NAME), slice_of(""),
+				   0, &filtered));
+		TRY(vec_push(&sender->stack, filtered));
+	}
 	record.kind = BRANCH_SAMPLE;
 	record.text = meta->events.items[sample->origin.event].name;
 	record.value = sample->period;
@@ -68,14 +80,18 @@ struct sonde_error *sampled_stacks_send(struct recording *recording,
 					const struct call_options *options,
 					const struct branch_sink *sink)
 {
-	struct sample_options needs = { options->jobs, DETAIL_ADDRESSES,
+	struct sample_options needs = { options->jobs,
+					DETAIL_ADDRESSES,
 					.inline_frames = options->inline_frames,
-					.filter.comms = options->comms };
+					.filter.comms = options->comms,
+					.filter.stacks = options->stacks,
+					.filter.jobs = options->jobs_chosen };
 	CLEANUP(sample_stream_freep) struct sample_stream *samples = NULL;
 	CLEANUP(quality_free) struct quality quality = { 0 };
 	CLEANUP(sender_free) struct sender sender = { sink };
 
 	TRY(sample_stream_new(recording, &needs, &samples));
+	sample_stream_keep_refused(samples);
 	for (;;) {
 		const struct named_sample *sample;
 

@@ -1,7 +1,9 @@
 /* A recording's samples as a source for a timeline. */
 #pragma once
 
+#include "replay/filter.h"
 #include "replay/recording.h"
+#include "replay/stack_filter.h"
 #include "trace/branch.h"
 
 struct call_options {
@@ -10,6 +12,8 @@ struct call_options {
 	bool inline_frames;
 	/* As in struct sample_filter. A thread may have had one of these names for only a while. */
 	string_vec comms;
+	struct stack_filter stacks;
+	struct job_choice jobs_chosen;
 };
 
 /* Sends every sample of a freshly opened recording. What casts doubt on them goes to its notes. */

@@ -102,6 +102,9 @@ static struct sonde_error *send_transfer(struct step_thread *thread, struct step
 		thread->call_is_over = true;
 		return NULL;
 	}
+	/* A pushed return address is the callee's, and OCaml 5 may have no more of a frame. */
+	if (kind == BRANCH_CALL && tracee->process->memory.arch->link == ARCH_NO_REGISTER)
+		branch.stack_pointer++;
 	return send(thread, context, branch);
 }
 

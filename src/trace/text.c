@@ -275,6 +275,11 @@ static struct sonde_error *take_event(struct parser *parser, struct text_line *l
 		kind = parser->records == parser->nameless ? LINE_RECORD : LINE_DAMAGED;
 		parser->nameless += kind == LINE_RECORD;
 	}
+	if (kind == LINE_DAMAGED && starts_with(line->event, "DEFERRED CALLCHAIN"))
+		return error_new(
+			SONDE_ERROR_UNSUPPORTED,
+			"%s has each stack in two parts\nprint it without --no-merge-callchains",
+			parser->name);
 	if (kind == LINE_DAMAGED)
 		count_stray(parser);
 	/* The frames that follow such a line are not those of the last sample. */
@@ -372,6 +377,18 @@ static struct sonde_error *take_lines(struct parser *parser, struct slice *text,
 	return is_last && text->length ? take_line(parser, text->bytes, text->length) : NULL;
 }
 
+void text_warn_of_strays(struct notes *notes, const char *name, uint64_t count, uint64_t first)
+{
+	if (count == 1)
+		notes_warn(notes, "%s: 1 line was not understood and is left out: line %" PRIu64,
+			   name, first);
+	else if (count)
+		notes_warn(notes,
+			   "%s: %" PRIu64 " lines were not understood and are left out, the first "
+			   "being line %" PRIu64,
+			   name, count, first);
+}
+
 static struct sonde_error *finish(struct parser *parser, struct notes *notes)
 {
 	TRY(send_sample(parser));
@@ -383,14 +400,7 @@ static struct sonde_error *finish(struct parser *parser, struct notes *notes)
 				 parser->lines
 					 ? "has no line that is understood as a branch or a sample"
 					 : "is empty");
-	if (parser->strays == 1)
-		notes_warn(notes, "%s: 1 line was not understood and is left out: line %" PRIu64,
-			   parser->name, parser->first_stray);
-	else if (parser->strays)
-		notes_warn(notes,
-			   "%s: %" PRIu64 " lines were not understood and are left out, the first "
-			   "being line %" PRIu64,
-			   parser->name, parser->strays, parser->first_stray);
+	text_warn_of_strays(notes, parser->name, parser->strays, parser->first_stray);
 	return NULL;
 }
 

@@ -13,6 +13,9 @@ struct binary_set;
 MUST_CHECK struct sonde_error *
 branch_text_read(int fd, const char *name, const struct branch_sink *sink, struct notes *notes);
 
+/* For @count lines that were not understood, of which @first is the number of the first. */
+void text_warn_of_strays(struct notes *notes, const char *name, uint64_t count, uint64_t first);
+
 /*
  * Text names a binary only by its path. This ties each function that came from text to the symbol
  * in the file at that path, if that has the same name at the same place in a page.

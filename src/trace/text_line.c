@@ -44,36 +44,66 @@ static inline bool parse_time(struct slice word, uint64_t *time_ns)
 	return true;
 }
 
-/* Moves the "+0xOFFSET" at the end of the symbol, if there is one, to its own field. */
-static inline bool split_offset(struct text_place *place)
+/* Takes "+0xOFFSET" off the end of @name, if it is there. */
+static inline bool take_offset(struct slice *name, uint64_t *offset)
 {
 	static const char lead[] = "+0x";
-	const char *start = place->symbol.bytes, *end = start + place->symbol.length, *digits = end;
+	const char *start = name->bytes, *end = start + name->length, *digits = end;
 
 	while (digits > start && hex_digits[(unsigned char)digits[-1]])
 		digits--;
 	if ((size_t)(digits - start) <= strlen(lead) ||
 	    memcmp(digits - strlen(lead), lead, strlen(lead)) != 0 ||
-	    !parse_hex((struct slice){ digits, end - digits }, &place->offset))
+	    !parse_hex((struct slice){ digits, end - digits }, offset))
 		return false;
-	place->symbol.length = digits - strlen(lead) - start;
-	return place->has_offset = true;
+	name->length = digits - strlen(lead) - start;
+	return true;
 }
 
-/* "(DSO)", which may hold brackets of its own, as "(/bin/sh (deleted))" does. */
+/* Just past the bracket that closes the one before @start, or null. */
+static const char *skip_brackets(const char *start, const char *end)
+{
+	const char *close = memchr(start, ')', end - start);
+
+	if (!close || likely(!memchr(start, '(', close - start)))
+		return close ? close + 1 : NULL;
+	for (size_t depth = 1; start < end; start++) {
+		depth += (*start == '(') - (*start == ')');
+		if (!depth)
+			return start + 1;
+	}
+	return NULL;
+}
+
+/* Just past the first ')' that ends a word, or null. */
+static const char *skip_unpaired(const char *start, const char *end)
+{
+	do {
+		start = memchr(start, ')', end - start);
+	} while (start && ++start < end && !is_blank(*start));
+	return start;
+}
+
+/*
+ * "(DSO)", which may hold brackets of its own, as "(/bin/sh (deleted))" does. Where a name has a
+ * word that starts with a bracket, as "(anonymous namespace)::f" does, more of the name follows.
+ */
 static inline bool take_module(struct scan *scan, struct text_place *place)
 {
-	const char *start = scan->next + 1, *close = start;
+	const char *start = scan->next + 1, *close;
 
-	if (scan->next == scan->end || *scan->next != '(')
+	if (scan->end - scan->next < 2 || *scan->next != '(')
 		return false;
-	do {
-		close = memchr(close, ')', scan->end - close);
-		if (!close)
-			return false;
-	} while (++close < scan->end && !is_blank(*close));
+	close = skip_brackets(start, scan->end);
+	/* Only in a path need brackets not be in pairs. */
+	if (!close || (close < scan->end && !is_blank(*close)))
+		close = *start == '/' ? skip_unpaired(start, scan->end) : NULL;
+	if (!close)
+		return false;
 
 	place->module = (struct slice){ start, close - 1 - start };
+	/* From "-F +dsoff". */
+	take_offset(&place->module, &(uint64_t){ 0 });
 	place->has_module = true;
 	move_to(scan, close);
 	return true;
@@ -111,7 +141,8 @@ static inline bool take_place(struct scan *scan, struct text_place *place)
 			struct slice word = take_word(scan);
 
 			place->symbol.length = word.bytes + word.length - place->symbol.bytes;
-			ended = split_offset(place) || is_past_symbol(*scan);
+			place->has_offset = take_offset(&place->symbol, &place->offset);
+			ended = place->has_offset || is_past_symbol(*scan);
 		}
 	}
 	take_module(scan, place);
@@ -417,6 +448,19 @@ static bool is_source_line(struct scan scan)
 	return is_digit(word.bytes[word.length - 1]) && memchr(word.bytes, ':', word.length);
 }
 
+bool text_take_line(struct slice *text, struct slice *line)
+{
+	if (!text->length)
+		return false;
+
+	const char *end = memchr(text->bytes, '\n', text->length);
+	size_t taken = end ? (size_t)(end + 1 - text->bytes) : text->length;
+
+	*line = (struct slice){ text->bytes, end ? taken - 1 : taken };
+	*text = (struct slice){ text->bytes + taken, text->length - taken };
+	return true;
+}
+
 enum line_kind text_line_parse(const char *bytes, size_t length, struct text_line *line)
 {
 	/* Copying it is quicker than what compilers do to clear so many bytes. */
@@ -447,7 +491,7 @@ enum line_kind text_line_parse(const char *bytes, size_t length, struct text_lin
 	scan = start;
 	if (take_place(&scan, &line->to) && scan.next == scan.end &&
 	    (line->to.has_module || line->to.has_offset ||
-	     (*bytes == '\t' && line->to.address > UINT8_MAX)))
+	     (*bytes == '\t' && (line->to.address > UINT8_MAX || scan.end[-1] == ']'))))
 		return LINE_FRAME;
 	return is_source_line(start) ? LINE_SOURCE : LINE_STRAY;
 }

@@ -55,6 +55,9 @@ struct text_line {
 	struct text_head last_head;
 };
 
+/* Takes the next line off @text, without its line feed. False if none is left. */
+bool text_take_line(struct slice *text, struct slice *line);
+
 /* @bytes holds no line end. */
 enum line_kind text_line_parse(const char *bytes, size_t length, struct text_line *line);
 

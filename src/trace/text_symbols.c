@@ -2,12 +2,13 @@
 
 #include "binary/binary.h"
 
-/* perf leaves the ELF version on a name, and sonde does not. */
-static bool is_same_name(const char *a, const char *b)
+/* In text, a name may have an ELF version or parameters. */
+static bool is_same_name(const char *text, const char *name)
 {
-	size_t length = symbol_name_length(a);
+	size_t length = symbol_name_length(name);
 
-	return length == symbol_name_length(b) && memcmp(a, b, length) == 0;
+	return strncmp(text, name, length) == 0 &&
+	       (length == symbol_name_length(text) || text[length] == '(');
 }
 
 static int compare_places(const void *left, const void *right)

@@ -20,7 +20,7 @@ static struct watch *watch_of(struct collector *collector)
 
 static struct sonde_error *watch_open(struct collector *collector,
 				      const struct capture_options *capture,
-				      const struct sampler *sampler, const struct meta *meta UNUSED,
+				      const struct sampler *sampler, struct meta *meta UNUSED,
 				      struct buffer *records)
 {
 	struct watch *watch = watch_of(collector);
@@ -42,7 +42,7 @@ static struct sonde_error *watch_start(struct collector *collector)
 	const struct capture_options *capture = watch->capture;
 	bool is_attached = scope_is_attached(capture->scope);
 
-	if (!watch->options.trigger)
+	if (!watch->options.trigger || watch->options.slower_than_ns)
 		return NULL;
 	shield_leave_job();
 	watch->finder.name = watch->options.trigger;
@@ -72,8 +72,9 @@ static bool has_all_hits(const struct watch *watch)
 	return watch->options.trigger && watch->hits >= watch->options.hit_count;
 }
 
+/* @deed completes a sentence about the trigger. */
 static struct sonde_error *take_hit(struct watch *watch, const struct trigger_hit *hit,
-				    struct buffer *records)
+				    const char *deed, struct buffer *records)
 {
 	CLEANUP(buffer_free) struct buffer fact = { 0 };
 
@@ -84,7 +85,7 @@ static struct sonde_error *take_hit(struct watch *watch, const struct trigger_hi
 	build_fact(records, FACT_TRIGGER, buffer_string(&fact));
 	if (watch->options.takes_snapshots)
 		TRY(pt_rings_snapshot(&watch->rings, !has_all_hits(watch), records));
-	notes_inform(watch->capture->notes, "%s was called (%u of %u)", watch->options.trigger,
+	notes_inform(watch->capture->notes, "%s %s (%u of %u)", watch->options.trigger, deed,
 		     watch->hits, watch->options.hit_count);
 	return NULL;
 }
@@ -95,7 +96,7 @@ static struct sonde_error *poll_hardware(struct watch *watch, struct buffer *rec
 
 	TRY(hardware_trigger_read(watch->hardware, &hits));
 	for (size_t i = 0; i < hits.count && !has_all_hits(watch); i++)
-		TRY(take_hit(watch, &hits.items[i], records));
+		TRY(take_hit(watch, &hits.items[i], "was called", records));
 	return NULL;
 }
 
@@ -114,7 +115,7 @@ static struct sonde_error *take_stop(struct watch *watch, const struct stop *sto
 	return take_hit(
 		watch,
 		&(struct trigger_hit){ time_ns, stop->tracee->process->pid, stop->tracee->tid },
-		records);
+		"was called", records);
 }
 
 static struct sonde_error *poll_tracer(struct watch *watch, struct buffer *records)
@@ -133,11 +134,48 @@ static struct sonde_error *poll_tracer(struct watch *watch, struct buffer *recor
 	return NULL;
 }
 
+static struct sonde_error *note_call(struct call_sink *sink, const struct timed_call *call)
+{
+	struct watch *watch = container_of(sink, struct watch, timed_calls);
+
+	if (call->flags & CALL_IS_UNFINISHED || call->duration_ns < watch->options.slower_than_ns)
+		return NULL;
+	return vec_push(&watch->slow_calls, *call);
+}
+
+/* Calls are timed on CLOCK_MONOTONIC, and Intel PT has a clock of its own. */
+static uint64_t recorded_time_ns(const struct watch *watch, uint64_t monotonic_ns)
+{
+	if (!watch->options.takes_snapshots)
+		return monotonic_ns;
+
+	uint64_t now_ns = pt_rings_time_ns(&watch->rings);
+	uint64_t age_ns = clock_monotonic_ns() - monotonic_ns;
+
+	return now_ns - MIN(age_ns, now_ns);
+}
+
+static struct sonde_error *take_slow_calls(struct watch *watch, struct buffer *records)
+{
+	for (size_t i = 0; i < watch->slow_calls.count && !has_all_hits(watch); i++) {
+		const struct timed_call *call = &watch->slow_calls.items[i];
+		struct trigger_hit hit = { recorded_time_ns(watch, call->end_ns), call->pid,
+					   call->tid };
+		char deed[64];
+
+		snprintf(deed, sizeof(deed), "took %.3f ms", (double)call->duration_ns / NS_PER_MS);
+		TRY(take_hit(watch, &hit, deed, records));
+	}
+	watch->slow_calls.count = 0;
+	return NULL;
+}
+
 static struct sonde_error *watch_poll(struct collector *collector, struct buffer *records,
 				      bool *has_enough)
 {
 	struct watch *watch = watch_of(collector);
 
+	TRY(take_slow_calls(watch, records));
 	if (watch->hardware)
 		TRY(poll_hardware(watch, records));
 	if (watch->tracer)
@@ -159,7 +197,8 @@ static struct sonde_error *watch_finish(struct collector *collector, struct buff
 	struct watch *watch = watch_of(collector);
 
 	disarm(watch);
-	if (watch->options.trigger && !watch->hits)
+	TRY(take_slow_calls(watch, records));
+	if (watch->options.trigger && !watch->options.slower_than_ns && !watch->hits)
 		notes_demote(watch->capture->notes, entry_finder_explain_miss(&watch->finder));
 	if (!watch->options.takes_snapshots || watch->hits)
 		return NULL;
@@ -171,6 +210,7 @@ static void watch_close(struct collector *collector)
 	struct watch *watch = watch_of(collector);
 
 	disarm(watch);
+	vec_free(&watch->slow_calls);
 	entry_finder_free(&watch->finder);
 	live_code_freep(&watch->finder.code);
 	pt_rings_close(&watch->rings);
@@ -182,5 +222,6 @@ struct watch watch_make(const struct watch_options *options)
 		.collector = { watch_open, watch_start, watch_follow, watch_poll, watch_finish,
 			       watch_close },
 		.options = *options,
+		.timed_calls = { note_call },
 	};
 }

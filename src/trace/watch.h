@@ -3,6 +3,7 @@
 
 #include "capture/capture.h"
 #include "capture/pt_rings.h"
+#include "perfdata/calls.h"
 #include "trace/hardware_trigger.h"
 #include "trace/trigger.h"
 
@@ -14,18 +15,23 @@ struct watch_options {
 	/* Null, or the function at which to take a snapshot, and how often. It takes a shield. */
 	const char *trigger;
 	unsigned int hit_count;
+	/* If not 0, a hit is the end of a call that took this long. That takes no shield. */
+	uint64_t slower_than_ns;
 };
 
 struct watch {
 	struct collector collector;
 	struct watch_options options;
 	unsigned int hits;
+	/* With a limit, whoever times the trigger's calls gives them to this. */
+	struct call_sink timed_calls;
 
 	/* The rest is private. */
+	VEC(struct timed_call) slow_calls;
 	const struct capture_options *capture;
 	struct pt_rings rings;
 	struct entry_finder finder;
-	/* While the trigger is armed, one of these two is set. */
+	/* While the trigger is armed and has no limit, one of these two is set. */
 	struct hardware_trigger *hardware;
 	struct tracer *tracer;
 	struct trigger trigger;

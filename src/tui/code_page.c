@@ -95,8 +95,9 @@ static void draw_instruction(struct code_page *code, struct screen *screen, size
 	listing_draw(&code->listing, index, gutter);
 	if (instruction->label)
 		snprintf(label, sizeof(label), ".L%" PRIu32 ":", instruction->label);
-	screen_printf(screen, LOOK_FAINT, "%*" PRIx64, code->address_columns,
-		      instruction->code.address);
+	screen_printf(screen, LOOK_FAINT,
+		      code->annotation.function->managed ? "%*" PRIu64 : "%*" PRIx64,
+		      code->address_columns, instruction->code.address);
 
 	buffer_clear(&code->text);
 	annotate_append_instruction(&code->annotation, instruction, &code->text);
@@ -259,7 +260,8 @@ static struct sonde_error *lay_out(struct code_page *code)
 		const struct annotated_instruction *instruction =
 			&annotation->instructions.items[i];
 
-		if (instruction->line != ANNOTATE_NONE && instruction->line != source_line)
+		if (instruction->line != ANNOTATE_NONE && instruction->line != source_line &&
+		    !annotation->function->managed)
 			TRY(vec_push(&code->lines, (struct code_line){ i, true }));
 		source_line = instruction->line;
 		TRY(vec_push(&code->line_of, code->lines.count));
@@ -269,7 +271,8 @@ static struct sonde_error *lay_out(struct code_page *code)
 	code->page.line_count = code->lines.count;
 	code->label_columns = snprintf(NULL, 0, ".L%" PRIu32 ": ", labels);
 	code->address_columns =
-		snprintf(NULL, 0, "%" PRIx64, vec_last(&annotation->instructions)->code.address);
+		snprintf(NULL, 0, annotation->function->managed ? "%" PRIu64 : "%" PRIx64,
+			 vec_last(&annotation->instructions)->code.address);
 	return rank_instructions(&code->page);
 }
 

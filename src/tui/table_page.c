@@ -67,6 +67,21 @@ static void draw_last_name(struct screen *screen, const char *name, bool inlined
 	screen_text(screen, LOOK_FAINT, inlined ? INLINED_MARK : "");
 }
 
+/* The function that it is in gets up to half of the room. */
+static void draw_inlined_row(struct screen *screen, const char *name, const struct rows *rows,
+			     const struct row *row)
+{
+	const char *host = rows->profile->functions.items[row->host].name;
+	size_t left = screen_columns_left(screen);
+	size_t rest = strlen(INLINED_MARK " in ") + text_width(host);
+
+	screen_name(screen, LOOK_PLAIN, name, MIN(text_width(name), left - MIN(left / 2, rest)));
+	screen_text(screen, LOOK_FAINT,
+		    text_width(name) + rest <= left ? INLINED_MARK " in " : " in ");
+	screen_name(screen, LOOK_FAINT, host, MIN(text_width(host), screen_columns_left(screen)));
+	screen_text(screen, LOOK_FAINT, row->host_count > 1 ? " etc." : "");
+}
+
 static void draw_heading(struct page *page, struct screen *screen)
 {
 	const struct table_page *table = table_of(page);
@@ -90,7 +105,9 @@ static void draw_row(const struct table_page *table, struct screen *screen,
 		const char *cell =
 			outline_cell(&table->outline, line->row, &keys->items[i], number);
 
-		if (i + 1 == keys->count) {
+		if (i + 1 == keys->count && line->inlined && keys->items[i].field == FIELD_SYM) {
+			draw_inlined_row(screen, cell, &table->outline.rows, line->row);
+		} else if (i + 1 == keys->count) {
 			draw_last_name(screen, cell, line->inlined);
 		} else {
 			screen_name(screen, LOOK_PLAIN, cell, table->widths[i]);

@@ -2,12 +2,32 @@
 
 #include "unwind/expression.h"
 
+enum {
+	/* What x86-64 code may use below the stack pointer. */
+	RED_ZONE_BYTES = 128
+};
+
 uint64_t frames_sample_value(const struct frames *frames, const void *values, size_t index)
 {
 	uint64_t value;
 
 	memcpy(&value, (const uint8_t *)values + index * sizeof(value), sizeof(value));
 	return frames->sample->swap ? bswap_64(value) : value;
+}
+
+bool frames_read_elsewhere(struct frames *frames, uint64_t address, size_t size_bytes,
+			   uint64_t *value)
+{
+	const struct unwind_memory *other = &frames->sample->other_stack;
+	uint64_t offset = address - other->start, bytes = 0;
+
+	if (offset >= other->size_bytes || other->size_bytes - offset < size_bytes) {
+		frames->missed_stack = true;
+		return false;
+	}
+	memcpy(&bytes, (const uint8_t *)other->bytes + offset, size_bytes);
+	*value = le64toh(bytes);
+	return true;
 }
 
 static uint64_t to_word(const struct frames *frames, uint64_t value)
@@ -111,9 +131,13 @@ static bool read_scope_memory(const struct expression_frame *base, uint64_t addr
 			      size_t size_bytes, uint64_t *value)
 {
 	const struct expression_scope *scope = container_of(base, struct expression_scope, base);
+	struct frames *frames = scope->frames;
 
-	return size_bytes <= sizeof(*value) &&
-	       frames_read(scope->frames, address, size_bytes, value);
+	if (frames->stack_start - 1 - address < RED_ZONE_BYTES) {
+		frames->missed_red_zone = true;
+		address = frames->red_zone_stand_in;
+	}
+	return size_bytes <= sizeof(*value) && frames_read(frames, address, size_bytes, value);
 }
 
 static bool evaluate_expression(struct frames *frames, const struct frame *frame,
@@ -145,6 +169,12 @@ bool frames_evaluate(struct frames *frames, const struct frame *frame,
 		return true;
 	case LOCATION_IS_REGISTER:
 		if (!frames_register(frames, frame, location->source, value))
+			return false;
+		*value = to_word(frames, *value + location->offset);
+		return true;
+	case LOCATION_IS_LOADED:
+		if (!frames_register(frames, frame, location->source, value) ||
+		    !frames_read_word(frames, *value + location->load_offset, value))
 			return false;
 		*value = to_word(frames, *value + location->offset);
 		return true;

@@ -20,6 +20,7 @@ struct frame {
 	/* @pc is an instruction that was interrupted, and not a return address. */
 	bool is_exact;
 	const struct rule *rule;
+	const struct managed_step *step;
 };
 
 struct frames {
@@ -33,9 +34,17 @@ struct frames {
 	uint64_t stack_start;
 	/* Some read for the present step fell outside the copy. */
 	bool missed_stack;
+	/* An expression asked for a word just below the stack pointer, where the copy begins. */
+	bool missed_red_zone;
+	/* If not 0, the address that is read in place of that word. */
+	uint64_t red_zone_stand_in;
 	/* Limits the search for registers, which tables could otherwise make exponential. */
 	unsigned int lookups_left;
 };
+
+/* For what is not in the copy. */
+bool frames_read_elsewhere(struct frames *frames, uint64_t address, size_t size_bytes,
+			   uint64_t *value);
 
 /* Reads from the copy of the stack. Every architecture that is unwound is little-endian. */
 static inline bool frames_read(struct frames *frames, uint64_t address, size_t size_bytes,
@@ -44,10 +53,8 @@ static inline bool frames_read(struct frames *frames, uint64_t address, size_t s
 	const struct unwind_sample *sample = frames->sample;
 	uint64_t offset = address - frames->stack_start, bytes = 0;
 
-	if (unlikely(offset > sample->stack_bytes || sample->stack_bytes - offset < size_bytes)) {
-		frames->missed_stack = true;
-		return false;
-	}
+	if (unlikely(offset > sample->stack_bytes || sample->stack_bytes - offset < size_bytes))
+		return frames_read_elsewhere(frames, address, size_bytes, value);
 	memcpy(&bytes, (const uint8_t *)sample->stack + offset, size_bytes);
 	*value = le64toh(bytes);
 	return true;

@@ -15,6 +15,8 @@ enum location_kind {
 	LOCATION_IS_CFA,
 	/* Equal to register @source plus @offset. */
 	LOCATION_IS_REGISTER,
+	/* Equal to the word at @load_offset from register @source, plus @offset. */
+	LOCATION_IS_LOADED,
 	LOCATION_AT_EXPRESSION,
 	LOCATION_IS_EXPRESSION
 };
@@ -24,7 +26,10 @@ struct location {
 	uint8_t source;
 	uint16_t expression_bytes;
 	int32_t offset;
-	const uint8_t *expression;
+	union {
+		const uint8_t *expression;
+		int32_t load_offset;
+	};
 };
 
 struct row {

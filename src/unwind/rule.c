@@ -227,16 +227,33 @@ static enum arch_mode_hint mode_hint(const struct site *site)
 	return symbol->flags & SYMBOL_THUMB ? ARCH_MODE_ALTERNATE : ARCH_MODE_NATIVE;
 }
 
-static struct arch_stack_effect look_ahead(const struct site *site, bool stop_at_call)
+static struct arch_code code_at(const struct site *site)
 {
-	struct arch_code code = {
+	return (struct arch_code){
 		.read = read_code,
 		.context = site->file,
 		.address = site->pc,
 		.mode = mode_hint(site),
 		.after_call = !site->key.is_exact,
+		.word_bytes = site->arch->word_bytes,
 	};
+}
 
+static struct arch_stack_effect look_ahead(const struct site *site, bool stop_at_call)
+{
+	struct arch_code code = code_at(site);
+	struct frame_entry entry;
+	const struct symbol *symbol;
+
+	if (site->key.ignores_tables && find_entry(site, FRAME_TABLE_EH, &entry)) {
+		code.function_start = entry.start;
+		code.function_end = entry.end;
+	} else if ((symbol = find_symbol(site)) && symbol->size_bytes &&
+		   !strstr(symbol->name, ".cold")) {
+		/* A function's cold part is entered with the frame already built. */
+		code.function_start = symbol->start;
+		code.function_end = symbol->start + symbol->size_bytes;
+	}
 	return site->arch->unwind->look_ahead(&code, stop_at_call);
 }
 
@@ -251,10 +268,24 @@ static bool draft_from_effect(const struct site *site, const struct arch_stack_e
 		.cfa = location_is_register(stack_effect->base, stack_effect->sp_offset),
 		.return_register = unwind->link == ARCH_NO_REGISTER ? unwind->pc : unwind->link,
 	};
-	for (size_t number = 0; number < unwind->register_count; number++)
+	if (stack_effect->is_return_held)
+		draft->row.return_register = stack_effect->return_holder;
+	if (stack_effect->is_base_loaded) {
+		draft->row.cfa.kind = LOCATION_IS_LOADED;
+		draft->row.cfa.load_offset = stack_effect->load_offset;
+	}
+	for (size_t number = 0; number < unwind->register_count; number++) {
 		if (stack_effect->restored >> number & 1)
-			draft->row.registers[number] = location_at_cfa(
-				stack_effect->offsets[number] - stack_effect->sp_offset);
+			draft->row.registers[number] =
+				location_at_cfa((int32_t)((int64_t)stack_effect->offsets[number] -
+							  stack_effect->sp_offset));
+		else if (stack_effect->lost >> number & 1)
+			draft->row.registers[number].kind = LOCATION_UNDEFINED;
+	}
+	if (stack_effect->is_fp_at_fp)
+		draft->row.registers[unwind->fp] =
+			(struct location){ LOCATION_IS_LOADED, unwind->fp,
+					   .load_offset = stack_effect->fp_offset };
 	draft->rule->needs_proof = true;
 	return true;
 }
@@ -279,11 +310,75 @@ static bool draft_from_exidx(const struct site *site, struct draft *draft)
 	return true;
 }
 
+/* Where the first function of a thread or a fiber returns to, there is nothing to go back to. */
+static bool only_halts(const struct site *site)
+{
+	const struct arch_unwind *unwind = site->arch->unwind;
+	struct arch_code code = code_at(site);
+
+	return !site->key.is_exact && unwind->only_halts && unwind->only_halts(&code);
+}
+
 static bool draft_from_code(const struct site *site, struct draft *draft)
 {
-	struct arch_stack_effect stack_effect = look_ahead(site, false);
+	draft->rule->lacks_table = true;
+	/* Only its frame pointers follow Go from one stack to another. On arm64 it saves them below
+	 * the stack pointer, where the innermost frame's is not in the copy. */
+	if (site->tables->is_go && !site->key.ignores_tables && site->arch->word_bytes == 8 &&
+	    (!site->key.is_exact || site->arch->unwind->link != ARCH_NO_REGISTER))
+		return false;
 
+	struct arch_stack_effect stack_effect = look_ahead(site, false);
+	bool has_frame = stack_effect.event == ARCH_EVENT_RETURN &&
+			 (stack_effect.base != site->arch->unwind->sp ||
+			  stack_effect.sp_offset > site->arch->word_bytes);
+
+	/* With a frame, it is rather an ordinary function that calls the like of abort(). */
+	if (!has_frame && only_halts(site)) {
+		draft->rule->kind = RULE_ROOT;
+		return true;
+	}
+	if (stack_effect.has_no_record) {
+		draft->rule->kind = RULE_UNKNOWN;
+		return true;
+	}
 	return draft_from_effect(site, &stack_effect, draft);
+}
+
+/* Whether a function starts at the address, and is marked as outermost or never returns. */
+static bool starts_last_function(const struct site *site)
+{
+	const struct arch_unwind *unwind = site->arch->unwind;
+	struct arch_code code = code_at(site);
+	struct site start = *site;
+	struct frame_entry entry;
+	struct row row;
+
+	start.instruction = site->pc;
+	if (!find_entry(&start, FRAME_TABLE_EH, &entry) || entry.start != site->pc)
+		return false;
+	if (row_from_dwarf(site->file, &entry, site->pc, &row) &&
+	    row.registers[row.return_register].kind == LOCATION_UNDEFINED)
+		return true;
+	code.function_start = entry.start;
+	code.function_end = entry.end;
+	return unwind->only_halts && unwind->only_halts(&code);
+}
+
+/*
+ * makecontext() and its like start a function as if it had been called. The byte before such a
+ * return address belongs to other code, so no table can be asked about that.
+ */
+static bool draft_planted(const struct site *site, struct draft *draft)
+{
+	struct rule *rule = draft->rule;
+
+	if (site->key.is_exact || rule->is_return_site ||
+	    !(starts_last_function(site) || only_halts(site)))
+		return false;
+	rule->kind = RULE_ROOT;
+	rule->is_planted = rule->is_return_site = true;
+	return true;
 }
 
 static void draft_frame_pointer(const struct site *site, struct draft *draft)
@@ -300,11 +395,15 @@ static void draft_frame_pointer(const struct site *site, struct draft *draft)
 /* Asks each source in turn, the most exact first. */
 static void draft_rule(const struct site *site, struct draft *draft)
 {
-	if (!draft_sigreturn(site, draft) && !draft_from_dwarf(site, FRAME_TABLE_EH, draft) &&
-	    !draft_stub(site, draft) && !draft_root(site, draft) &&
-	    !draft_from_debug_frame(site, draft) && !draft_from_exidx(site, draft) &&
-	    !draft_from_code(site, draft))
+	if (site->key.ignores_tables) {
+		if (!draft_from_code(site, draft))
+			draft->rule->kind = RULE_UNKNOWN;
+	} else if (!draft_sigreturn(site, draft) && !draft_planted(site, draft) &&
+		   !draft_from_dwarf(site, FRAME_TABLE_EH, draft) && !draft_stub(site, draft) &&
+		   !draft_root(site, draft) && !draft_from_debug_frame(site, draft) &&
+		   !draft_from_exidx(site, draft) && !draft_from_code(site, draft)) {
 		draft_frame_pointer(site, draft);
+	}
 }
 
 static void describe_call(const struct site *site, struct rule *rule)
@@ -315,7 +414,7 @@ static void describe_call(const struct site *site, struct rule *rule)
 	bool is_call = !before || site->arch->unwind->decode_call(before, site->key.mode, &call);
 
 	/* Go's runtime makes up return addresses, to start and to preempt goroutines. */
-	rule->is_return_site = is_call || rule->is_signal_frame || rule->is_go;
+	rule->is_return_site = is_call || rule->is_go;
 	rule->follows_direct_call = call.is_direct;
 	rule->call_displacement = call.displacement;
 }
@@ -337,6 +436,7 @@ static void pack_row(const struct arch *arch, const struct row *row, struct rule
 	const struct arch_unwind *unwind = arch->unwind;
 
 	rule->is_signal_frame = row->is_signal_frame;
+	rule->is_return_site |= row->is_signal_frame;
 	rule->cfa = row->cfa;
 	rule->return_address = row->registers[row->return_register];
 	if (rule->return_address.kind == LOCATION_UNCHANGED)
@@ -362,11 +462,11 @@ static struct sonde_error *make_rule(struct site *site, const struct rule **made
 
 	TRY(attach_tables(site));
 	*rule = (struct rule){ RULE_LOCATIONS, .is_go = site->tables->is_go };
+	if (!site->key.is_exact)
+		describe_call(site, rule);
 	draft_rule(site, &draft);
 	if (rule->kind == RULE_LOCATIONS)
 		pack_row(site->arch, &draft.row, rule);
-	if (!site->key.is_exact)
-		describe_call(site, rule);
 	*made = arena_copy(&site->cache->arena, rule,
 			   sizeof(*rule) + rule->saved_count * sizeof(*rule->saved));
 	return *made ? NULL : error_no_memory();

@@ -37,6 +37,10 @@ struct rule {
 	/* The frame saves the frame pointer next to the return address, and points at the pair. */
 	bool has_record : 1;
 	bool moves_sp : 1;
+	/* No call returns here: whoever set up the stack put this address at its root. */
+	bool is_planted : 1;
+	/* No table covers the address. */
+	bool lacks_table : 1;
 	uint8_t saved_count;
 
 	struct location cfa, return_address, fp;
@@ -55,7 +59,9 @@ struct rule {
 /* An address in a file, and what kind of address it is. */
 struct rule_key {
 	struct binary *binary;
-	uint64_t offset : 62;
+	uint64_t offset : 61;
+	/* The tables have failed here, so only the code is asked. */
+	uint64_t ignores_tables : 1;
 	uint64_t is_exact : 1;
 	/* The instruction set, as a return address tells it. */
 	uint64_t mode : 1;
@@ -69,7 +75,7 @@ static inline uint64_t rule_key_hash(struct rule_key key)
 static inline bool rule_key_equal(struct rule_key a, struct rule_key b)
 {
 	return a.offset == b.offset && a.binary == b.binary && a.is_exact == b.is_exact &&
-	       a.mode == b.mode;
+	       a.mode == b.mode && a.ignores_tables == b.ignores_tables;
 }
 
 DEFINE_MAP(rule_map, struct rule_key, const struct rule *, rule_key_hash, rule_key_equal)
@@ -89,16 +95,22 @@ MUST_CHECK struct sonde_error *rule_cache_add(struct rule_cache *cache, const st
 					      const struct unwind_mapping *mapping,
 					      struct rule_key key, const struct rule **rule);
 
-/* The rule for the instruction at @pc if @is_exact, or else for the call that returns to @pc. */
-MUST_CHECK static inline struct sonde_error *rule_cache_get(struct rule_cache *cache,
-							    const struct arch *arch,
-							    const struct unwind_mapping *mapping,
-							    uint64_t pc, bool is_exact,
-							    const struct rule **rule)
+/* Stands for the instruction at @pc if @is_exact, or else for the call that returns to @pc. */
+static inline struct rule_key rule_key_at(const struct arch *arch,
+					  const struct unwind_mapping *mapping, uint64_t pc,
+					  bool is_exact)
 {
 	uint8_t mode = pc & arch->unwind->mode_mask;
-	struct rule_key key = { mapping->binary, pc - mode - mapping->start + mapping->file_offset,
-				is_exact, mode };
+
+	return (struct rule_key){ mapping->binary,
+				  pc - mode - mapping->start + mapping->file_offset,
+				  .is_exact = is_exact, .mode = mode };
+}
+
+MUST_CHECK static inline struct sonde_error *
+rule_cache_get(struct rule_cache *cache, const struct arch *arch,
+	       const struct unwind_mapping *mapping, struct rule_key key, const struct rule **rule)
+{
 	const struct rule **cached = rule_map_find(&cache->rules, key);
 
 	if (unlikely(!cached))

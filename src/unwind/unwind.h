@@ -6,6 +6,8 @@
 
 #include "arch/arch.h"
 #include "base/notes.h"
+#include "perfdata/managed.h"
+#include "perfdata/truncation.h"
 
 struct binary;
 
@@ -26,6 +28,13 @@ struct unwind_mapping {
 /* Returns false if no executable mapping holds @address. */
 typedef bool unwind_find_mapping(void *context, uint64_t address, struct unwind_mapping *mapping);
 
+/* A copy of some of the process's memory. */
+struct unwind_memory {
+	uint64_t start;
+	const void *bytes;
+	size_t size_bytes;
+};
+
 struct unwind_sample {
 	/* The kernel's. A 32-bit process is recognised by @register_abi. May be null. */
 	const struct arch *arch;
@@ -38,14 +47,21 @@ struct unwind_sample {
 	bool swap;
 	/* The thread was read from outside, where its other registers cannot be seen. */
 	bool has_only_pc_and_sp;
+	/* If not 0, where the thread really was when the other registers were taken. */
+	uint64_t pc;
 
 	/* PERF_SAMPLE_STACK_USER, as far as the kernel filled it. */
 	const void *stack;
 	size_t stack_bytes;
+	/* Optional: the stack that Go has switched from. */
+	struct unwind_memory other_stack;
 
 	/* Optional: what follows PERF_CONTEXT_USER in the kernel's frame-pointer chain. */
 	const void *kernel_chain;
 	size_t kernel_chain_count;
+
+	/* Optional: what a runtime has said of this stack. */
+	const struct managed_stack *managed;
 
 	unwind_find_mapping *find_mapping;
 	void *context;
@@ -54,25 +70,39 @@ struct unwind_sample {
 	bool (*is_called_by_trampoline)(const char *function);
 };
 
-enum unwind_end {
-	/* The stack is whole. A sample with no user state, as of a kernel thread, ends so too. */
-	UNWIND_ROOT,
-	/* The next frame lies beyond the copy. */
-	UNWIND_OUT_OF_STACK,
-	/* Nothing tells how to leave the last frame, or what does leads nowhere. */
-	UNWIND_NO_INFORMATION
+struct unwind_place {
+	/* 0 past the end of the copy. It may be only a lower bound. */
+	uint64_t sp;
+	/* Null unless the frame is a runtime's generated code. */
+	const struct managed_step *step;
 };
 
 struct unwind_chain {
 	/*
 	 * Leaf first, and valid until the next walk. The first is the sampled instruction. The
 	 * others are return addresses, to be looked up one byte earlier. A frame that made no call
-	 * (one that a signal interrupted, and the handler's way back) is given as its exact address
-	 * plus one, so the same rule holds for it, also once the chain is stored in a file.
+	 * (one that a signal interrupted, the handler's way back, a fiber's root) is given as its
+	 * exact address plus one, so the same rule holds for it, also once the chain is stored in a
+	 * file.
 	 */
 	const uint64_t *addresses;
 	size_t count;
-	enum unwind_end end;
+	/* Only with a managed stack: one for each address. */
+	const struct unwind_place *places;
+	/* Once that is woven in: it has only a marker for its frames. */
+	bool is_stand_in;
+	/*
+	 * A sample with no user state, as of a kernel thread, counts as whole. Wherever the next
+	 * frame lies beyond the copy, this is TRUNCATION_SMALL_COPY: the walk cannot tell why.
+	 */
+	enum truncation truncation;
+	/* With that cause, the least that the copy would have had to hold. */
+	uint64_t stack_start;
+	size_t needed_bytes;
+	/* If it stopped between Go's stack and C's, where the walk would go on. */
+	uint64_t other_stack_start;
+	/* How many addresses came from the copy. The rest are on that other stack. */
+	size_t copied_count;
 };
 
 /* Caches what it learns about each address. Use one for each thread. */

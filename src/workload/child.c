@@ -4,31 +4,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/vec.h"
-
 enum {
 	EXIT_CANNOT_RUN = 127
 };
-
-typedef VEC(char *) environment_vec;
-
-static bool is_replaced(const char *entry, char *const *extra)
-{
-	for (; extra && *extra; extra++)
-		if (strncmp(entry, *extra, strcspn(*extra, "=") + 1) == 0)
-			return true;
-	return false;
-}
-
-static struct sonde_error *merge_environment(char *const *extra, environment_vec *merged)
-{
-	for (char **entry = environ; entry && *entry; entry++)
-		if (!is_replaced(*entry, extra))
-			TRY(vec_push(merged, *entry));
-	for (; extra && *extra; extra++)
-		TRY(vec_push(merged, *extra));
-	return vec_push(merged, NULL);
-}
 
 static bool redirect(int from_fd, int to_fd)
 {
@@ -37,8 +15,7 @@ static bool redirect(int from_fd, int to_fd)
 
 /* The parent may have threads, so nothing here allocates or takes a lock. */
 __attribute__((noreturn)) static void run_child(int gate_fd, const struct child_command *command,
-						const struct child_heritage *heritage,
-						char **environment)
+						const struct child_heritage *heritage)
 {
 	char go;
 
@@ -46,7 +23,6 @@ __attribute__((noreturn)) static void run_child(int gate_fd, const struct child_
 	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) != 1)
 		_exit(EXIT_CANNOT_RUN);
 
-	environ = environment;
 	sigaction(SIGCHLD, &heritage->child_action, NULL);
 	sigprocmask(SIG_SETMASK, &heritage->signal_mask, NULL);
 	if (redirect(command->stdin_fd, STDIN_FILENO) &&
@@ -63,10 +39,8 @@ __attribute__((noreturn)) static void run_child(int gate_fd, const struct child_
 struct sonde_error *child_spawn(struct child *child, const struct child_command *command,
 				const struct child_heritage *heritage)
 {
-	CLEANUP(vec_free) environment_vec environment = { 0 };
 	int ends[2];
 
-	TRY(merge_environment(command->environment, &environment));
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_os(errno, "cannot start '%s'", command->argv[0]);
 	CLEANUP(closep) int parent_end = ends[0];
@@ -77,7 +51,7 @@ struct sonde_error *child_spawn(struct child *child, const struct child_command 
 		return error_os(errno, "cannot start '%s'", command->argv[0]);
 	if (pid == 0) {
 		close(parent_end);
-		run_child(child_end, command, heritage, environment.items);
+		run_child(child_end, command, heritage);
 	}
 	*child = (struct child){ .pid = pid,
 				 .program = command->argv[0],

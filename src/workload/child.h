@@ -13,8 +13,6 @@ enum {
 struct child_command {
 	/* Ends with null. The program is looked for on the PATH. */
 	char *const *argv;
-	/* "NAME=VALUE" entries that add to or replace the caller's. Ends with null; may be null. */
-	char *const *environment;
 	/* Descriptors above 2 that become the command's standard streams. 0 keeps the caller's. */
 	int stdin_fd;
 	int stdout_fd;

@@ -66,9 +66,11 @@ struct sonde_error *shield_raise(void)
 	return NULL;
 }
 
+/*
+ * A process group of its own would not do. A parent in another group of the session is what keeps a
+ * job from being orphaned, so the command's exit could bring the whole job a SIGHUP.
+ */
 void shield_leave_job(void)
 {
-	/* In the background, a message could otherwise stop it too. */
-	signal(SIGTTOU, SIG_IGN);
-	setpgid(0, 0);
+	setsid();
 }

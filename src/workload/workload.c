@@ -190,6 +190,8 @@ static struct sonde_error *attach_task(struct workload *workload, pid_t id, bool
 
 struct sonde_error *workload_attach(struct workload *workload, const struct scope *scope)
 {
+	if (scope->outlasts_tasks)
+		return NULL;
 	vec_for_each (pid, &scope->pids)
 		TRY(attach_task(workload, *pid, true));
 	vec_for_each (tid, &scope->tids)

@@ -16,7 +16,8 @@ def perf_split(path):
     events = []
     for line in run(need("perf"), *PERF_REPORT, "-i", path, errors="replace").stdout.splitlines():
         if heading := re.match(r"# Samples: .* of events? '(.*)'", line):
-            events.append((heading[1], Counter(), Counter()))
+            # Only the first core type has samples, and siblings go by their common name.
+            events.append((re.sub("^cpu_core/(.*)/$", r"\1", heading[1]), Counter(), Counter()))
         elif "\1" in line and not line.startswith("#"):
             _, samples, period, comm, dso = (field.strip() for field in line.split("\1"))
             events[-1][1][comm, dso] += int(samples)

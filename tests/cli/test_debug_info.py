@@ -76,7 +76,7 @@ def test_stale_debug_file_costs_one_warning(sonde):
     result = folded(sonde)
     assert "impostor" not in result.stdout
     (warning,) = warnings_about(program, result)
-    assert f"{debug} (another build)" in warning
+    assert f"only {debug} (another build)" in warning and "tried" not in warning
 
 
 def test_symfs_gives_names_to_a_stripped_program(sonde):

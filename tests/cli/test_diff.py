@@ -50,6 +50,27 @@ def test_changes_are_ranked_and_noise_is_marked(sonde, pair):
     assert re.search(r"\+20.00 ms +\+4.0% +~ .* 62.50% +46.30% +newer.elf +steady", text)
 
 
+def test_several_recordings_a_side_know_the_noise_between_runs(sonde):
+    old = [profile(f"old{run}", {"main;jumpy": jumpy, "main;grown": 1000})
+           for run, jumpy in enumerate([1000, 2000, 3000])]
+    new = [profile(f"new{run}", {"main;jumpy": jumpy, "main;grown": 1300, "main;rare": 40 * run})
+           for run, jumpy in enumerate([3000, 2000])]
+    rows = rows_of(sonde, *old, "vs", *new)
+    assert {name: (row["change"] / MS, row["within_noise"]) for name, row in rows.items()} == {
+        "jumpy": (500, True), "grown": (300, False), "rare": (20, True)}
+    assert rows["jumpy"]["before"] == {"samples": 6000, "period": 2000 * MS,
+                                       "share_percent": pytest.approx(200 / 3)}
+    # Welch gives 2.88 degrees of freedom, for which t is 3.26.
+    assert rows["jumpy"]["noise"] == pytest.approx(3.26 * (1e6 / 3 + 5e5 / 2)**0.5 * MS, rel=0.01)
+    assert rows_of(sonde, "--children", *old, "vs", *new)["main"]["change"] == 820 * MS
+
+    several = sonde("diff", "--fail-above", 5, *old, "vs", *new)
+    assert "within noise" in several.stderr and "One recording a side" not in several.stdout
+    single = sonde("diff", "--fail-above", 5, old[0], new[0], status=3)
+    assert "One recording a side" in single.stdout
+    assert "'vs'" in sonde("diff", *old, *new, status=2).stderr
+
+
 def test_a_uniform_slowdown_is_seen_though_no_share_moves(sonde):
     rows = rows_of(sonde, profile("old", {"a": 300, "b": 100}),
                    profile("newer", {"a": 600, "b": 200}))
@@ -195,6 +216,27 @@ def test_confidence_intervals(sonde, before, after, noise):
     assert row["noise"] == pytest.approx(noise, rel=1e-4)
     assert row["interval_low"] == pytest.approx(row["change"] - row["noise"])
     assert row["within_noise"] == (row["change"] <= noise)
+
+
+def test_no_cost_falls_by_more_than_all_of_it(sonde):
+    paths = counts("a", [1, 1], x=[100, 140]), counts("b", [1, 1], x=[30, 50])
+    row = sonde.json("diff", *paths)["counters"][1]
+    assert row["noise"] > 120 and (row["interval_low"], row["interval_low_percent"]) == (-120, -100)
+    assert " -120 to " in sonde("diff", *paths).stdout
+
+
+def test_time_that_was_not_sampled_has_the_noise_of_the_samples(sonde):
+    for name, samples in ("old", 96), ("new", 94):
+        recording = perfdata.Recording().event()
+        marker = recording.pack("QIHH", 0x100, 0x10, 0, 0x4200)
+        recording.sideband(17, marker + perfdata.padded("[not sampled: kernel]"), 1, 1, 0)
+        for _ in range(samples):
+            recording.sample(1, 0x1000, 1, MS)
+        recording.sample(1, 0x100, 2, (100 - samples) * MS, misc=perfdata.KERNEL)
+        recording.save(name)
+    row = rows_of(sonde, "old", "new")["[not sampled: kernel]"]
+    binomial_variance = 100 * (0.04 * 0.96 + 0.06 * 0.94)
+    assert row["within_noise"] and row["noise"] == pytest.approx(3 * binomial_variance**0.5 * MS)
 
 
 def test_real_counts(sonde, cc):

@@ -18,6 +18,7 @@ from support import memory
 from support.faults import HOSTILE_COMM, as_argument
 from support.perfdata import ARCH, CONTEXT_USER, HOSTNAME, Recording
 from support.scheduler import Scheduler
+from support.syscalls import Calls
 from support.tools import need, run
 
 # The title that an escape sequence would set, a formula, markup, a C1 control and a bad byte.
@@ -32,6 +33,8 @@ FORMATS = {
     "timeline -i switches": TIMELINES,
     "sched timehist -i switches": "text json",
     "sched latency -i switches": "text json",
+    "sched map -i switches": "text json",
+    "syscalls --each -i calls": "text json",
     "c2c report -i accesses": "text json",
     "store list": "text json",
     "stat -e task-clock": "text json csv",
@@ -83,6 +86,11 @@ def inputs(sonde_release, tmp_path_factory):
         machine.switch(2 * time + 1, 0, to=thread)
     machine.save(folder / "switches")
 
+    calls = Calls()
+    calls.comm(10, HOSTILE[:15])
+    calls.call(0, 10, 0)
+    calls.save(folder / "calls")
+
     accesses = memory.Memory()
     accesses.comm(memory.PID, HOSTILE[:15])
     accesses.map(memory.CODE, 4096, b"/missing/" + HOSTILE, code=True)
@@ -97,7 +105,7 @@ def inputs(sonde_release, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def among_inputs(scratch_directory, inputs, monkeypatch):
-    for name in ("profile", "switches", "accesses", PROGRAM):
+    for name in ("profile", "switches", "calls", "accesses", PROGRAM):
         shutil.copy(inputs / name, name)
     monkeypatch.setenv("SONDE_CACHE", str(inputs / "store"))
 
@@ -140,7 +148,7 @@ def test_a_failure_to_write_is_named_and_damages_nothing(sonde_release, writer):
         assert "No space left" in fails("-", stdout=full)
     reader, orphan = os.pipe()
     os.close(reader)
-    assert "Broken pipe" in fails("-", stdout=orphan)
+    assert "Broken pipe" not in sonde_release(*arguments(writer, "-"), stdout=orphan).stderr
     os.close(orphan)
     assert Path("old").read_text() == "kept" and sorted(os.listdir()) == before
 

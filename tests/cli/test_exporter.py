@@ -12,130 +12,61 @@ import subprocess
 import time
 import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
 from support import debug_info
+from support.exporter import (FAULTS, FAULTS_EACH, THREADS, cgroup, enter, exporters,
+                              imitate_machine, rounds, running, until, workers)
 from support.metrics import Page, prometheus_program
 from support.pprof import totals_by_function
 from support.tools import ROOT, need, run
 
-FAULTS = "sonde_perf_page_faults_u_total"
-THREADS, FAULTS_EACH = 3, 1000
 ID, POD = "0123456789abcdef" * 4, "2fc932ce-fdcc-454b-97bd-aadfdeb4c340"
 PACKAGING = ROOT / "packaging/exporter"
 
 
-def until(function, seconds=30):
-    """The function's first result that is true."""
-    deadline = time.monotonic() + seconds
-    while not (result := function()):
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.02)
-    return result
-
-
-@contextmanager
-def running(process):
-    with process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def cgroup(path):
-    folder = Path(f"cgroups{path}")
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
-def enter(path, process):
-    (cgroup(path) / "cgroup.procs").write_text(f"{process.pid}\n")
-    (cgroup(path) / "tasks").write_text("\n".join(os.listdir(f"/proc/{process.pid}/task")))
-
-
-class Exporter:
-    def __init__(self, process):
-        self.process = process
-        self.log = ""
-        while "serving" not in self.log:
-            line = process.stderr.readline()
-            assert line, self.log
-            self.log += line
-        self.port = int(re.search(r":(\d+)/metrics", self.log)[1])
-
-    def get(self, path, method="GET", tls=None, **options):
-        connection = (http.client.HTTPSConnection("127.0.0.1", self.port, timeout=60, context=tls)
-                      if tls else http.client.HTTPConnection("127.0.0.1", self.port, timeout=60))
-        with closing(connection):
-            connection.request(method, path, **options)
-            response = connection.getresponse()
-            response.body = response.read()
-            return response
-
-    def page(self):
-        return Page(self.get("/metrics").body.decode())
-
-    def connect(self):
-        return socket.create_connection(("127.0.0.1", self.port), timeout=30)
-
-    def stop(self):
-        self.process.send_signal(signal.SIGTERM)
-        self.log += self.process.stderr.read()
-        assert self.process.wait() == 0, self.log
-
-
 @pytest.fixture(autouse=True)
 def machine(scratch_directory, monkeypatch):
-    """Has version 1's freezer and no perf_event controller, so processes are followed."""
-    Path("machine/proc").mkdir(parents=True)
-    Path("machine/proc/mounts").write_text(f"none {cgroup('').absolute()} cgroup rw,freezer 0 0\n")
-    Path("machine/sys").symlink_to("/sys")
-    Path("machine/proc/sys").symlink_to("/proc/sys")
-    monkeypatch.setenv("SONDE_MACHINE_ROOT", str(Path("machine").absolute()))
+    imitate_machine(monkeypatch)
 
 
 @pytest.fixture
 def start(sonde, machine):
-    """Starts exporters, each of which must stop cleanly in the end."""
-    with ExitStack() as stack:
-        def start_exporter(*flags, events=("-e", "page-faults:u")):
-            exporter = Exporter(stack.enter_context(running(sonde.start(
-                "exporter", "--listen", "127.0.0.1:0", *events, *flags,
-                stderr=subprocess.PIPE, text=True))))
-            stack.callback(exporter.stop)
-            return exporter
-        yield start_exporter
+    yield from exporters(sonde)
 
 
 @pytest.fixture
 def worker(cc):
-    """Starts a process in a cgroup. Its work() takes a known number of page faults."""
-    with ExitStack() as stack:
-        def start_worker(path, **variables):
-            process = stack.enter_context(running(subprocess.Popen(
-                [cc("fault_on_cue.c", "-pthread"), str(THREADS), str(FAULTS_EACH)], bufsize=0,
-                stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | variables)))
-            process.stdout.readline()
-            process.work = lambda: (process.stdin.write(b"."), process.stdout.readline())
-            enter(path, process)
-            return process
-        yield start_worker
+    yield from workers(cc)
 
 
-def rounds(count):
-    return pytest.approx(count * THREADS * FAULTS_EACH, rel=0.01)
+def test_a_metric_is_served_without_its_own_events(start, worker):
+    process = worker("/a")
+    before = time.monotonic()
+    exporter = start("--cgroup", "/a", "-M", "page_faults_per_second")
+    started = time.monotonic()
+    process.work()
+    time.sleep(0.5)
+    asked = time.monotonic()
+    page = exporter.page()
+    rate = page.value("sonde_perf_metric", cgroup="/a", name="page_faults_per_second")
+    seconds = THREADS * FAULTS_EACH / rate
+    assert 0.98 * (asked - started) < seconds < 1.02 * (time.monotonic() - before)
+    assert list(page.by("event", "sonde_perf_running_ratio")) == ["page-faults:u"]
+    page.check_with_promtool()
 
 
-def test_layouts_of_the_managers(start):
+def test_layouts_of_the_managers(start, worker):
     systemd_pod = f"/kubepods.slice/kubepods-pod{POD.replace('-', '_')}.slice"
     known = {
         "/slurm/uid_1000/job_1": ("slurm", "job", "1"),
         "/slurm_node1/uid_0/job_2": ("slurm", "job", "2"),
         "/system.slice/node1_slurmstepd.scope/job_3": ("slurm", "job", "3"),
+        "/hpc.slice/hpc-slurm.slice/slurmstepd.scope/job_4": ("slurm", "job", "4"),
+        "/system.slice/slurmstepd.scope/sEKNKTV3WPV500": ("slurm", "job", "sEKNKTV3WPV500"),
         f"/kubepods/besteffort/pod{POD}": ("k8s", "pod", POD),
         f"/kubepods/besteffort/pod{POD}/{ID}": ("k8s", "container", ID),
         f"/kubepods/pod{ID[:32]}": ("k8s", "pod", ID[:32]),
@@ -145,6 +76,7 @@ def test_layouts_of_the_managers(start):
         "/machine/qemu-1-web-1.libvirt-qemu": ("libvirt", "guest", "web-1"),
         f"/docker/{ID}": ("docker", "container", ID),
         f"/libpod_parent/libpod-{ID}": ("podman", "container", ID),
+        f"/user.slice/user@7.service/web.service/libpod-payload-{ID}": ("podman", "container", ID),
         "/user.slice/user@7.service": ("systemd", "service", "user@7.service"),
         f"/user.slice/user@7.service/user.slice/libpod-{ID}.scope": ("podman", "container", ID),
         r"/system.slice/a\x2db.service": ("systemd", "service", r"a\x2db.service"),
@@ -152,9 +84,12 @@ def test_layouts_of_the_managers(start):
     others = ["/slurm/uid_1000/job_1/step_0", "/slurm/uid_1000/job_x", "/docker/buildkit",
               f"{systemd_pod}/crio-conmon-{ID}.scope", f"/machine.slice/libpod-conmon-{ID}.scope",
               f"/docker/{ID}/system.slice/cron.service", "/machine.slice/machine-debian.scope",
-              "/system.slice/noisy.service"]
+              "/system.slice/noisy.service", "/system.slice/slurmstepd.scope/system",
+              "/system.slice/slurmstepd.scope/sEKNKTV3WPV5U0",
+              "/user.slice/user@7.service/slurmstepd.scope/job_5"]
+    process = worker("/")
     for path in (*known, *others):
-        cgroup(path)
+        enter(path, process)
     page = start("--exclude", "/*/noisy.*").page()
     assert {labels["cgroup"]: (labels["manager"], labels["kind"], labels["id"])
             for labels, _ in page.select(FAULTS)} == known
@@ -221,6 +156,12 @@ def test_ceems_names_and_flags(start, worker):
     assert page.select("ceems_perf_page_faults_total") == [
         ({"hostname": socket.gethostname(), "manager": "libvirt", "uuid": POD}, rounds(2))]
     assert page.states()["/slurm/uid_0/job_5"] == "lacks_variable"
+
+
+def test_a_container_is_told_its_nodes_name(start, worker):
+    worker("/slurm/uid_0/job_5")
+    page = start("--ceems-names", "--hostname", "node-7").page()
+    assert page.by("hostname", "ceems_perf_page_faults_total").keys() == {"node-7"}
 
 
 def test_ceems_flags_choose_events(start):
@@ -307,6 +248,11 @@ def test_tls_and_passwords(start):
     ("--basic-auth empty", 1, "no line of NAME:PASSWORD"),
     ("--manager lxc", 2, "not one of slurm"),
     ("--cgroup=", 2, "empty"),
+    ("--profile-dir=", 2, "empty"),
+    ("--retention 1d", 2, "need --profile-dir"),
+    ("--retention 7", 2, "at least 1m"),
+    ("--max-size 100", 2, "at least 1M"),
+    ("-F 0", 2, "from 1 to 1000"),
     ("--method cgroup", 1, "needs cgroup v2"),
     ("-e faults,faults", 2, "would both be sonde_perf_faults_total"),
     ("--collector.perf.cache-profilers=CpuCycles", 2, "not one of L1DataReadHit"),

@@ -6,30 +6,19 @@ import pytest
 
 from support.named_profile import profile
 from support.remote import EVERY_FAULT, count_under
-from support.tools import PROGRAMS, Sonde, need, run
-
-
-@pytest.fixture
-def unprivileged(sonde):
-    """To perf events, root with no capabilities is an ordinary user."""
-    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
-        pytest.skip("kernel.perf_event_paranoid allows ordinary users nothing")
-    if os.geteuid():
-        return sonde
-    return lambda *words: Sonde(need("setpriv"))("--bounding-set=-all", "--inh-caps=-all",
-                                                 sonde.path, *words)
+from support.tools import PROGRAMS, need, run
 
 
 @pytest.mark.parametrize("event", ["page-faults", "page-faults:u"])
 @pytest.mark.parametrize("stacks", ["auto,1024", "dwarf,1024", "fp"])
-def test_an_ordinary_user_records_stacks(sonde, unprivileged, cc, event, stacks):
+def test_an_ordinary_user_records_stacks(sonde, cc, event, stacks):
     program = cc("known_faults.c", "-O0", "-pthread")
-    unprivileged("record", "-e", event, "-c", 1, "--call-graph", stacks, program)
+    sonde.unprivileged()("record", "-e", event, "-c", 1, "--call-graph", stacks, program)
     assert count_under(sonde, "main", "first", "touch") == 300
 
 
-def test_an_ordinary_user_hears_nothing_of_sondes_own_events(unprivileged):
-    assert "wait-stacks" not in unprivileged("record", "--off-cpu", "true").stderr
+def test_an_ordinary_user_hears_nothing_of_sondes_own_events(sonde):
+    assert "wait-stacks" not in sonde.unprivileged()("record", "--off-cpu", "true").stderr
 
 
 def test_a_clock_does_not_pass_for_user_time(sonde):
@@ -62,12 +51,13 @@ def test_private_namesakes_stay_apart_when_inlined(sonde, flags):
     }
 
 
-@pytest.mark.parametrize("words, status", [(("annotate", "add"), 1), (("report", "-S", "add"), 0)])
-def test_part_of_a_name_leads_to_the_whole(sonde, words, status):
+def test_part_of_a_name_leads_to_the_whole(sonde):
     profile("perf.data", {"_ZN3app5Index3addEi": 1, "main.(*T).add": 1, "padding": 1, "adder": 1})
-    lines = sonde(*words, status=status).stderr.splitlines()
+    lines = sonde("annotate", "add", status=1).stderr.splitlines()
     assert {line.strip() for line in lines if "did you mean" in line} == {
         "did you mean 'app::Index::add'?", "did you mean 'main.(*T).add'?"}
+    assert "did you mean 'main.(*T).add', 'app::Index::add' or" in sonde(
+        "report", "-S", "add").stdout
 
 
 def test_a_recording_as_an_operand_points_to_the_flag(sonde):

@@ -1,11 +1,12 @@
 """Source and assembly in the page, against known counts and the JSON of `sonde annotate`."""
 import shutil
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 from selenium.webdriver import Keys
 
-from support.faults import record_faults
+from support.faults import EVERY_FAULT, record_faults
 from support.tools import PROGRAMS, need, run
 
 SOURCE, ASSEMBLY = "[aria-label=Source]", "[aria-label=Assembly]"
@@ -43,8 +44,14 @@ def test_a_function_opens_at_its_hottest_line(sonde, page, faults):
     shown = {row["Address"]: row["Instruction"] for row in page.rows(ASSEMBLY)}
     assert len(shown) > 10 and shown.items() <= expected.items()
 
-    page.click(".labels button", "helper")
+    page.click(".thread", "helper")
     assert cursor(page, ASSEMBLY)["Samples"] == "100"
+
+    page.open(faults / "all.html", "view=functions&search=descend")
+    page.press(Keys.DOWN, "f")
+    page.click("aside .item", "touch")
+    page.press("s")
+    assert cursor(page, ASSEMBLY)["Samples"] == "200"
 
 
 def test_inlined_code_counts_at_its_line_and_at_its_call(page, faults):
@@ -113,3 +120,45 @@ def test_calls_and_jumps_are_followed_in_a_binary(sonde, page, faults):
     assert "touch(long count)" in "".join(page.texts(f"{SOURCE} .row"))
     page.driver.back()
     assert cursor(page, ASSEMBLY)["Instruction"].endswith(" touch")
+
+
+@pytest.mark.parametrize("linking", ["-fplt", "-fno-plt"])
+def test_a_call_is_followed_or_the_page_says_why_not(sonde, page, cc, linking):
+    library = cc("linked_calls.c", "-DLIBRARY", "-shared", "-fPIC", "-g")
+    shutil.copy(cc("linked_calls.c", "-g", linking, "-Wl,--no-as-needed", library), "app")
+    run(need("perf"), "record", "-q", "-N", *EVERY_FAULT, "-o", "perf.data", "./app")
+    sonde("report", "-o", "app.html")
+    calls = [(index, each["text"]) for index, each in enumerate(
+        sonde.json("annotate", "main")["functions"][0]["instructions"]) if each["kind"] == "call"]
+    if "@" not in calls[0][1]:
+        pytest.skip("with -fno-plt, this architecture calls through a register")
+    open_function(page, "app.html", "main")
+    page.press(Keys.HOME)
+    start = page.wait(lambda: "instruction" in page.state() and page.state())
+
+    def follow(call):
+        page.open("app.html", urlencode(start | {"instruction": calls[call][0]}))
+        cursor(page, ASSEMBLY)
+        page.press(Keys.ENTER)
+        return page.text(".notice") or page.text("aside h2")
+
+    direct, chosen, pointer, never, sync = range(2, 7)
+    assert follow(direct) == "direct" and "*page = 1" in cursor(page, SOURCE)["Source"]
+    assert follow(chosen) == "__chosen_fast"
+    assert follow(never).startswith("never is not in this page")
+    assert follow(sync).startswith("sync is linked at run time")
+    assert "worked out as the program runs" in follow(pointer)
+
+
+def test_a_missing_source_is_noted_only_above_its_own_functions(sonde, page):
+    Path("gone.c").write_text("char a[1 << 20];\nvoid gone(void) { a[1 << 19] = 1; }\n")
+    Path("here.c").write_text("char b[1 << 20];\nvoid gone(void);\n"
+                              "int main(void) { b[1 << 19] = 1; gone(); }\n")
+    run(need("gcc"), "-g", "gone.c", "here.c", "-o", "app")
+    sonde("record", "-e", "page-faults:u", "-c", "1", "--", "./app")
+    Path("gone.c").unlink()
+    sonde("report", "-o", "app.html")
+    open_function(page, "app.html", "main")
+    assert "gone();" in cursor(page, SOURCE)["Source"] and not page.texts("main .warnings")
+    open_function(page, "app.html", "gone")
+    assert "gone.c" in page.text("main .warnings")

@@ -8,6 +8,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from support.faults import HOSTILE_COMM, read_folded, record_faults
+from support.named_profile import profile
 from support.perfdata import CONTEXT_USER, Recording
 
 FLAME = ".flame canvas"
@@ -110,7 +111,7 @@ def test_a_search_reaches_every_view(page, faults):
     page.press("4", "/", "/^(first|worker)$/")
     assert column(page, "Total") == {"first": "50.00%", "worker": "16.67%"}
     page.press(Keys.ESCAPE, "/", "/(/")
-    assert page.text("nav > .found") == "No match"
+    assert page.text("nav > .found") == "Bad expression /(/: unterminated group"
 
 
 def test_trees_unfold_by_keyboard(page, faults):
@@ -151,8 +152,8 @@ def test_a_range_and_a_thread_filter_the_rest(sonde, page, phases):
     page.open(phases, "view=functions")
     assert column(page, "Self") == {"app+0x1000": "40.00%", "app+0x2000": "40.00%",
                                     "app+0x3000": "20.00%"}
-    assert page.hover(".plot", 0.505, 40)["name"].startswith("5.0")
-    assert "12:00:05.0" in page.text(".tooltip") or "12:00:04.99" in page.text(".tooltip")
+    assert page.hover(".plot", 0.51, 40)["name"].startswith("5.0")
+    assert "12:00:05.0" in page.text(".tooltip")
 
     page.drag(".plot", 0.3, 0.6, 40)
     page.wait(lambda: int(page.state()["range"].split("-")[1]) > 5_900_000)
@@ -161,12 +162,22 @@ def test_a_range_and_a_thread_filter_the_rest(sonde, page, phases):
     assert column(page, "Samples") == {row["sym"]: str(row["samples"]) for row in rows}
     assert column(page, "Samples") == {"app+0x1000": "20", "app+0x2000": "10", "app+0x3000": "30"}
 
-    page.click(".labels button", "main")
+    page.click(".thread", "main")
     page.reload()
     assert column(page, "Self") == {"app+0x1000": "66.67%", "app+0x2000": "33.33%"}
     assert page.texts(".status > *")[0] == "30 of 200 samples · 3.00 s"
     page.click(".chip", "12:00:02")
     assert column(page, "Samples") == {"app+0x1000": "50", "app+0x2000": "50"}
+
+
+def test_a_thread_shows_its_process_and_its_track_can_be_clicked(page, phases):
+    page.open(phases, "view=functions")
+    assert page.cells(".labels button") == [["main", "10"], ["main", "10", "80.00%"],
+                                            ["main", "10"], ["other", "11", "20.00%"]]
+    page.point(".plot canvas:not(.axis)", 0.5, 36).click().perform()
+    assert column(page, "Self") == {"app+0x3000": "100.00%"}
+    page.click(".process")
+    assert page.state()["threads"] == "10.11"
 
 
 def test_events_weights_trust_and_themes(page, phases):
@@ -204,6 +215,15 @@ def test_waiting_has_colours_of_its_own(sonde, page, cc):
     page.press("1")
     share = page.hover(FLAME, 0.5, level(1))["Blocked"].split("%")[0]
     assert float(share) == pytest.approx(100 * blocked / sum(folded.values()), abs=0.006)
+    running = sum(time for stack, time in folded.items()
+                  if not stack[-1].startswith(("[blocked", "[preempted")))
+    share = page.hover(FLAME, 0.5, level(1))["Running"].split("%")[0]
+    assert float(share) == pytest.approx(100 * running / sum(folded.values()), abs=0.006)
+    states = page.texts(".status .state")
+    svg = sonde("report", "--format", "svg", "--comms", "known_waits").stdout
+    for text in (states[0], svg):
+        figure, unit = re.search(r"Running ([\d.]+) (m?s)", text).groups()
+        assert float(figure) == pytest.approx(running / (SECOND if unit == "s" else 1e6), abs=0.06)
     stripe = page.pixel(FLAME, 0.01, 2 * LEVEL_PX - 2)
     assert stripe != page.pixel(FLAME, 0.99, 2 * LEVEL_PX - 2) and stripe[2] > stripe[0] > stripe[1]
 
@@ -211,6 +231,8 @@ def test_waiting_has_colours_of_its_own(sonde, page, cc):
     page.click("main .rows .row", "[blocked]")
     page.press("s")
     page.wait(lambda: "off the CPU" in page.text("main .empty"))
+    page.click("aside button", "Merge")
+    assert page.texts(".status .state") == states
 
 
 def test_names_stay_text_and_long_ones_are_shortened(sonde, page, cc, tmp_path):
@@ -237,6 +259,14 @@ def test_names_stay_text_and_long_ones_are_shortened(sonde, page, cc, tmp_path):
 ])
 def test_a_mangled_url_still_opens(page, faults, state):
     assert page.open(faults / "touch.html", state).texts("main")
+
+
+def test_the_svg_says_what_its_search_cannot_see(sonde, page):
+    stacks = {"a;leaf": 60, "b;leaf": 3, "b": 35, "a;tiny": 2}
+    sonde("report", "-i", profile("small", stacks), "--percent-limit", "5", "-o", "small.svg")
+    page.driver.get(Path("small.svg").resolve().as_uri())
+    page.answer_prompt("#search", "leaf")
+    assert page.text("#matches").startswith("Matches: 60.00%, and up to 5.00% more")
 
 
 def test_no_samples_and_half_a_file(sonde, page, faults):

@@ -50,7 +50,9 @@ def test_spans_are_where_the_json_has_them(sonde, page, calls):
 
 def test_zooming_and_panning_filter_the_other_views(sonde, page, calls):
     page.open(write_page(sonde, calls))
-    page.press("/", "lex", Keys.ENTER)
+    page.press("/", "lex")
+    assert page.cells("aside .item") == [["100 ns", "", "<b>lex"]]
+    page.press(Keys.ENTER)
     assert page.hover(CANVAS, 0.8, row(2))["name"] == "<b>lex"
     page.drag(CANVAS, 0.9, 0.1, row(5))
     assert page.hover(CANVAS, 0.8, row(2)) is None

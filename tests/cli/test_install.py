@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -69,6 +70,8 @@ def check_command(prefix):
     for path in ("bash-completion/completions/sonde", "zsh/site-functions/_sonde",
                  "fish/vendor_completions.d/sonde.fish", "man/man1/sonde-record.1"):
         assert (prefix / "share" / path).stat().st_size
+    run(sys.executable, "-B", "-c", "from sonde.devlib import SondeCollector",
+        env={"PYTHONPATH": prefix / "lib/python3/dist-packages"})
 
 
 def test_the_command_finds_its_agents(prefix):

@@ -194,7 +194,9 @@ PT_FILES = {
 RING_BYTES = 8192
 
 
-@pytest.mark.parametrize("flags", [(), ("--trigger", "main")])
+@pytest.mark.parametrize("flags", [
+    (), ("--trigger", "main"),
+    ("--trigger", "main", "--slower-than", "1ns", "--method", "breakpoint")])
 def test_a_wrapped_ring_becomes_a_timeline(sonde, cc, program, steps, flags):
     """sonde trace against a stand-in for the driver, which has a ring that is filled already."""
     # Where the kernel loads a static program of this kind when it is not to randomise.

@@ -5,17 +5,19 @@ import shutil
 import signal
 import subprocess
 import time
-import zipfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
-from support import perfdata, traced
+from support import history, perfdata, traced
+from support.calls import slow_calls
 from support.manual import (EXAMPLES, FENCED, PAGES, PRINTED, PRINTED_ON_DEVICE, check_outcome,
                             check_shape, examples, named_commands, printed_blocks, prose_and_code)
 from support.memory import simulate
 from support.named_profile import profile
+from support.pushing import Folder, make_program, minutes_ago
+from support.pyroscope import serving
 from support.remote import wait_until
 from support.terminal import Terminal
 from support.timelines import branch
@@ -27,7 +29,6 @@ SCRIPTS = {
     "bin/ssh": "#!/bin/sh\nexec sh\n",
     "bin/adb": "#!/bin/sh\nexec sh\n",
     "manage.py": "#!/usr/bin/python3\n",
-    "server.js": "let x = 0; for (let i = 0; i < 2e7; i++) x ^= i;\n",
 }
 KERNEL = 0xffffffff81000000
 
@@ -44,14 +45,6 @@ def write_kernel_recording(folder):
     recording.save(folder / "kernel.data")
 
 
-def write_jar(folder):
-    (folder / "App.java").write_text("class App { public static void main(String[] words) {} }")
-    run(need("java"), "-m", "jdk.compiler/com.sun.tools.javac.Main", folder / "App.java")
-    with zipfile.ZipFile(folder / "app.jar", "w") as jar:
-        jar.writestr("META-INF/MANIFEST.MF", "Main-Class: App\n")
-        jar.write(folder / "App.class", "App.class")
-
-
 @pytest.fixture(scope="module")
 def placeholders(tmp_path_factory, sonde_release, cc):
     """A folder with all that the examples name. The sanitizers would triple their time."""
@@ -65,6 +58,8 @@ def placeholders(tmp_path_factory, sonde_release, cc):
     for name in "app", "server", "old", "new", "word_count":
         shutil.copy(cc("example_app.c", "-O1", "-g"), folder / name)
     shutil.copy(cc("traced_calls.c", *traced.FLAGS), folder)
+    shutil.copy(cc("known_locks.c", "-O1", "-pthread"), folder / "known_locks")
+    shutil.copy(slow_calls(cc), folder / "slow_calls")
     for name in "perf.data", "perf.data.old", "old.data", "new.data":
         sonde_release("record", "-e", "cpu-clock:u", "-F", 5000, "-o", name, "./app", cwd=folder)
     (folder / "branches.txt").write_text(
@@ -72,7 +67,7 @@ def placeholders(tmp_path_factory, sonde_release, cc):
         + branch(2, "return", "handle_request+9", "main+6"))
     simulate(100).save(folder / "memory.data")
     write_kernel_recording(folder)
-    write_jar(folder)
+    history.write_examples(folder / "profiles")
     return folder
 
 
@@ -113,7 +108,7 @@ def run_line(line, endless):
 
 
 @pytest.mark.parametrize("line", examples(on_device=False))
-def test_example(workplace, line):
+def test_example(workplace, monkeypatch, line):
     rule = EXAMPLES[line]
     run("sh", "-ec", rule.before)
     if rule.in_terminal:
@@ -122,6 +117,14 @@ def test_example(workplace, line):
             terminal.wait_for("parse_line")
             terminal.press("q")
             terminal.assert_restored(0)
+    elif rule.pushes:
+        shutil.rmtree("profiles", ignore_errors=True)
+        Folder(make_program(Path("bin").absolute())).add(minutes_ago(1), {"/a": {"main": 1}})
+        with serving() as server:
+            monkeypatch.setenv("no_proxy", "*")
+            monkeypatch.setenv("PYROSCOPE", server.url)
+            check_outcome(line, *run_line(line, rule.endless))
+        assert server.stored
     else:
         check_outcome(line, *run_line(line, rule.endless))
     run("sh", "-ec", rule.after)

@@ -131,7 +131,7 @@ def test_a_map_with_no_times_says_when_it_is_in_doubt(sonde, cc):
         path.unlink()
     assert ("late", "second tenant") in samples
     assert any("names an address twice" in warning for warning in quality["warnings"])
-    assert f"cannot find {path}" in hottest(sonde)[1]
+    assert f"write a perf map ({path})" in sonde("report").stdout
 
 
 @pytest.mark.parametrize("start, end", [

@@ -9,6 +9,8 @@ import pytest
 from support.tools import need, run
 from support.waits import check_shares, time_by_function
 
+pytestmark = pytest.mark.statistical
+
 UNIT_MS = 500
 USER_ONLY = ("-e", "cpu-clock:u")
 

@@ -48,7 +48,7 @@ def test_events_labels_and_warnings(sonde):
         assert totals_by_function("all", kind) == {"[unknown]": total}
     raw = pprof("-raw", "all")
     assert "page-faults/count[dflt]" in raw and r"comm:[odd\xff]" in raw and "tid:[8]" in raw
-    assert "shares may be skewed\nrecord with" in pprof("-comments", "all")
+    assert "shares may be skewed; record with" in pprof("-comments", "all")
 
     sonde("report", "-e", "context-switches", "--weight", "samples", "-o", "one.pprof")
     assert "\nsamples/count[dflt] context-switches/count\n" in pprof("-raw", "one.pprof")

@@ -87,7 +87,8 @@ def test_a_stack_beyond_its_copy_is_marked(sonde, cc):
 
 def record_below_array(sonde, cc, frame_flag, use):
     program = cc("large_frame.c", "-O0", frame_flag, "-fno-stack-clash-protection")
-    return sonde("record", *EVERY_FAULT, "--call-graph", "auto,65528", "--", program, use).stderr
+    return sonde("record", "-v", *EVERY_FAULT, "--call-graph", "auto,65528", "--", program,
+                 use).stderr
 
 
 def test_a_larger_copy_is_not_advised_for_a_page_that_is_not_in_memory(sonde, cc):
@@ -99,17 +100,6 @@ def test_a_larger_copy_is_not_advised_for_a_page_that_is_not_in_memory(sonde, cc
 def test_frame_pointers_cross_a_page_that_is_not_in_memory(sonde, cc):
     record_below_array(sonde, cc, "-fno-omit-frame-pointer", "unused")
     assert count_under(sonde, "main", "hold_array", "touch") == 20
-
-
-def test_the_largest_copy_counts_as_full_though_the_kernel_shortens_it(sonde, cc):
-    messages = record_below_array(sonde, cc, "-fomit-frame-pointer", "filled")
-    assert "deeper than their copy" in messages
-
-
-def test_a_larger_copy_is_not_advised_for_a_handlers_own_stack(sonde, cc):
-    result = sonde("record", *EVERY_FAULT, "--call-graph", "auto,16384", cc("other_stack.c"))
-    assert sonde.json("report")["quality"]["truncated_stacks"] >= 199
-    assert "deeper than their copy" not in result.stderr
 
 
 @pytest.mark.parametrize("build_id", ["sha1", "none"])

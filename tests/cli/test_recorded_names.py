@@ -68,7 +68,7 @@ def test_a_report_says_what_it_has_dropped(sonde):
     whole = sonde("report", "--format", "folded")
     assert "outer;middle;inner" in whole.stdout and "left out" not in whole.stderr
     forget(sonde, program)
-    result = sonde("report", "--format", "folded")
+    result = sonde("report", "-v", "--format", "folded")
     assert "main" in result.stdout and "middle" not in result.stdout
     assert "lines and inlined functions are left out" in result.stderr
     assert "cannot find" in sonde("annotate", "main", status=1).stderr
@@ -82,7 +82,7 @@ def test_a_stripped_program_keeps_the_names_of_a_debug_file_that_is_gone(sonde):
     before = names(sonde)
     forget(sonde, debug)
     assert names(sonde) == before and ";main" in before[0]
-    assert "lines and inlined functions are left out" in sonde("report").stdout
+    assert "lines and inlined functions are left out" in sonde("report", "-v").stdout
 
 
 def test_a_deleted_program_that_is_too_large_for_the_store(sonde, cc, monkeypatch):

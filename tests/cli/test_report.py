@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support import perfdata
 from support.faults import HOSTILE_COMM, HOSTILE_SYMBOL, read_folded, record_faults
 from support.tools import PROGRAMS, need, run
 
@@ -64,6 +65,19 @@ def test_children_count_recursion_once(rows):
     assert {name: children[name] for name in expected} == expected
     assert list(children.values()) == sorted(children.values(), reverse=True)
     assert column(table, "sym")["descend"] == 0
+
+
+def test_numbered_threads_share_a_row_unless_commands_are_asked_for(sonde):
+    names = ["Thread-1 (work)", "Thread-12 (work", "Thread-pool"]
+    recording = perfdata.Recording().event()
+    for tid, name in enumerate(names, 2):
+        recording.comm(1, name, tid=tid)
+        recording.sample(1, 0x1000, 1, tid=tid)
+    recording.save()
+    by_default, asked = (column(sonde.json("report", *flags)["events"][0]["rows"], "comm")
+                         for flags in ((), ("--sort", "comm")))
+    assert by_default == {"Thread-*": 2, "Thread-pool": 1}
+    assert asked == dict.fromkeys(names, 1)
 
 
 def test_threads_and_cpus_are_numbers(rows):

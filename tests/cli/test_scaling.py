@@ -32,6 +32,12 @@ def test_each_event_is_scaled_by_its_own_times():
     assert result["warnings"] == []
 
 
+def test_counts_stay_raw_on_request():
+    result = stat("cycles,instructions", [(100, S, S // 2), (7, S, S)], split=["raw"])
+    assert column(result) == [100, 7] and column(result, "metric") == [None, None]
+    assert "cycles leaves out 50.0% of the time" in result["warnings"][0]
+
+
 def test_each_interval_is_scaled_before_it_is_added():
     # Scaling the totals would give 2000 and then 1346.
     result = stat("cycles", [(1000, S, S // 2)], [(1010, 2 * S, 3 * S // 2)])

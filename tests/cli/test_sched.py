@@ -253,6 +253,29 @@ def test_names_stay_text(sonde, command):
     assert r"\x1b[2J\xff\x0a%s[10]" in text and "\x1b" not in text
 
 
+def test_the_map_is_perfs(sonde):
+    simulate(300, cpus=2, threads=30).save()
+    theirs = run(need("perf"), "sched", "map", "-f").stdout
+
+    def words(text):
+        return [line.split() for line in re.sub(r"\. +=> swapper:0", "", text).splitlines()]
+
+    assert words(sonde("sched", "map").stdout) == words(theirs) != []
+
+
+def test_the_map_follows_filters_and_forgets_what_is_lost(sonde):
+    lines = sonde("sched", "map", "-i", story().save(), "-t", 12).stdout.splitlines()
+    assert [line.split()[:2] for line in lines] == [["*A0", "-"], ["*.", "."]]
+    machine = Scheduler()
+    machine.switch(0, 1, to=11)
+    machine.switch(10, 0, to=10)
+    machine.lose(20, 1, 5)
+    machine.switch(30, 0, to=12)
+    machine.switch(40, 1, to=13)
+    switches = sonde.json("sched", "map", "-i", machine.save())["switches"]
+    assert [row["running"] for row in switches] == [[None, 11], [10, None], [12, None], [12, 13]]
+
+
 def test_other_recordings_are_explained(sonde):
     Recording().event().save()
     assert "sonde sched record" in sonde("sched", "timehist", status=1).stderr
@@ -347,3 +370,55 @@ def test_a_damaged_declaration_is_an_error_and_no_crash(sonde, damage):
     whole = simulate(10).file_bytes()
     Path("perf.data").write_bytes(whole.replace(b"prev_comm[16];", b"prev_comm[" + damage))
     assert "its format has no field" in sonde("sched", "latency", status=1).stderr
+
+
+@pytest.fixture(scope="module")
+def long_history(tmp_path_factory):
+    """It has several batches of records, of rows and of spooled events."""
+    machine = simulate(12_000, lost=range(5000, 5100))
+    machine.fact("remark", "only the first thread may read this")
+    return machine, machine.save(tmp_path_factory.mktemp("sched") / "perf.data")
+
+
+def test_cores_and_pipes_change_no_row(sonde, sonde_tsan, long_history):
+    machine, path = long_history
+    command = ("sched", "timehist", "-wSn", "--state")
+    # A pipe is read record by record, and has no digests made ahead.
+    piped = sonde(*command, "-i", "-", input=machine.pipe_bytes(), text=False).stdout.decode()
+    assert len(piped.splitlines()) > 12_000
+    assert sonde(*command, "-i", path, "--jobs", 1).stdout == piped
+    assert sonde_tsan(*command, "-i", path, "--jobs", 4).stdout == piped
+
+
+def test_a_full_disk_is_named_whichever_thread_meets_it(sonde, long_history):
+    result = sonde("sched", "timehist", "-i", long_history[1], "--jobs", 4, "-o", "/dev/full",
+                   status=1)
+    assert "No space left on device" in result.stderr
+
+
+def test_events_go_to_a_temporary_file(sonde, long_history, monkeypatch):
+    monkeypatch.setenv("TMPDIR", "missing")
+    assert "missing" in sonde("sched", "timehist", "-i", long_history[1], status=1).stderr
+
+
+def test_rounds_that_are_out_of_order_are_sorted(sonde):
+    machine = Scheduler()
+    for cpu in (1, 0):
+        for time in range(cpu, 6000, 2):
+            machine.switch(time, cpu, to=10 + cpu + time % 4 // 2 * 10)
+            if time % 100 < 2:
+                machine.round()
+    assert [row[:2] for row in rows(history(sonde, machine))] == [
+        (time, time % 2) for time in range(6000)]
+
+
+def test_each_switch_keeps_its_own_stack(sonde):
+    start = 0xffffffff81000000
+    machine = Scheduler(chain_at=lambda time: [start + 1] * (1 + time % 7))
+    for time in range(0, 3000, 2):
+        machine.switch(time, 0, to=(10, 11, 0)[time % 3])
+        machine.wake(time + 1, 1, 12)
+    document = history(sonde, machine, "-w")
+    assert len(document["wakeups"]) == 1500
+    assert [len(row["stack"]) for row in document["switches"]] == [
+        1 + time % 7 if time and (time - 2) % 3 != 2 else 0 for time in range(0, 3000, 2)]

@@ -97,3 +97,23 @@ def test_samples_come_in_order_of_time_and_then_of_the_file(sonde):
         recording.round()
     periods = sonde("script", "-i", recording.save(), "-F", "period").stdout.split()
     assert list(map(int, periods)) == [period for _, period in sorted(written)]
+
+
+def test_many_batches_come_in_order_from_any_number_of_cores(sonde, sonde_tsan):
+    recording, stacks = Recording().event(), []
+    for time in range(1, 8001):
+        stacks.append([0x1000 + time % 97, *range(0x2000, 0x2000 + time % 13)])
+        recording.sample(1, stacks[-1][0], time, chain=stacks[-1])
+        if time % 500 == 0:
+            recording.comm(1, f"at{time}", time)
+    recording.save()
+    flags = ("script", "--ns", "-F", "time,ip", "--show-task-events")
+    text = sonde_tsan(*flags, "--jobs", 4).stdout
+    assert text == sonde(*flags, "--jobs", 1).stdout
+
+    expected = []
+    for time, stack in enumerate(stacks, 1):
+        expected += [f"0.{time:09}:", *(f"{address:x}" for address in stack)]
+        if time % 500 == 0:
+            expected += [f"0.{time:09}:", "PERF_RECORD_COMM:", f"at{time}:1/1"]
+    assert text.split() == expected

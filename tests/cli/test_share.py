@@ -28,7 +28,6 @@ def reader(cc):
     (f"share -e {TOO_MANY}", 1, "at most 32 events"),
     ("share --status -e cycles", 2, "only with --name"),
     ("share --status", 1, "no 'sonde share' leader"),
-    ("stat --name other true", 2, "--name needs --shared"),
     ("stat --shared --name ../up true", 2, "cannot name a leader"),
     ("stat --shared --exact true", 2, "cannot go with --shared"),
     ("stat --shared --per-core-type true", 2, "adds up the core types"),

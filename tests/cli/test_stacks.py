@@ -11,6 +11,8 @@ from support.stacks import (PATHS, PORTABLE_SHAPES, TRUNCATED, check_shapes, fol
                             weight_of)
 from support.tools import PROGRAMS, need, run
 
+pytestmark = pytest.mark.statistical
+
 ALL_SHAPES = (*PORTABLE_SHAPES, "generated", "deep")
 NO_FRAME_POINTERS = ("-O2", "-fomit-frame-pointer")
 NO_EH_FRAME = "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"

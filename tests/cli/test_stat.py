@@ -153,13 +153,13 @@ def test_intervals_can_be_followed_and_an_interrupt_keeps_the_result(sonde, cc):
     assert counter.returncode == 0
 
 
-def test_a_closed_pipe_is_an_error_that_ends_the_command(sonde):
+def test_a_closed_pipe_quietly_ends_the_command(sonde):
     with sonde.start("stat", "-I", "10", *FAULTS, "-o", "-", "--", "sleep", "600",
                      stdout=subprocess.PIPE, stderr=subprocess.PIPE) as counter:
         counter.stdout.close()
         # The command holds this pipe too, so its end shows that both have gone.
-        assert b"Broken pipe" in counter.stderr.read()
-    assert counter.returncode == 1
+        assert counter.stderr.read() == b""
+    assert counter.returncode == 0
 
 
 def test_every_thread_of_a_process_has_its_row(sonde, cc):
@@ -218,7 +218,8 @@ def test_a_failure_leaves_the_old_output_alone(sonde):
 
 
 @pytest.mark.parametrize("arguments, message", [
-    ("", "nothing to measure"),
+    # With no command, -a is implied, so -A has what it needs.
+    ("-A --per-thread", "needs -p"),
     ("-e page-fault true", "page-faults"),
     ("-I 10 -r 2 true", "single run"),
     ("-I soon true", "not a time"),

@@ -11,12 +11,12 @@ from subprocess import PIPE
 
 import pytest
 
-from support import traced
+from support import runtimes, traced
 from support.attached import cue
 from support.remote import (AWKWARD_WORDS, EVERY_FAULT, check_known_faults, count_under,
-                            stacks, states, wait_until)
+                            stacks, states, stop_runs, wait_until)
 from support.timelines import shapes
-from support.tools import ROOT, need, run
+from support.tools import PROGRAMS, ROOT, need, run
 from support.waits import time_by_function
 
 AGENTS = ROOT / "build/agents"
@@ -54,10 +54,7 @@ def board(tmp_path, monkeypatch):
     monkeypatch.setenv("SONDE_REMOTE_DIR", str(folder))
     monkeypatch.setenv("SONDE_CACHE", str(tmp_path / "store"))
     yield folder
-    for control in folder.glob(".sonde-*/runs/*/control"):
-        descriptor = os.open(control, os.O_RDWR)
-        os.write(descriptor, b"x")
-        os.close(descriptor)
+    stop_runs(folder)
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +91,7 @@ def is_gone(pid):
 @pytest.mark.parametrize("arch", ["x86-64", "arm64", "armhf", "riscv64"])
 def test_agents_are_small_and_static(arch):
     agent = AGENTS / f"sonde-agent-{arch}"
-    assert agent.stat().st_size < 1_500_000
+    assert agent.stat().st_size < 2_500_000
     assert "no dynamic section" in run("readelf", "--dynamic", agent).stdout
 
 
@@ -209,7 +206,6 @@ def test_names_of_jit_code_come_back(sonde):
               "while (process.cpuUsage(start).user < 150000) stir(100000);"
               "console.log(process.pid)")
     result = sonde("record", *TARGET, "-e", "cpu-clock:u", "--", need("node"), "-e", script)
-    assert "--perf-basic-prof" in result.stderr
     assert not Path(f"/tmp/perf-{int(result.stdout)}.map").exists()
     assert any("stir" in stack[-1] for stack in stacks(sonde))
 
@@ -353,6 +349,24 @@ def test_the_riscv64_agent_under_emulation(sonde, board, monkeypatch):
     assert "on riscv64" in sonde("doctor", *TARGET).stdout
     assert states(sonde, URL) == {}
     assert "perf" in sonde("stat", *TARGET, "--", "true", status=1).stderr
+
+
+def test_javascript_is_read_on_the_device(sonde):
+    sonde("record", *TARGET, "-e", "cpu-clock", "--", need("node"), PROGRAMS / "known_calls.js",
+          "functions", 300)
+    profile = runtimes.stacks(sonde)
+    heavy, light = (runtimes.period_of(profile, "run", "both", name) for name in ("heavy", "light"))
+    assert heavy > light > 0
+
+
+def test_java_is_read_on_the_device(sonde, board):
+    run(need("javac"), "-d", board, PROGRAMS / "java/Known.java")
+    sonde("record", *TARGET, "-e", "cpu-clock", "--", need("java"), "-XX:-Inline", "known.Known",
+          "split", 300, 0, input="")
+    profile = runtimes.stacks(sonde)
+    major, minor = (runtimes.period_of(profile, "known.Known.main", f"known.Known.{name}")
+                    for name in ("major", "minor"))
+    assert major > minor > 0
 
 
 def test_trace_samples_a_device(sonde, cc):

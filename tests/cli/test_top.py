@@ -8,6 +8,8 @@ import pytest
 
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.statistical
+
 FAULTS = ("-e", "page-faults:u", "-c", 1, "--call-graph", "auto,2048", "-m", "4M", "-d", "100ms")
 
 

@@ -221,6 +221,8 @@ def test_without_intel_pt_auto_samples_and_says_so(sonde, program):
     ((), 2, "nothing to trace"),
     (("--kernel", "true"), 2, "--kernel goes only with --engine pt"),
     (("--snapshots", "2", "true"), 2, "--trigger"),
+    (("--slower-than", "1ms", "true"), 2, "--slower-than goes only with --trigger"),
+    (("--trigger", "f", "--slower-than", "1ms", "true"), 2, "only with --engine pt or sample"),
     (("--trigger", "no_such_name", "true"), 1, "have a function 'no_such_name'"),
     (("--target", "adb://", "true"), 2, "--target goes only with --engine sample"),
     (("./missing",), 1, "cannot run './missing'"),

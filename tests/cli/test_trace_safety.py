@@ -27,7 +27,7 @@ def program(cc):
 @pytest.fixture
 def target(program):
     with waiting(program) as process:
-        wait_until(lambda: all(status(task)["State"][0] == "S" for task in tasks(process.pid)))
+        wait_until(lambda: is_at_rest(process.pid))
         yield process
         process.stdin.close()
         assert process.wait() == 0
@@ -39,6 +39,11 @@ def tasks(pid):
 
 def status(task):
     return dict(line.split(":\t", 1) for line in (task / "status").read_text().splitlines())
+
+
+def is_at_rest(pid):
+    return all(fields["State"][0] == "S" and not int(fields["ShdPnd"], 16)
+               for fields in map(status, tasks(pid)))
 
 
 def is_traced(pid):
@@ -81,8 +86,10 @@ def test_a_wait_with_a_timeout_outlasts_a_signal_that_is_ignored(sonde, target, 
         pytest.skip("only x86-64 tells a tracer which call a signal has ended")
     with trace(sonde, engine, target.pid) as tracer:
         for _ in range(3):
+            # A thread that runs could take the signal from the one that it has woken.
+            wait_until(lambda: is_at_rest(target.pid))
             target.send_signal(signal.SIGWINCH)
-            time.sleep(0.02)
+            wait_until(lambda: is_at_rest(target.pid))
             cue(target)
         finish(tracer)
 
@@ -99,6 +106,14 @@ def test_a_command_outlives_the_sonde_that_started_it(sonde, program, engine):
             cue(tracer)
             time.sleep(0.01)
         assert tracer.communicate()[0] == b"0\n"
+
+
+def test_the_end_of_a_command_does_not_hang_up_its_job(sonde, program):
+    """The kernel does that to a group with a stopped member, if an exit leaves it an orphan."""
+    script = 'sleep 60 & kill -STOP $!; "$@"; kill -KILL $! && echo survived'
+    result = run("setsid", "--wait", "sh", "-c", script, "sh", sonde.path, "trace",
+                 *ENGINES["step"], "-o", "trace.json", "--", program, input="?")
+    assert result.stdout == "ready\ndone\nsurvived\n"
 
 
 def test_a_trigger_in_a_running_process_changes_nothing_in_it(sonde, target):

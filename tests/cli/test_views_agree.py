@@ -1,26 +1,26 @@
 """For generated recordings and random filters, every view gives the totals that were put in."""
-import base64
 import csv
 import gzip
 import io
+import itertools
 import json
 import random
 import re
-import zlib
 from collections import Counter, namedtuple
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from support import memory, perfdata
+from support import history, memory, perfdata
 from support.api import read_samples
 from support.faults import read_folded
+from support.page_data import read_page
 from support.pprof import pprof
 from support.timelines import load_perfetto_schema
 from support.tools import need, run
 
-SEEDS = range(12)
+SEEDS, FOLDER_SEEDS = range(12), range(3)
 LIBRARIES = {"app": ["main", "parse", "emit"], "libz.so": ["pack", "crc"]}
 HOME = {function: dso for dso, functions in LIBRARIES.items() for function in functions}
 TEXT = 0x401000
@@ -31,6 +31,10 @@ KEYS = {"tid": lambda sample: sample.tid, "comm": lambda sample: sample.comm,
         "sym": lambda sample: sample.stack[-1]}
 
 
+def build_id_of(dso):
+    return dso.encode().ljust(20, b".")
+
+
 @pytest.fixture(scope="module")
 def libraries(tmp_path_factory):
     folder = tmp_path_factory.mktemp("libraries")
@@ -39,12 +43,18 @@ def libraries(tmp_path_factory):
             f".type {name}, @function\n{name}: .skip 16, 0x90\n.size {name}, 16\n"
             for name in functions))
         run(need("clang"), "--target=x86_64-linux-gnu", "-nostdlib", "-static", "-fuse-ld=lld",
-            f"-Wl,-Ttext={TEXT:#x},-e,0", "code.s", "-o", dso, cwd=folder)
+            f"-Wl,-Ttext={TEXT:#x},-e,0,--build-id=0x{build_id_of(dso).hex()}", "code.s", "-o", dso,
+            cwd=folder)
     return folder
 
 
 def base_of(pid, dso):
     return (pid + list(LIBRARIES).index(dso)) << 20
+
+
+def chain_of(dice, place, stack):
+    return [base_of(place, HOME[name]) + 16 * LIBRARIES[HOME[name]].index(name)
+            + dice.randint(1, 15) for name in reversed(stack)]
 
 
 def generate(dice, libraries):
@@ -70,8 +80,7 @@ def generate(dice, libraries):
     for time, item in sorted([(name[0], name) for name in names] + [(s.time, s) for s in samples],
                              key=lambda pair: pair[0]):
         if isinstance(item, Sample):
-            chain = [base_of(item.pid, HOME[name]) + 16 * LIBRARIES[HOME[name]].index(name)
-                     + dice.randint(1, 15) for name in reversed(item.stack)]
+            chain = chain_of(dice, item.pid, item.stack)
             recording.sample(item.pid, chain[0], time, item.period,
                              [perfdata.CONTEXT_USER, *chain], tid=item.tid, cpu=item.cpu)
         else:
@@ -80,6 +89,36 @@ def generate(dice, libraries):
         recording.compress()
     recording.save()
     return samples
+
+
+def generate_folder(dice, libraries):
+    """Two nodes over the turn of a minute, with the same PIDs, and jobs that share a process."""
+    samples, jobs, minute = [], {}, history.utc("2024-03-01 03:00:00")
+    for node in range(2):
+        files = [history.Minute(minute + 60 * index, f"node{node}", 1 + node, dice.randint(1, 999))
+                 for index in range(2)]
+        threads = [(pid, tid, dice.choice(["red", "green"])) for pid in (10, 20)
+                   for tid in dice.sample(range(pid + 1 + 4 * node, pid + 5 + 4 * node), 2)]
+        jobs |= {tid: dice.choice("ab") for _, tid, _ in threads}
+        for file, (pid, tid, comm) in itertools.product(files, threads):
+            file.comm(pid, comm, tid=tid)
+            file.job(f"/{jobs[tid]}", id=jobs[tid])
+            for dso in LIBRARIES:
+                path = str(libraries / dso)
+                file.mmap(pid, base_of(pid + node, dso), 0x1000, path, offset=0x1000)
+                file.build_id(path, build_id_of(dso))
+        for pid, tid, comm in threads:
+            time, period = (minute + 60) * 10**9 - 10**8, 1000 * dice.randint(500, 1500)
+            for _ in range(dice.randint(1, 400)):
+                time += period
+                stack = ["main", *dice.choices(list(HOME), k=dice.randrange(5))]
+                samples.append(Sample(pid, tid, comm, dice.randrange(4), time, period, stack))
+                files[time // 10**9 >= minute + 60].take(
+                    time, pid, chain_of(dice, pid + node, stack), f"/{jobs[tid]}/{tid}",
+                    period=period, tid=tid, cpu=samples[-1].cpu)
+        for file in files:
+            file.write(f"perf.data/node{node}")
+    return samples, jobs
 
 
 def choose_filters(dice, samples, offered):
@@ -92,13 +131,38 @@ def choose_filters(dice, samples, offered):
     for flag in dice.sample(offered, dice.randint(0, min(3, len(offered)))):
         if flag == "--time":
             start, end = sorted([chosen.time, other.time])
-            flags += [flag, f"{start}ns,{end}ns"]
+            flags += [flag, f"{start}ns,{end + 1}ns"]
             samples = [sample for sample in samples if start <= sample.time <= end]
         else:
             wanted = {properties[flag](chosen), properties[flag](other)}
             flags += [flag, ",".join(map(str, sorted(wanted)))]
             samples = [sample for sample in samples if properties[flag](sample) in wanted]
     return flags, samples
+
+
+def choose_stacks(dice, samples):
+    """The same for the filters on stacks. `main` is never hidden, so no stack is left empty."""
+    chosen, flags = dice.choice(samples), []
+    others = sorted(set(HOME) - set(chosen.stack))
+    if dice.random() < 0.5:
+        flags += ["--focus", name := dice.choice(chosen.stack)]
+        samples = [sample for sample in samples if name in sample.stack]
+    if others and dice.random() < 0.5:
+        flags += ["--ignore", name := dice.choice(others)]
+        samples = [sample for sample in samples if name not in sample.stack]
+    if dice.random() < 0.5:
+        expression, hidden = dice.choice([("parse|crc", ["parse", "crc"]),
+                                          ("libz", LIBRARIES["libz.so"])])
+        flags += ["--hide", expression]
+        samples = [sample._replace(stack=[name for name in sample.stack if name not in hidden])
+                   for sample in samples]
+    return flags, samples
+
+
+def choose_both(dice, samples, offered):
+    flags, samples = choose_filters(dice, samples, offered)
+    more_flags, samples = choose_stacks(dice, samples)
+    return flags + more_flags, samples
 
 
 def totals(pairs):
@@ -114,24 +178,6 @@ def expected(samples, *keys, weigh=lambda sample: sample.period):
 
 def count(sample):
     return 1
-
-
-def read_page(text):
-    """Its document and its columns, by name."""
-    parts = {}
-    for attributes, body in re.findall(r"<script([^>]*data-name=[^>]*)>([^<]*)<", text):
-        name, data = re.search(r'data-name="(.*?)"', attributes)[1], zlib.decompress(
-            base64.b64decode(body + "=="))
-        if "data-count" not in attributes:
-            parts[name] = json.loads(data)
-            continue
-        parts[name], last = [], 0
-        for number in re.findall(rb"[\x80-\xff]*[\0-\x7f]", data):
-            value = sum((byte & 127) << 7 * place for place, byte in enumerate(number))
-            if "data-differences" in attributes:
-                value = last = last + (-(value + 1) // 2 if value & 1 else value // 2)
-            parts[name].append(value)
-    return parts
 
 
 def page_totals(text):
@@ -170,6 +216,9 @@ def check_report(sonde, flags, samples):
         ((name,), sample.period) for sample in samples
         for name in ("all", sample.comm, *sample.stack))
     assert page_totals(report("html")) == whole
+    (event,) = json.loads(report("json", "--tree"))["events"]
+    assert totals(((step["sym"],), step["self_period"]) for step in event["tree"]) == expected(
+        samples, "sym")
 
     Path("out.pprof").write_bytes(report("pprof", text=False))
     traces = re.findall(r"tid: +(\d+)\n(?:.*:.*\n)* *(\d+)ns +(\w+)",
@@ -265,10 +314,11 @@ def check_timeline(sonde, flags, samples):
     whole = expected(samples, "tid", "sym")
     spans = [(thread["tid"], span["name"], span["depth"], span["end_ns"] - span["start_ns"])
              for thread in json.loads(timeline("json"))["threads"] for span in thread["spans"]]
-    assert own_times(spans) == whole
+    times = own_times(spans)
+    assert {key: time for key, time in times.items() if key[1] != "[filtered out]"} == whole
     schema = load_perfetto_schema(Path.cwd())
     packets = schema.Trace.FromString(timeline("perfetto", text=False)).packet
-    assert own_times(perfetto_spans(packets, schema)) == whole
+    assert own_times(perfetto_spans(packets, schema)) == times
 
     inclusive = totals(((tid, name), length) for tid, name, _, length in spans)
     assert totals(((event["tid"], event["name"]), round(1000 * event["dur"]))
@@ -277,24 +327,38 @@ def check_timeline(sonde, flags, samples):
     page = read_page(timeline("html"))
     names = [page["document"]["functions"][index][0] for index in page["span.function"]]
     assert list(zip(names, page["span.depth"], page["span.length"])) == [s[1:] for s in spans]
-    assert re.findall(r"^ +\d+\.\d{9} +\S+ \S+ +(\w+)", timeline("text"), re.M) == names
+    assert re.findall(r"^ +\d+\.\d{9} +\S+ \S+ +(\w+|\[.*\])", timeline("text"), re.M) == names
+
+
+def check_views(sonde, dice, samples, job=None):
+    of_job, choice = (["--job", job], [f"job={job}"]) if job else ([], [])
+    flags, chosen = choose_both(dice, samples, ["--pid", "--tid", "--cpu", "--comms", "--symbols",
+                                                "--dsos", "--time"])
+    for check in (check_report, check_script, check_annotate, check_diff):
+        check(sonde, of_job + flags, chosen)
+    # Its other filters choose spans, and not samples.
+    flags, chosen = choose_both(dice, samples, ["--pid", "--tid", "--comms"])
+    check_timeline(sonde, of_job + flags, chosen)
+
+    read = [Sample(s.pid, s.tid, s.comm, s.cpu, s.time, s.period,
+                   [frame.function for frame in reversed(s.frames)])
+            for s in read_samples(choice=choice)]
+    assert sorted(read) == sorted(samples)
+    assert [sample.time for sample in read] == sorted(sample.time for sample in samples)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_view_has_the_totals_that_were_put_in(sonde, libraries, seed):
     dice = random.Random(seed)
-    samples = generate(dice, libraries)
-    chosen = choose_filters(dice, samples, ["--pid", "--tid", "--cpu", "--comms", "--symbols",
-                                            "--dsos", "--time"])
-    for check in (check_report, check_script, check_annotate, check_diff):
-        check(sonde, *chosen)
-    # Its other filters choose spans, and not samples.
-    check_timeline(sonde, *choose_filters(dice, samples, ["--pid", "--tid", "--comms"]))
+    check_views(sonde, dice, generate(dice, libraries))
 
-    read = [Sample(s.pid, s.tid, s.comm, s.cpu, s.time, s.period,
-                   [frame.function for frame in reversed(s.frames)]) for s in read_samples()]
-    assert sorted(read) == sorted(samples)
-    assert [sample.time for sample in read] == sorted(sample.time for sample in samples)
+
+@pytest.mark.parametrize("seed", FOLDER_SEEDS)
+def test_so_has_every_view_of_a_folder(sonde, libraries, seed):
+    dice = random.Random(seed)
+    samples, jobs = generate_folder(dice, libraries)
+    job = jobs[dice.choice(samples).tid] if seed % 2 else None
+    check_views(sonde, dice, [s for s in samples if job in (None, jobs[s.tid])], job)
 
 
 @pytest.mark.parametrize("times", [5, 2000])

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-pytestmark = pytest.mark.device
+pytestmark = [pytest.mark.device, pytest.mark.statistical]
 
 REPORT = "; sonde report --format json"
 UNPRIVILEGED = """

@@ -5,9 +5,10 @@ import pytest
 
 from support.metrics import Page
 from support.pprof import totals_by_function
+from support.sharing import LOCK_DOWN
 from support.tools import ROOT
 
-pytestmark = pytest.mark.device
+pytestmark = [pytest.mark.device, pytest.mark.statistical]
 
 LOOP = 200_000_000
 METHODS = ("shared", "cgroup", "processes")
@@ -25,7 +26,8 @@ GUEST = r"/machine.slice/machine-qemu\x2d2\x2dinstance\x2d0000002a.scope"
 
 # Each cgroup's labels, and where below it the work runs.
 LAYOUTS = {
-    SLURM_JOB: ({"manager": "slurm", "kind": "job", "id": "11"}, "/step_0/user/task_0"),
+    SLURM_JOB: ({"manager": "slurm", "kind": "job", "id": "11", "user": "root",
+                 "account": "physics"}, "/step_0/user/task_0"),
     POD_SLICE: ({"manager": "k8s", "kind": "pod", "id": POD, "pod_uid": POD}, None),
     f"{POD_SLICE}/cri-containerd-{A}.scope":
         ({"manager": "k8s", "kind": "container", "id": A, "pod_uid": POD}, ""),
@@ -39,6 +41,26 @@ LAYOUTS = {
     "/jobs/a": ({"manager": "none", "kind": "cgroup"}, ""),
 }
 WORKPLACES = [path + below for path, (_, below) in LAYOUTS.items() if below is not None]
+
+
+# A BPF map holds a leader's events, so no descriptor shows them. The kernel's own calls do.
+WATCH_EVENTS = """
+tracing=/sys/kernel/tracing
+echo 'p:opened perf_install_in_context
+p:closed perf_event_release_kernel' >$tracing/kprobe_events
+echo 1 >$tracing/events/kprobes/enable
+settled() {
+    usleep 100000
+    scrape $1
+    usleep 100000
+    echo $1 $(awk '{ n += $1 == "opened" ? $2 : -$2 } END { print n }' $tracing/kprobe_profile)
+}
+lead() {
+    : >leader.log
+    sonde share "$@" 2>leader.log &
+    leader=$!
+    until [ -s leader.log ]; do usleep 50000; done
+}"""
 
 
 def work(path, loops=1):
@@ -56,6 +78,7 @@ def managers(method):
         echo '<domstatus><domain><uuid>{GUEST_UUID}</uuid>' >/run/libvirt/qemu/instance-0000002a.xml
         start {EXPORTER} --method {method} --cgroup 'jobs/*' --ceems-names
         make_cgroups {shlex.join(WORKPLACES)}
+        export SLURM_JOB_ACCOUNT=physics
         {loops}
         remove_cgroups
         scrape end""")
@@ -117,6 +140,39 @@ SNIPPETS = {
         sleep 3
         {work("/a")}
         scrape end"""),
+    "one set": snippet(f"""
+        {WATCH_EVENTS}
+        make_cgroups /a
+        start sonde exporter --cgroup /a
+        inside /a sh -c \\
+            'until [ -e enough ]; do ./known_work instructions {LOOP // 2}; echo; done' >rounds &
+        work=$!
+        settled alone
+        for name in later restarted; do
+            lead
+            until sonde share --status | grep -q 'cgroups *1 '; do usleep 100000; done
+            settled $name
+            kill $leader
+            wait $leader
+            settled after-$name
+        done
+        touch enough
+        wait $work
+        scrape end
+        echo rounds $(wc -l <rounds)
+        stop
+
+        lead
+        start sonde exporter --cgroup /a
+        settled first
+        kill $leader
+        wait $leader
+        lead -e cycles
+        settled rival
+        kill $leader
+        wait $leader
+        settled after-rival
+        echo 0 >$tracing/events/kprobes/enable"""),
     "opt out": snippet(f"""
         make_cgroups /a /b
         start sonde exporter -e {TWELVE} --cgroup '/*'
@@ -238,6 +294,25 @@ def test_joins_a_leader_and_outlives_it(outcomes):
     assert end.states() == {"/a": "shared"} and end.errors() == {"read": 1}
 
 
+def test_one_set_of_counters_serves_both_whichever_starts_first(outcomes):
+    outcome = outcomes["one set"].check()
+    events = {name: int(count) for name, count in map(str.split, outcome.stdout.splitlines())}
+    steps = ["alone", "later", "after-later", "restarted", "after-restarted"]
+    # The device has two CPUs, and six of the default events.
+    assert events == dict.fromkeys([*steps, "first", "after-rival"], 12) | {
+        "rival": 14, "rounds": events["rounds"]}
+    assert {name: page(outcome, name).states()["/a"] for name in events.keys() - {"rounds"}} == {
+        **dict.fromkeys([*steps, "first", "after-rival"], "shared"), "rival": "unshared"}
+    assert page(outcome, "rival").by("method", "sonde_exporter_method") == {"unshared": 1}
+    assert outcome.stderr.count("holding a second set") == 1
+
+    totals = [page(outcome, name).value("sonde_perf_instructions_total")
+              for name in (*steps, "end")]
+    assert totals == sorted(totals) and not page(outcome, "end").errors()
+    # These include the kernel's instructions.
+    assert 1 <= totals[-1] / (events["rounds"] * LOOP / 2) < 1.03
+
+
 def test_a_job_that_opts_out_has_the_counters(outcomes):
     outcome = outcomes["opt out"]
     out, back = page(outcome, "out"), page(outcome, "back")
@@ -276,12 +351,13 @@ def test_version_1(outcomes):
 
 def test_a_kernel_that_rejects_the_program(device):
     fallback = snippet(f"""
+        {LOCK_DOWN}
         {EXPORTER} --method shared 2>&1 || echo "status $?"
         make_cgroups /a
         start {EXPORTER} --cgroup /a
         {work("/a")}
         scrape end""")
-    outcome = device.run({"": fallback}, kernel="6.12.122", fetch=["*.page"], put=[
+    outcome = device.run({"": fallback}, fetch=["*.page"], put=[
         device.cc("known_work.c", "-O2"), ROOT / "tests/support/exporter.sh"])[""]
     end = page(outcome, "end")
     assert outcome.stdout.endswith("status 1\n") and "rejects the BPF program" in outcome.stderr

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from guest.kernels import numbers_in
 from support.device import GUEST, TIMEOUT_SECONDS
 from support.tools import run
 
@@ -92,7 +93,7 @@ def test_run_returns_exactly_what_the_command_did(tmp_path):
     (tmp_path / "a b").write_bytes(data)
     (tmp_path / "a b").chmod(0o741)
     script = 'sleep 1000 & cat "$0"; echo "$(stat -c %a "$0") $(uname -r) $1" >&2; kill -TERM $$'
-    result = run(*GUEST, "run", "--kernel", "6.12", "--put", "a b", "--",
+    result = run(*GUEST, "run", "--kernel", "6.12.0|6.12", "--put", "a b", "--",
                  "sh", "-c", script, "a b", "it's $HOME",
                  status=143, text=False, timeout=TIMEOUT_SECONDS)
     assert result.stdout == data
@@ -105,11 +106,22 @@ def test_other_architectures(device, arch, machine, bits):
         uname -m
         ./word_size
         sonde --version >&2
-        perf stat -e page-faults true
+        perf stat -e page-faults,instructions true
     """
     outcome = device.run({"": script}, put=[device.cc("word_size.c", arch=arch)], arch=arch)[""]
     assert outcome.check().stdout.split() == [machine, str(bits)]
     assert re.search(r"^sonde \d.* [1-9]\d* +page-faults", outcome.stderr, re.S)
+    # Neither has a PMU.
+    assert re.search(r"<not supported> +instructions", outcome.stderr)
+
+
+@pytest.mark.parametrize("arch", ["arm64", "x86-64"])
+def test_the_newest_kernel_boots_and_loads_a_module_with_those_that_it_needs(device, arch):
+    script = "uname -r; sonde stat true; modprobe vfat; cut -d ' ' -f 1 /proc/modules"
+    outcome = device.run({"": script}, arch=arch, kernel="newest", modules=["vfat"])[""]
+    release, *modules = outcome.check().stdout.split()
+    assert numbers_in(release) >= [7, 2]
+    assert modules[:2] == ["vfat", "fat"]
 
 
 def test_a_kernel_panic_is_a_failure_with_the_console_shown():
@@ -122,7 +134,8 @@ def test_a_kernel_panic_is_a_failure_with_the_console_shown():
 @pytest.mark.parametrize("arguments, status, message", [
     (["--arch", "vax"], 2, "invalid choice"),
     (["--put", "absent"], 2, "absent does not exist"),
-    (["--kernel", "newest"], 1, "not a kernel version"),
+    (["--kernel", "latest"], 1, "not a kernel version"),
+    (["--module", "absent"], 1, "has no module absent"),
     (["--kernel", "6.11"], 1, "Debian has no kernel 6.11 for arm64; it has 6.1."),
 ])
 def test_bad_arguments(arguments, status, message):

@@ -17,6 +17,8 @@ ln -s app make
 printf '#!/bin/sh\\nexec setsid "$@"\\n' >sudo
 chmod +x sudo
 export PATH=$PWD:$PATH SONDE_SSH='exec sh #' SONDE_AGENTS=$PWD
+export PYROSCOPE=https://127.0.0.1:4040
+echo secret >token
 mkdir -p /sys/fs/cgroup/system.slice
 ./app serve &
 app=$!
@@ -65,10 +67,11 @@ def snippet(line):
 @pytest.fixture(scope="module")
 def outcomes(device):
     app = device.cc("example_app.c", "-O1", "-DWORK=100000", name="app")
+    known = [device.cc(f"known_{name}.c", "-O1", "-pthread") for name in ("locks", "syscalls")]
     return device.run({name: f"{WITH_LEADER}./{name}" for name in C_BLOCKS}
                       | {key[0]: PRINTED[key][0] for key in PRINTED_ON_DEVICE}
                       | {line: snippet(line) for line in examples(on_device=True)},
-                      put=[app, ROOT / "build/agents/sonde-agent-arm64",
+                      put=[app, *known, ROOT / "build/agents/sonde-agent-arm64",
                            *(build_block(device, name) for name in C_BLOCKS)])
 
 
@@ -87,6 +90,7 @@ def test_example(outcomes, line):
     check_outcome(line, outcome.status, outcome.stdout + outcome.stderr)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("key", PRINTED_ON_DEVICE, ids=str)
 def test_printed_output_has_the_shape_that_is_shown(outcomes, key):
     outcome = outcomes[key[0]].check()

@@ -5,7 +5,7 @@ import pytest
 
 from support.waits import check_shares, time_by_function
 
-pytestmark = pytest.mark.device
+pytestmark = [pytest.mark.device, pytest.mark.statistical]
 
 UNIT_MS = 100
 RECORD = "sonde record --off-cpu -F 5000"

@@ -3,7 +3,7 @@ import pytest
 
 from support.faults import read_folded
 
-pytestmark = pytest.mark.device
+pytestmark = [pytest.mark.device, pytest.mark.statistical]
 
 FAULTS = "-e page-faults:u -c 1 --call-graph auto,2048"
 FOLDED = "sonde report --format folded --weight samples"
@@ -24,6 +24,11 @@ SNIPPETS = {
               f"sonde record -G job {FAULTS} -- sh -c "
               "'./known_faults; echo $$ > /sys/fs/cgroup/job/cgroup.procs; ./known_faults'\n"
               f"{FOLDED}",
+    "jobs": "mkdir /sys/fs/cgroup/old\n"
+            f"sonde record -a {FAULTS} -- sh -c 'mkdir /sys/fs/cgroup/new; for job in old new; do "
+            "echo $$ > /sys/fs/cgroup/$job/cgroup.procs; ./known_faults; done'\n"
+            "perf report --stdio --sort cgroup >&2\n"
+            "sonde report -S touch --sort cgroup --format json",
     "container": "mkdir box; cp known_faults box/app\n"
                  "(printf x; until grep -qs touch perf.data; do sleep 0.1; done) |\n"
                  f"sonde record {FAULTS} -- unshare -m -p -f sh -c "
@@ -79,3 +84,9 @@ def test_user_only_sampling_is_reported(outcomes):
 def test_a_refusal_comes_before_the_command(outcomes):
     outcome = outcomes["paranoid 3"].check(1)
     assert "perf_event_paranoid" in outcome.stderr and not outcome.stdout
+
+
+def test_samples_have_cgroups_whether_those_are_old_or_new(outcomes):
+    rows = outcomes["jobs"].json()["events"][0]["rows"]
+    assert {row["cgroup"]: row["samples"] for row in rows} == {"/old": 600, "/new": 600}
+    assert " /old" in outcomes["jobs"].stderr

@@ -6,7 +6,7 @@ import pytest
 
 from support import timehist
 
-pytestmark = pytest.mark.device
+pytestmark = [pytest.mark.device, pytest.mark.statistical]
 
 WORK = "sh -c 'perf bench sched messaging -g 1 -l 2; sleep 0.05' >/dev/null"
 COMPARE = """

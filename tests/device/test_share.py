@@ -3,9 +3,10 @@ import json
 
 import pytest
 
-from support.sharing import LEAD, SANITIZED, sanitized_sonde, status_of, stop
+from support.sharing import (LEAD, SANITIZED, WITHOUT_READ_VALUE, sanitized_sonde, set_cpu_1,
+                             status_of, stop)
 
-pytestmark = pytest.mark.device
+pytestmark = [pytest.mark.device, pytest.mark.statistical]
 
 LOOP = 100_000_000
 # Faults by the thousand, beside which those of starting programs do not matter.
@@ -26,10 +27,6 @@ MANY_EVENTS = ",".join(["page-faults", "minor-faults", "task-clock", "context-sw
 def faults(units, cpu_mask=3, cgroup=""):
     return (f'sh -c "echo 0 >{CGROUPS}/{cgroup}/cgroup.procs; '
             f'exec taskset {cpu_mask} ./known_work faults {units * UNIT}"')
-
-
-def set_cpu_1(state):
-    return f"echo {state} >/sys/devices/system/cpu/cpu1/online"
 
 
 def await_status(line):
@@ -92,7 +89,13 @@ SNIPPETS = {
     "cgroup v1": f"mkdir v1; mount -t cgroup -o perf_event none v1; mkdir -p v1/job/in; {START}\n"
                  f"{FAULTS} -G job -- sh -c './known_work faults {UNIT}; "
                  f"echo 0 >v1/job/in/cgroup.procs; ./known_work faults {2 * UNIT}'",
+    "multiplexed": f"{stop()}; ./lead default -e {','.join(['instructions:u'] * 9)}\n"
+                   f"{INSTRUCTIONS} -- ./known_work instructions {5 * LOOP}",
 }
+
+# What depends on how the program reads a counter and its times.
+ON_EACH_KERNEL = {name: SNIPPETS[name] for name in (
+    "no leader", "start", *ANYWHERE, "alone", "cpu returns", "multiplexed")}
 
 
 def files(device, arch):
@@ -113,7 +116,22 @@ def x86(device):
                       arch="x86-64")
 
 
-@pytest.fixture(params=["outcomes", "x86"])
+@pytest.fixture(scope="module")
+def without_read_value(device):
+    return device.run(ON_EACH_KERNEL, put=files(device, "arm64"), kernel=WITHOUT_READ_VALUE)
+
+
+@pytest.fixture(scope="module")
+def newest(device):
+    return device.run(ON_EACH_KERNEL, put=files(device, "arm64"), kernel="newest")
+
+
+@pytest.fixture(params=["outcomes", "without_read_value", "newest"])
+def each_kernel(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["outcomes", "without_read_value", "newest", "x86"])
 def anywhere(request):
     return request.getfixturevalue(request.param)
 
@@ -162,10 +180,10 @@ def test_the_sanitizers_find_no_fault_in_the_leader(x86):
     assert x86["log"].check().stdout.endswith("until Ctrl-C\n")
 
 
-def test_the_leaders_events_are_the_default_and_agree_with_the_kernels_own(outcomes):
-    alone = outcomes["alone"]
+def test_the_leaders_events_are_the_default_and_agree_with_the_kernels_own(each_kernel):
+    alone = each_kernel["alone"]
     assert column(alone, "event") == ["instructions:u", "page-faults", "cpu-clock"]
-    shared, own = (min(column(outcomes[name], "values")[0]) for name in ("alone", "no leader"))
+    shared, own = (min(column(each_kernel[name], "values")[0]) for name in ("alone", "no leader"))
     assert shared == pytest.approx(own, rel=1e-5)
     assert column(alone)[2] == pytest.approx(LOOP, rel=0.03)
     assert warnings(alone) == ""
@@ -207,8 +225,18 @@ def test_a_cgroup_that_is_made_again_is_followed(outcomes):
     assert "made again" in warnings(outcomes["made again"])
 
 
-def test_a_cpu_is_counted_again_after_it_has_been_offline(outcomes):
-    assert in_units(outcomes["cpu returns"])[1] == 3
+def test_a_cpu_is_counted_again_after_it_has_been_offline(each_kernel):
+    assert in_units(each_kernel["cpu returns"])[1] == 3
+
+
+def test_multiplexed_events_have_the_times_that_scale_them_to_the_loop(each_kernel):
+    outcome = each_kernel["multiplexed"]
+    [counter] = outcome.json()["counters"]
+    assert counter["value"] == pytest.approx(5 * LOOP, rel=0.01)
+    # The device runs an instruction in a nanosecond, and has six counters for the nine events.
+    assert counter["enabled_ns"] == pytest.approx(5 * LOOP, rel=0.02)
+    assert counter["running_ns"] / counter["enabled_ns"] == pytest.approx(6 / 9, abs=0.02)
+    assert "without sharing" not in warnings(outcome)
 
 
 def test_access_is_by_group(outcomes):

@@ -1,7 +1,7 @@
 """sonde stat and the counters API with a PMU, across the system and without privileges."""
 import pytest
 
-pytestmark = pytest.mark.device
+pytestmark = [pytest.mark.device, pytest.mark.statistical]
 
 LOOP = 400_000_000
 STAT = "sonde stat --format json -o -"
@@ -60,6 +60,8 @@ SNIPPETS = {
     "tracepoint": f"{STAT} -e syscalls:sys_enter_madvise -- ./known_work faults 777",
     "all": f"{STAT} -a -e page-faults,cpu-clock -- {ON_EACH_CPU}",
     "per cpu": f"{STAT} -a -A -e page-faults -- {ON_EACH_CPU}",
+    "per core": f"{STAT} -a --per-core -e page-faults -- {ON_EACH_CPU}",
+    "per node": f"sonde stat -o - -j -a --per-node -e page-faults -- {ON_EACH_CPU}",
     "one cpu": f"{STAT} -C 1 -e page-faults -- {ON_EACH_CPU}",
     "core types": f"{TWO_CORE_TYPES} {STAT} -a --per-core-type -e instructions:u -- "
                   f"taskset 2 {RUN_LOOP}",
@@ -200,8 +202,8 @@ def test_cpus_that_come_and_go_are_reported(outcomes):
 def test_what_a_plain_user_cannot_see_is_not_a_zero(outcomes):
     assert column(outcomes["user"])[:2] == [None, None]
     assert column(outcomes["user"], "status")[2] == "counted"
-    assert any("context-switches happens in the kernel" in warning
-               for warning in outcomes["user"].json()["warnings"])
+    (warning,) = outcomes["user"].json()["warnings"]
+    assert warning.startswith("only user space is measured")
     refused = outcomes["user everywhere"].check(1)
     assert "perf_event_paranoid=0" in refused.stderr and not refused.stdout
 
@@ -224,3 +226,12 @@ def test_registers_are_right_past_their_width_and_when_shared(outcomes):
     assert outcomes["registers wrap"].json()["path"] == "register"
     assert column(outcomes["registers wrap"]) == pytest.approx([1_200_000_000], rel=1e-4)
     assert column(outcomes["registers shared"]) == pytest.approx([LOOP] * 12, rel=0.005)
+
+
+def test_cpus_are_grouped_and_named_as_by_perf(outcomes):
+    assert in_units(outcomes["per core"]) == [1, 2]
+    assert all(name.startswith("S") and "-D0-C" in name
+               for name in column(outcomes["per core"], "core"))
+    node = outcomes["per node"].json()
+    assert (node["node"], node["counters"]) == ("N0", 2)
+    assert round(float(node["counter-value"]) / UNIT) == 3

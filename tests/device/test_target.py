@@ -7,13 +7,16 @@ from subprocess import PIPE
 
 import pytest
 
+from support.devlib import Target, parse_counts
 from support.manual import code_blocks
 from support.attached import cue
+from support.fake_machine import write_machine
 from support.remote import (AWKWARD_WORDS, EVERY_FAULT, check_known_faults, count_under,
                             stacks, states, wait_until)
+from support.syscalls import counts
 from support.tools import run
 
-pytestmark = pytest.mark.device
+pytestmark = [pytest.mark.device, pytest.mark.statistical]
 
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 
@@ -69,6 +72,20 @@ def test_the_devices_pmu_counts_and_words_arrive_as_typed(sonde, bare, way):
     assert result.stdout.split("\0") == [*AWKWARD_WORDS, "input"]
     (counter,) = json.loads(Path("counts.json").read_text())["counters"]
     assert counter["value"] == pytest.approx(50e6, rel=0.2)
+
+
+def test_metrics_and_arms_names_are_those_of_the_device(sonde, bare, monkeypatch):
+    write_machine(Path("tables/data/pmu/cpu"), {
+        "mapping.json": json.dumps({"0x41d08": {"name": "a72"}}),
+        "specifications/a72.json": json.dumps({"events": {"WORK": {"code": "0x0008"}},
+                                               "metrics": {"millions": {"formula": "WORK / 1e6"}}}),
+    })
+    monkeypatch.setenv("SONDE_TABLES", "tables")
+    result = stat(sonde, bare.ssh_target, "-e", "L2D_CACHE_REFILL", "-M", "ipc,millions", "--",
+                  "taskset", 1, "/work/known_work", "instructions", 50000000)
+    assert result["counters"][0]["status"] == "not_supported"
+    assert [metric["value"] for metric in result["metrics"]] == [
+        pytest.approx(1, rel=0.01), pytest.approx(50, rel=0.2)]
 
 
 def test_user_and_kernel_code_are_named_on_the_host(sonde, bare):
@@ -160,16 +177,55 @@ def test_a_labelled_run_survives_cuts_and_is_fetched_another_way(sonde, bare):
     assert is_idle(bare)
 
 
+def test_system_calls_are_counted_there_now_or_for_later(sonde, bare):
+    work = ("--", "sh", "-c", "cd /absent; cd /absent; cd /; :")
+    where = ("--target", bare.ssh_target, "--label", "x")
+    sonde("syscalls", "--target", bare.ssh_target, "-o", "now.json", *work)
+    sonde("remote", "start", *where, "syscalls", *work)
+    wait_until(lambda: states(sonde, bare.ssh_target) == {"x": "finished"})
+    sonde("remote", "fetch", *where, "-o", "later.json")
+    for name in "now.json", "later.json":
+        assert counts(json.loads(Path(name).read_text()))["chdir"] == (3, 2)
+
+    sonde("remote", "start", *where, "sched", "record")
+    bare.ssh("sleep 0.01")
+    for verb, *rest in (("stop",), ("fetch", "-o", "perf.data"), ("remove",)):
+        sonde("remote", verb, *where, *rest)
+    assert "sleep" in {row["comm"] for row in sonde.json("sched", "map")["switches"]}
+
+
 def test_the_manuals_harness(sonde, bare, monkeypatch):
     monkeypatch.setenv("PATH", f"{sonde.path.parent}:{os.environ['PATH']}")
     names = {"target": bare.ssh_target,
              "run_the_workload": lambda: bare.ssh("/work/known_work instructions 50000000")}
-    (harness,) = code_blocks("python")
+    (harness,) = [block for block in code_blocks("python") if "subprocess" in block]
     exec(harness, names)
     assert [counter["value"] > 50e6 for counter in names["counters"]] == [True, True]
     assert any(stack[0] == "known_work" for stack in stacks(sonde))
     for label in "counts", "profile":
-        names["remote"]("remove", label)
+        names["remote"]("remove", "--label", label)
+
+
+def test_the_manuals_collector(sonde, bare, monkeypatch):
+    monkeypatch.setenv("SONDE", str(sonde.path))
+    login = f"adb -s {bare.adb_target.removeprefix('adb://')} shell"
+    names = {"target": Target(login, is_rooted=True),
+             "run_the_workload": lambda: bare.ssh("/work/known_work instructions 50000000")}
+    (harness,) = [block for block in code_blocks("python") if "SondeCollector" in block]
+    exec(harness, names)
+    counted = parse_counts("results/perf_0.out")
+    assert "'system wide'" in Path("results/perf_0.out").read_text()
+    assert counted["instructions"] > 50e6
+    names["collector"].reset()
+
+
+def test_a_detached_run_groups_cpus(sonde, bare):
+    flags = ("--target", bare.ssh_target, "--label", "nodes")
+    sonde("remote", "start", *flags, "stat", "-a", "--per-socket", "--no-scale", "-e", "cpu-clock")
+    sonde("remote", "stop", *flags)
+    rows = sonde("remote", "fetch", *flags, "-x", ",", "-o", "-").stdout
+    sonde("remote", "remove", *flags)
+    assert [row.split(",")[1] for row in rows.splitlines() if row.startswith("S")] == ["2"]
 
 
 def test_armhf_by_both_ways_and_a_report_once_it_is_off(sonde, device, monkeypatch):

@@ -3,10 +3,11 @@ import json
 
 import pytest
 
-from support.sharing import ALLOW_REGISTERS, LEAD, status_of, stop
+from support.sharing import (ALLOW_REGISTERS, LEAD, LOCK_DOWN, WITHOUT_READ_VALUE, set_cpu_1,
+                             status_of, stop)
 from support.tools import ROOT
 
-pytestmark = pytest.mark.device
+pytestmark = [pytest.mark.device, pytest.mark.statistical]
 
 LOOP = 100_000_000
 # More than a 32-bit register holds.
@@ -30,13 +31,14 @@ SNIPPETS = {
     "shared": f"{READER} {COUNT_LOOP}",
     "no system calls": f"perf stat -x, -e raw_syscalls:sys_enter -- "
                        f"{READER} open={EVENTS} reads={READS} print",
-    "long": "sysctl -qw kernel.sched_rt_runtime_us=-1 kernel.watchdog=0\n"
-            f"{READER} keep-cpu open={EVENTS} print run={LONG_LOOP} print " +
-            f"run={LONG_LOOP // 15} print " * 8,
     "preempted": f"{READER} open={EVENTS} rival print reads={READS} print",
     "moved": f"{READER} open={EVENTS} rival=moves print reads={READS} print",
     "moves": f"{READER} open={EVENTS} " + f"cpu=1 run={LOOP // 4} cpu=0 run={LOOP // 4} " * 2
              + "print",
+    # After the rivals: for a while after this, Linux 6.12 puts ordinary threads before them.
+    "long": "sysctl -qw kernel.sched_rt_runtime_us=-1 kernel.watchdog=0\n"
+            f"{READER} keep-cpu open={EVENTS} print run={LONG_LOOP} print " +
+            f"run={LONG_LOOP // 15} print " * 8,
     "multiplexed": f"taskset 1 perf stat -a -e {TWELVE} -- {READER} open={EVENTS} "
                    + f"run={LOOP // 5} print " * 10 + f"reads={READS * 4} print",
     "several": f"{READER} open=instructions:u run={LOOP} " + f"open={EVENTS} " * 11
@@ -72,6 +74,15 @@ NO_HOOK = {
     "no hook": f"mount -t debugfs none /sys/kernel/debug; echo 0 >{KPROBES}; {stop()}; {START}\n"
                f"{READER} {COUNT_LOOP}",
 }
+LOCKED_DOWN = {
+    "rejected": f"{stop()}; {LOCK_DOWN}; {START}",
+    "after rejection": f"{READER} {COUNT_LOOP}",
+}
+
+# Newer kernels have more to do on an idle CPU, all of which would add to the shared count.
+TWO_CPUS = ("start", "moved", "moves")
+QUIETLY = {name: f"{set_cpu_1(int(name in TWO_CPUS))}; sleep 0.3; {text}"
+           for name, text in (SNIPPETS | EVERY_COUNTER).items()}
 
 
 @pytest.fixture(scope="module")
@@ -82,15 +93,21 @@ def files(device):
 
 @pytest.fixture(scope="module")
 def default(device, files):
-    return device.run(SNIPPETS | ONCE | EVERY_COUNTER | NO_HOOK, put=files, fetch=["status"])
+    return device.run(SNIPPETS | ONCE | EVERY_COUNTER | NO_HOOK | LOCKED_DOWN, put=files,
+                      fetch=["status"])
 
 
 @pytest.fixture(scope="module")
-def newer(device, files):
-    return device.run(SNIPPETS | EVERY_COUNTER, put=files, kernel="6.12.100")
+def without_read_value(device, files):
+    return device.run(QUIETLY, put=files, kernel=WITHOUT_READ_VALUE)
 
 
-@pytest.fixture(params=["default", "newer"])
+@pytest.fixture(scope="module")
+def newest(device, files):
+    return device.run(QUIETLY, put=files, kernel="newest")
+
+
+@pytest.fixture(params=["default", "without_read_value", "newest"])
 def outcomes(request):
     return request.getfixturevalue(request.param)
 
@@ -145,11 +162,9 @@ def test_a_slower_path_is_as_right_and_says_why(default, name, path, reason):
     check_loop(default[name], path, reason)
 
 
-def test_a_kernel_that_rejects_the_program_leaves_the_other_paths(device, files):
-    outcomes = device.run({"start": START, "read": SNIPPETS["no leader"]}, put=files,
-                          kernel="6.12.122")
-    assert "cannot use helper" in outcomes["start"].check(1).stderr
-    check_loop(outcomes["read"], "register", "no 'sonde share' leader")
+def test_a_kernel_that_rejects_the_program_leaves_the_other_paths(default):
+    assert "rejects the BPF program: unknown func" in default["rejected"].check(1).stderr
+    check_loop(default["after rejection"], "register", "no 'sonde share' leader")
 
 
 def test_shared_reads_make_no_system_calls(outcomes):

@@ -5,7 +5,7 @@ import pytest
 
 from support.terminal import Terminal
 
-pytestmark = pytest.mark.device
+pytestmark = [pytest.mark.device, pytest.mark.statistical]
 
 # Runs the workload after the first update, and ends top after it.
 WATCH = """

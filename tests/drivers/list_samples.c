@@ -1,4 +1,4 @@
-/* usage: list_samples FILE. Writes a line for each sample, with tabs between its fields. */
+/* usage: list_samples [OPTION=VALUE]... FILE. Writes a line for each sample, with tabs in it. */
 #include <inttypes.h>
 #include <signal.h>
 #include <sonde/recording.h>
@@ -64,18 +64,37 @@ static void print_sample(const struct sonde_sample *sample)
 	putchar('\n');
 }
 
+static void set_option(struct sonde_recording_options *options, char *value)
+{
+	const char *name = strsep(&value, "=");
+
+	if (strcmp(name, "start_ns") == 0)
+		options->start_ns = strtoull(value, NULL, 10);
+	else if (strcmp(name, "end_ns") == 0)
+		options->end_ns = strtoull(value, NULL, 10);
+	else if (strcmp(name, "cgroup") == 0)
+		options->cgroup = value;
+	else if (strcmp(name, "job") == 0)
+		options->job = value;
+	else if (strcmp(name, "pod") == 0)
+		options->pod = value;
+}
+
 int main(int argc, char **argv)
 {
 	struct process_state before, during;
 	struct sonde_recording *recording;
 	const struct sonde_sample *sample;
+	struct sonde_recording_options options = { sizeof(options) };
 	struct rlimit files;
 
+	for (int i = 1; i < argc - 1; i++)
+		set_option(&options, argv[i]);
 	getrlimit(RLIMIT_NOFILE, &files);
 	files.rlim_cur = files.rlim_max / 2;
 	setrlimit(RLIMIT_NOFILE, &files);
 	observe(&before);
-	check(sonde_recording_open(argv[argc - 1], NULL, &recording));
+	check(sonde_recording_open(argv[argc - 1], argc > 2 ? &options : NULL, &recording));
 	for (;;) {
 		check(sonde_recording_next(recording, &sample));
 		if (!sample)

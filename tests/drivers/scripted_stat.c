@@ -1,5 +1,5 @@
 /*
- * usage: scripted_stat ROOT EVENTS thread|all [cpu|pmu]
+ * usage: scripted_stat ROOT EVENTS thread|all [cpu|pmu|raw]
  * `sonde stat -I 1000 --format json` on the machine whose /sys is below ROOT, with the kernel's
  * answers taken from standard input. Each line has the totals at the end of an interval: count,
  * enabled and running, for each event at each place.
@@ -64,7 +64,8 @@ static struct sonde_error *print_interval(void *context, const struct count_tabl
 	return NULL;
 }
 
-static struct sonde_error *run(const char *event_names, bool all_cpus, unsigned int split)
+static struct sonde_error *run(const char *event_names, bool all_cpus, unsigned int split,
+			       bool keeps_raw)
 {
 	CLEANUP(event_list_free) struct event_list events = { 0 };
 	CLEANUP(count_summary_free) struct count_summary summary = { 0 };
@@ -79,6 +80,7 @@ static struct sonde_error *run(const char *event_names, bool all_cpus, unsigned 
 		.interval_ns = NS_PER_SECOND,
 		.on_interval = print_interval,
 		.context = &output,
+		.keeps_raw = keeps_raw,
 	};
 
 	TRY(event_list_parse(&events, &machine, event_names));
@@ -88,14 +90,15 @@ static struct sonde_error *run(const char *event_names, bool all_cpus, unsigned 
 
 int main(int argc, char **argv)
 {
+	bool keeps_raw = argc > 4 && strcmp(argv[4], "raw") == 0;
 	unsigned int split = 0;
 
-	if (argc > 4)
+	if (argc > 4 && !keeps_raw)
 		split = strcmp(argv[4], "cpu") == 0 ? SPLIT_CPU : SPLIT_CORE_TYPE;
 	machine = machine_local(argv[1]);
 
 	CLEANUP(sonde_error_freep)
-	struct sonde_error *error = run(argv[2], strcmp(argv[3], "all") == 0, split);
+	struct sonde_error *error = run(argv[2], strcmp(argv[3], "all") == 0, split, keeps_raw);
 	if (error)
 		fprintf(stderr, "%s\n", sonde_error_message(error));
 	return error != NULL;

@@ -1,7 +1,10 @@
-/* ELF files: symbols, PLT stubs and call-frame information, by unwinding from each function. */
+/* ELF files: symbols, PLT stubs, USDT markers and call-frame information, by unwinding from each
+ * function. */
 #include <linux/perf_event.h>
 
 #include "binary/binary.h"
+#include "cli/scope_flags.h"
+#include "event/parse.h"
 #include "fuzz.h"
 #include "unwind/unwind.h"
 
@@ -44,16 +47,29 @@ static struct sonde_error *unwind_from(struct unwinder *unwinder, struct binary 
 	return unwinder_walk(unwinder, &sample, &chain);
 }
 
+/* From the notes to what tracefs would be told of their operands. */
+static struct sonde_error *read_markers(const char *path)
+{
+	CLEANUP(event_list_free) struct event_list events = { 0 };
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+	struct machine machine = scope_flags_machine();
+
+	buffer_printf(&name, "usdt:%s:*", path);
+	return event_list_parse(&events, &machine, buffer_string(&name));
+}
+
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 {
 	CLEANUP(binary_set_freep) struct binary_set *set = NULL;
 	CLEANUP(unwinder_freep) struct unwinder *unwinder = NULL;
 	CLEANUP(vec_free) symbol_vec functions = { 0 };
 	CLEANUP(buffer_free) struct buffer name = { 0 };
+	const char *path = fuzz_file(bytes, size_bytes);
 	struct binary *binary;
 
+	error_discard(read_markers(path));
 	TRY(binary_set_new(&(struct binary_options){ .offline = true }, &set));
-	TRY(binary_set_get(set, &(struct binary_key){ fuzz_file(bytes, size_bytes) }, &binary));
+	TRY(binary_set_get(set, &(struct binary_key){ path }, &binary));
 	TRY(binary_list_functions(binary, NULL, &functions));
 	TRY(unwinder_new(NULL, &unwinder));
 

@@ -11,13 +11,17 @@ struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 		['f'] = "report --format svg",
 		['g'] = "report -g caller --sort comm,tid,cpu,dso,sym",
 		['h'] = "report --format html",
+		['k'] = "report --sort trace --weight field:size --filter size>1",
+		['K'] = "report --sort lock",
 		['l'] = "sched latency",
 		['m'] = "report --mem-mode",
+		['n'] = "sched map",
 		['p'] = "report --format pprof",
 		['s'] = "script",
 		['t'] = "timeline --format perfetto",
 		['w'] = "sched timehist -S -w -M -V --state",
 		['x'] = "report --format firefox",
+		['y'] = "syscalls --each",
 	};
 
 	if (size_bytes)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import zstandard
 
-from support import intel_pt, memory, perfdata, scheduler
+from support import android, intel_pt, memory, perfdata, scheduler, tracepoints
 from support.tools import PROGRAMS, need, run
 
 FUNCTIONS = """
+__asm__(".section .note.stapsdt; .4byte 8, 44, 3; .asciz \\"stapsdt\\"; .8byte 600, 0, 0;"
+        ".asciz \\"p\\", \\"n\\", \\"4@-8(%rbp) 8@$1\\"; .text");
 int outside(char *);
 static __attribute__((noinline)) int leaf(int n) { char a[n]; return outside(a) + 1; }
 int aligned(int n) { _Alignas(64) char a[64]; return leaf(n) + outside(a); }
@@ -57,8 +59,11 @@ def recording(sonde):
     files = [
         (small_recording().file_bytes(), b"abfghpstx"), (small_recording(">").file_bytes(), b"gs"),
         (small_recording().pipe_bytes(), b"gs"), (compressed.file_bytes(), b"gs"),
-        (scheduler.simulate(12, cpus=2, threads=3).file_bytes(), b"ltw"),
+        (scheduler.simulate(12, cpus=2, threads=3).file_bytes(), b"lntw"),
+        (tracepoints.busy_machine().file_bytes(), b"kst"),
         (memory.simulate(20, lines=2).file_bytes(), b"cm"),
+        *((android.java_recording(section).file_bytes(), b"gs") for section in android.SECTIONS),
+        (android.scheduler_recording(android.TRACEPOINT_FORMATS, 900).file_bytes(), b"s"),
         *((file, b"t") for file in branch_traces()),
         *((file, b"gs") for file in real_recordings(sonde)),
     ]
@@ -90,7 +95,18 @@ def pack(sonde):
 def event(sonde):
     return [b"cycles:u,{instructions,cache-misses}:kS", b"cpu/event=0xcd,umask=1,name='a b'/pp",
             b"mem:0x404040/8:w", b"r1a8,L1-dcache-load-misses", b"uncore_imc/cas_count_read/",
-            b"sched:sched_*", b"cpu/mem-loads,ldlat=30,period=9/P"]
+            b"sched:sched_*", b"cpu/mem-loads,ldlat=30,period=9/P",
+            b"kprobe:vfs_read(n=arg3:u32,+8(arg1):string)/period=2/k,kretprobe:f(retval):k"]
+
+
+def payload(sonde):
+    machine = tracepoints.Traced(tracepoints.MACHINE)
+    printers = '"%*pISpc %pS %-3.2s %s", 4, &REC->size, REC->size, __print_hex(__get_str(peer), 2)'
+    fields, printed = tracepoints.MACHINE["app:send"]
+    return [tracepoints.format_text("send", 1, fields, text).encode()
+            + b'\0!(size & 2) && peer ~ "d*" || size < -1\0'
+            + machine.payload("app:send", {"size": 2, "peer": b"db"})
+            for text in (printed, printers + ", __print_array(__get_str(peer), 2, sizeof(u8))")]
 
 
 def jit(sonde):
@@ -107,6 +123,23 @@ def elf(sonde):
             "-fPIC", "-fasynchronous-unwind-tables", "-mno-relax", "-w", "-nostdlib",
             "-fuse-ld=lld", "-Wl,-z,max-page-size=16,--build-id", "-o", "seed.so", input=FUNCTIONS)
         yield Path("seed.so").read_bytes()
+
+
+def apk(sonde):
+    android.write_apk("seed.apk", {"classes.dex": b"dex\n", "lib/a.so": b"\x7fELF" + bytes(60)}, 16)
+    return [Path("seed.apk").read_bytes()]
+
+
+def names(sonde):
+    container, pod = "0123456789abcdef" * 4, "2fc932ce-fdcc-454b-97bd-aadfdeb4c340"
+    return [text.encode() for text in (
+        "/hpc.slice/n1_slurmstepd.scope/sEKNKTV3WPV500/step_0", "/slurm/uid_0/job_1/step_batch",
+        f"/kubepods/pod{pod}/crio-{container}.scope", r"/machine-qemu\x2d1\x2da.scope",
+        f"shop_web_{pod}", f"web_shop_nginx-{container}.log", f"<uuid>{pod}</uuid>",
+        f"{'w' * 200}_shop_nginx-{container}"[:251] + ".log",
+        r'{"data-root": "/d", "Config": {"Name": "/a\"}"}, "Name": "/web"}',
+        f'[{{"id": "{container}", "names": ["web"]}}]', f"conmon\0-c\0{container}\0-n\0web\0",
+        "slurmstepd: [3385.0]\0", "A=\0SLURM_JOB_ACCOUNT=physics\0")]
 
 
 def agent(sonde):
@@ -128,3 +161,98 @@ def counts(sonde):
     for flags in ("-r 3 -e faults,faults,task-clock", "-e cs,cycles"):
         sonde("stat", *flags.split(), "-o", "counts.json", "true")
         yield Path("counts.json").read_bytes()
+
+
+def python(sonde):
+    """A thread of 3.12 in one function, and the same bytes as each other release."""
+    base, memory = 0x10000000, bytearray(2048)
+    interpreter, thread, loop, frame, entry, code, name, lines = range(256, 2048, 224)
+    for at, target in {64 + 40: interpreter, interpreter + 72: thread, thread + 56: loop,
+                       loop: frame, frame: code, frame + 8: entry, frame + 56: code + 194,
+                       code + 112: name, code + 128: name, code + 136: lines}.items():
+        struct.pack_into("<Q", memory, at, base + target)
+    memory[thread + 144:thread + 148] = b"!TID"
+    memory[entry + 70] = 3
+    struct.pack_into("<Q8xI4x4s", memory, name + 16, 4, 0x64, b"work")
+    struct.pack_into("<Q8x4B", memory, lines + 16, 4, 0xe8, 2, 0xf0, 5)
+    memory[64:72] = b"xdebugpy"
+    return [struct.pack("<I", 0x030000f0 | minor << 16) + memory[4:] for minor in range(9, 16)]
+
+
+def v8(sonde):
+    """One function in an optimised, a baseline and an interpreted frame, under any leaf."""
+    base, heap, maps = 0x10000000, bytearray(512), {}
+    builtin, native = base + (1 << 20), base + (2 << 20)
+
+    def words(*values):
+        return struct.pack(f"<{len(values)}Q", *values)
+
+    def put(content):
+        heap.extend(bytes(-len(heap) % 32) + content)
+        return base + len(heap) - len(content) + 1
+
+    def new(kind, *fields, tail=b""):
+        if kind not in maps:
+            maps[kind] = put(words(base + 513, kind << 32))
+        return put(words(maps[kind], *fields) + tail)
+
+    def array(kind, content):
+        return new(kind, len(content) << 32, tail=content)
+
+    def code(kind, data, table):
+        body = bytes.fromhex("554889e5" + "90" * 40 + "488be55d415a4152c3")
+        exit = bytes.fromhex("430012000000" "470000000000" "4b0001" "4f0000000000")[::-1]
+        safepoints = struct.pack("<4I4B", 0, 1, 0x91, 0, 20, 1, 51, 0)
+        stream = new(192, 0, array(196, exit), len(body + safepoints), tail=body + safepoints)
+        pointer = new(187, data, table, 0, stream, stream + 31, kind << 32, len(body))
+        struct.pack_into("<Q", heap, stream + 7 - base, pointer)
+        return stream + 31
+
+    put(words(base + 513, 272 << 32))
+    name, source = array(8, b"f"), array(0, "function f() {\r\n g(); }".encode("utf-16-le"))
+    path = new(1, 14 << 32, array(8, b"file:///a%20/"), name)
+    script = new(167, source, path, 0, 0, 0, 0, 0, 1 << 32)
+    bytecode = new(186, 6 << 32, 0, array(196, b"\2\x2c\4\x1c"), 0, 0, 0, 0, tail=b"\5\0\0\5\0\0")
+    shared = new(282, bytecode, 0, new(280, 0, 0, 0, 10 << 32, 23 << 32, name, 0, name), 0, script)
+    closure = new(2065, 0, 0, 0, shared)
+    data = new(193, 15 << 32, 0, 0, 0, new(199, 1 << 32, shared), 0, 0, 0, new(195, shared),
+               array(196, words(36, 0)), 50 << 32, 0, 0, 0, 0, 50 << 32)
+    optimised = code(12, data, array(196, b"\2\xac\x80\x80\x80\x10"))
+    maglev = code(11, data, array(196, b""))
+    baseline = code(10, bytecode, array(196, b"\x08\x10\x10"))
+    stack = words(optimised + 20)
+    for caller in (baseline + 20, builtin, native):
+        stack += words(64 << 32, bytecode, 0, closure, closure, base + 64 + len(stack) + 96, caller)
+    heap[64:64 + len(stack)] = stack
+    return [words(is_arm64, pc, base + 112, bytecode, 65, optimised + 20) + heap[48:]
+            for is_arm64 in (0, 1) for pc in (maglev + 20, optimised, builtin, native)]
+
+
+def hotspot(sonde):
+    """A compiled method, sampled in its loop, that an interpreted one has called."""
+    base, memory = 0x10000000, bytearray(0x1000)
+    heap, segments, stack, interpreter, blob = 0x128, 0x150, 0x200, 0x800, 0x908
+    method, constant, pool, holder, symbol, kind, cache = range(0x400, 0x780, 0x80)
+    code, fp = blob + 96, stack + 0x80
+    for at, target in {8 + 8 * 16: code + 6, 8 + 8 * 32: code + 8, 0x120: heap, heap: blob - 8,
+                       heap + 8: 0x1000, heap + 16: segments, stack + 16: fp,
+                       stack + 24: interpreter + 8, fp + 8: 0xff8, fp - 8: fp + 16, fp - 24: method,
+                       fp - 64: constant + 25, method: constant, constant: pool, pool: holder,
+                       pool + 16: cache, pool + 40: symbol, holder: symbol, blob: kind,
+                       blob + 16: method, blob + 24: code, blob + 32: code + 40,
+                       code + 32: method}.items():
+        struct.pack_into("<Q", memory, at, base + target)
+    memory[heap + 24] = 7
+    memory[segments:segments + 3] = 0, 1, 2
+    memory[blob - 8] = 1
+    struct.pack_into("<II", memory, blob + 8, 256, 1)
+    struct.pack_into("<5Ii", memory, blob + 40, 4, 5, 128, 144, 152, -1)
+    # A prologue, a loop, a call and an epilogue; then the call's scope and its PcDesc.
+    memory[code:code + 21] = bytes.fromhex("55 4883ec10 90 ffc8 75fc e800000000 4883c410 5d c3")
+    memory[code + 40:code + 56] = bytes([0, 0, 1, 8, 0, 0, 0, 0]) + struct.pack("<II", 15, 1)
+    # The bytecode has a loop and a call too, and a line table follows it.
+    struct.pack_into("<IHHH", memory, constant + 8, 6, 1, 11, 1)
+    memory[constant + 24:constant + 37] = bytes.fromhex("840001 1a 9afffc b80000 b1 01 3a")
+    memory[symbol:symbol + 6] = b"\4\0work"
+    memory[kind:kind + 7] = b"nmethod"
+    return [bytes([choice]) + memory[1:] for choice in (0, 1, 2, 4, 8, 64)]

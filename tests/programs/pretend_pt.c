@@ -21,18 +21,23 @@ enum {
 };
 
 static struct perf_event_mmap_page *control_pages[MAX_CPUS];
-static int cpu_of_fd[1 << 16];
+static int cpu_of_fd[1 << 16], ring_owners[MAX_CPUS];
+static char is_trace[1 << 16];
 
 static long open_event(struct perf_event_attr attr, const long words[6])
 {
-	if (attr.type == PT_TYPE) {
+	char is_pt = attr.type == PT_TYPE;
+
+	if (is_pt) {
 		attr.type = PERF_TYPE_SOFTWARE;
 		attr.config = PERF_COUNT_SW_DUMMY;
 	}
 	long fd = REAL(syscall)(SYS_perf_event_open, &attr, words[1], words[2], words[3], words[4]);
 
-	if (fd >= 0)
+	if (fd >= 0) {
 		cpu_of_fd[fd] = (int)words[2] + 1;
+		is_trace[fd] = is_pt;
+	}
 	return fd;
 }
 
@@ -74,11 +79,17 @@ void *mmap64(void *address, size_t size, int protection, int flags, int fd, off6
 {
 	int cpu = fd < 0 || !(flags & MAP_SHARED) ? 0 : cpu_of_fd[fd];
 
-	if (cpu && offset && (__u64)offset == control_pages[cpu]->aux_offset)
+	if (cpu && offset && (__u64)offset == control_pages[cpu]->aux_offset) {
+		/* The kernel counts mappings by event, and warns of one that has only this. */
+		if (!is_trace[fd] || fd != ring_owners[cpu])
+			abort();
 		return map_trace(control_pages[cpu], size, protection);
+	}
 	void *mapped = REAL(mmap64)(address, size, protection, flags, fd, offset);
 
-	if (cpu)
+	if (cpu) {
 		control_pages[cpu] = mapped;
+		ring_owners[cpu] = fd;
+	}
 	return mapped;
 }

@@ -238,8 +238,9 @@ FUNCTION static void serve(void)
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	setbuf(stdout, NULL);
 	pthread_create(&thread, NULL, answer, NULL);
+	/* Newer C libraries make exit() wait for the thread that is reading stdin. */
 	if (epoll_wait(poller, &event, 1, -1) != 1)
-		exit(EXIT_FAILURE);
+		_exit(EXIT_FAILURE);
 	pthread_join(thread, NULL);
 }
 

@@ -52,12 +52,15 @@ class Device:
         return output
 
     def run(self, snippets, put=(), fetch=(), arch="arm64", kernel="6.1", limit_seconds=60,
-            cpu=None):
+            cpu=None, modules=()):
         """Runs {name: shell text} in order in one boot, and returns {name: Outcome}.
 
         Each snippet runs under `sh -e` in a directory of its own, which has the files of `put`.
         Files there that match a pattern of `fetch` come back. `limit_seconds` is for each snippet,
-        by the device's clock.
+        by the device's clock. `modprobe` finds `modules` and those that they need.
+
+        `kernel` is a series or "newest". Debian drops point releases, so name one only with its
+        series to fall back on, as in "6.12.122|6.12".
         """
         folder = self.folders.mktemp("boot")
         (folder / ".snippets").mkdir()
@@ -66,7 +69,7 @@ class Device:
         files = (*put, folder / ".snippets", Path(__file__).with_name("run-snippets"))
         with open(folder / "outcomes.tar", "wb") as archive:
             run(*GUEST, "run", "--arch", arch, "--kernel", kernel, *(["--cpu", cpu] if cpu else []),
-                *(f"--put={path}" for path in files),
+                *(f"--module={name}" for name in modules), *(f"--put={path}" for path in files),
                 "--", "./run-snippets", len(snippets), limit_seconds, *fetch,
                 stdout=archive, timeout=TIMEOUT_SECONDS)
         with tarfile.open(folder / "outcomes.tar") as archive:

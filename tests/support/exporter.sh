@@ -45,3 +45,15 @@ inside() {
 remove_cgroups() {
 	find "${1:-$root}" -mindepth 1 -depth -type d -exec rmdir {} +
 }
+
+# metric NAME: prints its value. NAME is a pattern, with any labels.
+metric() {
+	wget -qO - "$url/metrics" | sed -n "s/^$1 //p"
+}
+
+# await_metric NAME LEAST
+await_metric() {
+	until [ "$(metric "$1")" -ge "$2" ]; do
+		sleep 1
+	done
+}

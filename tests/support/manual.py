@@ -19,6 +19,9 @@ COMPLETIONS = [
     (r" --sort$", " --sort sym"),
     (r" -I$", " -I 100"),
     (r" -i$", " -i perf.data"),
+    (r"-f PortalRun", "-f handle_request"),
+    (r"^sonde compare (?=.*\./)", r"\g<0>--max-time 0.01 "),
+    (r"https://pyroscope\.example\.com", "$PYROSCOPE"),
     (r"BEFORE AFTER", "old.data new.data"),
     (r"text\\\|json", "json"),
     (r"stat\\\|record FLAGS\.\.\.", "record -- ./app"),
@@ -37,21 +40,28 @@ class Rule:
     # It goes on until it is interrupted.
     endless: bool = False
     in_terminal: bool = False
+    # It needs a folder of profiles, and a server to send them to.
+    pushes: bool = False
     # No machine of the tests has what it needs, so it must fail with these words.
     explanation: str = ""
 
 
 START_RUN = "sonde remote start --target ssh://board --label L record -- ./app serve"
 STOP_RUN = "sonde remote stop --target ssh://board --label L"
+RECORD_WRITES = "sonde record -e syscalls:sys_enter_write -- dd if=/dev/zero of=/dev/null count=9"
 WHOLE_CPUS = r".* -[aCG]\b"
 
 # The first that matches applies. Those for the device come first, so that none runs on the host.
 RULES = [
     Rule(r"sonde c2c record", on_device=True, explanation="cannot sample memory accesses"),
+    Rule(r"sonde stat --topdown", on_device=True, explanation="no top-down method"),
+    Rule(r"sonde stat -M", on_device=True),
     Rule(r"sonde share.*&$", on_device=True, before="echo perf:x:900: >>/etc/group",
          after="until sonde share --status; do kill -0 $!; sleep 0.2; done"),
     Rule(r"sonde (exporter|top(?!.* -[pt] ))", on_device=True, endless=True),
-    Rule(r"sonde sched record", on_device=True),
+    Rule(r"sonde (sched record|syscalls)", on_device=True),
+    Rule(r"sonde (stat|record|list).*(probe:|syscalls:sys)", on_device=True),
+    Rule(r"sonde report.*field:", on_device=True, before=RECORD_WRITES),
     Rule(r"sonde (sched |timeline.*sched)", on_device=True, before="sonde sched record ./app"),
     Rule(r"sonde (stat|record)(?!.*( -- |--duration))" + WHOLE_CPUS, on_device=True, endless=True),
     Rule(r"sonde (stat|record)" + WHOLE_CPUS, on_device=True),
@@ -59,16 +69,25 @@ RULES = [
     Rule(r"sonde (stat|record|list).*(cycles|instructions|cache|sched:|--exact|--shared)",
          on_device=True),
     Rule(r"sudo sonde", on_device=True),
+    Rule(r"sonde calls.* -p 1234", on_device=True, endless=True),
+    Rule(r"sonde (calls|record.* -f |trace.* --slower-than)", on_device=True),
 
     Rule(r"sonde report.* -b\b", explanation="has no branch stacks"),
+    Rule(r"sonde report --sort (lock|file|syscall)", before="sonde record --off-cpu sleep 0.02"),
     Rule(r"sonde report.* --tui", in_terminal=True),
     Rule(r"sonde (c2c report|report.* --mem-mode)", before="cp memory.data perf.data"),
     Rule(r"sonde annotate --vmlinux", before="cp kernel.data perf.data"),
-    Rule(r"sonde report.*py::", before="sonde record -- node server.js"),
     Rule(r"sonde report.*slow\.pack", before="sonde pack -o slow.pack"),
     Rule(r"sonde diff.*\.json", before="sonde stat -r 2 -o old.json ./old; cp old.json new.json"),
+    Rule(r"sonde compare"),
+    Rule(r"sonde push", pushes=True),
+    Rule(r"sonde diff.*\.folded",
+         before="sonde report --format folded -o old.folded; cp old.folded new.folded"),
+    Rule(r"sonde record.* --app ", after="kill $(cat pid)",
+         before="bash -c 'exec -a com.example.game sleep 60' >/dev/null 2>&1 & echo $! >pid"),
     Rule(r"sonde remote start", after=STOP_RUN),
     Rule(r"sonde remote stop", before=START_RUN),
+    Rule(r"sonde remote (pause|resume|mark)", before=START_RUN, after=STOP_RUN),
     Rule(r"sonde remote (status|fetch|remove)", before=f"{START_RUN}; {STOP_RUN}"),
     Rule(r"sonde (stat|record|top).* -p 1234", endless=True),
     Rule(r"sonde (stat|record|trace).*( -- | \./| -p 1234)"),
@@ -137,9 +156,22 @@ PRINTED = {
     ("annotate.md", "Percent"): (
         "sonde annotate -i loop.data --percent-limit 1",
         r"sum\.c|total \+=.*|weights\+0x4|0x2ffa|flush@plt"),
+    ("calls.md", "PortalRun"): (
+        "sonde calls --method breakpoint -f handle_request --slower-than 3ms -- ./slow_calls serve",
+        r"PortalRun|calls, of which.*|#+|(?<= )-(?= )|(running|blocked|preempted) .*|postgres .*"),
+    ("compare.md", "Before"): (
+        "sonde compare --max-time 1 -e cpu-time ./old './new; ./new; ./new'",
+        r"\./\w+|app|parse|~|(?<=~).*|(?<=% ) *\w+ +\w+$"),
     ("diff.md", "Before"): ("sonde diff few.data more.data", r"app|parse|steady"),
     ("events.md", "Kernel time"): (
         "sysctl -qw kernel.perf_event_paranoid=2; su user -c 'sonde doctor'", "$^"),
+    ("off-cpu.md", "Waiting for"): (
+        "sonde record --off-cpu ./known_locks 60; sonde report", "$^"),
+    ("off-cpu.md", "released by"): (
+        "sonde record --off-cpu ./known_locks 20; sonde report --sort lock",
+        r"pthread_mutex_unlock.*"),
+    # A shorter run can end before sonde has begun to sample the stacks of its frequent call.
+    ("syscalls.md", "getppid"): ("taskset 1 sonde syscalls ./known_syscalls 30000", "$^"),
     ("report.md", "|- first"): (
         "sonde report -i more.data -g caller", r"main|first|touch|descend"),
     ("stat.md", "CPUs utilized"): (
@@ -148,23 +180,27 @@ PRINTED = {
     ("timeline.md", "Duration"): ("sonde timeline -i calls.txt", r"main  app\.c:40|brk"),
     ("top.md", "*Self"): ("sonde report --tui", r"cpu-clock|perf\.data|app|spin|compare|descend|"
                           r"\[vdso\]|clock_gettime"),
+    ("tracepoints.md", "buf: "): (f"{RECORD_WRITES}; sonde script -G", r"0x\w+"),
     ("trace.md", "Instructions"): (
         "sonde trace --engine step --trigger nested -- ./traced_calls nested", "$^"),
 }
-PRINTED_ON_DEVICE = [("events.md", "Kernel time"), ("stat.md", "CPUs utilized")]
+PRINTED_ON_DEVICE = [("events.md", "Kernel time"), ("stat.md", "CPUs utilized"),
+                     ("tracepoints.md", "buf: "),
+                     ("off-cpu.md", "released by"), ("syscalls.md", "getppid")]
 # Drawings, and the forms of lines and documents.
-NOT_PRINTED = ["─", "sch delay --|", "[CPU or thread]", '{"version"', "setfattr"]
-IS_COMMAND = re.compile(r"^\$ |^(sudo )?(\./dev|perf|cmake|cc|scripts/\S+) |" + RUNS_SONDE.pattern)
+NOT_PRINTED = ["─", "sch delay --|", "[CPU or thread]", '{"version"', "setfattr", "-node1.data",
+               "[rare callers]"]
+IS_COMMAND = re.compile(r"^\$ |^(sudo )?(\./dev|perf|cmake|cc|kill|scripts/\S+) |"
+                        + RUNS_SONDE.pattern)
 
 
 def printed_blocks():
-    """(page, lines) for each indented block, without commands and what depends on the CPU."""
+    """(page, lines) for each indented block, without commands."""
     for page in PAGES:
         text = FENCED.sub("", page.read_text())
         for block in re.findall(r"(?:^ {4,}.*\n(?:\n(?= {4}))?)+", text, re.M):
             lines = [line.strip() for line in block.splitlines()]
-            lines = [line for line in lines if line and not IS_COMMAND.search(line)
-                     and "has no PMU" not in line]
+            lines = [line for line in lines if line and not IS_COMMAND.search(line)]
             if lines and not any(word in block for word in NOT_PRINTED):
                 yield page.name, lines
 

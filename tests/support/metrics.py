@@ -1,8 +1,7 @@
 """Reading a page in Prometheus's text format."""
 import re
 
-from guest import packages
-from guest.architectures import ARCHITECTURES
+from guest import host, packages
 
 from support.tools import need, run
 
@@ -12,9 +11,8 @@ LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 
 def prometheus_program(name):
     """From Debian's package, which is only unpacked: installing it would start a public server."""
-    host = run(need("dpkg"), "--print-architecture").stdout.strip()
-    (arch,) = (arch for arch in ARCHITECTURES.values() if arch.debian == host)
-    return packages.unpacked("prometheus", arch, ["prometheus"]) / "usr/bin" / name
+    need("dpkg")
+    return packages.unpacked("prometheus", host.architecture(), ["prometheus"]) / "usr/bin" / name
 
 
 class Page:

@@ -15,7 +15,7 @@ BUILD_IDS, HOSTNAME, ARCH = 2, 3, 6
 
 
 def padded(text):
-    data = text.encode() if isinstance(text, str) else text
+    data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
     return data + bytes(8 - len(data) % 8)
 
 
@@ -72,8 +72,15 @@ class Recording:
         tid = tid or pid
         self.sideband(7, self.pack("iiiiQ", pid, parent, tid, parent, time), pid, tid, time, 0)
 
+    def exit(self, pid, time):
+        self.sideband(4, self.pack("iiiiQ", pid, pid, pid, pid, time), pid, pid, time, 0)
+
     def lost(self, count, time):
         self.sideband(2, self.pack("QQ", 1, count), 0, 0, time, 0)
+
+    def fact(self, key, value):
+        body = self.pack("Q", 0x31762065646e6f73) + padded(f"{key}\0{value}")
+        self.record(65, body.ljust(72, b"\0"))
 
     def round(self):
         self.record(68)
@@ -122,8 +129,9 @@ class Recording:
             table += self.pack("QQ", offset, len(content))
             offset += len(content)
         header = self._magic() + self.pack(
-            "6Q16xQ24x", 104, len(self.attrs[0]) + 16, 104 + len(ids), len(attrs), data_offset,
-            len(data) if finished else 0, sum(1 << feature for feature, _ in features),
+            "6Q16x4Q", 104, len(self.attrs[0]) + 16, 104 + len(ids), len(attrs), data_offset,
+            len(data) if finished else 0,
+            *(sum(1 << bit % 64 for bit, _ in features if bit // 64 == word) for word in range(4)),
         )
         return header + ids + attrs + data + table + b"".join(content for _, content in features)
 

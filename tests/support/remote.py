@@ -1,5 +1,7 @@
 """What the tests of --target share, whether the device is emulated or this machine in disguise."""
+import socket
 import time
+from contextlib import suppress
 
 from support.faults import read_folded
 
@@ -30,6 +32,14 @@ def check_known_faults(sonde, path="perf.data"):
     assert count_under(sonde, "main", "first", "touch", path=path) == 300
     assert count_under(sonde, "main", "descend", "descend", "descend", "touch", path=path) == 200
     assert count_under(sonde, "worker", "touch", path=path) == 100
+
+
+def stop_runs(folder):
+    """Those that a test has left going below `folder`, on this machine."""
+    for name in folder.glob(".sonde-*/runs/*/socket"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as control, suppress(OSError):
+            control.connect(b"\0" + name.read_bytes())
+            control.send(b"\0")
 
 
 def states(sonde, target, *flags):

@@ -1,9 +1,13 @@
-"""Recordings of a made-up scheduler, which perf reads too. As a program: PATH SWITCHES."""
+"""Recordings of a made-up scheduler, which perf reads too.
+
+As a program: PATH SWITCHES [sorted].
+"""
 import random
 import struct
 import sys
 
-from support.perfdata import CPU, IDENTIFIER, IP, KERNEL, PERIOD, RAW, TID, TIME, Recording
+from support.perfdata import (CALLCHAIN, CPU, IDENTIFIER, IP, KERNEL, PERIOD, RAW, TID, TIME,
+                              Recording)
 
 TRACING_DATA, CPU_COUNT = 1, 7
 RUNNING, SLEEPING, UNINTERRUPTIBLE, ZOMBIE, PREEMPTED = 0, 1, 2, 0x20, 0x100
@@ -47,10 +51,13 @@ def format_text(name, identity, fields, states):
 class Scheduler(Recording):
     """Times are in microseconds after the first second. Thread N is tN unless `names` says else."""
 
-    def __init__(self, cpus=2, fields=FIELDS, states=STATES, order="<"):
-        super().__init__(IDENTIFIER | IP | TID | TIME | CPU | PERIOD | RAW, order)
+    def __init__(self, cpus=2, fields=FIELDS, states=STATES, order="<", chain_at=None):
+        """`chain_at` gives the call chain of the samples of a time."""
+        super().__init__(IDENTIFIER | IP | TID | TIME | CPU | PERIOD | RAW
+                         | (CALLCHAIN if chain_at else 0), order)
+        self.chain_at = chain_at
         self.layouts = {name: COMMON | layout for name, layout in fields.items()}
-        self.head = struct.Struct(order + "IHHQQiiQIIQI")
+        self.head = struct.Struct(order + "IHHQQiiQIIQ")
         self.current = {}
         self.names = {0: "swapper"}
         self.pids = {}
@@ -88,10 +95,14 @@ class Scheduler(Recording):
                 behind += text
                 values[field] = len(text) << 16 | start
         raw = struct.pack(codes, *[values.get(field, 0) for field in layout]) + behind
-        raw += bytes(-(self.head.size + len(raw)) % 8)
+        raw += bytes(-(4 + len(raw)) % 8)
+        tail = self.pack("I", len(raw)) + raw
+        if self.chain_at:
+            chain = self.chain_at(time)
+            tail = self.pack(f"Q{len(chain)}Q", len(chain), *chain) + tail
         self.records.append(self.head.pack(
-            9, KERNEL, self.head.size + len(raw), index + 1, 0, self.pids.get(tid, tid), tid,
-            nanoseconds(time), cpu, 0, 1, len(raw)) + raw)
+            9, KERNEL, self.head.size + len(tail), index + 1, 0, self.pids.get(tid, tid), tid,
+            nanoseconds(time), cpu, 0, 1) + tail)
 
     def switch(self, time, cpu, to, state=SLEEPING):
         leaving = self.current.get(cpu, 0)
@@ -124,7 +135,7 @@ def nanoseconds(time):
     return 10**9 + time * 1000
 
 
-def simulate(switches, cpus=4, threads=40, lost=range(0)):
+def simulate(switches, cpus=4, threads=40, lost=range(0), is_sorted=False):
     """A busy machine, whose CPU 0 loses the events around the switches numbered in `lost`."""
     machine, dice = Scheduler(cpus), random.Random(1)
     asleep, runnable, time = list(range(100, 100 + threads)), [], 0
@@ -149,10 +160,12 @@ def simulate(switches, cpus=4, threads=40, lost=range(0)):
         machine.switch(time, cpu, arriving, state)
         if cpu == 0 and number in lost:
             del machine.records[kept:]
-        if number % 4000 == 0:
+        if number % 4000 == 0 and is_sorted:
+            machine.round()
+        elif number % 4000 == 0:
             machine.drain()
     return machine
 
 
 if __name__ == "__main__":
-    simulate(int(sys.argv[2])).save(sys.argv[1])
+    simulate(int(sys.argv[2]), is_sorted=sys.argv[3:] == ["sorted"]).save(sys.argv[1])

@@ -7,6 +7,11 @@ from support.tools import ROOT, run
 
 LEAD = Path(__file__).with_name("lead")
 ALLOW_REGISTERS = "sysctl -qw kernel.perf_user_access=1"
+# It offers no bpf_perf_event_read_value(), so the program works out the times by itself.
+WITHOUT_READ_VALUE = "6.12.122|6.12"
+# From then on the verifier rejects any program that reads the kernel's memory.
+LOCK_DOWN = ("mount -t securityfs none /sys/kernel/security\n"
+             "echo confidentiality >/sys/kernel/security/lockdown")
 SANITIZED = "PATH=$PWD/sanitized:$PATH LD_LIBRARY_PATH=$PWD/sanitized"
 
 
@@ -19,6 +24,10 @@ def sanitized_sonde(device):
         if not library.endswith(("/libc.so.6", "/libm.so.6")):
             shutil.copy(library, folder)
     return folder
+
+
+def set_cpu_1(state):
+    return f"echo {state} >/sys/devices/system/cpu/cpu1/online"
 
 
 def stop(signal="TERM"):

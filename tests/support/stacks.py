@@ -1,5 +1,8 @@
 """Checks folded stacks against the calls that tests/programs/stack_shapes.c really makes."""
+import os
 from collections import Counter
+
+from support.tools import PROGRAMS, need, run
 
 TRUNCATED = "[truncated]"
 
@@ -61,3 +64,27 @@ def check_shapes(stacks, shapes, truncated_share=0.0):
     assert truncated.total() <= 2 + truncated_share * whole.total(), truncated.most_common(5)
     for shape in shapes:
         assert whole[THREAD_PATH if shape == "threaded" else PATHS[shape]], (shape, stacks)
+
+
+def check_bare_assembly(stacks, paths):
+    """Each of the paths below run() is whole, and what is beyond reading is marked."""
+    names = {name for path in paths for name in path} | {"beyond_reading"}
+    seen = {stack for stack in stacks if stack[-1] in names}
+    assert {stack[stack.index("main"):] for stack in seen if stack[0] == "_start"
+            and "beyond_reading" not in stack} >= {("main", "run", *path) for path in paths}
+    assert (TRUNCATED, "beyond_reading", "leaf") in seen
+    for stack in seen:
+        if stack[:2] != (TRUNCATED, "beyond_reading"):
+            own = stack[stack.index("main"):]
+            assert own[:2] == ("main", "run"), stack
+            assert any(path[:len(own) - 2] == own[2:]
+                       for path in (*paths, ("beyond_reading",))), stack
+
+
+def build_go_callback(folder, c_flags):
+    program = folder / f"go_callback{c_flags.replace(' ', '')}"
+    if not program.exists():
+        run(need("go"), "build", "-o", program, PROGRAMS / "go_callback.go",
+            env=os.environ | {"GOCACHE": str(folder / "go-cache"), "CGO_ENABLED": "1",
+                              "CGO_CFLAGS": c_flags})
+    return program

@@ -1,5 +1,6 @@
 """Running sonde, compilers and the tools that check sonde's answers."""
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,7 +15,8 @@ SANITIZER_STATUS = 99
 SANITIZER_ENVIRONMENT = {
     "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:allocator_may_return_null=1",
     "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
-    "TSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:halt_on_error=1",
+    "TSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:halt_on_error=1:"
+                    f"suppressions='{ROOT}/tests/support/tsan-suppressions'",
 }
 
 
@@ -38,17 +40,26 @@ def need(program):
 
 
 class Sonde:
-    def __init__(self, path):
-        self.path = path
+    def __init__(self, path, *launcher):
+        self.path, self.launcher = path, launcher
 
     def __call__(self, *arguments, **options):
-        return run(self.path, *arguments, **options)
+        return run(*self.launcher, self.path, *arguments, **options)
+
+    def unprivileged(self):
+        """To perf events, root with no capabilities is an ordinary user."""
+        if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+            pytest.skip("kernel.perf_event_paranoid allows ordinary users nothing")
+        if os.geteuid():
+            return self
+        return Sonde(self.path, need("setpriv"), "--bounding-set=-all", "--inh-caps=-all")
 
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--format", "json", **options).stdout)
 
     def start(self, *arguments, **options):
-        return subprocess.Popen([str(argument) for argument in (self.path, *arguments)], **options)
+        words = (*self.launcher, self.path, *arguments)
+        return subprocess.Popen([str(word) for word in words], **options)
 
 
 class Compiler:

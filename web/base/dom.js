@@ -39,11 +39,13 @@ export function factList(facts) {
 }
 
 /**
- * Whether the browser's own shortcuts should have a key.
+ * Whether a key is free for an element: not dealt with, nor the browser's, nor typed into a field.
  * @param {KeyboardEvent} event
+ * @param {HTMLElement} element
  */
-function isModified(event) {
-  return event.ctrlKey || event.metaKey || event.altKey;
+export function isKeyFree({ target, defaultPrevented, ctrlKey, metaKey, altKey }, element) {
+  const typing = target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
+  return !(defaultPrevented || ctrlKey || metaKey || altKey || (typing && target !== element));
 }
 
 /**
@@ -52,10 +54,7 @@ function isModified(event) {
  */
 export function bindKeys(element, actions) {
   element.addEventListener("keydown", (event) => {
-    const { target } = event;
-    const typing = target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
-    if (event.defaultPrevented || isModified(event) || (typing && target !== element)) return;
-    if (!Object.hasOwn(actions, event.key)) return;
+    if (!isKeyFree(event, element) || !Object.hasOwn(actions, event.key)) return;
     event.preventDefault();
     actions[event.key]();
   });

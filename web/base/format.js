@@ -14,6 +14,11 @@ export function formatCount(count) {
   return GROUPED.format(count);
 }
 
+/** A small mean of counts needs its fraction. @param {number} mean */
+export function formatMean(mean) {
+  return mean < 1000 ? `${Number(mean.toPrecision(4))}` : formatCount(mean);
+}
+
 /**
  * @param {number} count
  * @param {string} noun

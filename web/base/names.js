@@ -54,20 +54,22 @@ export function nameLabel(name, limit = LONG_NAME) {
 }
 
 /**
- * Plain text matches anywhere in any case, and /text/ is a regular expression.
+ * Plain text matches anywhere in any case, and /text/ is a regular expression. The script of
+ * src/views/profile/output/flame_graph.c takes the same.
  * @param {string} query
- * @returns {(name: string) => boolean}
+ * @returns {{matches: (name: string) => boolean, error?: string}}
  */
-export function nameMatcher(query) {
+export function parseQuery(query) {
   const pattern = /^\/(.+)\/$/.exec(query);
   if (!pattern) {
     const wanted = query.toLowerCase();
-    return (name) => name.toLowerCase().includes(wanted);
+    return { matches: (name) => name.toLowerCase().includes(wanted) };
   }
   try {
     const expression = new RegExp(pattern[1]);
-    return (name) => expression.test(name);
-  } catch {
-    return () => false;
+    return { matches: (name) => expression.test(name) };
+  } catch (error) {
+    const reason = /** @type {Error} */ (error).message.split(": ").at(-1)?.toLowerCase();
+    return { matches: () => false, error: `Bad expression ${query}: ${reason}` };
   }
 }

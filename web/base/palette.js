@@ -49,6 +49,8 @@ const buildPalette = memo((/** @type {boolean} */ dark) => {
     dull: variable("dull"),
     accent: variable("accent"),
     bad: variable("bad"),
+    /** For a change that has no verdict. */
+    unjudged: `oklch(${dark ? 0.4 : 0.93} 0.05 95)`,
     font: `12px ${variable("sans")}`,
     /** For each kind, strong enough for marks with no text on them. */
     solid: KINDS.map(({ hue, chroma }) => `oklch(${dark ? 0.66 : 0.74} ${1.15 * chroma} ${hue})`),

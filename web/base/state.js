@@ -5,17 +5,32 @@
 /** Browsers limit how often the URL may change. */
 const URL_DELAY_MS = 150;
 
+/**
+ * How the page looks is kept in a link, but is no step, and Back leaves it as it is.
+ * @param {string} key
+ */
+function isPreference(key) {
+  return key === "theme" || key.startsWith("pane-");
+}
+
 export class State {
   #values = new URLSearchParams(location.hash.slice(1));
   /** @type {number | undefined} */
   #pending;
+  /** @type {unknown} What began the current step, if that may still go on. */
+  #gesture;
   onChange = () => {};
 
   constructor() {
-    addEventListener("hashchange", () => {
-      clearTimeout(this.#pending);
-      this.#pending = undefined;
-      this.#values = new URLSearchParams(location.hash.slice(1));
+    addEventListener("popstate", () => {
+      const preferences = [...this.#values].filter(([key]) => isPreference(key));
+      const step = [...new URLSearchParams(location.hash.slice(1))];
+      this.#values = new URLSearchParams([
+        ...step.filter(([key]) => !isPreference(key)),
+        ...preferences,
+      ]);
+      this.#gesture = undefined;
+      this.#replaceUrlSoon();
       this.onChange();
     });
   }
@@ -38,22 +53,32 @@ export class State {
   /**
    * A step that Back undoes.
    * @param {Changes} changes
+   * @param {unknown} [gesture] Such as typing or zooming. Changes in a row with the same one make
+   * one step.
    */
-  set(changes) {
-    if (this.#pending) this.#replaceUrl();
+  set(changes, gesture) {
+    const continues = gesture !== undefined && gesture === this.#gesture;
+    if (this.#pending && !continues) this.#replaceUrl();
     if (!this.#apply(changes)) return;
-    history.pushState(null, "", `#${this.#values}`);
+    if (continues) this.#replaceUrlSoon();
+    else history.pushState(null, "", `#${this.#values}`);
+    this.#gesture = gesture;
     this.onChange();
   }
 
   /**
-   * A change within a step: typing, dragging, or moving the cursor.
+   * A change that is no step: of a cursor, or of a preference.
    * @param {Changes} changes
    */
   adjust(changes) {
     if (!this.#apply(changes)) return;
-    this.#pending ??= setTimeout(() => this.#replaceUrl(), URL_DELAY_MS);
+    this.endGesture();
+    this.#replaceUrlSoon();
     this.onChange();
+  }
+
+  endGesture() {
+    this.#gesture = undefined;
   }
 
   /** @param {Changes} changes */
@@ -64,6 +89,10 @@ export class State {
       else this.#values.set(key, `${value}`);
     }
     return `${this.#values}` !== before;
+  }
+
+  #replaceUrlSoon() {
+    this.#pending ??= setTimeout(() => this.#replaceUrl(), URL_DELAY_MS);
   }
 
   #replaceUrl() {

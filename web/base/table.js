@@ -9,7 +9,10 @@ const SPARE_ROWS = 4;
 /**
  * @typedef {object} Heading
  * @property {string} title
- * @property {string} width A CSS grid track.
+ * @property {number} width The least in which it can be read, in pixels.
+ * @property {boolean} [grows] It takes the room that is left.
+ * @property {number} [extent] The width of its longest cell, which the table scrolls to show.
+ * @property {number} [minor] Those of one rank are shown if they all fit, from rank 1 on.
  * @property {boolean} [numeric]
  * @property {() => void} [sort]
  * @property {"ascending" | "descending"} [sorted]
@@ -28,6 +31,8 @@ export class Table {
   #body = el("div", { className: "body", role: "rowgroup" }, this.#rows);
   /** @type {TableContent} */
   #content = { headings: [], count: 0, row: () => el("div"), cursor: -1, empty: "" };
+  /** A table that is hidden cannot scroll to its cursor until it is shown. */
+  #owesReveal = false;
 
   /**
    * @param {string} label
@@ -40,8 +45,8 @@ export class Table {
     this.element.onscroll = () => this.#draw();
     onResize(this.element, () => this.#draw());
     this.#body.onclick = (event) => {
-      const index = Math.floor(pointIn(this.#body, event).y / ROW_PX);
-      if (index >= this.#content.count) return;
+      const index = this.indexAt(event);
+      if (index < 0) return;
       if (event.detail === 2 && !(event.target instanceof HTMLButtonElement)) open(index);
       else select(index, event);
     };
@@ -63,15 +68,21 @@ export class Table {
     });
   }
 
+  /** The row at the pointer, or -1. @param {MouseEvent} event */
+  indexAt(event) {
+    const index = Math.floor(pointIn(this.#body, event).y / ROW_PX);
+    const isOnRow = this.#body.contains(/** @type {Node} */ (event.target));
+    return isOnRow && index < this.#content.count ? index : -1;
+  }
+
   /** @param {TableContent} content */
   show(content) {
     const moved = content.cursor !== this.#content.cursor;
     this.#content = content;
     this.element.ariaRowCount = `${content.count}`;
-    this.element.style.setProperty("--columns", content.headings.map((h) => h.width).join(" "));
     this.#body.style.height = `${content.count * ROW_PX}px`;
     fill(this.#head, ...content.headings.map(headingCell));
-    if (moved && content.cursor >= 0) this.#reveal(content.cursor);
+    this.#owesReveal ||= moved;
     this.#draw();
   }
 
@@ -88,7 +99,13 @@ export class Table {
   }
 
   #draw() {
-    const { count, row, cursor, empty } = this.#content;
+    const { headings, count, row, cursor, empty } = this.#content;
+    if (!this.element.clientWidth) return;
+    const shown = fitColumns(headings, this.element.clientWidth);
+    this.element.style.setProperty("--columns", shown.map(gridTrack).join(" "));
+    if (this.#owesReveal && cursor >= 0) this.#reveal(cursor);
+    this.#owesReveal = false;
+
     const { scrollTop, clientHeight } = this.element;
     const first = clamp(Math.floor(scrollTop / ROW_PX) - SPARE_ROWS, 0, count);
     const end = Math.min(count, Math.ceil((scrollTop + clientHeight) / ROW_PX) + SPARE_ROWS);
@@ -98,9 +115,30 @@ export class Table {
         ariaSelected: `${first + i === cursor}`,
       }),
     );
+    for (const { children } of [this.#head, ...rows])
+      if (children.length === headings.length)
+        headings.forEach((each, i) => children[i].toggleAttribute("hidden", !shown.includes(each)));
     this.#rows.style.top = `${first * ROW_PX}px`;
     fill(this.#rows, ...rows, !count && el("p", "empty", empty));
   }
+}
+
+/**
+ * @param {Heading[]} headings
+ * @param {number} room
+ */
+function fitColumns(headings, room) {
+  let shown = headings.filter(({ minor, sorted }) => !minor || sorted);
+  for (const rank of new Set(headings.map(({ minor = 0 }) => minor).sort())) {
+    const more = headings.filter((each) => each.minor === rank || shown.includes(each));
+    if (more.reduce((sum, { width }) => sum + width, 0) <= room) shown = more;
+  }
+  return shown;
+}
+
+/** @param {Heading} heading */
+function gridTrack({ width, grows, extent = 0 }) {
+  return grows ? `minmax(${Math.max(width, extent)}px, 1fr)` : `${width}px`;
 }
 
 /** @param {Heading} heading */

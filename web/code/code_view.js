@@ -1,22 +1,27 @@
 /* The view of annotated code: which function it shows, and why there may be nothing to show. */
-import { bindKeys, el, fill } from "../base/dom.js";
+import { bindKeys, button, el, fill } from "../base/dom.js";
 import { formatCounted, formatShare } from "../base/format.js";
 import { nameLabel } from "../base/names.js";
 import { readJson } from "../base/payload.js";
 import { memo } from "../base/util.js";
 import { warningBanner } from "../shell/header.js";
+import { resolveCall } from "./calls.js";
 import { readListings } from "./listings.js";
 import { Panes, hottest } from "./panes.js";
 
 /**
  * @typedef {import("./listings.js").Listing} Listing
+ * @typedef {import("./calls.js").Destination} Destination
  * @typedef {{weights: Float64Array, counts: Float64Array, whole: number}} InstructionCosts
  *
  * @typedef {object} CodeSource
  * @property {() => InstructionCosts | undefined} costs By the instructions' numbers.
  * @property {() => {name: string, library: string, absence: string} | undefined} wanted
  * The selected function, with what to say if the page lacks its code.
+ * @property {(caller: Listing) => {all: Destination[], callees: Destination[]}} sampled
  */
+
+const MOST_CANDIDATES = 8;
 
 export class CodeView {
   id = "source";
@@ -35,10 +40,11 @@ export class CodeView {
   #chooser = el("select", { name: "code", ariaLabel: "Function" });
   #summary = el("span", "found");
   #message = el("p", "empty");
-  #panes = new Panes(
-    (instruction) => this.state.adjust(this.#at(this.#listing, instruction)),
-    (instruction) => this.#follow(instruction),
-  );
+  #warnings = el("div", "holder");
+  #notice = el("p", { className: "notice", role: "status", hidden: true });
+  #panes;
+  /** @type {string[]} Those that are not about one source file. */
+  #generalWarnings = [];
 
   /**
    * @param {import("../base/state.js").State} state
@@ -48,8 +54,12 @@ export class CodeView {
     this.state = state;
     this.source = source;
     this.element = el("div", { className: "code-view", tabIndex: -1 }, this.#message);
-    const tools = el("label", "chooser wide", this.#chooser, this.#summary);
-    this.tools = [{ element: tools, render() {} }];
+    this.#panes = new Panes(
+      state,
+      (instruction) => state.adjust(this.#at(this.#listing, instruction)),
+      (instruction) => this.#follow(instruction),
+    );
+    this.bar = el("div", "code-bar", this.#chooser, this.#summary, ...this.#panes.toggles);
     this.#chooser.onchange = () => state.set({ code: this.#chooser.value, instruction: "" });
     bindKeys(this.element, { h: () => this.#goToNextHottest() });
   }
@@ -59,7 +69,8 @@ export class CodeView {
     /** @type {import("./listings.js").CodeDocument} */
     const code = await readJson("code");
     this.listings = readListings(code);
-    fill(this.element, warningBanner(code.warnings), this.#message, this.#panes.element);
+    this.#generalWarnings = code.warnings;
+    fill(this.element, this.bar, this.#warnings, this.#message, this.#panes.element, this.#notice);
     this.state.onChange();
   });
 
@@ -92,7 +103,7 @@ export class CodeView {
    * @param {number | ""} instruction
    */
   #at(listing, instruction) {
-    return { code: this.listings?.findIndex((each) => each === listing) ?? "", instruction };
+    return { code: (listing && this.listings?.indexOf(listing)) ?? "", instruction };
   }
 
   /** @param {Listing} listing */
@@ -128,12 +139,33 @@ export class CodeView {
 
   /** @param {number} instruction */
   #follow(instruction) {
-    const listing = this.#listing;
-    const { target, callee } = listing?.instructions[instruction] ?? {};
-    if (target !== undefined) return this.state.set(this.#at(listing, target));
-    const namesakes = this.listings?.filter(({ name }) => name === callee?.replace(/@plt$/, ""));
-    const called = namesakes?.find(({ library }) => library === listing?.library) ?? namesakes?.[0];
-    if (called) this.state.set({ ...this.#at(called, ""), function: "" });
+    const listing = /** @type {Listing} */ (this.#listing);
+    const { target, leaves } = listing.instructions[instruction];
+    if (target !== undefined) this.state.set(this.#at(listing, target));
+    if (!leaves) return;
+
+    const sampled = this.source.sampled(listing);
+    /** @param {Destination} destination */
+    const goTo = ({ name, library, listing: called }) => {
+      const same = sampled.all.find((each) => each.name === name && each.library === library);
+      const code =
+        called ?? this.listings?.find((each) => each.name === name && each.library === library);
+      this.state.set({ ...this.#at(code, ""), function: same?.func ?? "" });
+    };
+    const found = resolveCall(
+      listing,
+      listing.instructions[instruction],
+      this.listings ?? [],
+      sampled,
+    );
+    if ("destination" in found) return goTo(found.destination);
+    const offers = found.candidates
+      .slice(0, MOST_CANDIDATES)
+      .map((each) =>
+        button(`${nameLabel(each.name).textContent}`, `In ${each.library}`, () => goTo(each)),
+      );
+    fill(this.#notice, found.reason, offers.length > 0 && " It may lead to ", ...offers);
+    this.#notice.hidden = false;
   }
 
   #offer = memo((/** @type {Listing[]} */ choices) => {
@@ -146,16 +178,26 @@ export class CodeView {
     this.#chooser.disabled = choices.length < 2;
   });
 
+  /** Of the source files, only that of the function itself is worth a banner. */
+  #warn = memo((/** @type {Listing | undefined} */ listing, /** @type {string} */ focus) => {
+    const file = listing?.chains.flat().find((place) => place.name === focus && place.file)?.file;
+    const own = listing?.files.get(file ?? "")?.warnings ?? [];
+    fill(this.#warnings, warningBanner([...own, ...this.#generalWarnings]));
+  });
+
   render() {
     if (!this.listings) return void this.load();
     const [listing, wanted] = [this.#listing, this.source.wanted()];
     const absence = listing ? listing.failure : (wanted?.absence ?? "This page has no code.");
     this.#offer(this.#choices);
-    this.#chooser.hidden = !listing;
+    this.bar.hidden = !listing;
+    this.#notice.hidden = true;
     this.#chooser.value = `${this.#at(listing, "").code}`;
     this.#message.textContent = absence ?? "";
     this.#message.hidden = !absence;
     this.#panes.element.hidden = this.#summary.hidden = Boolean(absence);
+    const focus = wanted?.name ?? listing?.name ?? "";
+    this.#warn(listing, focus);
     if (!listing || absence) return;
 
     const costs = this.#costsOf(listing);
@@ -167,8 +209,7 @@ export class CodeView {
     ]
       .filter(Boolean)
       .join(" · ");
-    const focus = wanted?.name ?? listing.name;
     this.#panes.show({ listing, costs, focus, instruction: this.#cursorIn(listing) });
-    if (document.activeElement === this.element) this.#panes.assembly.element.focus();
+    if (document.activeElement === this.element) this.#panes.main.focus();
   }
 }

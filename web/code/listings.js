@@ -9,7 +9,9 @@ import { getOrAdd } from "../base/util.js";
  * @property {number} [place]
  * @property {number} [label]
  * @property {number} [target] The instruction that a local jump leads to.
+ * @property {boolean} [leaves] It calls, or jumps out of the function.
  * @property {string} [callee]
+ * @property {string} [calleeAddress]
  * @property {{taken: number, mispredicted: number, runs: number, runs_ended: number}} [flow]
  *
  * @typedef {object} ListingData It has a failure, or else instructions.
@@ -19,15 +21,17 @@ import { getOrAdd } from "../base/util.js";
  * @property {string} [failure]
  * @property {number} [first] The number by which samples know its first instruction.
  * @property {Instruction[]} [instructions]
+ * @property {boolean} [isSource] It has no machine code, and each line stands as an instruction.
  *
  * @typedef {object} CodeDocument
  * @property {ListingData[]} listings
  * @property {string[]} strings
  * @property {[caller: number, func: number, file: number, line: number][]} places
- * @property {[file: number, line: number, text: string][]} lines
+ * @property {{path: number, lines: [line: number, text: string][], warnings: string[]}[]} files
  * @property {string[]} warnings
  *
  * @typedef {{name: string, file: string, line: number}} Place
+ * @typedef {{lines: Map<number, string>, warnings: string[]}} SourceFile
  *
  * @typedef {object} SourceRow A line of a file, or with line 0 the file's heading.
  * @property {string} file
@@ -52,13 +56,17 @@ function expandTabs(text) {
 export class Listing {
   /** @type {SourceRow[] | undefined} */
   #rows;
+  /** @type {Set<string> | undefined} */
+  #names;
 
   /**
    * @param {ListingData} data
    * @param {Place[][]} chains By place.
-   * @param {Map<string, Map<number, string>>} files
+   * @param {Map<string, SourceFile>} files
    */
-  constructor({ name, library, address, failure, first = 0, instructions = [] }, chains, files) {
+  constructor(data, chains, files) {
+    const { name, library, address, failure, first = 0, instructions = [] } = data;
+    this.isSource = data.isSource ?? false;
     this.name = printable(name);
     this.library = printable(library);
     this.address = BigInt(address);
@@ -72,7 +80,14 @@ export class Listing {
 
   /** Whether it is that function, or has a copy of it inlined. @param {string} name */
   holds(name) {
-    return name === this.name || this.chains.some((chain) => chain.some((p) => p.name === name));
+    this.#names ??= new Set([this.name, ...this.chains.flat().map((place) => place.name)]);
+    return this.#names.has(name);
+  }
+
+  /** @param {bigint} address */
+  spans(address) {
+    const offset = Number(address - this.address);
+    return !this.isSource && offset >= 0 && offset <= (this.instructions.at(-1)?.offset ?? 0);
   }
 
   /** The function's own file comes first. */
@@ -103,7 +118,7 @@ export class Listing {
    * @returns {SourceRow[]}
    */
   #excerpt(file, lines, context) {
-    const texts = this.files.get(file);
+    const texts = this.files.get(file)?.lines;
     const shown = new Set([0, ...lines.keys()]);
     for (const line of lines.keys())
       for (let near = line - context; near <= line + context; near++)
@@ -120,16 +135,18 @@ export class Listing {
 }
 
 /** @param {CodeDocument} code */
-export function readListings({ listings, strings, places, lines }) {
+export function readListings({ listings, strings, places, files }) {
   const names = strings.map(printable);
   /** @type {Place[][]} */
   const chains = [];
   for (const [caller, func, file, line] of places)
     chains.push([{ name: names[func], file: names[file], line }, ...(chains[caller] ?? [])]);
 
-  /** @type {Map<string, Map<number, string>>} */
-  const files = new Map();
-  for (const [file, line, text] of lines)
-    getOrAdd(files, names[file], () => new Map()).set(line, printable(expandTabs(text)));
-  return listings.map((data) => new Listing(data, chains, files));
+  /** @type {Map<string, SourceFile>} */
+  const byPath = new Map();
+  for (const { path, lines, warnings } of files) {
+    const texts = new Map(lines.map(([line, text]) => [line, printable(expandTabs(text))]));
+    byPath.set(names[path], { lines: texts, warnings });
+  }
+  return listings.map((data) => new Listing(data, chains, byPath));
 }

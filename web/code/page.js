@@ -1,7 +1,7 @@
 /* The page of `sonde annotate --binary`, which has code and no samples. */
 import { el } from "../base/dom.js";
 import { formatCounted } from "../base/format.js";
-import { nameLabel, nameMatcher } from "../base/names.js";
+import { nameLabel, parseQuery } from "../base/names.js";
 import { Table, cell } from "../base/table.js";
 import { memo } from "../base/util.js";
 import { CodeView } from "./code_view.js";
@@ -13,11 +13,15 @@ const NAME_LIMIT = 40;
  * @returns {Promise<import("../shell/shell.js").Layout>}
  */
 export async function binaryLayout(state) {
-  const view = new CodeView(state, { costs: () => undefined, wanted: () => undefined });
+  const view = new CodeView(state, {
+    costs: () => undefined,
+    wanted: () => undefined,
+    sampled: () => ({ all: [], callees: [] }),
+  });
   await view.load();
   const listings = view.listings ?? [];
   const matching = memo((/** @type {string} */ query) => {
-    const matches = nameMatcher(query);
+    const { matches } = parseQuery(query);
     return [...listings.keys()].filter((index) => matches(listings[index].name));
   });
   const listed = () => matching(state.get("search"));
@@ -29,7 +33,7 @@ export async function binaryLayout(state) {
     element: el("aside", "index", table.element),
     render: () =>
       table.show({
-        headings: [{ title: "Function", width: "minmax(0, 1fr)" }],
+        headings: [{ title: "Function", width: 0, grows: true }],
         count: listed().length,
         row: (row) =>
           el("div", "row", cell("function", nameLabel(listings[listed()[row]].name, NAME_LIMIT))),

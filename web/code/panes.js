@@ -1,8 +1,10 @@
-/* One function's source and assembly, side by side. A cursor in either marks its part of the other. */
+/* One function's source and assembly, together. A cursor in either marks its part of the other. */
 import { bindKeys, el } from "../base/dom.js";
 import { formatCount, formatShare } from "../base/format.js";
 import { printable } from "../base/names.js";
+import { Pane } from "../base/pane.js";
 import { Table, barCell, cell } from "../base/table.js";
+import { memo } from "../base/util.js";
 import { highlightAssembly, highlightSource } from "./highlight.js";
 
 /**
@@ -21,7 +23,28 @@ import { highlightAssembly, highlightSource } from "./highlight.js";
  * @property {number} instruction
  */
 
-const FIGURE = { width: "68px", numeric: true };
+const FIGURE = { width: 68, numeric: true };
+const CHARACTER_PX = 7.3;
+const PADDING_PX = 16;
+/** A pane scrolls sideways to show longer lines. */
+const CODE_PX = 260;
+const LONGEST_FLOW = "  taken 100.00%, mispredicted 100.00%".length;
+
+/** @param {number} characters */
+const widthOf = (characters) => Math.ceil(characters * CHARACTER_PX) + PADDING_PX;
+
+/** The widths of a listing's longest address, instruction and line. */
+const measure = memo((/** @type {Listing} */ { address, instructions, sourceRows }) => {
+  /** @param {number[]} lengths */
+  const widest = (lengths) => widthOf(lengths.reduce((a, b) => Math.max(a, b), 0));
+  return {
+    address: widthOf((address + BigInt(instructions.at(-1)?.offset ?? 0)).toString(16).length),
+    instruction: widest(
+      instructions.map(({ text, flow }) => text.length + (flow ? LONGEST_FLOW : 0)),
+    ),
+    line: widest(sourceRows.map(({ text = "" }) => text.length)),
+  };
+});
 
 /**
  * The heaviest of some instructions, or the first.
@@ -51,10 +74,11 @@ export class Panes {
   #chosenLine;
 
   /**
+   * @param {import("../base/state.js").State} state
    * @param {(instruction: number) => void} select
    * @param {(instruction: number) => void} follow
    */
-  constructor(select, follow) {
+  constructor(state, select, follow) {
     this.assembly = new Table(
       "Assembly",
       (instruction) => this.#choose(undefined, () => select(instruction)),
@@ -68,8 +92,11 @@ export class Panes {
       },
       () => this.assembly.element.focus(),
     );
-    this.assembly.element.autofocus = true;
-    this.element = el("div", "panes", this.source.element, this.assembly.element);
+    this.sourcePane = new Pane(state, "Source", this.source.element);
+    this.assemblyPane = new Pane(state, "Assembly", this.assembly.element);
+    this.toggles = [this.sourcePane.toggle, this.assemblyPane.toggle];
+    const { splitter } = this.sourcePane;
+    this.element = el("div", "panes", this.source.element, splitter, this.assembly.element);
     bindKeys(this.element, {
       ArrowLeft: () => this.source.element.focus(),
       ArrowRight: () => this.assembly.element.focus(),
@@ -86,6 +113,27 @@ export class Panes {
     if (this.#shown) this.show(this.#shown);
   }
 
+  /** The table that the keys go to. */
+  get main() {
+    return (this.assembly.element.hidden ? this.source : this.assembly).element;
+  }
+
+  /**
+   * One of the two is always shown, whatever was chosen for another function.
+   * @param {Listing} listing
+   */
+  #arrange({ sourceRows, isSource }) {
+    const hasBoth = sourceRows.length > 0 && !isSource;
+    const source = hasBoth ? !this.sourcePane.hidden : sourceRows.length > 0;
+    const assembly = !source || (hasBoth && !this.assemblyPane.hidden);
+    this.sourcePane.render(source, assembly);
+    this.assemblyPane.render(assembly, false);
+    this.sourcePane.toggle.disabled = !hasBoth || !assembly;
+    this.assemblyPane.toggle.disabled = !hasBoth || !source;
+    for (const { element } of [this.source, this.assembly])
+      element.autofocus = element === this.main;
+  }
+
   /** @param {Shown} shown */
   show(shown) {
     const { listing, instruction, focus, costs } = shown;
@@ -100,14 +148,19 @@ export class Panes {
       this.#chosenLine ??
       rows.find((row) => row.line && row.line === place?.line && row.file === place.file);
     /** @param {string[]} titles */
-    const figures = (...titles) => (costs ? titles.map((title) => ({ ...FIGURE, title })) : []);
+    const figures = (...titles) =>
+      costs
+        ? titles.map((title) => ({ ...FIGURE, title, minor: Number(title === "Samples") }))
+        : [];
+    const widths = measure(listing);
+    const code = { width: CODE_PX, grows: true };
 
-    this.source.element.hidden = !rows.length;
+    this.#arrange(listing);
     this.source.show({
       headings: [
         ...figures("Total", "Self"),
-        { ...FIGURE, title: "Line", width: "52px" },
-        { title: "Source", width: "minmax(0, 1fr)" },
+        { ...FIGURE, title: "Line", width: 52 },
+        { ...code, title: "Source", extent: widths.line },
       ],
       count: rows.length,
       row: (index) => sourceRow(shown, rows[index]),
@@ -115,15 +168,12 @@ export class Panes {
       empty: "",
     });
     const linked = new Set(line?.all);
-    const digits = (listing.address + BigInt(listing.instructions.at(-1)?.offset ?? 0)).toString(
-      16,
-    );
     this.assembly.show({
       headings: [
         ...figures("Self", "Samples"),
-        { ...FIGURE, title: "Address", width: `${Math.max(68, 7.3 * digits.length + 16)}px` },
-        { title: "", width: "58px" },
-        { title: "Instruction", width: "minmax(0, 1fr)" },
+        { ...FIGURE, title: "Address", width: Math.max(FIGURE.width, widths.address) },
+        { title: "", width: 58 },
+        { ...code, title: "Instruction", extent: widths.instruction },
       ],
       count: listing.instructions.length,
       row: (index) => assemblyRow(shown, index, linked.has(index)),
@@ -148,9 +198,10 @@ function shareCell({ weights, total }, instructions) {
  */
 function sourceRow({ listing, costs, instruction }, { file, line, text, followsGap, own, all }) {
   if (!line) {
-    const remark = listing.files.has(file) ? "" : " (not found; see --source-map)";
-    const path = el("bdi", "", file + remark);
-    return el("div", { className: "row file", title: file }, cell("name", path));
+    const { lines, warnings = [] } = listing.files.get(file) ?? {};
+    const remark = !lines?.size ? " (not shown)" : warnings.length ? " (may be wrong)" : "";
+    const title = [file, ...warnings].join("\n");
+    return el("div", { className: "row file", title }, cell("name", el("bdi", "", file + remark)));
   }
   const row = el(
     "div",

@@ -1,109 +1,77 @@
 /* The page of `sonde diff`: the views of stacks, with each cost before and after. */
 import { el } from "../base/dom.js";
-import { formatCount, formatDuration, formatShare } from "../base/format.js";
+import { formatDuration, formatMean } from "../base/format.js";
+import { nameLabel } from "../base/names.js";
 import { palette } from "../base/palette.js";
 import { readIndexes, readNumbers } from "../base/payload.js";
-import { cell } from "../base/table.js";
 import { memo } from "../base/util.js";
 import { chooser } from "../shell/controls.js";
 import { trustFigures } from "../shell/header.js";
 import { Explorer } from "../stacks/explorer.js";
 import { Functions } from "../stacks/functions.js";
-import { amountColumn } from "../stacks/measure.js";
+import { pruningWarnings, readOmissions } from "../stacks/omissions.js";
 import { Stacks, Weights } from "../stacks/stacks.js";
 import { stackViews } from "../stacks/views.js";
+import { changeClass, changeMeasure, describeChange } from "./measure.js";
+import { Verdict, Verdicts, readVerdicts } from "./verdicts.js";
 
 /**
- * @typedef {import("../stacks/stacks.js").Cost} Cost
- *
- * @typedef {object} Side
- * @property {import("../shell/header.js").Quality} quality
- * @property {number} noise_factor
- * @property {number} lost_cost
+ * @typedef {{quality: import("../shell/header.js").Quality, runs: number}} Side
  *
  * @typedef {object} DiffFields As src/views/diff/output/html.c writes them.
  * @property {boolean} is_clock
+ * @property {boolean} has_timed_runs The title's figure is of those, and not of the recordings.
  * @property {import("../stacks/functions.js").FunctionList} functions
  * @property {Side} before
  * @property {Side} after
  */
 
 /**
- * @param {number} before
- * @param {number} after
- * @param {(value: number) => string} format
+ * The change of the total, and the largest of a function's own that is more than noise.
+ * @param {import("../base/state.js").State} state
+ * @param {Verdicts} verdicts
+ * @param {import("./measure.js").Format} format
+ * @param {string} total What to call the total.
  */
-function formatChange(before, after, format) {
-  return after === before ? "0" : (after > before ? "+" : "−") + format(Math.abs(after - before));
+function headline(state, verdicts, format, total) {
+  const { change, ranking } = changeMeasure(verdicts, format, false);
+  const { whole, stacks } = verdicts.weights;
+  const [largest] = [...verdicts.costs.values()]
+    .filter((cost) => cost.func && change(cost, "self").verdict !== Verdict.NOISE)
+    .sort((a, b) => ranking.value(b) - ranking.value(a));
+  /** @param {import("./measure.js").Change} each */
+  const figure = (each) => el("b", changeClass(each), describeChange(each, format));
+  const culprit = largest && [
+    el(
+      "button",
+      { onclick: () => state.set({ function: largest.func }) },
+      nameLabel(stacks.functions.names[largest.func]),
+    ),
+    figure(change(largest, "self")),
+  ];
+  return el(
+    "section",
+    "headline",
+    el("p", "", el("span", "more", total), figure(change(whole, "total"))),
+    el("p", "", el("span", "more", "Largest self change"), ...(culprit ?? ["None beyond noise"])),
+  );
 }
 
 /**
- * @param {number} before
- * @param {number} after
- * @param {(value: number) => string} format
+ * Each starts with its side, unless both sides have it.
+ * @param {string[]} before
+ * @param {string[]} after
  */
-function describeChange(before, after, format) {
-  const change = before ? formatChange(before, after, (size) => formatShare(size, before)) : "new";
-  return `${format(before)} → ${format(after)}${before === after ? "" : ` (${change})`}`;
-}
-
-/**
- * @param {DiffFields} page
- * @param {(value: number) => string} format
- * @param {boolean} byBefore The weight is the cost before, and the other the cost after.
- * @returns {import("../stacks/measure.js").Measure}
- */
-function changeMeasure(page, format, byBefore) {
-  /** @type {(before: number, after: number) => boolean} */
-  const isNoise = (before, after) =>
-    Math.abs(after - before) <=
-    Math.sqrt(before * page.before.noise_factor + after * page.after.noise_factor) +
-      (after > before ? page.before : page.after).lost_cost;
-  /** @type {(weight: number, other: number) => [before: number, after: number]} */
-  const inOrder = (weight, other) => (byBefore ? [weight, other] : [other, weight]);
-  const total = (/** @type {Cost} */ cost) => inOrder(cost.total, cost.totalOther);
-  const self = (/** @type {Cost} */ cost) => inOrder(cost.self, cost.selfOther);
-
-  /** @type {(id: string, title: string, part: typeof total) => import("../stacks/measure.js").Column} */
-  const changeColumn = (id, title, part) => ({
-    id,
-    title,
-    value: (cost) => part(cost)[1] - part(cost)[0],
-    cell(cost) {
-      const [before, after] = part(cost);
-      const text = before === after ? "" : formatChange(before, after, format);
-      if (text && isNoise(before, after)) return cell("number", `~ ${text}`);
-      return cell(after > before ? "number grew" : "number shrank", text);
-    },
-  });
-  const summary = changeColumn("change", "Change", total);
-  const ranking = changeColumn("self-change", "Self change", self);
-  return {
-    columns: [
-      amountColumn("before", "Before", (cost) => total(cost)[0], format),
-      amountColumn("after", "After", (cost) => total(cost)[1], format),
-      summary,
-      ranking,
-    ],
-    ranking,
-    rankingTitle: "Largest changes",
-    summary,
-    describe: (cost, whole) => [
-      ["Total", describeChange(...total(cost), format)],
-      ["Self", describeChange(...self(cost), format)],
-      ["Share", [0, 1].map((i) => formatShare(total(cost)[i], total(whole)[i])).join(" → ")],
-    ],
-    colour(cost) {
-      const [before, after] = total(cost);
-      const growth = (after - before) / Math.max(before, after);
-      return palette().change(isNoise(before, after) ? 0 : growth);
-    },
-  };
+function listWarnings(before, after) {
+  return [
+    ...before.map((warning) => (after.includes(warning) ? warning : `Before: ${warning}`)),
+    ...after.filter((warning) => !before.includes(warning)).map((warning) => `After: ${warning}`),
+  ];
 }
 
 /**
  * @param {import("../base/state.js").State} state
- * @param {DiffFields} page
+ * @param {DiffFields & import("../stacks/omissions.js").Pruning} page
  * @returns {Promise<import("../shell/shell.js").Layout>}
  */
 export async function diffLayout(state, page) {
@@ -111,37 +79,63 @@ export async function diffLayout(state, page) {
   const [parents, funcs] = await Promise.all(["node.parent", "node.function"].map(readIndexes));
   const stacks = new Stacks(functions, parents, funcs);
   const sides = await Promise.all(["before", "after"].map(readNumbers));
-  const [before, after] = sides.map((values) => {
+  // Each side is a sum over its runs. Brought to a common number of runs, costs stay whole.
+  const factors = [page.after.runs, page.before.runs];
+  const [before, after] = sides.map((values, side) => {
     const byNode = new Float64Array(values.length);
-    values.forEach((value, node) => (byNode[stacks.renumbered[node]] = value));
+    values.forEach((value, node) => (byNode[stacks.renumbered[node]] = value * factors[side]));
     return byNode;
   });
+  const omissionsOf = await readOmissions(page, functions.count);
+  const omitted =
+    omissionsOf && factors.map((factor, side) => omissionsOf(side).period.map((n) => n * factor));
+  const byAfter = new Weights(stacks, after, before, omitted && [omitted[1], omitted[0]]);
+  const verdicts = new Verdicts(
+    byAfter,
+    await readVerdicts("function"),
+    await readVerdicts("node"),
+  );
 
-  const format = page.is_clock ? formatDuration : formatCount;
+  const runs = page.before.runs * page.after.runs;
+  /** @param {number} cost */
+  const format = (cost) => (page.is_clock ? formatDuration : formatMean)(cost / runs);
   const widths = () => Math.max(0, state.index("widths", 2));
   const weigh = memo((/** @type {number} */ byBefore) => ({
-    weights: byBefore ? new Weights(stacks, before, after) : new Weights(stacks, after, before),
-    measure: changeMeasure(page, format, Boolean(byBefore)),
+    weights: byBefore ? new Weights(stacks, before, after, omitted) : byAfter,
+    measure: changeMeasure(verdicts, format, Boolean(byBefore)),
   }));
   const explorer = new Explorer(state, {
     functions,
     weights: () => weigh(widths()).weights,
     measure: () => weigh(widths()).measure,
+    isPruned: Boolean(page.pruning),
+    isWallClock: () =>
+      page.is_clock && page.before.quality.wall_clock && page.after.quality.wall_clock,
   });
+  const [flame, topDown, bottomUp, table] = stackViews(explorer);
   const labelled = Object.entries({ Before: page.before.quality, After: page.after.quality });
+  const total = page.has_timed_runs ? "Total in the recorded runs" : "Total";
   return {
-    views: stackViews(explorer),
+    views: [table, flame, topDown, bottomUp],
     figures: labelled.map(([label, quality]) =>
       el("div", "side", el("b", "", label), ...trustFigures(quality)),
     ),
-    warnings: labelled.flatMap(([label, { warnings }]) => warnings.map((w) => `${label}: ${w}`)),
+    warnings: [
+      ...pruningWarnings(page),
+      ...listWarnings(page.before.quality.warnings, page.after.quality.warnings),
+    ],
     controls: [chooser(state, "widths", "Widths", ["after", "before"], widths)],
-    status: () => [explorer.measure.describe(explorer.weights.whole, explorer.weights.whole)[0][1]],
+    overview: { element: headline(state, verdicts, format, total), render() {} },
+    status: () => [
+      explorer.measure.describe(explorer.weights.whole, explorer.weights.whole)[0][1],
+      ...explorer.describePruning(),
+    ],
     found: () => explorer.describeSearch(),
     legend: () => [
       ["Less", palette().change(-1)],
       ["Within noise (~)", palette().change(0)],
       ["More", palette().change(1)],
+      ["Not judged (?)", palette().unjudged],
     ],
   };
 }

@@ -1,6 +1,6 @@
 /* What each thread did over time. A range or a thread that is chosen here filters every view. */
 import { beginDrawing, onResize } from "../base/canvas.js";
-import { el, fill } from "../base/dom.js";
+import { el, fill, pointIn } from "../base/dom.js";
 import { formatShare } from "../base/format.js";
 import { palette } from "../base/palette.js";
 import { Ruler } from "../base/ruler.js";
@@ -10,11 +10,13 @@ import { RangePicker } from "../shell/range_picker.js";
 import { FAINT_LAYER, LAYERS, binSamples, threadTracks } from "./activity_bins.js";
 
 /** @typedef {import("./activity_bins.js").Track} Track */
+/** @typedef {import("./activity_bins.js").Threads} Threads */
 
 const TRACK_PX = 24;
 const SLICE_PX = 2;
 
 export class Activity {
+  resizable = true;
   #axis = el("canvas", "axis");
   #chart = el("canvas");
   #labels = el("div", "labels");
@@ -31,7 +33,14 @@ export class Activity {
     this.explorer = explorer;
     this.state = samples.state;
     this.ruler = new Ruler(true, samples.page.wall_us ?? null);
-    this.picker = new RangePicker(this.state, samples.durationUs, this.#axis, this.#chart);
+    this.picker = new RangePicker(this.state, samples.durationUs, [this.#axis, this.#chart], {
+      click: (down) => {
+        const track = this.#current[Math.floor(pointIn(this.#chart, down).y / TRACK_PX)];
+        if (!track || down.target === this.#axis) return false;
+        this.#choose(track, down);
+        return true;
+      },
+    });
     const plot = this.picker.element;
     this.element = el(
       "section",
@@ -48,46 +57,67 @@ export class Activity {
     });
   }
 
+  get #current() {
+    return this.#tracks(this.samples.eventIndex, this.samples.weighsSamples);
+  }
+
   /**
-   * @param {Track} track
-   * @param {boolean} adds To the threads that are chosen already.
+   * With a modifier key, they are added to the threads that are chosen already.
+   * @param {Threads} threads
+   * @param {MouseEvent} click
    */
-  #choose({ tids }, adds) {
-    const chosen = [...this.samples.tids];
-    const others = chosen.filter((tid) => !tids.includes(tid));
-    const wasChosen = others.length < chosen.length && (adds || !others.length);
+  #choose({ tids }, { ctrlKey, metaKey, shiftKey }) {
+    const adds = ctrlKey || metaKey || shiftKey;
+    const chosen = this.samples.tids;
+    const others = [...chosen].filter((tid) => !tids.includes(tid));
+    const wasChosen = tids.every((tid) => chosen.has(tid)) && (adds || !others.length);
     this.state.set({ threads: [...(adds ? others : []), ...(wasChosen ? [] : tids)].join(".") });
+  }
+
+  /**
+   * @param {Threads} threads
+   * @param {"process" | "thread"} noun
+   * @param {string} [share]
+   */
+  #label(threads, noun, share) {
+    const { name, id } = threads;
+    return el(
+      "button",
+      {
+        className: noun,
+        title: `${name} ${id}: show only this ${noun}, or add it with Ctrl`,
+        onclick: (event) => this.#choose(threads, event),
+      },
+      el("span", "name", name),
+      el("span", "tid", id),
+      share && el("span", "number", share),
+    );
   }
 
   #showLabels = memo((/** @type {Track[]} */ tracks) => {
     const whole = tracks.reduce((sum, { weight }) => sum + weight, 0);
-    const buttons = tracks.map((track) =>
-      el(
-        "button",
-        {
-          title: `${track.name}: show only this thread, or add it with Ctrl`,
-          onclick: (event) => this.#choose(track, event.ctrlKey || event.metaKey || event.shiftKey),
-        },
-        el("span", "name", track.name),
-        el("span", "tid", track.detail),
-        el("span", "number", formatShare(track.weight, whole)),
-      ),
+    const buttons = tracks.map((each) =>
+      this.#label(each, "thread", formatShare(each.weight, whole)),
     );
-    fill(this.#labels, el("h3", "axis", "Threads"), ...buttons);
+    const rows = tracks.flatMap(({ process }, i) => [
+      process ? this.#label(process, "process") : el("span"),
+      buttons[i],
+    ]);
+    fill(this.#labels, el("h3", "axis", "Process"), el("h3", "axis", "Thread"), ...rows);
     return buttons;
   });
 
   #draw = memo(
-    /** @type {(tracks: Track[], width: number, colours: import("../base/palette.js").Palette, highlight: Uint8Array | number) => void} */
-    (tracks, width, colours, highlight) => {
+    /** @type {(tracks: Track[], width: number, colours: import("../base/palette.js").Palette, highlight: Uint8Array | number, transformed: import("../stacks/transforms.js").Transformed) => void} */
+    (tracks, width, colours, highlight, transformed) => {
       const { samples, ruler } = this;
       const range = { from: 0, to: samples.durationUs * 1e3 };
       ruler.draw(beginDrawing(this.#axis, width, ruler.height), range, width, ruler.height);
 
       /** @param {number} func */
       const isWanted = (func) =>
-        typeof highlight === "number" ? func === highlight : highlight[func];
-      const highlighted = highlight === -1 ? undefined : samples.stacks.holding(isWanted);
+        typeof highlight === "number" ? highlight < 0 || func === highlight : highlight[func];
+      const highlighted = transformed.holding(isWanted);
       const slices = Math.ceil(width / SLICE_PX);
       const heights = binSamples(samples, tracks, slices, highlighted);
       const context = beginDrawing(this.#chart, width, tracks.length * TRACK_PX);
@@ -104,13 +134,14 @@ export class Activity {
   );
 
   render() {
-    const { tids, eventIndex, weighsSamples } = this.samples;
-    const tracks = this.#tracks(eventIndex, weighsSamples);
+    const { tids } = this.samples;
+    const tracks = this.#current;
     this.#showLabels(tracks).forEach((label, i) => {
       label.ariaPressed = `${tids.has(tracks[i].tids[0])}`;
     });
-    const highlight = this.explorer.matches ?? this.explorer.selected;
-    this.#draw(tracks, Math.max(1, this.picker.element.clientWidth), palette(), highlight);
+    const { matches, selected, transformed } = this.explorer;
+    const width = Math.max(1, this.picker.element.clientWidth);
+    this.#draw(tracks, width, palette(), matches ?? selected, transformed);
     this.picker.render();
   }
 }

@@ -1,6 +1,7 @@
 /* Each thread's samples, added up by slice of time and kind of code. */
 import { printable } from "../base/names.js";
 import { Kind } from "../base/palette.js";
+import { getOrAdd } from "../base/util.js";
 
 /** @typedef {import("./samples.js").Samples} Samples */
 
@@ -10,7 +11,14 @@ export const LAYERS = FAINT_LAYER + 1;
 
 const MOST_TRACKS = 100;
 
-/** @typedef {{name: string, detail: string, tids: number[], weight: number}} Track */
+// A thread whose ID was used before has a multiple of this added to it.
+const ID_LIMIT = 2 ** 23;
+const shownId = (/** @type {number} */ id) => `${id % ID_LIMIT}`;
+
+/**
+ * @typedef {{name: string, id: string, tids: number[]}} Threads What one label chooses.
+ * @typedef {Threads & {weight: number, process?: Threads}} Track
+ */
 
 /**
  * A track for each thread that has samples of the event, busiest first. The least busy share one.
@@ -27,13 +35,19 @@ export function threadTracks(samples) {
     lastSample[entries.task[entry[i]]] = i;
   }
 
+  /** @type {Map<number, Threads>} A process goes by its first thread, if that has samples. */
+  const byPid = new Map();
   /** @type {Map<number, Track>} A thread goes by its last name. */
   const byTid = new Map();
   const sampled = [...byTask.keys()].filter((task) => lastSample[task] >= 0);
   for (const task of sampled.sort((a, b) => lastSample[a] - lastSample[b])) {
-    const [, tid, comm] = samples.page.tasks[task];
+    const [pid, tid, comm] = samples.page.tasks[task];
+    const name = printable(comm);
+    const process = getOrAdd(byPid, pid, () => ({ name: "process", id: shownId(pid), tids: [] }));
+    if (tid === pid) process.name = name;
+    if (!byTid.has(tid)) process.tids.push(tid);
     const weight = (byTid.get(tid)?.weight ?? 0) + byTask[task];
-    byTid.set(tid, { name: printable(comm), detail: `${tid}`, tids: [tid], weight });
+    byTid.set(tid, { name, id: shownId(tid), tids: [tid], weight, process });
   }
 
   const tracks = [...byTid.values()].sort((a, b) => b.weight - a.weight);
@@ -41,7 +55,7 @@ export function threadTracks(samples) {
   const rest = tracks.splice(MOST_TRACKS - 1);
   const weight = rest.reduce((sum, track) => sum + track.weight, 0);
   const tids = rest.flatMap((track) => track.tids);
-  return [...tracks, { name: `${rest.length} other threads`, detail: "", tids, weight }];
+  return [...tracks, { name: `${rest.length} other threads`, id: "", tids, weight }];
 }
 
 /**
@@ -50,15 +64,14 @@ export function threadTracks(samples) {
  * @param {Samples} samples
  * @param {Track[]} tracks
  * @param {number} slices
- * @param {Uint8Array | undefined} highlighted By stack.
+ * @param {Uint8Array} highlighted By stack.
  */
 export function binSamples(samples, tracks, slices, highlighted) {
   const { entries, entry, period, timeUs, stacks, eventIndex, weighsSamples } = samples;
   const trackOf = new Map(tracks.flatMap(({ tids }, track) => tids.map((tid) => [tid, track])));
   const places = entries.node.map((node, i) => {
     if (entries.event[i] !== eventIndex) return -1;
-    const faint = highlighted && !highlighted[node];
-    const layer = faint ? FAINT_LAYER : stacks.functions.kinds[stacks.func[node]];
+    const layer = highlighted[node] ? stacks.functions.kinds[stacks.func[node]] : FAINT_LAYER;
     return (trackOf.get(entries.tid[i]) ?? 0) * slices * LAYERS + layer;
   });
 

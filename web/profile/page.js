@@ -2,13 +2,14 @@
 import { el } from "../base/dom.js";
 import { formatCount, formatCounted, formatDuration } from "../base/format.js";
 import { printable } from "../base/names.js";
-import { kindLegend } from "../base/palette.js";
+import { Kind, kindLegend } from "../base/palette.js";
 import { memo } from "../base/util.js";
 import { CodeView } from "../code/code_view.js";
 import { chooser, filterChip } from "../shell/controls.js";
 import { trustFigures } from "../shell/header.js";
 import { Explorer } from "../stacks/explorer.js";
 import { shareMeasure } from "../stacks/measure.js";
+import { pruningWarnings } from "../stacks/omissions.js";
 import { stackViews } from "../stacks/views.js";
 import { WAITING_KINDS } from "../stacks/waiting.js";
 import { Activity } from "./activity.js";
@@ -28,19 +29,22 @@ const measureFor = memo((/** @type {boolean} */ isClock, /** @type {boolean} */ 
 /**
  * Says what the shares are shares of, and which filters made it so.
  * @param {Samples} samples
+ * @param {Explorer} explorer
  * @param {import("../base/ruler.js").Ruler} ruler
  */
-function describeFilters(samples, ruler) {
+function describeFilters(samples, explorer, ruler) {
   const { state, range, tids, event, weighsSamples } = samples;
-  const { total, totalOther } = samples.weights().whole;
+  const { total, totalOther } = explorer.weights.whole;
   const [count, period] = weighsSamples ? [total, totalOther] : [totalOther, total];
   const some = count < event.samples ? `${formatCount(count)} of ` : "";
   const amount = event.is_clock ? formatDuration(period) : formatCounted(period, "event");
   const parts = [el("span", "", `${some}${formatCounted(event.samples, "sample")} · ${amount}`)];
+  for (const { label, weight } of explorer.states(total, explorer.waitsOf(0)))
+    parts.push(el("span", "state", `${label} ${explorer.measure.phrase(weight)}`));
   if (range)
     parts.push(filterChip(state, "range", ruler.describe(range.from * 1e3, range.to * 1e3)));
   if (tids.size) parts.push(filterChip(state, "threads", formatCounted(tids.size, "thread")));
-  return parts;
+  return [...parts, ...explorer.describePruning()];
 }
 
 /**
@@ -49,7 +53,7 @@ function describeFilters(samples, ruler) {
  */
 function wantedCode(explorer) {
   const { selected, functions } = explorer;
-  if (selected < 0 || !functions.isCode(selected)) return undefined;
+  if (selected < 0 || !explorer.hasSource(selected)) return undefined;
   const name = functions.names[selected];
   const reason = explorer.costOf(selected).self
     ? "This page lacks its code, since a page holds that of the hottest functions only."
@@ -61,18 +65,47 @@ function wantedCode(explorer) {
 }
 
 /**
+ * The functions on the stacks, and those of them that were seen right below a function.
+ * @param {Samples} samples
+ * @param {import("../code/listings.js").Listing} caller
+ */
+function sampledFunctions({ stacks }, caller) {
+  const { functions } = stacks;
+  const { names, libraries, kinds } = functions;
+  /** @param {number} func */
+  const isWithin = (func) => libraries[func] === caller.library && caller.holds(names[func]);
+  const within = Uint8Array.from(names, (_, func) => Number(isWithin(func)));
+  const callees = stacks.func.filter(
+    (func, node) => within[stacks.func[stacks.parent[node]]] && !within[func],
+  );
+  /** @param {Iterable<number>} funcs */
+  const describe = (funcs) =>
+    [...new Set(funcs)]
+      .filter((func) => functions.isCode(func) && !WAITING_KINDS.includes(kinds[func]))
+      .map((func) => ({
+        func,
+        name: names[func],
+        library: libraries[func],
+        inKernel: kinds[func] === Kind.KERNEL,
+      }));
+  return { all: describe(stacks.func), callees: describe(callees) };
+}
+
+/**
  * @param {import("../base/state.js").State} state
  * @param {import("./samples.js").ProfileDocument} page
  * @returns {Promise<import("../shell/shell.js").Layout>}
  */
 export async function profileLayout(state, page) {
-  const samples = new Samples(state, page, await readSampleColumns());
+  const samples = new Samples(state, page, await readSampleColumns(page));
   const { functions } = samples.stacks;
   const explorer = new Explorer(state, {
     functions,
     weights: () => samples.weights(),
     measure: () => measureFor(samples.event.is_clock, samples.weighsSamples),
     hasSource: true,
+    isPruned: Boolean(page.pruning),
+    isWallClock: () => page.quality.wall_clock && samples.event.is_clock,
   });
   const activity = new Activity(samples, explorer);
   const events = page.events.map(({ name }) => printable(name));
@@ -82,17 +115,18 @@ export async function profileLayout(state, page) {
       chooser(state, "weight", "Weight", ["period", "samples"], () => +samples.weighsSamples),
     );
   const code = new CodeView(state, {
-    costs: () => samples.byInstruction(),
+    costs: () => samples.byInstruction(explorer.transformed),
+    sampled: (caller) => sampledFunctions(samples, caller),
     wanted: () => wantedCode(explorer),
   });
   const views = stackViews(explorer, code);
   return {
     views: page.kind === "annotation" ? [code, ...views.slice(0, -1)] : views,
     figures: trustFigures(page.quality),
-    warnings: page.quality.warnings,
+    warnings: [...pruningWarnings(page), ...page.quality.warnings],
     controls,
     overview: activity,
-    status: () => describeFilters(samples, activity.ruler),
+    status: () => describeFilters(samples, explorer, activity.ruler),
     found: () => explorer.describeSearch(),
     legend: () => kindLegend(functions.kinds),
   };

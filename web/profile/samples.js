@@ -3,7 +3,9 @@ import { readIndexes, readNumbers } from "../base/payload.js";
 import { parseRange } from "../base/state.js";
 import { lowerBound, memo } from "../base/util.js";
 import { Functions } from "../stacks/functions.js";
+import { readOmissions } from "../stacks/omissions.js";
 import { Stacks, Weights } from "../stacks/stacks.js";
+import { LEFT_OUT } from "../stacks/transforms.js";
 
 /**
  * @typedef {object} ProfileFields As src/views/report/output/html.c writes them.
@@ -12,18 +14,23 @@ import { Stacks, Weights } from "../stacks/stacks.js";
  * @property {import("../stacks/functions.js").FunctionList} functions
  * @property {[pid: number, tid: number, comm: string][]} tasks
  * @property {import("../shell/header.js").Quality} quality
- * @typedef {import("../shell/header.js").PageDocument & ProfileFields} ProfileDocument
+ * @typedef {import("../shell/header.js").PageDocument & import("../stacks/omissions.js").Pruning & ProfileFields} ProfileDocument
  */
 
-/** An entry is what many samples have in common. Samples are in time order. */
-export async function readSampleColumns() {
+/**
+ * An entry is what many samples have in common. Samples are in time order.
+ * @param {ProfileDocument} page
+ */
+export async function readSampleColumns(page) {
   const indexes = ["node.parent", "node.function", "entry.event", "entry.task", "entry.node"];
   const [[parents, funcs, event, task, node, instruction, entry], [timeUs, period]] =
     await Promise.all([
       Promise.all([...indexes, "entry.instruction", "sample.entry"].map(readIndexes)),
       Promise.all(["sample.time_us", "sample.period"].map(readNumbers)),
     ]);
-  return { parents, funcs, entries: { event, task, node, instruction }, entry, timeUs, period };
+  const entries = { event, task, node, instruction };
+  const omissionsOf = await readOmissions(page, page.functions.length);
+  return { parents, funcs, entries, entry, timeUs, period, omissionsOf };
 }
 
 /**
@@ -43,8 +50,9 @@ export class Samples {
    * @param {ProfileDocument} page
    * @param {Awaited<ReturnType<typeof readSampleColumns>>} columns
    */
-  constructor(state, page, { parents, funcs, entries, entry, timeUs, period }) {
+  constructor(state, page, { parents, funcs, entries, entry, timeUs, period, omissionsOf }) {
     this.state = state;
+    this.omissionsOf = omissionsOf;
     this.page = page;
     this.stacks = new Stacks(new Functions(page.functions), parents, funcs);
     this.entry = entry;
@@ -106,25 +114,36 @@ export class Samples {
     );
   }
 
-  #weighInstructions = memo((/** @type {ReturnType<Samples["byEntry"]>} */ byEntry) => {
-    const { instruction } = this.entries;
-    const size = 1 + instruction.reduce((a, b) => Math.max(a, b), 0);
-    const [weights, counts] = [byEntry.weights, byEntry.counts].map((values) =>
-      sumBy(instruction, values, size),
-    );
-    return { weights, counts, whole: this.weights().whole.total };
-  });
+  #weighInstructions = memo(
+    /** @type {(byEntry: ReturnType<Samples["byEntry"]>, nodeOf: Int32Array) => {weights: Float64Array, counts: Float64Array, whole: number}} */
+    (byEntry, nodeOf) => {
+      const { instruction, node } = this.entries;
+      const size = 1 + instruction.reduce((a, b) => Math.max(a, b), 0);
+      const [weights, counts] = [byEntry.weights, byEntry.counts].map((values) => {
+        const kept = values.map((value, i) => (nodeOf[node[i]] === LEFT_OUT ? 0 : value));
+        return sumBy(instruction, kept, size);
+      });
+      return { weights, counts, whole: weights.reduce((a, b) => a + b) };
+    },
+  );
 
-  /** By the numbers of instructions. Number 0 has all that is in code which the page lacks. */
-  byInstruction() {
-    return this.#weighInstructions(this.byEntry());
+  /**
+   * By the numbers of instructions. Number 0 has all that is in code which the page lacks.
+   * @param {import("../stacks/transforms.js").Transformed} transformed Says which stacks count.
+   */
+  byInstruction({ nodeOf }) {
+    return this.#weighInstructions(this.byEntry(), nodeOf);
   }
 
   #weigh = memo((/** @type {ReturnType<Samples["byEntry"]>} */ { counts, periods }) => {
     const [weight, other] = (this.weighsSamples ? [counts, periods] : [periods, counts]).map(
       (values) => sumBy(this.entries.node, values, this.stacks.count),
     );
-    return new Weights(this.stacks, weight, other);
+    const omitted = this.range || this.tids.size ? undefined : this.omissionsOf?.(this.eventIndex);
+    if (!omitted) return new Weights(this.stacks, weight, other);
+    const { samples, period } = omitted;
+    const inOrder = this.weighsSamples ? [samples, period] : [period, samples];
+    return new Weights(this.stacks, weight, other, inOrder);
   });
 
   weights() {

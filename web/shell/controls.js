@@ -13,12 +13,13 @@ import { el } from "../base/dom.js";
  * @param {string} label
  * @param {string[]} options
  * @param {() => number} current
+ * @param {import("../base/state.js").Changes} [also] What changes with it.
  * @returns {Part}
  */
-export function chooser(state, key, label, options, current) {
+export function chooser(state, key, label, options, current, also = {}) {
   const select = el("select", { name: key }, ...options.map((text) => el("option", "", text)));
   select.disabled = options.length < 2;
-  select.onchange = () => state.set({ [key]: select.selectedIndex });
+  select.onchange = () => state.set({ ...also, [key]: select.selectedIndex });
   return {
     element: el("label", "chooser", label, select),
     render: () => (select.selectedIndex = current()),

@@ -1,4 +1,4 @@
-/* A strip that spans the whole recording, on which the state's range is shown and dragged out. */
+/* A strip, such as one that spans the whole recording, on which a range of the state is shown and dragged out. */
 import { bindDrag, bindKeys, el, pointIn } from "../base/dom.js";
 import { parseRange } from "../base/state.js";
 import { clamp } from "../base/util.js";
@@ -12,18 +12,21 @@ export class RangePicker {
    * @param {import("../base/state.js").State} state
    * @param {number} end The position at the right edge.
    * @param {HTMLElement[]} content
+   * @param {{key?: string, label?: string, click?: (down: PointerEvent) => boolean}} [options] A
+   * click clears the range, unless `click` says that it has dealt with it.
    */
-  constructor(state, end, ...content) {
+  constructor(state, end, content, { key = "range", label = "Time range", click } = {}) {
     this.state = state;
+    this.key = key;
     this.end = end;
-    const ariaLabel = "Time range. Arrows move it, and plus and minus resize it.";
+    const ariaLabel = `${label}. Arrows move it, and plus and minus resize it.`;
     const properties = { className: "plot", tabIndex: 0, role: "application", ariaLabel };
     this.element = el("div", properties, ...content, this.#selection);
 
     bindDrag(
       this.element,
       (down) => this.#startDrag(down),
-      () => state.set({ range: "" }),
+      (down) => click?.(down) || state.set({ [key]: "" }),
     );
     this.element.onpointermove = (event) => {
       this.element.style.cursor = this.#anchorFor(event) === undefined ? "" : "ew-resize";
@@ -37,7 +40,7 @@ export class RangePicker {
   }
 
   get #range() {
-    return parseRange(this.state.get("range"), this.end);
+    return parseRange(this.state.get(this.key), this.end);
   }
 
   /** @param {MouseEvent} event */
@@ -62,12 +65,9 @@ export class RangePicker {
   /** @param {PointerEvent} down */
   #startDrag(down) {
     const anchor = this.#anchorFor(down) ?? this.positionAt(down);
-    let begun = false;
     return (/** @type {PointerEvent} */ move) => {
       const range = [anchor, this.positionAt(move)].sort((a, b) => a - b).join("-");
-      if (begun) this.state.adjust({ range });
-      else this.state.set({ range });
-      begun = true;
+      this.state.set({ [this.key]: range }, down);
     };
   }
 
@@ -79,8 +79,10 @@ export class RangePicker {
   #nudge(left, right) {
     const { from, to } = this.#range ?? { from: 0, to: this.end };
     const length = clamp(Math.round((to - from) * (1 + right - left)), 1, this.end);
-    const start = clamp(Math.round(from + (to - from) * left), 0, this.end - length);
-    this.state.adjust({ range: length < this.end ? `${start}-${start + length}` : "" });
+    // However short the range is, an arrow moves it.
+    const shift = Math.round((to - from) * left) || (left === right ? Math.sign(left) : 0);
+    const start = clamp(from + shift, 0, this.end - length);
+    this.state.set({ [this.key]: length < this.end ? `${start}-${start + length}` : "" }, this);
   }
 
   render() {

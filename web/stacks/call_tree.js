@@ -109,6 +109,7 @@ export function bottomUpTree(weights) {
     return [...groups.values()].map((each) => {
       const { cost } = each;
       if (leaves === places) Object.assign(cost, { self: cost.total, selfOther: cost.totalOther });
+      cost.partOf = stacks.func[each.leaves[0]];
       return { cost, expand: () => group(each.leaves, each.callers) };
     });
   }

@@ -1,7 +1,6 @@
 /* The flame graph, with the root at the top. */
 import { beginDrawing, drawName, onResize } from "../base/canvas.js";
 import { bindKeys, el, pointIn } from "../base/dom.js";
-import { formatShare } from "../base/format.js";
 import { palette } from "../base/palette.js";
 import { bindTooltip } from "../base/tooltip.js";
 import { clamp, memo } from "../base/util.js";
@@ -18,6 +17,7 @@ import { waitingIn } from "./waiting.js";
 const LEVEL_PX = 20;
 const WAITING_PX = 3;
 const NARROWEST_PX = 0.5;
+const CALLERS_IN_VIEW = 3;
 const ZOOM_MS = 160;
 /** A frame with this much of what is in view is part of the trunk, which tells little. */
 const TRUNK_SHARE = 0.8;
@@ -25,7 +25,7 @@ const TRUNK_SHARE = 0.8;
 export class FlameView {
   id = "flame";
   title = "Flame graph";
-  hint = "Click to zoom, Esc to go back";
+  hint = "Click to zoom, Esc to go back; a right click transforms";
   /** @type {[string, string][]} */
   keys = [
     ["Arrows", "Move to a neighbour, a parent or a child"],
@@ -39,7 +39,7 @@ export class FlameView {
   #spoken = el("div", { className: "spoken", ariaLive: "polite" });
   #tree = memo((/** @type {Weights} */ weights, /** @type {boolean} */ inverted) => {
     const makeTree = inverted ? bottomUpTree : topDownTree;
-    return { root: makeTree(weights), waiting: waitingIn(weights, makeTree) };
+    return { root: makeTree(weights), waiting: waitingIn(this.explorer.waiting, makeTree) };
   });
   /** @type {CallNode[][]} The frames that were last drawn, by depth. */
   #levels = [];
@@ -91,11 +91,7 @@ export class FlameView {
 
   /** @param {CallNode} node */
   #describe(node) {
-    /** @type {[string, string][]} */
-    const waits = this.#current
-      .waiting(node)
-      .map(({ label, weight }) => [label, `${formatShare(weight, node.cost.total)} of this frame`]);
-    return this.explorer.describe(node.cost, waits);
+    return this.explorer.describe(node.cost, this.#current.waiting(node));
   }
 
   get #zoomed() {
@@ -134,6 +130,11 @@ export class FlameView {
   }
 
   /** @param {MouseEvent} event */
+  functionAt(event) {
+    return this.#frameAt(event)?.func;
+  }
+
+  /** @param {MouseEvent} event */
   #frameAt(event) {
     const { x, y } = pointIn(this.#extent, event);
     const { from, to } = this.#window;
@@ -163,18 +164,32 @@ export class FlameView {
     cancelAnimationFrame(this.#animation);
     this.#drawnRoot = this.#root;
     step();
-    this.#skipTrunk();
+    const { state } = this.explorer;
+    this.#scrollToStart(state.get("inverted"), state.get("transforms"));
+    this.#scrollToZoomed(state.get("zoom"));
   }
 
-  /** Once: where the trunk would fill most of the view, starts near its end. */
-  #skipTrunk = memo(() => {
-    let end = this.#zoomed;
-    while (end.children[0]?.cost.total > TRUNK_SHARE * this.#zoomed.cost.total)
-      end = end.children[0];
-    const { clientHeight } = this.element;
-    if (end.depth * LEVEL_PX > 0.7 * clientHeight)
-      this.element.scrollTop = (end.depth - 3) * LEVEL_PX;
+  /** Each new shape of tree starts at the zoomed frame, or else at the end of the trunk. */
+  #scrollToStart = memo((/** @type {string} */ _inverted, /** @type {string} */ _transforms) => {
+    let start = this.#zoomed;
+    const least = start.parent ? Infinity : TRUNK_SHARE * start.cost.total;
+    while (start.children[0]?.cost.total > least) start = start.children[0];
+    const isLow = start.depth * LEVEL_PX > 0.7 * this.element.clientHeight;
+    this.#scrollTo(isLow ? start : this.#root);
   });
+
+  /** Back may zoom to a frame that is out of view. */
+  #scrollToZoomed = memo((/** @type {string} */ _path) => {
+    const top = this.#zoomed.depth * LEVEL_PX - this.element.scrollTop;
+    const inView = top > -LEVEL_PX && top < this.element.clientHeight - LEVEL_PX / 2;
+    if (this.#zoomed.parent && !inView) this.#scrollTo(this.#zoomed);
+  });
+
+  /** @param {CallNode} node */
+  #scrollTo({ depth }) {
+    this.element.scrollTop = (depth - CALLERS_IN_VIEW) * LEVEL_PX;
+    this.#draw();
+  }
 
   /** @param {number} scale Pixels for each unit of weight. */
   #layOut(scale) {

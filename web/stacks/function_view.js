@@ -50,12 +50,17 @@ export class FunctionView {
     const sortByNeighbour = (step) => {
       const ids = explorer.headings().map(({ id }) => id);
       const sort = ids[(ids.indexOf(this.#sortId) + step + ids.length) % ids.length];
-      explorer.state.adjust({ sort, reversed: "" });
+      explorer.state.set({ sort, reversed: "" }, "sort");
     };
     bindKeys(this.element, {
       ArrowLeft: () => sortByNeighbour(-1),
       ArrowRight: () => sortByNeighbour(1),
     });
+  }
+
+  /** @param {MouseEvent} event */
+  functionAt(event) {
+    return this.#rows[this.table.indexAt(event)]?.func;
   }
 
   get #sortId() {

@@ -1,17 +1,32 @@
-/* The functions of a page, by index. Function 0 stands for everything. */
+/*
+ * The functions of a page, by index. Function 0 stands for everything, and after the page's own
+ * comes one for each library, which stands for all of it once it is collapsed.
+ */
 import { el } from "../base/dom.js";
-import { nameLabel, nameMatcher, printable } from "../base/names.js";
+import { nameLabel, parseQuery, printable } from "../base/names.js";
 import { Kind, hashName, palette, swatch } from "../base/palette.js";
-import { memo } from "../base/util.js";
+import { getOrAdd, memo } from "../base/util.js";
+import { WAITING_KINDS } from "./waiting.js";
 
 /** @typedef {[name: string, library: string, kind: number][]} FunctionList */
 
 export class Functions {
   /**
-   * @param {FunctionList} list
+   * @param {FunctionList} own
    * @param {boolean} [varied] User code gets all hues, so that a pattern of calls stands out.
    */
-  constructor(list, varied = false) {
+  constructor(own, varied = false) {
+    const list = [...own];
+    /** @type {Map<string, number>} */
+    const libraries = new Map();
+    const libraryOf = own.map(([, library, kind]) => {
+      if (!library || WAITING_KINDS.includes(kind)) return 0;
+      const func = getOrAdd(libraries, library, () => list.push([library, library, kind]) - 1);
+      if (kind !== Kind.UNKNOWN) list[func][2] = kind;
+      return func;
+    });
+    /** For each function, the one that stands for its library, or 0. */
+    this.libraryOf = Int32Array.from(list, (_, func) => libraryOf[func] ?? func);
     this.varied = varied;
     this.count = list.length;
     this.names = list.map(([name]) => printable(name));
@@ -25,10 +40,15 @@ export class Functions {
     return this.kinds[func] !== Kind.GROUP;
   }
 
+  /** @param {number} func */
+  isLibrary(func) {
+    return func > 0 && this.libraryOf[func] === func;
+  }
+
   /** A flag for each function, or nothing for an empty query. */
   matching = memo((/** @type {string} */ query) => {
     if (!query) return undefined;
-    const matches = nameMatcher(query);
+    const { matches } = parseQuery(query);
     return Uint8Array.from(this.names, (name, func) => Number(func > 0 && matches(name)));
   });
 

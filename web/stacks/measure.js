@@ -3,11 +3,13 @@ import { formatShare } from "../base/format.js";
 import { barCell, cell } from "../base/table.js";
 
 /**
- * @typedef {import("./stacks.js").Cost} Cost
+ * @typedef {import("./stacks.js").FunctionCost} Cost
  *
  * @typedef {object} Column
  * @property {string} id
  * @property {string} title
+ * @property {number} [width]
+ * @property {number} [minor] As in a table's heading. The library has rank 2.
  * @property {(cost: Cost) => number} value To sort by.
  * @property {(cost: Cost, whole: Cost) => HTMLElement} cell
  *
@@ -17,10 +19,9 @@ import { barCell, cell } from "../base/table.js";
  * @property {string} rankingTitle
  * @property {Column} summary The one figure for a caller or a callee.
  * @property {(cost: Cost, whole: Cost) => [string, string][]} describe
+ * @property {(weight: number) => string} phrase
  * @property {(cost: Cost) => string} [colour] In place of the function's own.
  */
-
-export const COLUMN_WIDTH = "92px";
 
 /**
  * @param {string} id
@@ -29,11 +30,12 @@ export const COLUMN_WIDTH = "92px";
  * @param {(value: number) => string} format
  * @returns {Column}
  */
-export function amountColumn(id, title, value, format) {
+export function amountColumn(id, title, value, format, minor = 1) {
   return {
     id,
     title,
     value,
+    minor,
     cell: (cost) => cell("number", value(cost) ? format(value(cost)) : ""),
   };
 }
@@ -78,11 +80,12 @@ export function shareMeasure(weight, other) {
       amountColumn("total-amount", weight.noun, (cost) => cost.total, weight.format),
       self,
       amountColumn("self-amount", weight.noun, (cost) => cost.self, weight.format),
-      amountColumn("self-other", other.noun, (cost) => cost.selfOther, other.format),
+      amountColumn("self-other", other.noun, (cost) => cost.selfOther, other.format, 3),
     ],
     ranking: self,
     rankingTitle: "Hottest functions",
     summary: total,
+    phrase: weight.phrase,
     describe: (cost, whole) => [
       ["Total", phrase(cost.total, cost.totalOther, whole)],
       ["Self", phrase(cost.self, cost.selfOther, whole)],

@@ -1,6 +1,7 @@
 /* Beside the views of stacks: the selected function with its callers and callees. */
 import { button, el, fill } from "../base/dom.js";
 import { formatCount } from "../base/format.js";
+import { transformButtons } from "./transform_controls.js";
 
 /** @typedef {import("./stacks.js").FunctionCost} FunctionCost */
 
@@ -20,15 +21,17 @@ export class Sidebar {
     fill(this.element, ...(selected < 0 ? [this.#ranking()] : this.#details(selected)));
   }
 
+  /** What a search finds may have no cost of its own, so matches go by their totals. */
   #ranking() {
     const { measure, costs, matches, functions } = this.explorer;
-    /** @param {FunctionCost} cost */
-    const size = (cost) => Math.abs(measure.ranking.value(cost));
+    const column = matches ? measure.summary : measure.ranking;
     const ranked = costs
-      .filter((cost) => size(cost) && functions.isCode(cost.func))
-      .filter(({ func }) => !matches || matches[func])
-      .sort((a, b) => size(b) - size(a));
-    return this.#list(measure.rankingTitle, ranked, measure.ranking);
+      .filter((cost) =>
+        matches ? matches[cost.func] : column.value(cost) && functions.isCode(cost.func),
+      )
+      .sort((a, b) => column.value(b) - column.value(a));
+    const title = matches ? `Matches, by ${column.title.toLowerCase()}` : measure.rankingTitle;
+    return this.#list(title, ranked, column);
   }
 
   /** @param {number} func */
@@ -39,11 +42,15 @@ export class Sidebar {
     close.className = "close";
     return [
       close,
-      ...explorer.describe(explorer.costOf(func)),
-      explorer.source.hasSource &&
-        explorer.functions.isCode(func) &&
-        state.get("view") !== "source" &&
-        button("Source and assembly", "Open them (s)", () => explorer.openSource(func)),
+      ...explorer.describeFunction(func),
+      el(
+        "div",
+        "actions",
+        explorer.hasSource(func) &&
+          state.get("view") !== "source" &&
+          button("Source and assembly", "Open them (s)", () => explorer.openSource(func)),
+        ...transformButtons(explorer, func),
+      ),
       this.#list("Callers", weights.callers(func), measure.summary),
       this.#list("Callees", weights.callees(func), measure.summary),
     ];

@@ -8,7 +8,9 @@ import { getOrAdd } from "../base/util.js";
  * Two quantities are carried side by side: the weight, which decides widths and order, and another.
  * They are period and samples, say, or after and before.
  * @typedef {{self: number, total: number, selfOther: number, totalOther: number}} Cost
- * @typedef {Cost & {func: number}} FunctionCost
+ *
+ * A caller's is part of the cost of another function, which it led to.
+ * @typedef {Cost & {func: number, partOf?: number}} FunctionCost
  */
 
 /** @param {number} func */
@@ -63,6 +65,44 @@ export class Stacks {
     }
     return flags;
   }
+
+  /** Whether a function is on some stack twice. @param {number} func */
+  recurs(func) {
+    for (let node = 1, end = 0; node < this.count; node++) {
+      if (this.func[node] !== func) continue;
+      if (node < end) return true;
+      end = this.end[node];
+    }
+    return false;
+  }
+}
+
+/** A tree that grows into `Stacks`. */
+export class StackBuilder {
+  parents = [0];
+  funcs = [0];
+  /** @type {Map<number, number>} */
+  #children = new Map();
+
+  /** @param {import("./functions.js").Functions} functions */
+  constructor(functions) {
+    this.functions = functions;
+  }
+
+  /**
+   * @param {number} parent
+   * @param {number} func
+   */
+  descend(parent, func) {
+    return getOrAdd(this.#children, parent * this.functions.count + func, () => {
+      this.parents.push(parent);
+      return this.funcs.push(func) - 1;
+    });
+  }
+
+  finish() {
+    return new Stacks(this.functions, this.parents, this.funcs);
+  }
 }
 
 /** What each stack costs under some filter. */
@@ -71,9 +111,11 @@ export class Weights {
    * @param {Stacks} stacks
    * @param {Float64Array} self By node.
    * @param {Float64Array} selfOther
+   * @param {Float64Array[]} [omitted] For both, by function: the stacks that it was pruned from.
    */
-  constructor(stacks, self, selfOther) {
+  constructor(stacks, self, selfOther, omitted) {
     this.stacks = stacks;
+    this.omitted = omitted;
     this.self = self;
     this.selfOther = selfOther;
     this.total = self.slice();
@@ -112,10 +154,9 @@ export class Weights {
    * Adds up nodes by the function that `keyOf` names, or leaves them out for -1. A stack counts
    * once towards a total, however often it recurs.
    * @param {(node: number) => number} keyOf
+   * @param {Map<number, FunctionCost>} [costs] What they have to start with.
    */
-  #sum(keyOf) {
-    /** @type {Map<number, FunctionCost>} */
-    const costs = new Map();
+  #sum(keyOf, costs = new Map()) {
     const countedUntil = new Int32Array(this.stacks.functions.count);
     for (let node = 1; node < this.stacks.count; node++) {
       const func = this.isEmpty(node) ? -1 : keyOf(node);
@@ -132,13 +173,34 @@ export class Weights {
   }
 
   byFunction() {
-    return this.#sum((node) => this.stacks.func[node]);
+    const [totals = [], others = []] = this.omitted ?? [];
+    /** @type {Map<number, FunctionCost>} */
+    const costs = new Map();
+    totals.forEach((total, func) => {
+      const totalOther = others[func];
+      if (total || totalOther) costs.set(func, { ...noCost(func), total, totalOther });
+    });
+    return this.#sum((node) => this.stacks.func[node], costs);
+  }
+
+  /** Of the stacks that hold a function. @param {number} func */
+  totalOf(func) {
+    let total = 0;
+    for (let node = 0; node < this.stacks.count; node++) {
+      if (this.stacks.func[node] !== func) continue;
+      total += this.total[node];
+      node = this.stacks.end[node] - 1;
+    }
+    return total;
   }
 
   /** @param {number} callee */
   callers(callee) {
     const { func, parent } = this.stacks;
-    return this.#sum((node) => (func[node] === callee && parent[node] ? func[parent[node]] : -1));
+    const costs = this.#sum((node) =>
+      func[node] === callee && parent[node] ? func[parent[node]] : -1,
+    );
+    return costs.map((cost) => ({ ...cost, partOf: callee }));
   }
 
   /** @param {number} caller */

@@ -7,6 +7,8 @@ import { bottomUpTree, heaviestPath, topDownTree } from "./call_tree.js";
 /** @typedef {import("./call_tree.js").CallNode} CallNode */
 
 const INDENT_PX = 10;
+/** Of the column of names: its least width, and what the indents must leave of it. */
+const [COLUMN_PX, NAME_PX] = [360, 220];
 /** Indents that no row in view needs are taken away, this many levels at a time. */
 const SHIFT_LEVELS = 8;
 /** Unfolding goes on down while one child has this much of its parent. */
@@ -36,6 +38,8 @@ export class TreeView {
     const { matches } = this.explorer;
     this.#open = new Set([root, ...[...this.#open].map((node) => root.find(node.path))]);
     this.#cursor &&= root.find(this.#cursor.path);
+    // Under a new transform, the selected function is somewhere else.
+    if (this.#cursor?.func !== this.#followed) this.#followed = -1;
     if (this.bottomUp) return root;
     if (matches) this.#reveal(root.find(heaviestPath(weights, (func) => matches[func])));
     else if (this.#open.size === 1 && root.children.length) this.#unfoldHeavy(root.children[0]);
@@ -78,6 +82,11 @@ export class TreeView {
       }),
       "*": atCursor((node) => this.#unfoldHeavy(node, 0)),
     });
+  }
+
+  /** @param {MouseEvent} event */
+  functionAt(event) {
+    return this.#rows[this.table.indexAt(event)]?.func;
   }
 
   /** @param {CallNode | undefined} node */
@@ -124,7 +133,7 @@ export class TreeView {
       if (this.#open.has(node)) for (const child of node.children.toReversed()) pending.push(child);
     }
     this.table.show({
-      headings: this.explorer.headings(),
+      headings: this.explorer.headings(COLUMN_PX),
       count: this.#rows.length,
       row: (index, first, end) => this.#row(this.#rows[index], this.#rows.slice(first, end)),
       cursor: this.#cursor ? this.#rows.indexOf(this.#cursor) : -1,
@@ -137,13 +146,15 @@ export class TreeView {
    * @param {CallNode[]} inView
    */
   #row(node, inView) {
-    const spare = Math.min(...inView.map(({ depth }) => depth)) - 1;
-    const indent = node.depth - 1 - (spare - (spare % SHIFT_LEVELS));
+    const depths = inView.map(({ depth }) => depth - 1);
+    const least = Math.floor(Math.min(...depths) / SHIFT_LEVELS) * SHIFT_LEVELS;
+    const most = Math.ceil((Math.max(...depths) + 1) / SHIFT_LEVELS) * SHIFT_LEVELS;
+    const step = `min(${INDENT_PX}px, (100% - ${NAME_PX}px) / ${most - least})`;
     const open = this.#open.has(node);
     const handle = node.children.length
       ? el("button", { className: "handle", tabIndex: -1, ariaLabel: open ? "Fold" : "Unfold" })
       : el("span", "handle");
-    handle.style.marginLeft = `${indent * INDENT_PX}px`;
+    handle.style.marginLeft = `calc(${node.depth - 1 - least} * ${step})`;
     const properties = {
       className: this.explorer.matches?.[node.func] ? "row match" : "row",
       ariaLevel: `${node.depth}`,

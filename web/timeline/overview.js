@@ -14,7 +14,7 @@ export class Overview {
   /** @param {import("./viewport.js").Viewport} viewport */
   constructor({ state, trace }) {
     this.trace = trace;
-    this.picker = new RangePicker(state, trace.length, this.#canvas);
+    this.picker = new RangePicker(state, trace.length, [this.#canvas]);
     this.element = el("section", "overview", this.picker.element);
     onResize(this.element, () => this.render());
   }

@@ -84,7 +84,7 @@ export class Painter {
     context.fillText(title, 8, top + HEADING_PX / 2);
     context.fillStyle = colours.muted;
     context.fillText(
-      `${track.tid ?? ""}`,
+      track.pid === track.tid ? `${track.tid ?? ""}` : `${track.tid} in process ${track.pid}`,
       16 + context.measureText(title).width,
       top + HEADING_PX / 2,
     );

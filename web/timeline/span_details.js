@@ -3,7 +3,7 @@ import { button, el, factList, fill } from "../base/dom.js";
 import { formatCount, formatShare } from "../base/format.js";
 import { printable } from "../base/names.js";
 import { Kind } from "../base/palette.js";
-import { barCell } from "../base/table.js";
+import { barCell, cell } from "../base/table.js";
 import { memo } from "../base/util.js";
 import { functionList } from "../stacks/sidebar.js";
 
@@ -57,27 +57,40 @@ export class SpanDetails {
     ];
   }
 
-  /** @param {Uint8Array | undefined} matches */
-  #ranking(matches) {
+  get #totals() {
+    return this.trace.totals().byFunction.map((totals, func) => ({ ...totals, func }));
+  }
+
+  #hottest() {
     const { functions } = this.trace;
-    const named = this.trace
-      .totals()
-      .byFunction.map((totals, func) => ({ ...totals, func }))
-      .filter(({ func }) => functions.kinds[func] !== Kind.UNKNOWN);
-    const whole = named.reduce((sum, { self }) => sum + self, 0);
-    const ranked = named
-      .filter(({ self, func }) => self && (!matches || matches[func]))
+    const ranked = this.#totals
+      .filter(({ self, func }) => self && functions.kinds[func] !== Kind.UNKNOWN)
       .sort((a, b) => b.self - a.self);
+    const whole = ranked.reduce((sum, { self }) => sum + self, 0);
     return functionList("Hottest, without the gaps", functions, ranked, {
       figure: ({ self }) => barCell(formatShare(self, whole), self / whole),
       choose: ({ longest }) => this.viewport.focus(longest),
     });
   }
 
+  /** What a search finds may have no time of its own. @param {Uint8Array} matches */
+  #matching(matches) {
+    const { trace, viewport } = this;
+    const found = this.#totals
+      .filter(({ count, func }) => count && matches[func])
+      .sort((a, b) => trace.lengthOf(b.longest) - trace.lengthOf(a.longest));
+    return functionList("Matches, by longest span", trace.functions, found, {
+      figure: ({ longest }) => cell("number", viewport.formatLength(trace.lengthOf(longest))),
+      choose: ({ longest }) => viewport.focus(longest),
+    });
+  }
+
   #show = memo(
     /** @type {(span: number, matches: Uint8Array | undefined, _theme?: string) => void} */
-    (span, matches, _theme) =>
-      fill(this.element, ...(span < 0 ? [this.#ranking(matches)] : this.#details(span))),
+    (span, matches, _theme) => {
+      if (span >= 0) fill(this.element, ...this.#details(span));
+      else fill(this.element, matches ? this.#matching(matches) : this.#hottest());
+    },
   );
 
   render() {

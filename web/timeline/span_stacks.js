@@ -1,28 +1,21 @@
 /* The spans that are in view, added up by stack for the flame graph, the trees and the table. */
 import { formatCount, formatDuration, formatShare } from "../base/format.js";
-import { getOrAdd, memo } from "../base/util.js";
+import { memo } from "../base/util.js";
 import { shareMeasure } from "../stacks/measure.js";
-import { Stacks, Weights } from "../stacks/stacks.js";
+import { StackBuilder, Weights } from "../stacks/stacks.js";
+import { WAITING_KINDS } from "../stacks/waiting.js";
 
 /** @param {import("./trace.js").Trace} trace */
 function stacksOfSpans(trace) {
-  const [parents, funcs] = [[0], [0]];
-  /** @type {Map<number, number>} */
-  const children = new Map();
-  /** @type {(parent: number, func: number) => number} */
-  const descend = (parent, func) =>
-    getOrAdd(children, parent * trace.functions.count + func, () => {
-      parents.push(parent);
-      return funcs.push(func) - 1;
-    });
-
+  const tree = new StackBuilder(trace.functions);
   const nodes = new Int32Array(trace.count);
   for (const { func, firstRow, depth } of trace.tracks)
     for (let span = trace.rows[firstRow]; span < trace.rows[firstRow + depth]; span++) {
       const parent = trace.parent[span];
-      nodes[span] = descend(parent < 0 ? descend(0, func) : nodes[parent], trace.func[span]);
+      const above = parent < 0 ? tree.descend(0, func) : nodes[parent];
+      nodes[span] = tree.descend(above, trace.func[span]);
     }
-  const stacks = new Stacks(trace.functions, parents, funcs);
+  const stacks = tree.finish();
   return { stacks, nodes: nodes.map((node) => stacks.renumbered[node]) };
 }
 
@@ -62,5 +55,8 @@ export function spanStacks(viewport) {
     functions: trace.functions,
     weights: () => weigh(Math.round(viewport.range.from), Math.round(viewport.range.to)),
     measure: () => measure,
+    otherCountsCalls: true,
+    isWallClock: () =>
+      trace.page.merged && WAITING_KINDS.some((kind) => trace.functions.kinds.includes(kind)),
   };
 }

@@ -19,19 +19,22 @@ const KEY_ZOOM = 1.3;
 const KEY_PAN = 0.1;
 const WHEEL_PX_TO_DOUBLE = 150;
 
+export const TIMELINE_HINT = "Drag to pan; Ctrl and the wheel, or W and S, to zoom";
+/** @type {[string, string][]} */
+export const TIMELINE_KEYS = [
+  ["w s, Ctrl + wheel", "Zoom in and out"],
+  ["a d, drag", "Pan"],
+  ["Arrows", "Select a neighbour, the caller or the first callee"],
+  ["Enter, double click", "Zoom to the span"],
+  ["n", "Go to the next match"],
+  ["0", "Show everything"],
+];
+
 export class TimelineView {
   id = "timeline";
   title = "Timeline";
-  hint = "Drag to pan; Ctrl and the wheel, or W and S, to zoom";
-  /** @type {[string, string][]} */
-  keys = [
-    ["w s, Ctrl + wheel", "Zoom in and out"],
-    ["a d, drag", "Pan"],
-    ["Arrows", "Select a neighbour, the caller or the first callee"],
-    ["Enter, double click", "Zoom to the span"],
-    ["n", "Go to the next match"],
-    ["0", "Show everything"],
-  ];
+  hint = TIMELINE_HINT;
+  keys = TIMELINE_KEYS;
 
   #canvas = el("canvas");
   #extent = el("div", "", this.#canvas);

@@ -10,6 +10,7 @@ import { Functions } from "../stacks/functions.js";
 /**
  * @typedef {object} TrackData
  * @property {string} name
+ * @property {number} [pid]
  * @property {number} [tid]
  * @property {boolean} is_counter
  * @property {number} func The function that stands for it at the head of stacks.

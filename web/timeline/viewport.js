@@ -61,7 +61,7 @@ export class Viewport {
   /** @param {number} fraction Of the width. */
   pan(fraction) {
     const { from, to } = this.range;
-    this.state.adjust({ range: this.spell(from + fraction * (to - from), to - from) });
+    this.state.set({ range: this.spell(from + fraction * (to - from), to - from) }, this);
   }
 
   /**
@@ -71,7 +71,7 @@ export class Viewport {
   zoom(factor, fixed) {
     const { from, to } = this.range;
     const width = Math.max(NARROWEST, (to - from) * factor);
-    this.state.adjust({ range: this.spell(from + fixed * (to - from - width), width) });
+    this.state.set({ range: this.spell(from + fixed * (to - from - width), width) }, this);
   }
 
   /** Selects a span and fills most of the view with it. @param {number} span */

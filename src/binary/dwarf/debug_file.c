@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdarg.h>
 
+#include "base/apk.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "binary/dwarf/debug_file_server.h"
@@ -38,6 +39,8 @@ struct hunt {
 	struct found_file *found;
 	/* The places tried, for the message. */
 	struct buffer trail;
+	/* The first of them that has a file which is damaged or from another build. */
+	size_t unfit_start, unfit_bytes;
 	/* Some file was there, but damaged or from another build. */
 	bool saw_unfit;
 };
@@ -125,6 +128,7 @@ static void accept_file(struct hunt *hunt, int fd, const char *path)
 /* Takes @fd, which is -1 if @place has nothing. */
 static void consider(struct hunt *hunt, int fd, const char *place, const char *path)
 {
+	bool saw_unfit_before = hunt->saw_unfit;
 	const char *objection = fd >= 0 ? check_file(hunt, fd) : NULL;
 
 	if (fd >= 0 && !objection) {
@@ -132,7 +136,28 @@ static void consider(struct hunt *hunt, int fd, const char *place, const char *p
 		return;
 	}
 	closep(&fd);
+
+	size_t start = hunt->trail.bytes.count ? hunt->trail.bytes.count + strlen(", ") : 0;
+
 	note_place(hunt, place, objection);
+	if (hunt->saw_unfit && !saw_unfit_before && hunt->trail.bytes.count > start) {
+		hunt->unfit_start = start;
+		hunt->unfit_bytes = hunt->trail.bytes.count - start;
+	}
+}
+
+static void try_apk(struct hunt *hunt, const char *path)
+{
+	struct apk_library library;
+	struct stat status;
+	CLEANUP(closep)
+	int apk_fd = apk_open(&(struct path_request){ path, hunt->author }, &status, &library);
+	int fd = -1;
+
+	if (apk_fd >= 0)
+		notes_demote(hunt->search->notes, apk_extract(apk_fd, &library, &fd));
+	consider(hunt, fd, path, path);
+	hunt->found->is_from_apk = hunt->found->path;
 }
 
 PRINTF_LIKE(2, 3) static void try_path(struct hunt *hunt, const char *format, ...)
@@ -156,6 +181,8 @@ PRINTF_LIKE(2, 3) static void try_path(struct hunt *hunt, const char *format, ..
 
 	if (error && errnum != ENOENT && errnum != ENOTDIR)
 		note_place(hunt, path, sonde_error_message(error));
+	else if (error)
+		try_apk(hunt, path);
 	else
 		consider(hunt, fd, path, path);
 }
@@ -220,6 +247,12 @@ static void try_symfs(struct hunt *hunt)
 	try_path(hunt, "%s/%s", symfs, path + (path[0] == '/'));
 	if (path_last_part(path) > path + 1)
 		try_path(hunt, "%s/%s", symfs, path_last_part(path));
+
+	const char *cut = strstr(path, APK_SEPARATOR);
+	const char *apk_name = cut ? memrchr(path, '/', cut - path) : NULL;
+
+	if (apk_name && apk_name > path)
+		try_path(hunt, "%s%s", symfs, apk_name);
 }
 
 /* Every place that may have a copy of the binary itself, whose build ID is known. */
@@ -293,9 +326,11 @@ static struct sonde_error *hunt_end(struct hunt *hunt, enum sonde_error_code cod
 	if (hunt->found->path)
 		return NULL;
 	TRY(buffer_check(&trail));
-	return error_new(code, "cannot find %s%s (%s%s)%s%s", what, hunt->path,
+	return error_new(code, "cannot find %s%s (%s%s)%s%.*s%s%s", what, hunt->path,
 			 hunt->id.size ? "build ID " : "no build ID", hunt->id_text,
-			 trail.bytes.count ? "; tried " : "", buffer_string(&trail));
+			 hunt->unfit_bytes ? ", only " : "", (int)hunt->unfit_bytes,
+			 buffer_string(&trail) + hunt->unfit_start,
+			 trail.bytes.count ? "\ntried " : "", buffer_string(&trail));
 }
 
 struct sonde_error *debug_file_find_binary(const struct file_search *search,

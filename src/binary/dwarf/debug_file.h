@@ -25,6 +25,8 @@ struct found_file {
 	int fd;
 	/* For messages. Null when there is no file, so a zeroed found_file needs no closing. */
 	char *path;
+	/* It is a copy of a library in the archive that @path names. */
+	bool is_from_apk;
 };
 
 void found_file_close(struct found_file *file);

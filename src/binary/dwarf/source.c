@@ -9,12 +9,13 @@ struct address_range {
 	uint64_t start, end;
 };
 
-/* A compilation unit that has code. */
+/* A compilation unit. It has no ranges if all its code was discarded or folded. */
 struct unit {
 	Dwarf_Die die;
 	/* Its scopes are in a .dwo file, below @split_die. */
 	bool is_split;
-	bool split_was_sought;
+	bool split_was_sought, has_listed_calls, has_located_definitions;
+	source_definition_vec definitions;
 	Dwarf_Die split_die;
 	size_t first_range, range_count;
 };
@@ -31,6 +32,7 @@ struct source {
 
 	struct arena frames;
 	struct intern_table paths, names;
+	struct callee_map callees;
 	bool warned_of_damage, warned_of_split;
 };
 
@@ -80,8 +82,7 @@ static struct sonde_error *add_unit(struct source *source, struct unit *unit)
 		if (source_file_has_code_at(&source->debug, start))
 			TRY(vec_push(&source->ranges, (struct address_range){ start, end }));
 	unit->range_count = source->ranges.count - unit->first_range;
-	if (unit->range_count)
-		TRY(vec_push(&source->units, *unit));
+	TRY(vec_push(&source->units, *unit));
 	if (next < 0 || dwarf_tag(&unit->die) == DW_TAG_invalid)
 		return error_new(SONDE_ERROR_FORMAT, "%s", dwarf_errmsg(-1));
 	return NULL;
@@ -132,7 +133,7 @@ static struct sonde_error *open_shared(struct source *source, unsigned int jobs)
 	struct build_id id = build_id_from_bytes(link.next, cursor_left(&link));
 	TRY(debug_file_find_shared(source->search, &source->debug.file, path, &id,
 				   &source->shared.file));
-	TRY(source_file_open(&source->shared, SOURCE_FUNCTIONS, jobs));
+	TRY(source_file_open(&source->shared, jobs));
 	dwarf_setalt(source->debug.dwarf, source->shared.dwarf);
 	return tolerate_damage(source, check_inflated(&source->shared));
 }
@@ -150,7 +151,7 @@ static struct sonde_error *load(struct source *source, int binary_fd, const char
 {
 	TRY(debug_file_find(source->search, binary_fd, path, DEBUG_DWARF, &source->debug.file));
 
-	struct sonde_error *error = source_file_open(&source->debug, source->detail, jobs);
+	struct sonde_error *error = source_file_open(&source->debug, jobs);
 
 	/* A lost section may be why libdw has refused the file. */
 	TRY(error_first(tolerate_damage(source, check_inflated(&source->debug)), error));
@@ -172,7 +173,7 @@ struct sonde_error *source_open(const struct file_search *search, int binary_fd,
 	struct sonde_error *error = load(opened, binary_fd, path, jobs);
 	enum sonde_error_code code = error ? sonde_error_code(error) : 0;
 	/* Most binaries have no debug info to use, which is news only to who asks for lines. */
-	if (detail == SOURCE_FUNCTIONS &&
+	if (detail != SOURCE_LINES &&
 	    (code == SONDE_ERROR_NOT_FOUND || code == SONDE_ERROR_UNSUPPORTED))
 		sonde_error_free(TAKE(error));
 	TRY(demote(opened, error));
@@ -227,16 +228,27 @@ static void warn_of_missing_split(struct source *source, struct unit *unit)
 	source->warned_of_split = true;
 }
 
+/* Yields the entry that the unit's functions are below, or null if its .dwo file is missing. */
+static struct sonde_error *find_root(struct source *source, struct unit *unit, Dwarf_Die **root)
+{
+	Dwarf_Die *die = unit->is_split ? &unit->split_die : &unit->die;
+
+	*root = NULL;
+	if (unit->is_split && !unit->split_was_sought) {
+		TRY(source_file_open_split(&source->debug, &unit->die, die));
+		unit->split_was_sought = true;
+	}
+	*root = die->addr ? die : NULL;
+	return NULL;
+}
+
 static struct sonde_error *find_scopes(struct source *source, struct unit *unit,
 				       struct answers *answers)
 {
-	Dwarf_Die *root = unit->is_split ? &unit->split_die : &unit->die;
+	Dwarf_Die *root;
 
-	if (unit->is_split && !unit->split_was_sought) {
-		TRY(source_file_open_split(&source->debug, &unit->die, root));
-		unit->split_was_sought = true;
-	}
-	if (!root->addr) {
+	TRY(find_root(source, unit, &root));
+	if (!root) {
 		warn_of_missing_split(source, unit);
 		return NULL;
 	}
@@ -245,12 +257,23 @@ static struct sonde_error *find_scopes(struct source *source, struct unit *unit,
 }
 
 static struct sonde_error *add_frame(struct source *source, struct answers *answers,
-				     const char *function, uint32_t file_number, uint32_t line)
+				     struct source_scope *scope, uint32_t file_number,
+				     uint32_t line)
 {
-	struct source_frame frame = { .function = function };
+	struct source_frame frame = { .function = scope ? scope->function : NULL };
+	int start_line;
 
-	TRY(line_table_path(&answers->lines, file_number, &source->paths, &frame.file));
-	frame.line = frame.file ? line : 0;
+	if (scope)
+		TRY(line_table_path(&answers->lines, scope->private_file_number, &source->paths,
+				    &frame.private_file));
+	if (source->detail != SOURCE_FUNCTIONS)
+		TRY(line_table_path(&answers->lines, file_number, &source->paths, &frame.file));
+	if (frame.file) {
+		frame.line = line;
+		frame.md5 = answers->lines.files.items[file_number].md5;
+		if (scope && dwarf_decl_line(&scope->die, &start_line) == 0)
+			frame.start_line = MAX(start_line, 0);
+	}
 	return vec_push(&answers->chain, frame);
 }
 
@@ -263,13 +286,13 @@ static struct sonde_error *list_frames(struct source *source, struct answers *an
 	if (query->scope == NO_SCOPE && query->has_row)
 		return add_frame(source, answers, NULL, file_number, line);
 	for (uint32_t index = query->scope; index != NO_SCOPE;) {
-		const struct source_scope *scope = &answers->scopes.items[index];
+		struct source_scope *scope = &answers->scopes.items[index];
 
 		index = scope->caller;
 		/* An inlined function whose name is lost counts as part of its caller. */
 		if (!scope->function && index != NO_SCOPE)
 			continue;
-		TRY(add_frame(source, answers, scope->function, file_number, line));
+		TRY(add_frame(source, answers, scope, file_number, line));
 		file_number = scope->call_file_number;
 		line = scope->call_line;
 	}
@@ -280,9 +303,10 @@ static struct sonde_error *answer_queries(struct source *source, struct unit *un
 					  struct answers *answers, struct source_chain *chains)
 {
 	TRY(tolerate_damage(source, find_scopes(source, unit, answers)));
-	if (source->detail == SOURCE_LINES)
-		TRY(tolerate_damage(source, line_table_read(&answers->lines, &source->debug,
-							    &unit->die, &answers->queries)));
+	TRY(tolerate_damage(
+		source,
+		line_table_read(&answers->lines, &source->debug, &unit->die,
+				source->detail == SOURCE_FUNCTIONS ? NULL : &answers->queries)));
 
 	vec_for_each (query, &answers->queries) {
 		answers->chain.count = 0;
@@ -325,16 +349,109 @@ struct sonde_error *source_resolve(struct source *source, const uint64_t *addres
 	return NULL;
 }
 
+static bool unit_covers(const struct source *source, const struct unit *unit, uint64_t address)
+{
+	const struct address_range *ranges = source->ranges.items;
+
+	for (size_t i = unit->first_range; i < unit->first_range + unit->range_count; i++)
+		if (address >= ranges[i].start && address < ranges[i].end)
+			return true;
+	return false;
+}
+
+struct sonde_error *source_find_callee(struct source *source, uint64_t return_address,
+				       const char **callee)
+{
+	struct callee_map_entry *entry = NULL;
+	bool is_new;
+
+	TRY(callee_map_insert(&source->callees, return_address, &entry, &is_new));
+	*callee = entry->value;
+	if (!is_new)
+		return NULL;
+	vec_for_each (unit, &source->units) {
+		Dwarf_Die *root;
+
+		if (unit->has_listed_calls || !unit_covers(source, unit, return_address - 1))
+			continue;
+		unit->has_listed_calls = true;
+		TRY(tolerate_damage(source, find_root(source, unit, &root)));
+		if (root)
+			TRY(source_calls_find(root, &source->callees));
+	}
+	*callee = *callee_map_find(&source->callees, return_address);
+	return NULL;
+}
+
+struct sonde_error *source_has_inlined(struct source *source, uint64_t address,
+				       const char *function, bool *is_inlined)
+{
+	vec_for_each (unit, &source->units) {
+		Dwarf_Die *root;
+
+		if (!unit_covers(source, unit, address))
+			continue;
+		TRY(tolerate_damage(source, find_root(source, unit, &root)));
+		*is_inlined |= root && source_inlined_find(root, 0, function);
+	}
+	return NULL;
+}
+
+struct sonde_error *source_list_definitions(struct source *source, struct intern_table *names)
+{
+	vec_for_each (unit, &source->units) {
+		Dwarf_Die *root;
+
+		TRY(tolerate_damage(source, find_root(source, unit, &root)));
+		if (root)
+			TRY(source_definitions_find(root, names));
+	}
+	return NULL;
+}
+
+static struct sonde_error *locate_definitions(struct source *source, struct unit *unit,
+					      uint64_t address)
+{
+	CLEANUP(answers_free) struct answers answers = { 0 };
+	Dwarf_Die *root;
+
+	TRY(find_root(source, unit, &root));
+	if (!root)
+		return NULL;
+	TRY(vec_push(&answers.queries, (struct source_query){ address, 0, NO_SCOPE }));
+	TRY(line_table_read(&answers.lines, &source->debug, &unit->die, &answers.queries));
+	return source_definitions_locate(root, &answers.lines, &source->paths, &unit->definitions);
+}
+
+struct sonde_error *source_locate_definitions(struct source *source, uint64_t address,
+					      const source_definition_vec **definitions)
+{
+	*definitions = NULL;
+	vec_for_each (unit, &source->units) {
+		if (!unit_covers(source, unit, address))
+			continue;
+		if (!unit->has_located_definitions)
+			TRY(tolerate_damage(source, locate_definitions(source, unit, address)));
+		unit->has_located_definitions = true;
+		*definitions = &unit->definitions;
+		break;
+	}
+	return NULL;
+}
+
 void source_close(struct source *source)
 {
 	if (!source)
 		return;
 	source_file_close(&source->debug);
 	source_file_close(&source->shared);
+	vec_for_each (unit, &source->units)
+		vec_free(&unit->definitions);
 	vec_free(&source->units);
 	vec_free(&source->ranges);
 	arena_free(&source->frames);
 	intern_table_free(&source->paths);
 	intern_table_free(&source->names);
+	callee_map_free(&source->callees);
 	free(source);
 }

@@ -66,17 +66,17 @@ static void hide_section(Elf_Scn *section)
 }
 
 /* Returns SECTION_COUNT for one that is not needed. Old tools compress to ".zdebug_NAME". */
-static enum source_section needed_section(const char *name, enum source_detail detail)
+static enum source_section needed_section(const char *name)
 {
 	const char *stem = name + (text_starts_with(name, ".z") ? 2 : 1);
 	enum source_section which = 0;
 
 	while (which < SECTION_COUNT && strcmp(stem, section_names[which] + 1) != 0)
 		which++;
-	return which == SECTION_LINE && detail != SOURCE_LINES ? SECTION_COUNT : which;
+	return which;
 }
 
-static void find_sections(struct source_file *file, size_t names_index, enum source_detail detail)
+static void find_sections(struct source_file *file, size_t names_index)
 {
 	file->code_start = UINT64_MAX;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
@@ -92,7 +92,7 @@ static void find_sections(struct source_file *file, size_t names_index, enum sou
 		const char *name = elf_strptr(file->elf, names_index, header.sh_name);
 		if (!name || name[0] != '.' || header.sh_type == SHT_NOBITS)
 			continue;
-		enum source_section which = needed_section(name, detail);
+		enum source_section which = needed_section(name);
 		if (which == SECTION_COUNT || file->sections[which].section) {
 			if (strstr(name, "debug"))
 				hide_section(section);
@@ -128,10 +128,18 @@ static void read_section(struct source_file *file, enum source_section which,
 	};
 }
 
+static void replace_data(Elf_Data *data, const struct inflation *inflation)
+{
+	if (!data)
+		return;
+	data->d_buf = inflation->output;
+	data->d_size = inflation->output_bytes;
+	data->d_type = ELF_T_BYTE;
+}
+
 static void adopt_inflated(struct source_file *file, const struct inflation *inflation)
 {
 	struct source_section_content *content = &file->sections[inflation->which];
-	Elf_Data *data = elf_getdata(content->section, NULL);
 
 	if (!inflation->output) {
 		file->lost_section = section_names[inflation->which];
@@ -139,9 +147,11 @@ static void adopt_inflated(struct source_file *file, const struct inflation *inf
 		hide_section(content->section);
 		return;
 	}
-	content->bytes = content->inflated = data->d_buf = inflation->output;
-	content->size_bytes = data->d_size = inflation->output_bytes;
-	data->d_type = ELF_T_BYTE;
+	content->bytes = content->inflated = inflation->output;
+	content->size_bytes = inflation->output_bytes;
+	/* Debian 12's libdw asks for the first, and later releases for the second. */
+	replace_data(elf_getdata(content->section, NULL), inflation);
+	replace_data(elf_rawdata(content->section, NULL), inflation);
 	set_section_type(content->section, SHT_PROGBITS);
 }
 
@@ -201,8 +211,7 @@ bool source_file_was_cut(const struct source_file *file)
 	return false;
 }
 
-struct sonde_error *source_file_open(struct source_file *file, enum source_detail detail,
-				     unsigned int jobs)
+struct sonde_error *source_file_open(struct source_file *file, unsigned int jobs)
 {
 	static pthread_once_t libelf_once = PTHREAD_ONCE_INIT;
 	const char *path = file->file.path;
@@ -217,7 +226,7 @@ struct sonde_error *source_file_open(struct source_file *file, enum source_detai
 		return error_new(SONDE_ERROR_FORMAT, "cannot read %s: %s", path, elf_errmsg(-1));
 	file->swap = (header.e_ident[EI_DATA] == ELFDATA2LSB) != (BYTE_ORDER == LITTLE_ENDIAN);
 
-	find_sections(file, names_index, detail);
+	find_sections(file, names_index);
 	/* Unrelocated, every name would be the first string. dwz's files are ET_REL but no code. */
 	if (header.e_type == ET_REL && file->code_end)
 		return error_new(SONDE_ERROR_UNSUPPORTED,

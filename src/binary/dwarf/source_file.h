@@ -52,8 +52,7 @@ struct source_file {
 };
 
 /* Opens @file->file. A section that cannot be inflated is left out. */
-MUST_CHECK struct sonde_error *source_file_open(struct source_file *file, enum source_detail detail,
-						unsigned int jobs);
+MUST_CHECK struct sonde_error *source_file_open(struct source_file *file, unsigned int jobs);
 
 /* Yields the root of a unit's part in its .dwo file. Without that file, root->addr is null. */
 MUST_CHECK struct sonde_error *source_file_open_split(struct source_file *file, Dwarf_Die *skeleton,

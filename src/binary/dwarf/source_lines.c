@@ -107,13 +107,16 @@ static struct sonde_error *read_described_paths(const struct program *program,
 
 		for (unsigned int i = 0; i < field_count; i++) {
 			uint64_t meaning = cursor_uleb128(&fields), number = 0;
-			const char *text =
-				read_field(program, header, cursor_uleb128(&fields), &number);
+			uint64_t form = cursor_uleb128(&fields);
+			const uint8_t *bytes = header->next;
+			const char *text = read_field(program, header, form, &number);
 
 			if (meaning == DW_LNCT_path)
 				path.name = text;
 			else if (meaning == DW_LNCT_directory_index)
 				path.directory_number = number;
+			else if (meaning == DW_LNCT_MD5 && form == DW_FORM_data16)
+				path.md5 = bytes;
 		}
 		if (!header->failed)
 			TRY(vec_push(paths, path));
@@ -295,7 +298,7 @@ struct sonde_error *line_table_read(struct line_table *table, const struct sourc
 	if (dwarf_formudata(&attribute, &offset) != 0)
 		return error_new(SONDE_ERROR_FORMAT, "%s", dwarf_errmsg(-1));
 	TRY(read_header(&program, unit, offset, table));
-	return run_program(&program, queries);
+	return queries ? run_program(&program, queries) : NULL;
 }
 
 /* Takes off the last part of @path, if it has one that ".." cancels. */

@@ -30,6 +30,19 @@ static uint32_t number_or(Dwarf_Die *die, unsigned int name, uint32_t fallback)
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : fallback;
 }
 
+static uint32_t find_private_file(Dwarf_Die *die)
+{
+	Dwarf_Attribute file;
+	Dwarf_Word number;
+
+	/* After LTO or dwz, the number may be from another unit's table. */
+	if (dwarf_hasattr_integrate(die, DW_AT_external) ||
+	    dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &file), &number) != 0 ||
+	    file.cu != die->cu)
+		return UINT32_MAX;
+	return number;
+}
+
 /* Moves the queries that @die covers from @caller to the scope that will be added next. */
 static struct sonde_error *claim_queries(struct walk *walk, Dwarf_Die *die, uint32_t caller,
 					 size_t *claimed)
@@ -67,6 +80,7 @@ static struct sonde_error *enter_function(struct walk *walk, Dwarf_Die *die, uin
 	walk->scopes->items[walk->scopes->count++] = (struct source_scope){
 		.die = *die,
 		.function = source_function_name(die),
+		.private_file_number = find_private_file(die),
 		.caller = caller,
 		.call_file_number = number_or(die, DW_AT_call_file, UINT32_MAX),
 		.call_line = number_or(die, DW_AT_call_line, 0),

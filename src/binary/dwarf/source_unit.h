@@ -28,6 +28,8 @@ static inline size_t source_query_first_from(const source_query_vec *queries, ui
 struct source_scope {
 	Dwarf_Die die;
 	const char *function;
+	/* Of its definition, or UINT32_MAX unless it is private to the unit. */
+	uint32_t private_file_number;
 	/* What it was inlined into, which comes earlier in the vector, and where. */
 	uint32_t caller;
 	uint32_t call_file_number;
@@ -41,6 +43,14 @@ MUST_CHECK struct sonde_error *source_scopes_find(const struct source_file *file
 						  source_query_vec *queries,
 						  source_scope_vec *scopes);
 
+/* From return addresses to the names of the functions called. */
+DEFINE_MAP(callee_map, uint64_t, const char *, hash_u64, equal_u64)
+
+/* Damage ends these walks early, and is no error. */
+MUST_CHECK struct sonde_error *source_calls_find(Dwarf_Die *unit, struct callee_map *callees);
+MUST_CHECK struct sonde_error *source_definitions_find(Dwarf_Die *unit, struct intern_table *names);
+bool source_inlined_find(Dwarf_Die *parent, unsigned int depth, const char *function);
+
 /* The linkage name, or else the plain name. Null if there is neither. */
 const char *source_function_name(Dwarf_Die *die);
 
@@ -53,6 +63,7 @@ struct line_table_path {
 	uint64_t directory_number;
 	/* The whole path, once it has been asked for. */
 	const char *joined;
+	const uint8_t *md5;
 };
 
 typedef VEC(struct line_table_path) line_table_path_vec;
@@ -63,7 +74,8 @@ struct line_table {
 	line_table_path_vec files;
 };
 
-/* Sets each query's row. After SONDE_ERROR_FORMAT, what was found so far still holds. */
+/* Sets each query's row, if @queries is not null. After SONDE_ERROR_FORMAT, what was found so far
+ * still holds. */
 MUST_CHECK struct sonde_error *line_table_read(struct line_table *table,
 					       const struct source_file *file, Dwarf_Die *unit,
 					       source_query_vec *queries);
@@ -73,3 +85,8 @@ MUST_CHECK struct sonde_error *line_table_path(struct line_table *table, uint32_
 					       struct intern_table *paths, const char **path);
 
 void line_table_free(struct line_table *table);
+
+/* Appends the C and C++ functions that have code in @unit, whose files @table numbers. */
+MUST_CHECK struct sonde_error *source_definitions_locate(Dwarf_Die *unit, struct line_table *table,
+							 struct intern_table *paths,
+							 source_definition_vec *definitions);

@@ -38,16 +38,19 @@ static bool demangle_rust(const char *name, struct buffer *shown)
 
 static bool demangle_cxx(const char *name, enum demangle_style style, struct buffer *shown)
 {
-	int options = style == DEMANGLE_SIGNATURE ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS;
+	static const int options[] = {
+		[DEMANGLE_NAME] = DMGL_NO_OPTS,
+		[DEMANGLE_OVERLOAD] = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP,
+		[DEMANGLE_SIGNATURE] = DMGL_PARAMS | DMGL_ANSI,
+	};
+	/* libiberty drops ".cold" and its like along with the parameters. */
+	const char *clone = style == DEMANGLE_SIGNATURE ? NULL : strchr(name, '.');
+	CLEANUP(freep) char *original = clone ? strndup(name, clone - name) : NULL;
 
 	buffer_clear(shown);
-	if (!cplus_demangle_v3_callback(name, options, append_piece, shown))
+	if (!cplus_demangle_v3_callback(original ?: name, options[style], append_piece, shown))
 		return false;
-
-	/* libiberty drops ".cold" and its like along with the parameters. */
-	const char *clone = strchr(name, '.');
-
-	if (clone && style == DEMANGLE_NAME)
+	if (clone)
 		buffer_printf(shown, " [clone %s]", clone);
 	return true;
 }

@@ -260,31 +260,6 @@ static uint32_t exidx_start(const struct frame_index *index, size_t row)
 	return frame_read_prel31(&at) & ~UINT32_C(1);
 }
 
-static bool find_in_exidx(const struct frame_index *index, uint64_t address,
-			  struct frame_entry *entry)
-{
-	size_t count = cursor_left(&index->content) / EXIDX_ROW_BYTES;
-	size_t next = PARTITION_POINT(i, count, exidx_start(index, i) <= address);
-
-	if (!next)
-		return false;
-	*entry = (struct frame_entry){
-		.start = exidx_start(index, next - 1),
-		.instructions = cursor_at(&index->content, next * EXIDX_ROW_BYTES - 4),
-	};
-	if (next < count) {
-		entry->end = exidx_start(index, next);
-	} else {
-		struct cursor code = elf_file_at_address(index->file, entry->start);
-
-		entry->end = entry->start + cursor_left(&code);
-	}
-
-	struct cursor word = entry->instructions;
-
-	return address < entry->end && cursor_u32(&word) != EXIDX_CANNOT_UNWIND;
-}
-
 static struct frame_position position_at(const struct frame_index *index, size_t row)
 {
 	if (!index->header_count)
@@ -299,13 +274,50 @@ static struct frame_position position_at(const struct frame_index *index, size_t
 						     fde - index->content.file_offset) };
 }
 
-bool frame_index_find(const struct frame_index *index, uint64_t address, struct frame_entry *entry)
+static size_t count_rows(const struct frame_index *index)
 {
 	if (index->table == FRAME_TABLE_EXIDX)
-		return find_in_exidx(index, address, entry);
+		return cursor_left(&index->content) / EXIDX_ROW_BYTES;
+	return index->header_count ?: index->positions.count;
+}
 
-	size_t count = index->header_count ?: index->positions.count;
-	size_t next = PARTITION_POINT(i, count, position_at(index, i).start <= address);
+static uint64_t row_start(const struct frame_index *index, size_t row)
+{
+	return index->table == FRAME_TABLE_EXIDX ? exidx_start(index, row)
+						 : position_at(index, row).start;
+}
+
+static size_t find_next_row(const struct frame_index *index, uint64_t address)
+{
+	return PARTITION_POINT(i, count_rows(index), row_start(index, i) <= address);
+}
+
+static bool read_exidx_before(const struct frame_index *index, size_t next,
+			      struct frame_entry *entry)
+{
+	*entry = (struct frame_entry){
+		.start = exidx_start(index, next - 1),
+		.instructions = cursor_at(&index->content, next * EXIDX_ROW_BYTES - 4),
+	};
+	if (next < count_rows(index)) {
+		entry->end = exidx_start(index, next);
+	} else {
+		struct cursor code = elf_file_at_address(index->file, entry->start);
+
+		entry->end = entry->start + cursor_left(&code);
+	}
+
+	struct cursor word = entry->instructions;
+
+	return cursor_u32(&word) != EXIDX_CANNOT_UNWIND;
+}
+
+/* The only entry that may cover the addresses just below the start of row @next. */
+static bool read_entry_before(const struct frame_index *index, size_t next,
+			      struct frame_entry *entry)
+{
+	if (index->table == FRAME_TABLE_EXIDX)
+		return next && read_exidx_before(index, next, entry);
 
 	/* An empty function shares its start with the one after it, in either order. */
 	for (size_t tries = 2; next && tries; next--, tries--) {
@@ -313,7 +325,28 @@ bool frame_index_find(const struct frame_index *index, uint64_t address, struct 
 		struct record record = read_record(index, &at);
 
 		if (read_fde(index, &record, entry) && entry->start < entry->end)
-			return entry->start <= address && address < entry->end;
+			return true;
 	}
 	return false;
+}
+
+bool frame_index_find(const struct frame_index *index, uint64_t address, struct frame_entry *entry)
+{
+	return read_entry_before(index, find_next_row(index, address), entry) &&
+	       entry->start <= address && address < entry->end;
+}
+
+void frame_index_narrow(const struct frame_index *index, struct gap *gap)
+{
+	size_t next = find_next_row(index, gap->address);
+	struct frame_entry entry;
+
+	if (next)
+		gap_stop_at(gap, row_start(index, next - 1));
+	if (next < count_rows(index))
+		gap_stop_at(gap, row_start(index, next));
+	if (read_entry_before(index, next, &entry)) {
+		gap_stop_at(gap, entry.start);
+		gap_stop_at(gap, entry.end);
+	}
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "binary/elf/elf_file.h"
+#include "binary/elf/gap.h"
 
 enum frame_table {
 	FRAME_TABLE_EH,
@@ -57,6 +58,9 @@ void frame_index_close(struct frame_index *index);
 
 /* Code that .ARM.exidx marks as impossible to unwind has no entry. */
 bool frame_index_find(const struct frame_index *index, uint64_t address, struct frame_entry *entry);
+
+/* Keeps of @gap the addresses for which that finds the same. */
+void frame_index_narrow(const struct frame_index *index, struct gap *gap);
 
 /* Reads an address in a DW_EH_PE_* encoding. An encoding that needs a process fails the cursor. */
 uint64_t frame_read_address(const struct elf_file *file, struct cursor *cursor, uint8_t encoding);

@@ -36,6 +36,23 @@ static struct sonde_error *add_functions(struct cursor functions, uint64_t count
 	return NULL;
 }
 
+/* From Go 1.26 only the module's description has it, which starts with the table's address. */
+static uint64_t find_text_start(struct elf_file *file, uint64_t table_address)
+{
+	const struct elf_section *section = elf_file_section(file, ".go.module");
+
+	if (!section)
+		return 0;
+
+	struct cursor module = elf_file_at_address(file, section->address);
+
+	if (elf_file_word(file, &module) != table_address)
+		return 0;
+	/* Six slices, another table, and the range of its addresses. */
+	cursor_array(&module, 6 * 3 + 3, file->is_64_bit ? 8 : 4);
+	return elf_file_word(file, &module);
+}
+
 struct sonde_error *go_add_symbols(struct elf_file *file, struct symbol_table *table)
 {
 	const struct elf_section *section =
@@ -54,7 +71,8 @@ struct sonde_error *go_add_symbols(struct elf_file *file, struct symbol_table *t
 	uint64_t count = elf_file_word(file, &header);
 
 	elf_file_word(file, &header); /* The number of source files. */
-	uint64_t text_start = elf_file_word(file, &header);
+	uint64_t text_start =
+		elf_file_word(file, &header) ?: find_text_start(file, section->address);
 	struct cursor names = table_at(&whole, elf_file_word(file, &header));
 
 	cursor_array(&header, 3, file->is_64_bit ? 8 : 4); /* The tables for lines. */

@@ -57,6 +57,26 @@ static int compare_slots(const void *left, const void *right)
 	return COMPARE(a->address, b->address);
 }
 
+/* Linkers put the relative ones first and in order, and a large program has a million of those. */
+static struct sonde_error *sort_slots(relocated_slot_vec *slots)
+{
+	CLEANUP(vec_free) relocated_slot_vec rest = { 0 };
+	struct relocated_slot *all = slots->items;
+	size_t sorted = 1;
+
+	while (sorted < slots->count && all[sorted - 1].address <= all[sorted].address)
+		sorted++;
+	if (sorted >= slots->count)
+		return NULL;
+	TRY(vec_append(&rest, all + sorted, slots->count - sorted));
+	vec_sort(&rest, compare_slots);
+	for (size_t end = slots->count; rest.count;)
+		all[--end] = sorted && all[sorted - 1].address > vec_last(&rest)->address
+				     ? all[--sorted]
+				     : rest.items[--rest.count];
+	return NULL;
+}
+
 struct sonde_error *relocated_slots_read(struct elf_file *file, relocated_slot_vec *slots)
 {
 	const struct elf_section *sections = file->sections.items;
@@ -73,8 +93,7 @@ struct sonde_error *relocated_slots_read(struct elf_file *file, relocated_slot_v
 			TRY(read_section(file, section, &symbols, sections[section->info].address,
 					 slots));
 	}
-	vec_sort(slots, compare_slots);
-	return NULL;
+	return sort_slots(slots);
 }
 
 const struct relocated_slot *relocated_slots_find(const relocated_slot_vec *slots, uint64_t address,

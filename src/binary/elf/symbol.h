@@ -13,6 +13,14 @@ enum symbol_flag {
 	SYMBOL_THUMB = 1 << 3,
 	/* The name is as its runtime wants it shown. */
 	SYMBOL_JIT = 1 << 4,
+	/* It stands for identical functions that the linker made one, and has all their names. */
+	SYMBOL_FOLDED = 1 << 5,
+	/* One of those functions. */
+	SYMBOL_TWIN = 1 << 6,
+	/* The name needs no demangling. */
+	SYMBOL_SHOWN = 1 << 7,
+	/* From a recording, whose recorder saw another function of this name in the binary. */
+	SYMBOL_OVERLOADED = 1 << 8,
 };
 
 /* From the best claim to name an address to the worst. */
@@ -34,17 +42,22 @@ struct symbol {
 	/* As the binary has it, mangled or not. */
 	const char *name;
 	uint32_t size_bytes;
-	uint8_t flags;
+	uint16_t flags;
 	/* An enum symbol_standing. */
 	uint8_t standing;
 };
 
 typedef VEC(const struct symbol *) symbol_vec;
 
+/* Stands between the names of a SYMBOL_FOLDED. */
+#define TWIN_SEPARATOR " | "
+
 enum demangle_style {
 	/* "std::vector<int>::push_back", as perf shows it. */
 	DEMANGLE_NAME,
-	/* With parameter types, which tell overloads apart. */
+	/* With parameter types and qualifiers, which tell overloads apart. */
+	DEMANGLE_OVERLOAD,
+	/* With a template's return type too. */
 	DEMANGLE_SIGNATURE,
 };
 
@@ -57,7 +70,7 @@ void demangle(const char *name, enum demangle_style style, struct buffer *shown)
 static inline void symbol_demangle(const struct symbol *symbol, enum demangle_style style,
 				   struct buffer *shown)
 {
-	if (symbol->flags & (SYMBOL_JIT | SYMBOL_UNNAMED))
+	if (symbol->flags & (SYMBOL_JIT | SYMBOL_UNNAMED | SYMBOL_SHOWN))
 		buffer_append_string(shown, symbol->name);
 	else
 		demangle(symbol->name, style, shown);

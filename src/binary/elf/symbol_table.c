@@ -180,20 +180,40 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
 	return &table->symbols.items[table->piece_symbols.items[past - 1]];
 }
 
+void symbol_table_narrow(const struct symbol_table *table, struct gap *gap)
+{
+	const u64_vec *starts = &table->piece_starts;
+	size_t past = PARTITION_POINT(i, starts->count, starts->items[i] <= gap->address);
+
+	if (past)
+		gap_stop_at(gap, starts->items[past - 1]);
+	if (past < starts->count)
+		gap_stop_at(gap, starts->items[past]);
+}
+
+size_t symbol_table_count_aliases(const struct symbol_table *table, const struct symbol *symbol)
+{
+	const struct symbol *past = symbol, *last = vec_last(&table->symbols);
+
+	while (past <= last && past->start == symbol->start)
+		past++;
+	return past - symbol;
+}
+
 bool symbol_is_called(const struct symbol *symbol, const char *name, struct buffer *scratch)
 {
+	/* "(anonymous namespace)::f" and "operator()" have brackets but no parameters. */
+	enum demangle_style fullest = strchr(name, '(') ? DEMANGLE_SIGNATURE : DEMANGLE_NAME;
+
 	if (strcmp(symbol->name, name) == 0)
 		return true;
-	buffer_clear(scratch);
-	symbol_demangle(symbol, strchr(name, '(') ? DEMANGLE_SIGNATURE : DEMANGLE_NAME, scratch);
-	if (strcmp(buffer_string(scratch), name) == 0)
-		return true;
-	if (!strchr(name, '('))
-		return false;
-	/* "(anonymous namespace)::f" and "operator()" have brackets but no parameters. */
-	buffer_clear(scratch);
-	symbol_demangle(symbol, DEMANGLE_NAME, scratch);
-	return strcmp(buffer_string(scratch), name) == 0;
+	for (enum demangle_style style = DEMANGLE_NAME; style <= fullest; style++) {
+		buffer_clear(scratch);
+		symbol_demangle(symbol, style, scratch);
+		if (strcmp(buffer_string(scratch), name) == 0)
+			return true;
+	}
+	return false;
 }
 
 struct sonde_error *symbol_table_list(const struct symbol_table *table, const char *name,
@@ -207,9 +227,13 @@ struct sonde_error *symbol_table_list(const struct symbol_table *table, const ch
 		    (name && !symbol_is_called(alias, name, &scratch)))
 			continue;
 
-		const struct symbol *shown = symbol_table_find(table, alias->start);
+		/* An ifunc's code has a plain name too, but is not what was asked for. */
+		const struct symbol *shown = name && alias->standing == STANDING_RESOLVER
+						     ? alias
+						     : symbol_table_find(table, alias->start);
 
-		if (shown && shown != listed && shown->start == alias->start) {
+		if (shown && shown->start == alias->start &&
+		    (!listed || listed->start != shown->start)) {
 			TRY(vec_push(functions, shown));
 			listed = shown;
 		}

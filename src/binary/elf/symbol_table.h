@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "binary/elf/gap.h"
 #include "binary/elf/symbol.h"
 
 struct symbol_table {
@@ -26,6 +27,12 @@ MUST_CHECK struct sonde_error *symbol_table_seal(struct symbol_table *table);
 
 /* The innermost symbol that holds @address, or null. */
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
+
+/* Keeps of @gap the addresses for which that finds the same. */
+void symbol_table_narrow(const struct symbol_table *table, struct gap *gap);
+
+/* How many symbols, from the table's own @symbol on, start where that does. */
+size_t symbol_table_count_aliases(const struct symbol_table *table, const struct symbol *symbol);
 
 /* Whether @a is to be shown in place of @b, if both name the same address. */
 bool symbol_is_better_alias(const struct symbol *a, const struct symbol *b);

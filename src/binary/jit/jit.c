@@ -78,7 +78,7 @@ static int open_names(struct binary *binary, const struct store_key *saved, cons
 		fd = open_below(options->symfs, path);
 	if (fd < 0 && options->symfs)
 		fd = open_below(options->symfs, path_last_part(path));
-	binary->jit.is_whole = fd >= 0;
+	binary->jit.is_whole &= fd >= 0;
 	if (fd < 0 && !(options->is_finished && binary->jit.has_recorded))
 		fd = open_own(binary, path);
 	return fd;
@@ -128,9 +128,10 @@ static struct sonde_error *read_file(struct binary *binary, struct store_key sav
 				     const char *path, name_reader *read)
 {
 	CLEANUP(closep) int fd = open_names(binary, &saved, path);
+	size_t count = binary->jit.table.codes.count;
 	struct sonde_error *error = fd >= 0 ? read(binary, fd) : NULL;
 
-	if (binary->jit.table.codes.count)
+	if (binary->jit.table.codes.count > count)
 		file_set_add(binary_get_options(binary)->files_used, &saved, fd);
 	return error;
 }
@@ -143,13 +144,17 @@ static struct sonde_error *read_names(struct binary *binary)
 	uint64_t id = options->recording_id;
 	uint32_t pid = binary->key.pid;
 
+	/* A PID is used again many times within a folder, so any other file may be another's. */
+	if (options->part.file)
+		return read_recorded(binary);
 	jit->has_recorded = recorded_names_next(binary, &first);
 	binary->recorded.next_fact = 0;
+	jit->is_whole = true;
 	if (jit->dump_path)
 		notes_demote(options->notes, read_file(binary, store_key_jit_dump(id, pid, 0),
 						       jit->dump_path, read_dump));
-	if (!jit->table.codes.count)
-		TRY(read_file(binary, store_key_jit_map(id, pid, 0), binary->key.path, read_map));
+	/* Either may lack what the other has: .NET leaves its jitdump unfinished. */
+	TRY(read_file(binary, store_key_jit_map(id, pid, 0), binary->key.path, read_map));
 	return read_recorded(binary);
 }
 
@@ -186,14 +191,6 @@ static struct sonde_error *catch_up(struct binary *binary)
 	return error_first(error, jit_table_seal(&binary->jit.table));
 }
 
-static void warn_once(struct binary *binary, const char *before, const char *after)
-{
-	if (!binary->jit.warned)
-		notes_warn(binary_get_options(binary)->notes, "%s%s%s", before,
-			   binary->jit.dump_path ?: binary->key.path, after);
-	binary->jit.warned = true;
-}
-
 /* On a miss, steps @binary and @time_ns back to the fork by which the memory was inherited. */
 static const struct symbol *find_or_step_back(struct binary **binary, uint64_t address,
 					      uint64_t *time_ns)
@@ -210,13 +207,13 @@ static const struct symbol *find_or_step_back(struct binary **binary, uint64_t a
 
 	const struct jit_code *code = jit_table_find(&jit->table, address, *time_ns, &ambiguous);
 
-	if (ambiguous && !options->live)
-		warn_once(*binary, "some names from ",
-			  " may be wrong: it names an address twice, with no times to choose by");
-	if (!jit->table.codes.count && !jit->parent && !options->live)
-		warn_once(
-			*binary, "no names for code that was made at run time: cannot find ",
-			"\nsonde has Node.js write that file if its command is node or npm itself");
+	if (ambiguous && !options->live && !jit->warned) {
+		notes_warn(
+			options->notes,
+			"some names from %s may be wrong: it names an address twice, with no times to choose by",
+			jit->dump_path ?: (*binary)->key.path);
+		jit->warned = true;
+	}
 	*time_ns = jit->fork_time_ns;
 	*binary = jit->parent;
 	return code ? &code->symbol : NULL;

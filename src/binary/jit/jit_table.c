@@ -1,6 +1,5 @@
 #include "binary/jit/jit_table.h"
 
-#include "base/map.h"
 #include "base/text.h"
 #include "binary/elf/symbol_list.h"
 #include "os/jit_file.h"
@@ -28,6 +27,17 @@ static struct sonde_error *add_code(struct jit_table *table, uint64_t start, uin
 	return vec_push(&table->codes, code);
 }
 
+/* A runtime writes both files in one order, and the jitdump has exact times and the code. */
+static bool repeats_dump(struct jit_table *table, uint64_t start)
+{
+	uint32_t *count = index_map_find(&table->unrepeated, start);
+
+	if (!count || !*count)
+		return false;
+	--*count;
+	return true;
+}
+
 struct sonde_error *jit_table_add_map(struct jit_table *table, char *text, size_t length)
 {
 	char *end = text + length;
@@ -38,11 +48,23 @@ struct sonde_error *jit_table_add_map(struct jit_table *table, char *text, size_
 	for (char *line; (line = symbol_list_take_line(&text, end));) {
 		uint64_t start, size_bytes;
 
-		if (symbol_list_take_hex(&line, &start) && symbol_list_take_hex(&line, &size_bytes))
-			TRY(add_code(table, start, size_bytes, line, time_ns, NULL));
-		else if (text_starts_with(line, JIT_MAP_TIME_MARK))
+		if (symbol_list_take_hex(&line, &start) &&
+		    symbol_list_take_hex(&line, &size_bytes)) {
+			if (!repeats_dump(table, start))
+				TRY(add_code(table, start, size_bytes, line, time_ns, NULL));
+		} else if (text_starts_with(line, JIT_MAP_TIME_MARK)) {
 			time_ns = strtoull(line + strlen(JIT_MAP_TIME_MARK), NULL, 16);
+		}
 	}
+	return NULL;
+}
+
+static struct sonde_error *expect_in_map(struct jit_table *table, uint64_t start)
+{
+	struct index_map_entry *count;
+
+	TRY(index_map_insert(&table->unrepeated, start, &count, NULL));
+	count->value++;
 	return NULL;
 }
 
@@ -58,6 +80,7 @@ static struct sonde_error *add_load(struct jit_table *table, struct cursor recor
 
 	TRY(cursor_check(&record, "a record"));
 	TRY(add_code(table, start, size_bytes, name, time_ns, cursor_bytes(&record, size_bytes)));
+	TRY(expect_in_map(table, start));
 	return index_map_set(loaded, number, table->codes.count - 1);
 }
 
@@ -76,6 +99,7 @@ static struct sonde_error *add_move(struct jit_table *table, struct cursor recor
 
 	const struct jit_code *old = table->codes.items[*place];
 
+	TRY(expect_in_map(table, start));
 	return add_code(table, start, old->symbol.size_bytes, old->symbol.name, time_ns,
 			old->instructions);
 }
@@ -219,5 +243,6 @@ void jit_table_free(struct jit_table *table)
 {
 	vec_free(&table->codes);
 	vec_free(&table->reaches);
+	index_map_free(&table->unrepeated);
 	arena_free(&table->arena);
 }

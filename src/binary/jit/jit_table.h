@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "base/cursor.h"
+#include "base/map.h"
 #include "binary/elf/symbol.h"
 
 struct jit_code {
@@ -23,10 +24,15 @@ struct jit_table {
 	VEC(struct jit_code *) codes;
 	/* For each of @codes, the highest end up to there. */
 	u64_vec reaches;
+	/* For each start: how many codes of a jitdump a map has yet to repeat. */
+	struct index_map unrepeated;
 	struct arena arena;
 };
 
-/* Adds the lines of a perf map. Changes @text, which must be terminated, but does not keep it. */
+/*
+ * Adds the lines of a perf map, but for those that repeat a jitdump which was added before. Changes
+ * @text, which must be terminated, but does not keep it.
+ */
 MUST_CHECK struct sonde_error *jit_table_add_map(struct jit_table *table, char *text,
 						 size_t length);
 

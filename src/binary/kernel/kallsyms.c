@@ -1,5 +1,6 @@
 #include "binary/kernel/kallsyms.h"
 
+#include "base/file.h"
 #include "binary/elf/symbol_list.h"
 
 enum {
@@ -8,6 +9,9 @@ enum {
 	 * kallsyms gives no sizes. A symbol reaches to the next, unless that is further than this.
 	 */
 	MAX_SYMBOL_BYTES = 1 << 20,
+	/* Some kernels list hundreds of per-CPU variables before their code. */
+	PEEKED_BYTES = 48 << 10,
+	USUAL_LINE_BYTES = 32,
 };
 
 /* These stand where code ends, so whatever follows is not theirs. */
@@ -42,17 +46,57 @@ static struct sonde_error *add_line(struct kallsyms *kallsyms, char *line)
 			(struct module_symbol){ blank + strspn(blank, "\t "), symbol });
 }
 
+struct sonde_error *kallsyms_hidden(const char *name)
+{
+	return error_new(SONDE_ERROR_PERMISSION, "%s shows no addresses", name);
+}
+
 struct sonde_error *kallsyms_read(struct kallsyms *kallsyms, int fd, const char *name)
 {
 	TRY(symbol_list_read(fd, name, &kallsyms->text));
 
 	char *next = kallsyms->text.bytes.items, *end = next + kallsyms->text.bytes.count;
 
+	TRY(vec_reserve(&kallsyms->core.symbols, (end - next) / USUAL_LINE_BYTES));
 	for (char *line; (line = symbol_list_take_line(&next, end));)
 		TRY(add_line(kallsyms, line));
 	if (!kallsyms->core.symbols.count)
-		return error_new(SONDE_ERROR_PERMISSION, "%s shows no addresses", name);
+		return kallsyms_hidden(name);
 	return symbol_table_seal(&kallsyms->core);
+}
+
+bool kallsyms_peek(int fd, const char *symbol, uint64_t *address)
+{
+	CLEANUP(freep) char *text = malloc(PEEKED_BYTES);
+	size_t size_bytes;
+
+	if (!text || error_discard(fd_read_fully(fd, text, PEEKED_BYTES, &size_bytes, "it")))
+		return false;
+
+	/* The last line may be cut short. */
+	char *next = text, *end = memrchr(text, '\n', size_bytes) ?: text;
+
+	for (char *line; (line = symbol_list_take_line(&next, end));)
+		if (symbol_list_take_hex(&line, address) && line[0] && line[1] == ' ' &&
+		    strcmp(line + 2, symbol) == 0)
+			return true;
+	return false;
+}
+
+/*
+ * What follows a module's last function may be its start-up code, which has lost its symbols. That
+ * function is mostly the short one for unloading, and is taken to end with its page.
+ */
+static void end_last_function(struct symbol_table *table)
+{
+	struct symbol *last = NULL;
+
+	vec_for_each (symbol, &table->symbols)
+		if (!(symbol->flags & SYMBOL_DATA) && (!last || symbol->start > last->start))
+			last = symbol;
+	vec_for_each (symbol, &table->symbols)
+		if (last && symbol->start == last->start)
+			symbol->size_bytes = PAGE_BYTES - last->start % PAGE_BYTES;
 }
 
 struct sonde_error *kallsyms_get_module(const struct kallsyms *kallsyms, const char *module,
@@ -71,6 +115,7 @@ struct sonde_error *kallsyms_get_module(const struct kallsyms *kallsyms, const c
 	/* Code comes first, and a module that is loaded again moves by whole pages. */
 	if (first_code - start >= PAGE_BYTES)
 		table->symbols.count = 0;
+	end_last_function(table);
 	return symbol_table_seal(table);
 }
 

@@ -20,6 +20,12 @@ struct kallsyms {
 /* Fails with SONDE_ERROR_PERMISSION if the addresses are hidden. @name is for messages. */
 MUST_CHECK struct sonde_error *kallsyms_read(struct kallsyms *kallsyms, int fd, const char *name);
 
+/* That failure. */
+MAKES_ERROR struct sonde_error *kallsyms_hidden(const char *name);
+
+/* Looks for @symbol near the start of the list alone, which takes a hundredth of the time. */
+bool kallsyms_peek(int fd, const char *symbol, uint64_t *address);
+
 /* Fills and seals @table, if @module was loaded at @start. Otherwise leaves it empty. */
 MUST_CHECK struct sonde_error *kallsyms_get_module(const struct kallsyms *kallsyms,
 						   const char *module, uint64_t start,

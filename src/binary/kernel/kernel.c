@@ -12,6 +12,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/internal.h"
+#include "os/boot.h"
+#include "perfdata/meta.h"
 
 #define LIVE_KALLSYMS "/proc/kallsyms"
 
@@ -131,8 +133,32 @@ static bool recorded_before_boot(const struct binary_options *options)
 	       recorded_ns < clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
 }
 
+static struct sonde_error *from_another_boot(void)
+{
+	return error_new(SONDE_ERROR_NOT_FOUND, "the recording is from another boot");
+}
+
+/* The kernel takes long to list its symbols, and the first few tell whether they are of any use. */
+static struct sonde_error *check_live_list(struct binary *kernel, int fd)
+{
+	uint64_t address;
+
+	if (kallsyms_peek(fd, kernel->reference, &address)) {
+		if (!address)
+			return kallsyms_hidden(LIVE_KALLSYMS);
+		if (kernel->key.offset && address != kernel->key.offset)
+			return from_another_boot();
+		kernel->is_listing = kernel->key.offset;
+	}
+	return lseek(fd, 0, SEEK_SET) < 0 ? error_os(errno, "cannot read " LIVE_KALLSYMS) : NULL;
+}
+
 static struct sonde_error *read_live_kallsyms(struct binary *kernel)
 {
+	const struct binary_options *options = binary_get_options(kernel);
+
+	if (options->part.boot && options->boot_id != boot_id_read())
+		return error_new(SONDE_ERROR_NOT_FOUND, "the recording is from another boot");
 	if (!is_running_build(kernel))
 		return error_new(SONDE_ERROR_NOT_FOUND, "it is not the one that is running here");
 
@@ -140,22 +166,49 @@ static struct sonde_error *read_live_kallsyms(struct binary *kernel)
 
 	if (fd < 0)
 		return error_os(errno, "cannot open " LIVE_KALLSYMS);
+	TRY(check_live_list(kernel, fd));
 	TRY(read_kallsyms(kernel, fd, LIVE_KALLSYMS));
 	if (kernel->kallsyms_slide) {
 		drop_kallsyms(kernel);
-		return error_new(SONDE_ERROR_NOT_FOUND, "the recording is from another boot");
+		return from_another_boot();
 	}
 	/* With no KASLR the kernel itself never moves, but its modules do. */
-	if (recorded_before_boot(binary_get_options(kernel)))
+	if (recorded_before_boot(options))
 		kernel->kallsyms.modules.count = 0;
 	collect_kallsyms(kernel, fd);
 	return NULL;
 }
 
+/* perf saves no boot ID, but each boot puts the kernel at another address. */
+struct sonde_error *kernel_check_running(const struct binary *kernel)
+{
+	const struct binary_options *options = binary_get_options(kernel);
+	struct binary running = { kernel->set, kernel->key, .reference = kernel->reference };
+
+	if (options->boot_id ? options->boot_id != boot_id_read()
+			     : !recorded_on_this_machine(options) || recorded_before_boot(options))
+		return error_new(SONDE_ERROR_NOT_FOUND,
+				 "the recording is from another machine or another boot");
+
+	struct sonde_error *error = options->boot_id ? NULL : read_live_kallsyms(&running);
+
+	drop_kallsyms(&running);
+	return error;
+}
+
 static struct sonde_error *load_kallsyms(struct binary *kernel)
 {
 	const char *symfs = binary_get_options(kernel)->symfs;
+	const struct meta *simpleperf = binary_get_options(kernel)->simpleperf;
 
+	if (simpleperf && simpleperf->kallsyms) {
+		struct sonde_error *error =
+			simpleperf_names_read_kallsyms(simpleperf, &kernel->kallsyms);
+
+		if (error)
+			drop_kallsyms(kernel);
+		return error;
+	}
 	if ((symfs && try_saved_kallsyms(kernel, "%s" LIVE_KALLSYMS, symfs)) ||
 	    try_stored_kallsyms(kernel))
 		return NULL;
@@ -307,11 +360,12 @@ struct sonde_error *kernel_load_module(struct binary *module)
 {
 	struct binary *kernel = binary_get_kernel(module);
 
-	if (module->name[0] != '[')
+	if (module->name[0] != '[' && !binary_get_options(module)->simpleperf)
 		return name_whole_mapping(module);
 	if (kernel)
 		TRY(find_in_kallsyms(module, kernel));
-	if (module->symbols.table.symbols.count)
+	if (module->symbols.table.symbols.count ||
+	    (binary_get_options(module)->simpleperf && simpleperf_names(module)->symbols.count))
 		return NULL;
 	if (module->key.build_id.size)
 		return load_module_file(module);

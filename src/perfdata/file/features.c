@@ -3,6 +3,9 @@
 #include <inttypes.h>
 
 #include "event/name.h"
+#include "perfdata/file/simpleperf.h"
+#include "perfdata/framing.h"
+#include "perfdata/trace_format.h"
 
 static uint8_t reverse_bits(uint8_t byte)
 {
@@ -212,7 +215,7 @@ static struct sonde_error *read_section(struct meta *meta, uint64_t feature, str
 {
 	switch (feature) {
 	case FEATURE_TRACING_DATA:
-		return read_tracing_data(meta, section);
+		return read_tracing_data(meta, section) ?: trace_format_name_events(meta);
 	case FEATURE_BUILD_ID:
 		return read_build_ids(meta, section);
 	case FEATURE_HOSTNAME:
@@ -249,7 +252,9 @@ static struct sonde_error *read_section(struct meta *meta, uint64_t feature, str
 		read_clock(meta, section);
 		return NULL;
 	default:
-		return NULL;
+		return feature >= SIMPLEPERF_FIRST_FEATURE
+			       ? simpleperf_read_section(meta, feature, section)
+			       : NULL;
 	}
 }
 
@@ -305,7 +310,9 @@ struct sonde_error *features_read_record(struct meta *meta, const struct record 
 		return read_event_type(meta, &body);
 	case RECORD_TRACING_DATA:
 		number = cursor_u32(&body);
-		body = cursor_at(&body, record->size_bytes - ALIGN_UP(number, 8));
+		number = record->size_bytes - ALIGN_UP(number, 8);
+		if (number <= TRACING_DATA_HEAD_BYTES)
+			body = cursor_at(&body, number);
 		return features_read(meta, FEATURE_TRACING_DATA, body);
 	case RECORD_BUILD_ID:
 		return read_build_id(meta, &body, record->misc);
@@ -313,8 +320,12 @@ struct sonde_error *features_read_record(struct meta *meta, const struct record 
 		return read_event_update(meta, &body);
 	case RECORD_FEATURE:
 		number = cursor_u64(&body);
-		return features_read(meta, number, body);
+		/* Other threads may be using what simpleperf's sections fill, and it writes no
+		 * pipes. */
+		return number < SIMPLEPERF_FIRST_FEATURE ? features_read(meta, number, body) : NULL;
 	default:
-		return NULL;
+		return record->type >= SIMPLEPERF_FIRST_RECORD
+			       ? simpleperf_read_record(meta, record)
+			       : NULL;
 	}
 }

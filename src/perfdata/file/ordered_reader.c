@@ -1,6 +1,8 @@
 #include "perfdata/file/ordered_reader.h"
 
 #include "base/parallel.h"
+#include "base/stages.h"
+#include "perfdata/framing.h"
 #include "perfdata/order.h"
 
 enum {
@@ -8,6 +10,8 @@ enum {
 	BATCH_BYTES = 2 << 20,
 	/* So many plain records in a row are taken as a sign that a thread will pay. */
 	LONG_RUN_RECORDS = 4096,
+	/* Digesting starts a thread only when it has work for one. */
+	DIGESTED_RUN_RECORDS = 16,
 	PREFETCH_BYTES = 1024,
 };
 
@@ -34,7 +38,7 @@ struct sorter {
 struct ordered_reader {
 	struct batch batch;
 	size_t taken_bytes;
-	bool may_use_thread;
+	unsigned int jobs;
 	size_t plain_run;
 	bool is_exhausted;
 	/* The sorter's batch comes next, and whether @thread is still to be joined. */
@@ -175,7 +179,7 @@ struct sonde_error *ordered_reader_next(struct ordered_reader *ordered, struct r
 		} else if (ordered->is_exhausted) {
 			record->bytes = NULL;
 			break;
-		} else if (ordered->may_use_thread && ordered->plain_run >= LONG_RUN_RECORDS) {
+		} else if (ordered->jobs > 1 && ordered->plain_run >= LONG_RUN_RECORDS) {
 			start_sorter(ordered);
 		} else {
 			TRY(queue_one(ordered, record));
@@ -198,6 +202,106 @@ struct sonde_error *ordered_reader_next_arrived(struct ordered_reader *ordered,
 	}
 }
 
+struct digestion {
+	struct sorter *sorter;
+	const struct digester *digester;
+};
+
+struct digested_batch {
+	struct cursor records;
+	struct order_batch digests;
+};
+
+static void free_digested(void *context UNUSED, void *batch)
+{
+	order_batch_free(&((struct digested_batch *)batch)->digests);
+}
+
+static struct sonde_error *take_plain(void *context, void *batch, bool *is_last)
+{
+	const struct digestion *digestion = context;
+
+	*is_last = !reader_take_plain(digestion->sorter->reader,
+				      order_batch_limit(digestion->digester->digest_bytes),
+				      &((struct digested_batch *)batch)->records);
+	return NULL;
+}
+
+/* A damaged sample is kept whole, so that its error comes in its turn. */
+static struct sonde_error *digest_records(void *context, void *taken, unsigned int worker)
+{
+	const struct digestion *digestion = context;
+	const struct digester *digester = digestion->digester;
+	const struct meta *meta = reader_meta(digestion->sorter->reader);
+	struct digested_batch *batch = taken;
+	struct order_batch *digests = &batch->digests;
+	struct cursor records = batch->records;
+	struct record record;
+	struct sample sample;
+
+	digests->digest_bytes = digester->digest_bytes;
+	TRY(order_batch_start(digests));
+	while (framing_next(&records, &record) == FRAMING_WHOLE) {
+		if (record.type == PERF_RECORD_SAMPLE &&
+		    !error_discard(record_decode_sample(meta, &record, &sample)) &&
+		    order_time_is_real(sample.origin.time_ns) &&
+		    digester->digest(digester->context, worker, &sample, record.offset,
+				     order_batch_room(digests)))
+			TRY(order_batch_add_digest(digests, sample.origin.time_ns));
+		else
+			TRY(order_batch_add_record(digests, &record));
+	}
+	return NULL;
+}
+
+static struct sonde_error *deliver_ready(const struct digestion *digestion)
+{
+	const struct digester *digester = digestion->digester;
+	struct record record;
+	uint64_t time_ns;
+
+	while (order_pop(digestion->sorter->order, &record, &time_ns))
+		TRY(record.size_bytes
+			    ? digester->take_record(digester->context, &record, time_ns)
+			    : digester->take_digest(digester->context, record.bytes, time_ns));
+	return NULL;
+}
+
+static struct sonde_error *queue_digests(void *context, void *taken, bool *is_last UNUSED)
+{
+	const struct digestion *digestion = context;
+	struct sorter *sorter = digestion->sorter;
+	struct digested_batch *batch = taken;
+
+	for (bool pushed = true; pushed;) {
+		TRY_WRAP(order_push_piece(sorter->order, &batch->digests, &pushed), "%s",
+			 reader_name(sorter->reader));
+		TRY(deliver_ready(digestion));
+	}
+	reader_release_taken(sorter->reader, &batch->records);
+	return NULL;
+}
+
+/* A record that is not plain may change the meta, so it is read while nothing else runs. */
+struct sonde_error *ordered_reader_digest(struct ordered_reader *ordered,
+					  const struct digester *digester)
+{
+	static const struct stages stages = { sizeof(struct digested_batch), free_digested,
+					      take_plain, digest_records, queue_digests };
+	struct digestion digestion = { &ordered->sorter, digester };
+	struct record record;
+
+	while (!ordered->is_exhausted) {
+		if (ordered->plain_run >= DIGESTED_RUN_RECORDS) {
+			ordered->plain_run = 0;
+			TRY(stages_run(&stages, ordered->jobs, &digestion));
+		}
+		TRY(queue_one(ordered, &record));
+		TRY(deliver_ready(&digestion));
+	}
+	return deliver_ready(&digestion);
+}
+
 /* In pipe mode the description of a recording is its first records, as are sonde's facts. */
 static struct sonde_error *queue_description(struct ordered_reader *ordered)
 {
@@ -218,7 +322,7 @@ struct sonde_error *ordered_reader_new(struct reader *reader, unsigned int jobs,
 
 	if (!ordered)
 		return error_no_memory();
-	ordered->may_use_thread = parallel_jobs(jobs) > 1;
+	ordered->jobs = parallel_jobs(jobs);
 	ordered->sorter.reader = reader;
 	TRY(order_new(reader_meta(reader), &ordered->sorter.order));
 	TRY(queue_description(ordered));

@@ -29,6 +29,29 @@ MUST_CHECK struct sonde_error *ordered_reader_next_arrived(struct ordered_reader
 							   struct record *record,
 							   uint64_t *time_ns);
 
+/*
+ * Runs on all cores, in any order, with @worker as in struct stages. It may use the meta. If it
+ * returns false, the sample is kept whole.
+ */
+typedef bool sample_digester(void *context, unsigned int worker, const struct sample *sample,
+			     uint64_t offset, void *digest);
+typedef struct sonde_error *digest_taker(void *context, const void *digest, uint64_t time_ns);
+
+/* For an analysis that needs only a few fields of each sample: its digest. */
+struct digester {
+	size_t digest_bytes;
+	sample_digester *digest;
+	/* These two are called in time order, one at a time. Any sample may come whole. */
+	digest_taker *take_digest;
+	struct sonde_error *(*take_record)(void *context, const struct record *record,
+					   uint64_t time_ns);
+	void *context;
+};
+
+/* In place of the calls above: gives all the records to @digester. */
+MUST_CHECK struct sonde_error *ordered_reader_digest(struct ordered_reader *ordered,
+						     const struct digester *digester);
+
 /* Whether the input has no more, though records may still be held. */
 bool ordered_reader_is_exhausted(const struct ordered_reader *ordered);
 

@@ -11,12 +11,16 @@
 #include "base/mapped_file.h"
 #include "base/parallel.h"
 #include "base/temporary.h"
+#include "perfdata/deferred.h"
 #include "perfdata/file/features.h"
 #include "perfdata/file/header.h"
 #include "perfdata/file/inflater.h"
+#include "perfdata/file/writer.h"
+#include "perfdata/siblings.h"
 
 enum {
-	RELEASE_STEP_BYTES = 8 << 20
+	RELEASE_STEP_BYTES = 8 << 20,
+	TAKE_LIMIT_BYTES = 2 << 20,
 };
 
 /* One file's records. Only a folder has more than one. */
@@ -46,6 +50,9 @@ struct reader {
 	struct inflater inflater;
 	bool inflating;
 	bool compressed;
+	/* Some event defers its call chains. The joiner is made when it is first needed. */
+	bool joins_chains;
+	struct chain_joiner *joiner;
 
 	/* The meta is complete up to this many records, however often they are read again. */
 	uint64_t absorbed_count;
@@ -207,6 +214,23 @@ struct sonde_error *reader_open_fd(int fd, const char *name, struct notes *notes
 	if (!reader->name)
 		return error_no_memory();
 	TRY_WRAP(open_any(reader), "%s", name);
+	vec_for_each (event, &reader->meta.events)
+		reader->joins_chains |= attr_defers_chains(&event->attr);
+	*result = TAKE(reader);
+	return NULL;
+}
+
+struct sonde_error *reader_open_empty(const char *name, struct reader **result, struct meta **meta)
+{
+	CLEANUP(reader_closep) struct reader *reader = calloc_apart(sizeof(*reader));
+
+	if (!reader)
+		return error_no_memory();
+	*reader = (struct reader){ .stream_fd = -1, .stopped = true };
+	reader->name = arena_strdup(&reader->meta.arena, name);
+	if (!reader->name)
+		return error_no_memory();
+	*meta = &reader->meta;
 	*result = TAKE(reader);
 	return NULL;
 }
@@ -229,6 +253,7 @@ void reader_close(struct reader *reader)
 	closep(&reader->stream_fd);
 	window_free(&reader->stream);
 	inflater_free(&reader->inflater);
+	chain_joiner_freep(&reader->joiner);
 	meta_free(&reader->meta);
 	free(reader);
 }
@@ -239,22 +264,22 @@ void reader_release(const struct reader *reader, const void *bytes, size_t size_
 		mapped_file_release(&part->file, bytes, size_bytes);
 }
 
-static void release_read_pages(struct reader *reader)
+static void release_read_pages(struct reader *reader, const uint8_t *end)
 {
 	if (!reader->released)
 		return;
 
-	size_t size = reader->unread.next - reader->released;
+	size_t size = end - reader->released;
 	reader_release(reader, reader->released, size);
-	reader->released = reader->unread.next;
+	reader->released = end;
 	reader->released_bytes += size;
 	notes_progress(reader->notes, "reading", reader->released_bytes, reader->total_bytes);
 }
 
-static inline void release_in_steps(struct reader *reader)
+static inline void release_in_steps(struct reader *reader, const uint8_t *end)
 {
-	if (unlikely(reader->unread.next - reader->released > RELEASE_STEP_BYTES))
-		release_read_pages(reader);
+	if (unlikely(end - reader->released > RELEASE_STEP_BYTES))
+		release_read_pages(reader, end);
 }
 
 /* Says why the current file or stream yields no more, unless it simply ended. */
@@ -280,7 +305,7 @@ static void next_from_files(struct reader *reader, struct record *record)
 
 	while (unlikely((framing = framing_next(&reader->unread, record)) != FRAMING_WHOLE)) {
 		explain_end(reader, framing, cursor_left(&reader->unread), record->offset);
-		release_read_pages(reader);
+		release_read_pages(reader, reader->unread.next);
 		if (reader->next_part == reader->parts.count) {
 			record->bytes = NULL;
 			return;
@@ -288,7 +313,7 @@ static void next_from_files(struct reader *reader, struct record *record)
 		reader->unread = reader->parts.items[reader->next_part++].records;
 		reader->released = reader->unread.next;
 	}
-	release_in_steps(reader);
+	release_in_steps(reader, reader->unread.next);
 }
 
 static struct sonde_error *next_from_stream(struct reader *reader, struct record *record)
@@ -359,11 +384,13 @@ static struct sonde_error *absorb(struct reader *reader, const struct record *re
 	reader->absorbed_end = record->offset + record->size_bytes;
 	if (error && record->type == RECORD_ATTR)
 		return error_wrap(error, "%s", reader->name);
+	if (record->type == RECORD_ATTR)
+		reader->joins_chains |= attr_defers_chains(&vec_last(&reader->meta.events)->attr);
 	notes_demote(reader->notes, error);
 	return NULL;
 }
 
-struct sonde_error *reader_next(struct reader *reader, struct record *record)
+static struct sonde_error *next_as_written(struct reader *reader, struct record *record)
 {
 	if (unlikely(reader->stopped)) {
 		record->bytes = NULL;
@@ -385,6 +412,48 @@ struct sonde_error *reader_next(struct reader *reader, struct record *record)
 	return NULL;
 }
 
+static struct sonde_error *next_joined(struct reader *reader, struct record *record)
+{
+	if (!reader->joiner)
+		TRY(chain_joiner_new(&reader->joiner));
+	for (;;) {
+		TRY(chain_joiner_pop(reader->joiner, &reader->meta, reader->stopped, record));
+		if (record->bytes || reader->stopped)
+			return NULL;
+		TRY(next_as_written(reader, record));
+		if (record->bytes)
+			TRY_WRAP(chain_joiner_push(reader->joiner, record), "%s", reader->name);
+	}
+}
+
+struct sonde_error *reader_next(struct reader *reader, struct record *record)
+{
+	return unlikely(reader->joins_chains) ? next_joined(reader, record)
+					      : next_as_written(reader, record);
+}
+
+struct sonde_error *reader_join_siblings(struct reader *reader)
+{
+	return meta_join_siblings(&reader->meta);
+}
+
+/* Such facts have no offsets of their own, so the records are counted. */
+static struct sonde_error *inflate_facts(struct reader *reader)
+{
+	CLEANUP(reader_closep) struct reader *ahead = NULL;
+	struct record record;
+
+	TRY(reader_open_again(reader, &ahead));
+	ahead->has_all_facts = true;
+	do {
+		TRY(next_as_written(ahead, &record));
+		if (record.bytes && record.type == RECORD_EVENT_TYPE &&
+		    ahead->read_count > reader->absorbed_count)
+			notes_demote(reader->notes, features_read_record(&reader->meta, &record));
+	} while (record.bytes);
+	return NULL;
+}
+
 void reader_read_facts_ahead(struct reader *reader)
 {
 	struct record record;
@@ -392,6 +461,10 @@ void reader_read_facts_ahead(struct reader *reader)
 	if (reader->parts.count != 1 || reader->has_all_facts)
 		return;
 	reader->has_all_facts = true;
+	if (meta_fact(&reader->meta, FACT_COMPRESSED_FACTS)) {
+		notes_demote(reader->notes, inflate_facts(reader));
+		return;
+	}
 
 	struct cursor rest = reader->parts.items[0].records;
 
@@ -405,18 +478,64 @@ void reader_read_facts_ahead(struct reader *reader)
 	}
 }
 
+struct sonde_error *reader_peek_facts(const struct reader *reader, struct meta *facts)
+{
+	struct meta_fact fact;
+	struct record record;
+
+	vec_for_each (part, &reader->parts)
+		for (struct cursor rest = part->records;
+		     framing_next(&rest, &record) == FRAMING_WHOLE;)
+			if (record_decode_fact(&record, &fact) &&
+			    !equal_string(fact.key, FACT_NAMES))
+				TRY(meta_add_fact(facts, fact.key, fact.value));
+	return NULL;
+}
+
+static inline bool may_be_plain(const struct reader *reader)
+{
+	return !reader->stopped && !reader->inflating && !reader->joins_chains;
+}
+
+static inline bool frame_plain(struct cursor *unread, struct record *record)
+{
+	return framing_next(unread, record) == FRAMING_WHOLE &&
+	       (record->type < RECORD_FIRST_USER_TYPE || record->type == RECORD_FINISHED_ROUND);
+}
+
 bool reader_next_plain(struct reader *reader, struct record *record)
 {
 	struct cursor unread = reader->unread;
 
-	if (reader->stopped || reader->inflating ||
-	    framing_next(&unread, record) != FRAMING_WHOLE ||
-	    (record->type >= RECORD_FIRST_USER_TYPE && record->type != RECORD_FINISHED_ROUND))
+	if (!may_be_plain(reader) || !frame_plain(&unread, record))
 		return false;
 	reader->unread.next = unread.next;
 	reader->read_count++;
-	release_in_steps(reader);
+	release_in_steps(reader, reader->unread.next);
 	return true;
+}
+
+bool reader_take_plain(struct reader *reader, size_t most, struct cursor *records)
+{
+	struct cursor unread = reader->unread;
+	size_t count = 0, size_bytes = 0;
+	bool is_plain = may_be_plain(reader);
+	struct record record;
+
+	while (is_plain && count < most && size_bytes < TAKE_LIMIT_BYTES &&
+	       (is_plain = frame_plain(&unread, &record))) {
+		size_bytes += record.size_bytes;
+		count++;
+	}
+	*records = cursor_split(&reader->unread, size_bytes);
+	reader->read_count += count;
+	return is_plain;
+}
+
+void reader_release_taken(struct reader *reader, const struct cursor *records)
+{
+	if (cursor_left(records))
+		release_in_steps(reader, records->end);
 }
 
 bool reader_is_starved(const struct reader *reader)
@@ -428,6 +547,8 @@ bool reader_is_starved(const struct reader *reader)
 void reader_rewind(struct reader *reader)
 {
 	inflater_free(&reader->inflater);
+	if (reader->joiner)
+		chain_joiner_free(TAKE(reader->joiner));
 	reader->unread = cursor_over(NULL, 0);
 	reader->released = NULL;
 	reader->next_part = reader->released_bytes = reader->read_count = 0;
@@ -470,6 +591,11 @@ bool reader_is_partial(const struct reader *reader)
 	return reader->partial;
 }
 
+void reader_mark_partial(struct reader *reader)
+{
+	reader->partial = true;
+}
+
 bool reader_can_rewind(const struct reader *reader)
 {
 	return reader->parts.count;
@@ -477,5 +603,5 @@ bool reader_can_rewind(const struct reader *reader)
 
 bool reader_is_in_place(const struct reader *reader)
 {
-	return reader->parts.count && !reader->compressed;
+	return reader->parts.count && !reader->compressed && !reader->joins_chains;
 }

@@ -1,7 +1,8 @@
 /*
  * Reads the records of any perf.data in the order they were written: file or pipe mode, either byte
  * order, compressed or not. Where the records end early or are damaged, it yields all before that
- * point, gives a warning with the offset, and calls the recording partial.
+ * point, gives a warning with the offset, and calls the recording partial. Deferred call chains
+ * come joined to their samples.
  */
 #pragma once
 
@@ -16,6 +17,10 @@ struct reader;
  */
 MUST_CHECK struct sonde_error *reader_open_fd(int fd, const char *name, struct notes *notes,
 					      struct reader **reader);
+
+/* One with no records, for those that come from elsewhere. The caller fills in its @meta. */
+MUST_CHECK struct sonde_error *reader_open_empty(const char *name, struct reader **reader,
+						 struct meta **meta);
 void reader_close(struct reader *reader);
 DEFINE_CLEANUP(struct reader, reader_close)
 
@@ -35,8 +40,21 @@ MUST_CHECK struct sonde_error *reader_next(struct reader *reader, struct record 
  */
 bool reader_next_plain(struct reader *reader, struct record *record);
 
+/*
+ * Takes up to @most plain records at once, and returns false if no more follow. They stay in memory
+ * until reader_release_taken(), which one other thread may call meanwhile.
+ */
+bool reader_take_plain(struct reader *reader, size_t most, struct cursor *records);
+void reader_release_taken(struct reader *reader, const struct cursor *records);
+
+/* As meta_join_siblings(), once the events have been described. */
+MUST_CHECK struct sonde_error *reader_join_siblings(struct reader *reader);
+
 /* If the input is one file, gives the meta all its facts now. */
 void reader_read_facts_ahead(struct reader *reader);
+
+/* Gives @facts those of a file that are neither compressed nor names. Reading stays where it is. */
+MUST_CHECK struct sonde_error *reader_peek_facts(const struct reader *reader, struct meta *facts);
 
 /* Whether reader_next() would find no byte of a stream to go on with, and so would wait. */
 bool reader_is_starved(const struct reader *reader);
@@ -45,6 +63,7 @@ bool reader_is_starved(const struct reader *reader);
 int reader_file(const struct reader *reader);
 
 bool reader_is_partial(const struct reader *reader);
+void reader_mark_partial(struct reader *reader);
 
 /* Whether the input is a file, which can be read again. */
 bool reader_can_rewind(const struct reader *reader);

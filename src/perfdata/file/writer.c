@@ -11,7 +11,10 @@ enum {
 	FLUSH_BYTES = 256 << 10,
 	MAX_RECORD_BYTES = UINT16_MAX / 8 * 8,
 	/* So that even what does not compress at all fits in one record. */
-	PIECE_BYTES = 60 << 10
+	PIECE_BYTES = 60 << 10,
+	/* These make a compressor of about 4 MiB. */
+	FRUGAL_WINDOW_LOG = 21,
+	FRUGAL_TABLE_LOG = 18,
 };
 
 struct writer {
@@ -24,6 +27,9 @@ struct writer {
 	struct buffer plain;
 	ZSTD_CCtx *zstd;
 	struct compression compression;
+	struct sample_times {
+		uint64_t first_ns, last_ns;
+	} sample_times;
 	/* Where the RECORD_AUXTRACE records are, without which perf cannot put them in order. */
 	VEC(struct perfdata_section) trace_pieces;
 };
@@ -75,13 +81,31 @@ struct sonde_error *writer_flush(struct writer *writer)
 	return NULL;
 }
 
-struct sonde_error *writer_add(struct writer *writer, const void *record, size_t size_bytes)
+/* perf needs these for --time in percent. */
+static void note_sample_time(struct writer *writer, const void *bytes, size_t size_bytes)
+{
+	struct record record = { .type = PERF_RECORD_SAMPLE,
+				 .bytes = bytes,
+				 .size_bytes = size_bytes };
+	struct sample_times *times = &writer->sample_times;
+	struct origin origin;
+
+	if (error_discard(record_decode_origin(writer->meta, &record, &origin)) || !origin.time_ns)
+		return;
+	times->first_ns = MIN(times->first_ns ?: UINT64_MAX, origin.time_ns);
+	times->last_ns = MAX(times->last_ns, origin.time_ns);
+}
+
+static struct sonde_error *add(struct writer *writer, const void *record, size_t size_bytes,
+			       bool compresses_any)
 {
 	struct perf_event_header header;
 
 	memcpy(&header, record, sizeof(header));
+	if (header.type == PERF_RECORD_SAMPLE)
+		note_sample_time(writer, record, size_bytes);
 	/* Readers expect the kernel's records inside the compressed stream, and no others. */
-	bool compresses = writer->zstd && header.type < RECORD_FIRST_USER_TYPE;
+	bool compresses = writer->zstd && (compresses_any || header.type < RECORD_FIRST_USER_TYPE);
 	/* Other readers want each compressed record to end with a whole one, where that can be. */
 	if (!compresses || writer->plain.bytes.count + size_bytes > PIECE_BYTES)
 		TRY(compress_plain(writer));
@@ -90,6 +114,17 @@ struct sonde_error *writer_add(struct writer *writer, const void *record, size_t
 			     (struct perfdata_section){ writer_size_bytes(writer), header.size }));
 	buffer_append(compresses ? &writer->plain : &writer->pending, record, size_bytes);
 	return writer->pending.bytes.count >= FLUSH_BYTES ? writer_flush(writer) : NULL;
+}
+
+struct sonde_error *writer_add(struct writer *writer, const void *record, size_t size_bytes)
+{
+	return add(writer, record, size_bytes, false);
+}
+
+struct sonde_error *writer_add_compressed(struct writer *writer, const void *record,
+					  size_t size_bytes)
+{
+	return add(writer, record, size_bytes, true);
 }
 
 struct sonde_error *writer_end_round(struct writer *writer)
@@ -242,6 +277,11 @@ struct sonde_error *writer_new(const struct writer_options *options, const struc
 		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel,
 				       options->compression_level);
 	}
+	if (writer->zstd && options->is_frugal) {
+		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_windowLog, FRUGAL_WINDOW_LOG);
+		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_hashLog, FRUGAL_TABLE_LOG);
+		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_chainLog, FRUGAL_TABLE_LOG);
+	}
 
 	if (options->pipe_mode)
 		TRY(begin_pipe(writer));
@@ -274,6 +314,9 @@ static struct sonde_error *append_features(struct writer *writer)
 
 		if (feature == FEATURE_AUXTRACE)
 			encode_trace_index(&contents, writer);
+		else if (feature == FEATURE_SAMPLE_TIME && writer->sample_times.last_ns)
+			buffer_append(&contents, &writer->sample_times,
+				      sizeof(writer->sample_times));
 		else
 			feature_encode(&contents, feature, writer->meta, &writer->compression);
 		if (contents.bytes.count == begin)

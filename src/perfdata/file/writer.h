@@ -6,6 +6,9 @@
 
 #include "perfdata/meta.h"
 
+/* Among the first facts of a file that has others inside its compressed records. */
+#define FACT_COMPRESSED_FACTS "compressed_facts"
+
 struct writer_options {
 	/* Borrowed. In file mode it is an empty file; in pipe mode it need not be seekable. */
 	int fd;
@@ -14,6 +17,8 @@ struct writer_options {
 	bool pipe_mode;
 	/* zstd's, or 0 for no compression. */
 	int compression_level;
+	/* Compress in little memory, whatever the level. */
+	bool is_frugal;
 };
 
 struct writer;
@@ -27,6 +32,10 @@ DEFINE_CLEANUP(struct writer, writer_free)
 /* Takes one whole record in the host's byte order, with any payload that follows it. */
 MUST_CHECK struct sonde_error *writer_add(struct writer *writer, const void *record,
 					  size_t size_bytes);
+
+/* The same, but even a fact is compressed. The file must have FACT_COMPRESSED_FACTS. */
+MUST_CHECK struct sonde_error *writer_add_compressed(struct writer *writer, const void *record,
+						     size_t size_bytes);
 
 /* Says that no later record is older than those before the previous such call. */
 MUST_CHECK struct sonde_error *writer_end_round(struct writer *writer);

@@ -1,23 +1,10 @@
 /* Reading what a CPU's counters have gained since it last settled. */
 #pragma once
 
-#include "share/bpf/state.h"
+#include "share/bpf/reading.h"
 
 /* How often a CPU whose events have died asks for new ones. */
 #define CALL_INTERVAL_NS 10000000
-
-/* A map's address is no number to the verifier until it has been through memory. */
-static void *volatile counters_address;
-
-static __always_inline struct perf_event *event_at(__u32 counter)
-{
-	struct bpf_event_entry *entry;
-
-	counters_address = &counters;
-	bpf_probe_read_kernel(&entry, sizeof(void *),
-			      ((struct bpf_array *)counters_address)->ptrs + counter);
-	return BPF_CORE_READ(entry, event);
-}
 
 static __always_inline bool is_switched_off(__u32 counter)
 {
@@ -42,7 +29,7 @@ __noinline int take_gain(__u32 index, __u32 cpu, __u64 passed_ns)
 	struct share_total *gain = &state->gains[index];
 
 	__u32 counter = cpu * event_count + index;
-	bool is_unreadable = bpf_perf_event_read_value(&counters, counter, &now, sizeof(now));
+	bool is_unreadable = !read_counter(state, counter, &now);
 	/* Times that stand still prove nothing, since an unstable clock does that too. */
 	bool is_dead = is_unreadable || (now.enabled == last->enabled && is_switched_off(counter));
 
@@ -64,6 +51,8 @@ static __always_inline void take_gains(struct cpu_state *state, __u32 cpu, __u64
 {
 	__u32 dead = 0;
 
+	if (lacks_read_value)
+		state->perf_clock_ns = read_perf_clock(cpu);
 	for (__u32 i = 0; i < event_count; i++)
 		dead += take_gain(i, cpu, passed_ns);
 	if (dead == event_count && state->stamp_ns - state->called_ns > CALL_INTERVAL_NS) {

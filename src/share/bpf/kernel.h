@@ -46,14 +46,22 @@ struct hw_perf_event {
 	atomic_long_t prev_count;
 };
 
-/* Those below this one mean that the event will not run again by itself. */
+/* Those below these mean that the event will not run again by itself. */
 enum perf_event_state {
-	PERF_EVENT_STATE_INACTIVE
+	PERF_EVENT_STATE_INACTIVE,
+	PERF_EVENT_STATE_ACTIVE,
+};
+
+/* Its events' timestamps are this far ahead of the CPU's clock. */
+struct perf_event_context {
+	__u64 timeoffset;
 };
 
 struct perf_event {
 	enum perf_event_state state;
 	int oncpu;
+	__u64 total_time_enabled, total_time_running, tstamp;
+	struct perf_event_context *ctx;
 	struct hw_perf_event hw;
 };
 

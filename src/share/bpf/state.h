@@ -16,6 +16,12 @@
 const volatile __u32 event_count;
 const volatile bool follows_cgroup_v1;
 const volatile bool is_arm64;
+/*
+ * Linux 6.12.122 offers no bpf_perf_event_read_value(). There, `counters` also holds a cpu-clock
+ * event for each CPU, from this index on.
+ */
+const volatile bool lacks_read_value;
+const volatile __u32 first_clock;
 
 /* The leader's. */
 struct share_tree trees[SHARE_TREE_LIMIT];
@@ -37,7 +43,7 @@ struct cpu_state {
 	__u32 tid;
 	/* How often the kernel has moved or reloaded one of the registers. */
 	__u32 disturbances;
-	__u64 stamp_ns, called_ns;
+	__u64 stamp_ns, called_ns, perf_clock_ns;
 	struct bpf_perf_event_value last[SHARE_EVENT_LIMIT];
 	struct share_total gains[SHARE_EVENT_LIMIT];
 	struct perf_event *events[SHARE_EVENT_LIMIT];

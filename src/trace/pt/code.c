@@ -1,6 +1,7 @@
 #include "trace/pt/code.h"
 
 #include "arch/stepping.h"
+#include "os/boot.h"
 #include "perfdata/intel_pt.h"
 #include "trace/pt/library.h"
 
@@ -39,6 +40,23 @@ struct pt_code {
 	struct arena arena;
 };
 
+/* The kernel patches itself as it boots, so no file has what the CPU ran. */
+static struct sonde_error *open_kernel_memory(struct kcore *memory, const struct meta *meta)
+{
+	uint64_t boot_id = meta_number(meta, FACT_BOOT_ID);
+
+	if (!boot_id || boot_id != boot_id_read())
+		return error_new(SONDE_ERROR_UNSUPPORTED,
+				 "the kernel's part of the trace cannot be decoded: that takes a "
+				 "recording that sonde made since the last boot\n"
+				 "pass the text that 'perf script --itrace=be' makes of it");
+
+	struct sonde_error *error = kcore_open_running(memory);
+
+	return error ? error_advise(error, "only root can decode the kernel's part of a trace")
+		     : NULL;
+}
+
 struct sonde_error *pt_code_library_open(struct pt_code_library *library,
 					 const struct recording *recording)
 {
@@ -51,7 +69,7 @@ struct sonde_error *pt_code_library_open(struct pt_code_library *library,
 	ipt.pt_iscache_set_limit(library->sections, SECTION_CACHE_BYTES);
 	if (event && !event->attr.exclude_kernel)
 		notes_demote(recording->notes,
-			     kernel_memory_open(&library->kernel, recording->meta));
+			     open_kernel_memory(&library->kernel, recording->meta));
 	return NULL;
 }
 
@@ -60,7 +78,7 @@ void pt_code_library_close(struct pt_code_library *library)
 	if (!library->sections)
 		return;
 	ipt.pt_iscache_free(library->sections);
-	kernel_memory_close(&library->kernel);
+	kcore_close(&library->kernel);
 }
 
 struct sonde_error *pt_code_new(const struct pt_code_library *library, struct pt_code **code)
@@ -121,7 +139,7 @@ static struct cursor jit_code_at(struct binary *binary, uint64_t address)
 static size_t read_code(struct pt_code *code, uint64_t address, uint8_t *bytes, size_t size_bytes)
 {
 	if (pt_address_is_kernel(address))
-		return kernel_memory_read(&code->library->kernel, address, bytes, size_bytes);
+		return kcore_read(&code->library->kernel, address, bytes, size_bytes);
 
 	const struct mapping *mapping = find_user_mapping(code, address);
 	struct binary *binary = mapping ? mapping->binary : NULL;

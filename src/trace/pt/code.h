@@ -1,10 +1,10 @@
 /* The code that a trace ran through: its bytes for libipt, and the places at its addresses. */
 #pragma once
 
+#include "os/kcore.h"
 #include "replay/recording.h"
 #include "replay/site.h"
 #include "trace/branch.h"
-#include "trace/pt/kernel_memory.h"
 
 /* What the instruction at a place does, if it is the last of a block. */
 enum pt_exit {
@@ -28,7 +28,7 @@ struct pt_place {
 struct pt_code_library {
 	const struct replay *replay;
 	struct pt_image_section_cache *sections;
-	struct kernel_memory kernel;
+	struct kcore kernel;
 };
 
 /* Close @library even after a failure. */

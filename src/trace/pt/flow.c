@@ -50,9 +50,11 @@ static void set_time(struct flow *flow, uint64_t tsc)
 
 static void read_time(struct flow *flow)
 {
+	uint32_t lost_mtc, lost_cyc;
 	uint64_t tsc;
 
-	if (ipt.pt_blk_time(flow->decoder, &tsc, NULL, NULL) >= 0)
+	/* libipt 2.1 takes no null for the counts, and gives 0 where there is no time yet. */
+	if (ipt.pt_blk_time(flow->decoder, &tsc, &lost_mtc, &lost_cyc) >= 0 && tsc)
 		set_time(flow, tsc);
 }
 
@@ -210,6 +212,9 @@ static struct sonde_error *take_event(struct flow *flow, const struct pt_event *
 		return take_overflow(flow, event);
 	if (event->has_tsc)
 		set_time(flow, event->tsc);
+	/* From 2.1 on, libipt restates at each PSB whether tracing is on, which is no change. */
+	if (event->status_update && (event->type == ptev_enabled || event->type == ptev_disabled))
+		return NULL;
 
 	switch (event->type) {
 	case ptev_enabled:

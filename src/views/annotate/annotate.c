@@ -2,6 +2,7 @@
 #include "views/annotate/annotator.h"
 
 #include "binary/binary.h"
+#include "binary/kernel/memory.h"
 
 static struct sonde_error *explain_missing_code(const struct annotate_function *function)
 {
@@ -32,6 +33,28 @@ static struct sonde_error *explain_missing_code(const struct annotate_function *
 	return error_new(SONDE_ERROR_FORMAT,
 			 "%s lacks its code: it is cut short, or holds only debug info",
 			 file->path);
+}
+
+/* For a function of which no file has the code. */
+static struct sonde_error *read_from_kernel(const struct annotator *annotator,
+					    const struct annotate_function *function,
+					    struct buffer *code)
+{
+	enum binary_kind kind = function->symbol ? binary_get_kind(function->binary) : BINARY_OTHER;
+
+	if ((kind != BINARY_KERNEL && kind != BINARY_MODULE) ||
+	    binary_code_file(function->binary) || annotator->options.no_kernel_memory)
+		return explain_missing_code(function);
+
+	CLEANUP(sonde_error_freep)
+	struct sonde_error *error = kernel_memory_read(function->binary, function->symbol, code);
+
+	if (!error)
+		return NULL;
+	return error_advise(explain_missing_code(function),
+			    "the kernel's memory does not serve either: %s\n"
+			    "as root, 'sonde record --kcore' saves the code from there",
+			    sonde_error_message(error));
 }
 
 static struct sonde_error *find_arch(const struct annotator *annotator, struct binary *binary,
@@ -121,6 +144,8 @@ static struct sonde_error *decode_function(const struct annotator *annotator,
 
 	if (!home->disassembler)
 		TRY(disassembler_new(annotation->arch, &home->disassembler));
+	if (annotator->options.intel_syntax)
+		TRY(disassembler_use_intel_syntax(home->disassembler));
 	if (symbol->flags & (SYMBOL_UNNAMED | SYMBOL_JIT))
 		sweep.mode = disassembler_guess_mode(home->disassembler, code);
 	TRY(vec_resize(&sweep.is_literal, symbol->size_bytes));
@@ -214,14 +239,28 @@ static struct sonde_error *annotate(struct annotator *annotator,
 				    struct annotation *annotation)
 {
 	const struct annotate_function *function = &indexed->function;
+
+	if (function->managed)
+		return annotate_managed(annotator, indexed, annotation);
+
 	struct cursor code = function->symbol
 				     ? binary_symbol_code(function->binary, function->symbol)
 				     : cursor_over(NULL, 0);
 
-	if (!cursor_left(&code))
-		return explain_missing_code(function);
+	CLEANUP(buffer_free) struct buffer copy = { 0 };
+
+	if (!cursor_left(&code)) {
+		TRY(read_from_kernel(annotator, function, &copy));
+		code = cursor_over(copy.bytes.items, copy.bytes.count);
+	}
 	TRY(find_arch(annotator, function->binary, &annotation->arch));
 	TRY(decode_function(annotator, indexed->home, code, annotation));
+	if (annotator->options.keeps_encodings) {
+		annotation->encodings =
+			arena_copy(&annotation->arena, code.next, cursor_left(&code));
+		if (!annotation->encodings)
+			return error_no_memory();
+	}
 	place_samples(annotator->profile, indexed, annotation);
 	place_branches(annotator->profile, indexed, annotation);
 	TRY(annotate_names(annotator, indexed->home, annotation));

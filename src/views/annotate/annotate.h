@@ -28,7 +28,20 @@ struct annotate_function {
 	const struct profile_weight *weights;
 	/* It stands for frames that are not code. */
 	bool is_marker;
+	/*
+	 * Null, or a line of this function of Python, Java or JavaScript. It has no binary, each
+	 * line stands as an instruction whose address is its number, and @symbol spans those.
+	 */
+	const struct managed_frame *managed;
 };
+
+/* Equal for the lines of one such function. */
+static inline uint64_t annotate_managed_key(const struct managed_frame *frame)
+{
+	return hash_combine(
+		hash_combine(hash_u64((uintptr_t)frame->function), (uintptr_t)frame->module),
+		(uintptr_t)frame->file);
+}
 
 typedef VEC(const struct annotate_function *) annotate_function_vec;
 
@@ -46,6 +59,8 @@ struct annotated_line {
 	/* Null if the file cannot be read. */
 	const char *text;
 	struct profile_weight *weights;
+	/* With all that the line calls. Null in native code, and where no stack has the line. */
+	const struct profile_weight *children;
 };
 
 /* What the branch stacks of all events say of one instruction. */
@@ -83,30 +98,45 @@ struct annotation {
 	const struct arch *arch;
 	/* In order of address, with no gaps. */
 	VEC(struct annotated_instruction) instructions;
+	/* Only with keeps_encodings, and only of native code: the instructions' bytes. */
+	const uint8_t *encodings;
 	/* In order of first appearance. Part 0 is the function itself. */
 	VEC(struct annotated_line) lines;
 	VEC(struct annotated_part) parts;
-	/* As in struct source_origin. */
-	uid_t author;
+	/* With no checksum, as each file has its own. */
+	struct source_origin origin;
+	/* The files whose text disagrees with the debug info. */
+	string_vec misfits;
 	/* The events have branch stacks. */
 	bool has_flow;
 	struct arena arena;
 };
+
+/* The origin of @frame's file. It may outlive the debug info. */
+struct source_origin annotation_origin_at(const struct annotation *annotation,
+					  const struct source_frame *frame);
 
 /* What these point to must outlive the annotator. All may be left zero. */
 struct annotate_options {
 	unsigned int jobs;
 	/* Read neither debug info nor source files. */
 	bool no_source;
+	/* Leave it to the caller to warn of source files that are missing or have changed. */
+	bool quiet_about_files;
 	struct source_paths paths;
 	struct notes *notes;
+	/* For x86, in place of AT&T's. */
+	bool intel_syntax;
+	bool keeps_encodings;
+	/* For what is passed on: code from the kernel's memory tells where that is loaded. */
+	bool no_kernel_memory;
 };
 
 /* Adds to @needs what annotating takes. Stacks and inlined frames may be on or off. */
 static inline void annotate_require(struct sample_options *needs)
 {
 	needs->detail = MAX(needs->detail, DETAIL_LEAF_ADDRESSES);
-	needs->keep_branches = true;
+	needs->keep_branches = needs->keep_managed_callers = true;
 }
 
 struct annotator;

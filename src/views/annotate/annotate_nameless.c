@@ -4,13 +4,28 @@
  */
 #include <inttypes.h>
 
-#include "binary/binary.h"
+#include "binary/gaps.h"
 #include "views/annotate/annotator.h"
 
 enum {
 	/* A listing of a whole stripped program would not fit in memory. */
 	MAX_STRETCH_BYTES = 256 << 10
 };
+
+static const struct elf_file *file_with_addresses(const struct annotator_binary *home)
+{
+	return binary_get_kind(home->binary) == BINARY_MODULE ? NULL
+							      : binary_code_file(home->binary);
+}
+
+/* Empty unless the section holds code. */
+static struct gap code_of(const struct elf_file *file, const struct elf_section *section)
+{
+	bool is_code = section->flags & SHF_EXECINSTR && section->type == SHT_PROGBITS;
+	uint64_t size_bytes = is_code ? MIN(section->size_bytes, cursor_left(&file->content)) : 0;
+
+	return (struct gap){ section->address, section->address, section->address + size_bytes };
+}
 
 static struct sonde_error *add_stretch(struct annotator *annotator, struct annotator_binary *home,
 				       uint64_t start, uint32_t size_bytes)
@@ -22,48 +37,25 @@ static struct sonde_error *add_stretch(struct annotator *annotator, struct annot
 				  size_bytes, SYMBOL_UNNAMED };
 	const struct symbol *kept = arena_copy(&annotator->arena, &stretch, sizeof(stretch));
 
-	return stretch.name && kept ? vec_push(&home->stretches, kept) : error_no_memory();
+	TRY(stretch.name && kept ? vec_push(&home->stretches, kept) : error_no_memory());
+	return index_map_set(&home->stretch_index, start, home->stretches.count - 1);
 }
 
-/* Stripped functions show only when an address in them is looked up. */
-static struct sonde_error *survey_section(struct annotator *annotator,
-					  struct annotator_binary *home, uint64_t address,
-					  uint64_t end)
+/* @gap is a section's code, and an address in that. */
+static struct sonde_error *find_stretch(struct annotator *annotator, struct annotator_binary *home,
+					struct gap gap, const struct symbol **stretch)
 {
-	while (address < end) {
-		const struct symbol *symbol = binary_find_symbol(home->binary, address, 0);
-		uint64_t start = address++;
-
-		if (symbol) {
-			if (symbol->flags & SYMBOL_UNNAMED && symbol->start == start)
-				TRY(vec_push(&home->stripped_functions, symbol));
-			address = MAX(address, symbol->start + symbol->size_bytes);
-			continue;
-		}
-		while (address < end && address - start < MAX_STRETCH_BYTES &&
-		       !binary_find_symbol(home->binary, address, 0))
-			address++;
-		TRY(add_stretch(annotator, home, start, address - start));
-	}
-	return NULL;
-}
-
-struct sonde_error *annotate_survey_nameless(struct annotator *annotator,
-					     struct annotator_binary *home)
-{
-	const struct elf_file *file = binary_code_file(home->binary);
-
-	if (home->has_nameless || !file || binary_get_kind(home->binary) == BINARY_MODULE)
+	*stretch = NULL;
+	if (binary_find_symbol(home->binary, gap.address, 0))
 		return NULL;
-	home->has_nameless = true;
-	vec_for_each (section, &file->sections) {
-		uint64_t size_bytes = MIN(section->size_bytes, cursor_left(&file->content));
+	binary_find_gap(home->binary, &gap);
 
-		if (section->flags & SHF_EXECINSTR && section->type == SHT_PROGBITS)
-			TRY(survey_section(annotator, home, section->address,
-					   section->address + size_bytes));
-	}
-	vec_sort(&home->stretches, symbol_compare_starts);
+	uint64_t start = gap.address - (gap.address - gap.start) % MAX_STRETCH_BYTES;
+	const uint32_t *known = index_map_find(&home->stretch_index, start);
+
+	if (!known)
+		TRY(add_stretch(annotator, home, start, MIN(gap.end - start, MAX_STRETCH_BYTES)));
+	*stretch = home->stretches.items[known ? *known : home->stretches.count - 1];
 	return NULL;
 }
 
@@ -71,13 +63,51 @@ struct sonde_error *annotate_find_stretch(struct annotator *annotator,
 					  struct annotator_binary *home, uint64_t address,
 					  const struct symbol **stretch)
 {
-	const symbol_vec *all = &home->stretches;
+	const struct elf_file *file = file_with_addresses(home);
 
-	TRY(annotate_survey_nameless(annotator, home));
+	*stretch = NULL;
+	for (size_t i = 0; file && i < file->sections.count; i++) {
+		struct gap code = code_of(file, &file->sections.items[i]);
 
-	size_t past = PARTITION_POINT(i, all->count, all->items[i]->start <= address);
-	*stretch = past ? all->items[past - 1] : NULL;
-	if (*stretch && address - (*stretch)->start >= (*stretch)->size_bytes)
-		*stretch = NULL;
+		code.address = address;
+		if (code.start <= address && address < code.end)
+			return find_stretch(annotator, home, code, stretch);
+	}
+	return NULL;
+}
+
+/* Stripped functions show only when an address in them is looked up. */
+static struct sonde_error *list_in_section(struct annotator *annotator,
+					   struct annotator_binary *home, struct gap code,
+					   symbol_vec *functions)
+{
+	while (code.address < code.end) {
+		const struct symbol *symbol;
+		bool is_left_out;
+
+		TRY(find_stretch(annotator, home, code, &symbol));
+		if (symbol) {
+			TRY(annotate_is_padding(annotator, home, symbol, &is_left_out));
+		} else {
+			symbol = binary_find_symbol(home->binary, code.address, 0);
+			is_left_out = !symbol || !(symbol->flags & SYMBOL_UNNAMED) ||
+				      symbol->start != code.address;
+		}
+		if (!is_left_out)
+			TRY(vec_push(functions, symbol));
+		code.address =
+			MAX(code.address + 1, symbol ? symbol->start + symbol->size_bytes : 0);
+	}
+	return NULL;
+}
+
+struct sonde_error *annotate_list_nameless(struct annotator *annotator,
+					   struct annotator_binary *home, symbol_vec *functions)
+{
+	const struct elf_file *file = file_with_addresses(home);
+
+	for (size_t i = 0; file && i < file->sections.count; i++)
+		TRY(list_in_section(annotator, home, code_of(file, &file->sections.items[i]),
+				    functions));
 	return NULL;
 }

@@ -1,10 +1,10 @@
 /* The source lines and inlined functions that instructions come from. */
-#include "base/clock.h"
 #include "base/compare.h"
 #include "base/index.h"
 #include "binary/binary.h"
 #include "binary/elf/symbol_table.h"
 #include "views/annotate/annotator.h"
+#include "views/annotate/source_fit.h"
 
 typedef VEC(struct source_chain) chain_vec;
 
@@ -30,7 +30,6 @@ static struct sonde_error *resolve(struct annotator *annotator, struct annotator
 struct grouping {
 	struct annotator *annotator;
 	struct annotation *annotation;
-	struct source_origin origin;
 	/* By the address of a name, as the debug info has it and as it is shown. */
 	struct index_map part_by_raw_name;
 	struct index_map part_index;
@@ -67,7 +66,8 @@ static struct sonde_error *find_innermost_part(struct grouping *grouping, struct
 	*index = known ? *known : 0;
 	if (known || !raw)
 		return NULL;
-	demangle(raw, DEMANGLE_NAME, &grouping->annotator->scratch);
+	binary_name_inlined(grouping->annotation->function->binary, &chain.frames[0],
+			    &grouping->annotator->scratch);
 	TRY(annotator_keep_name(grouping->annotator, &name));
 	TRY(find_part(grouping, name, index));
 	return index_map_set(&grouping->part_by_raw_name, (uintptr_t)raw, *index);
@@ -86,9 +86,11 @@ static struct sonde_error *find_line(struct grouping *grouping, const struct sou
 		return NULL;
 
 	struct annotated_line *line = &annotation->lines.items[*index];
+	struct source_origin origin = annotation_origin_at(annotation, frame);
+
 	TRY(annotator_new_weights(grouping->annotator, &annotation->arena, &line->weights));
-	return source_texts_line(&grouping->annotator->texts, line->file, line->number,
-				 grouping->origin, &line->text);
+	return source_texts_line(&grouping->annotator->texts, line->file, line->number, origin,
+				 &line->text);
 }
 
 static struct sonde_error *group_instruction(struct grouping *grouping,
@@ -111,6 +113,81 @@ static struct sonde_error *group_instruction(struct grouping *grouping,
 	return NULL;
 }
 
+/* Only a file in which the unit defines a function is known to be C or C++. */
+static bool fits(const struct annotation *annotation, const source_definition_vec *definitions,
+		 const char *file, const string_vec *lines)
+{
+	bool is_c = false;
+
+	vec_for_each (definition, definitions) {
+		is_c |= definition->file == file;
+		if (definition->file == file && !source_fits_definition(lines, definition))
+			return false;
+	}
+	vec_for_each (instruction, &annotation->instructions) {
+		const struct source_frame *frame = instruction->chain.frames;
+
+		if (is_c && instruction->chain.count && frame->file == file && frame->line &&
+		    !source_fits_code(lines, frame->line))
+			return false;
+	}
+	return true;
+}
+
+static struct sonde_error *check_fit(struct annotator *annotator, struct source *source,
+				     uint64_t address, const char *file,
+				     struct annotation *annotation)
+{
+	const source_definition_vec *definitions;
+	const struct source_text *text;
+
+	TRY(source_texts_get(&annotator->texts, file, annotation->origin, &text));
+	if (!text->path)
+		return NULL;
+	TRY(source_locate_definitions(source, address, &definitions));
+	if (!definitions || fits(annotation, definitions, file, &text->lines))
+		return NULL;
+	return vec_push(&annotation->misfits, file);
+}
+
+/* Copying a binary or linking it again makes it newer than an edit that it does not have. */
+static struct sonde_error *find_misfits(struct annotator *annotator, struct source *source,
+					struct annotation *annotation)
+{
+	CLEANUP(index_map_free) struct index_map seen = { 0 };
+
+	vec_for_each (instruction, &annotation->instructions) {
+		for (uint32_t level = 0; level < instruction->chain.count; level++) {
+			const struct source_frame *frame = &instruction->chain.frames[level];
+
+			if (!frame->file || !frame->line || frame->md5 ||
+			    index_map_find(&seen, (uintptr_t)frame->file))
+				continue;
+			TRY(index_map_set(&seen, (uintptr_t)frame->file, 0));
+			TRY(check_fit(annotator, source, instruction->code.address, frame->file,
+				      annotation));
+		}
+	}
+	return NULL;
+}
+
+static struct sonde_error *warn_of_twin(struct annotator *annotator,
+					const struct annotate_function *function,
+					struct source_chain chain)
+{
+	const char *described = chain.count ? chain.frames[chain.count - 1].function : NULL, *name;
+
+	if (!described || !(function->symbol->flags & SYMBOL_FOLDED))
+		return NULL;
+	binary_name_inlined(function->binary, &chain.frames[chain.count - 1], &annotator->scratch);
+	TRY(annotator_keep_name(annotator, &name));
+	notes_warn(
+		annotator->options.notes,
+		"%s share one copy of their code, and its lines and inlined calls are those of %s, whichever ran",
+		function->name, name);
+	return NULL;
+}
+
 struct sonde_error *annotate_source(struct annotator *annotator, struct annotator_binary *home,
 				    struct annotation *annotation)
 {
@@ -122,15 +199,19 @@ struct sonde_error *annotate_source(struct annotator *annotator, struct annotato
 	uint32_t own_part;
 
 	if (file)
-		grouping.origin = (struct source_origin){ file->status.st_uid,
-							  clock_timespec_ns(file->status.st_mtim) };
-	annotation->author = grouping.origin.author;
+		annotation->origin = (struct source_origin){
+			file->status.st_uid, binary_built_realtime_ns(home->binary),
+			binary_get_options(home->binary)->ended_realtime_ns
+		};
 	if (!(annotation->function->symbol->flags & SYMBOL_PLT))
 		vec_for_each (instruction, &annotation->instructions)
 			TRY(vec_push(&addresses, instruction->code.address));
 	TRY(resolve(annotator, home, &addresses, &chains));
 	for (size_t i = 0; i < chains.count; i++)
 		annotation->instructions.items[i].chain = chains.items[i];
+	TRY(find_misfits(annotator, home->source, annotation));
+	if (chains.count)
+		TRY(warn_of_twin(annotator, annotation->function, chains.items[0]));
 
 	TRY(find_part(&grouping, annotation->function->name, &own_part));
 	vec_for_each (instruction, &annotation->instructions)

@@ -30,11 +30,24 @@ uint32_t annotation_find(const struct annotation *annotation, uint64_t address)
 	       1;
 }
 
+struct source_origin annotation_origin_at(const struct annotation *annotation,
+					  const struct source_frame *frame)
+{
+	struct source_origin origin = annotation->origin;
+
+	if (frame->md5)
+		memcpy(origin.md5, frame->md5, sizeof(origin.md5));
+	vec_for_each (file, &annotation->misfits)
+		origin.is_misfit |= *file == frame->file;
+	return origin;
+}
+
 void annotation_free(struct annotation *annotation)
 {
 	vec_free(&annotation->instructions);
 	vec_free(&annotation->lines);
 	vec_free(&annotation->parts);
+	vec_free(&annotation->misfits);
 	arena_free(&annotation->arena);
 	*annotation = (struct annotation){ 0 };
 }

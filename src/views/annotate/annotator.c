@@ -34,7 +34,8 @@ static struct sonde_error *index_function(struct annotator *annotator,
 					  struct annotate_function wanted,
 					  struct indexed_function **result)
 {
-	uintptr_t key = (uintptr_t)wanted.symbol ?: (uintptr_t)wanted.dso;
+	uint64_t native_key = (uintptr_t)wanted.symbol ?: (uintptr_t)wanted.dso;
+	uint64_t key = wanted.managed ? annotate_managed_key(wanted.managed) : native_key;
 	const uint32_t *known = index_map_find(&annotator->function_index, key);
 	struct indexed_function *indexed = known ? annotator->functions.items[*known]
 						 : arena_alloc(&annotator->arena, sizeof(*indexed));
@@ -45,9 +46,10 @@ static struct sonde_error *index_function(struct annotator *annotator,
 	if (wanted.binary)
 		TRY(index_binary(annotator, wanted.binary, &indexed->home));
 	if (wanted.symbol)
-		symbol_demangle(wanted.symbol, DEMANGLE_NAME, &annotator->scratch);
+		binary_name_symbol(wanted.binary, wanted.symbol, &annotator->scratch);
 	else
-		buffer_append_string(&annotator->scratch, UNKNOWN_NAME);
+		buffer_append_string(&annotator->scratch,
+				     wanted.managed ? wanted.managed->function : UNKNOWN_NAME);
 	TRY(annotator_keep_name(annotator, &wanted.name));
 	TRY(annotator_new_weights(annotator, &annotator->arena, &indexed->weights));
 	wanted.weights = indexed->weights;
@@ -66,6 +68,15 @@ static struct sonde_error *index_frame(struct annotator *annotator,
 					    .is_marker = function->type.kind == FRAME_MARKER };
 	struct annotator_binary *home;
 
+	if (frame->managed && !wanted.is_marker) {
+		wanted.managed = frame->managed;
+		TRY(index_function(annotator, wanted, indexed));
+		annotate_span_line(*indexed, frame->managed);
+		return NULL;
+	}
+	/* Twins have one listing, as they have one body. */
+	if (frame->symbol && frame->symbol->flags & SYMBOL_TWIN)
+		wanted.symbol = binary_find_symbol(frame->binary, frame->symbol->start, 0);
 	if (frame->binary && !frame->symbol) {
 		TRY(index_binary(annotator, frame->binary, &home));
 		TRY(annotate_find_stretch(annotator, home, frame->address, &wanted.symbol));
@@ -90,7 +101,11 @@ static struct sonde_error *index_profile(struct annotator *annotator)
 				&indexed));
 		TRY(vec_push(&indexed->branches, i));
 	}
-	return NULL;
+	/* Managed functions are shown with their callees, so those that only call count too. */
+	vec_for_each (frame, &profile->frames)
+		if (frame->managed && !frame->managed->is_marker)
+			TRY(index_frame(annotator, frame, &indexed));
+	return annotate_count_calling_lines(annotator);
 }
 
 struct sonde_error *annotator_new(const struct profile *profile,
@@ -102,7 +117,9 @@ struct sonde_error *annotator_new(const struct profile *profile,
 		return error_no_memory();
 	annotator->profile = profile;
 	annotator->options = *options;
-	annotator->texts = (struct source_texts){ &annotator->options.paths, options->notes };
+	annotator->texts =
+		(struct source_texts){ &annotator->options.paths,
+				       options->quiet_about_files ? NULL : options->notes };
 	TRY(index_profile(annotator));
 	*result = TAKE(annotator);
 	return NULL;
@@ -119,14 +136,16 @@ void annotator_free(struct annotator *annotator)
 	vec_for_each (home, &annotator->binaries) {
 		disassembler_free((*home)->disassembler);
 		vec_free(&(*home)->slots);
-		vec_free(&(*home)->stripped_functions);
 		vec_free(&(*home)->stretches);
+		index_map_free(&(*home)->stretch_index);
 		source_closep(&(*home)->source);
 	}
 	vec_free(&annotator->functions);
 	vec_free(&annotator->binaries);
 	index_map_free(&annotator->function_index);
 	index_map_free(&annotator->binary_index);
+	vec_free(&annotator->calling_lines);
+	index_map_free(&annotator->calling_line_index);
 	source_texts_free(&annotator->texts);
 	intern_table_free(&annotator->names);
 	buffer_free(&annotator->scratch);
@@ -170,9 +189,8 @@ static bool holds_function(const struct profile *profile, const struct indexed_f
 {
 	vec_for_each (entry, &indexed->entries) {
 		for (uint32_t node = profile->entries.items[*entry].node;;
-		     node = profile->nodes.items[node].parent) {
-			const struct profile_frame *frame =
-				&profile->frames.items[profile->nodes.items[node].frame];
+		     node = profile_caller(profile, node)) {
+			const struct profile_frame *frame = profile_frame_at(profile, node);
 
 			if (frame->function == function)
 				return true;
@@ -257,9 +275,19 @@ static bool has_samples_called(const struct annotator *annotator,
 static bool any_has_samples(const annotate_function_vec *functions)
 {
 	vec_for_each (function, functions)
-		if (container_of(*function, struct indexed_function, function)->entries.count)
+		if ((*function)->managed ||
+		    container_of(*function, struct indexed_function, function)->entries.count)
 			return true;
 	return false;
+}
+
+/* A method goes by its own name too. */
+static bool is_managed_function(const struct annotate_function *function, const char *name)
+{
+	const char *dot = strrchr(function->name, '.');
+
+	return function->managed &&
+	       (equal_string(function->name, name) || (dot && equal_string(dot + 1, name)));
 }
 
 /* Each way of searching costs more than the one before, so it waits for that to fail. */
@@ -268,6 +296,9 @@ static struct sonde_error *search(struct annotator *annotator, const char *name,
 {
 	CLEANUP(vec_free) annotate_function_vec holders = { 0 };
 
+	vec_for_each (indexed, &annotator->functions)
+		if (is_managed_function(&(*indexed)->function, name))
+			TRY(vec_push(found, &(*indexed)->function));
 	vec_for_each (home, &annotator->binaries)
 		if (has_samples_called(annotator, *home, name))
 			TRY(find_in_binary(annotator, *home, name, found));
@@ -301,17 +332,10 @@ struct sonde_error *annotator_list_all(struct annotator *annotator, struct binar
 {
 	CLEANUP(vec_free) symbol_vec symbols = { 0 };
 	struct annotator_binary *home;
-	bool is_padding;
 
 	TRY(index_binary(annotator, binary, &home));
-	TRY(annotate_survey_nameless(annotator, home));
 	TRY(binary_list_functions(binary, NULL, &symbols));
-	TRY(vec_append(&symbols, home->stripped_functions.items, home->stripped_functions.count));
-	vec_for_each (stretch, &home->stretches) {
-		TRY(annotate_is_padding(annotator, home, *stretch, &is_padding));
-		if (!is_padding)
-			TRY(vec_push(&symbols, *stretch));
-	}
+	TRY(annotate_list_nameless(annotator, home, &symbols));
 	vec_sort(&symbols, symbol_compare_starts);
 	vec_for_each (symbol, &symbols)
 		TRY(annotator_list_symbol(annotator, binary, *symbol, functions));

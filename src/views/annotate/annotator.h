@@ -13,19 +13,30 @@ struct annotator_binary {
 	relocated_slot_vec slots;
 	bool has_opened_source;
 	struct source *source;
-	bool has_nameless;
-	/* What has an unwind range but no symbol, and in order of address, what has neither. */
-	symbol_vec stripped_functions;
+	/* Those met so far of the code with neither symbol nor unwind range, and by their starts.
+	 */
 	symbol_vec stretches;
+	struct index_map stretch_index;
 };
 
 struct indexed_function {
 	struct annotate_function function;
 	struct profile_weight *weights;
 	struct annotator_binary *home;
+	/* What the symbol of a managed function points at. */
+	struct symbol lines;
+	bool has_estimated_lines;
 	/* Indexes of the profile's entries that end in it, and of its branches that start in it. */
 	u32_vec entries;
 	u32_vec branches;
+};
+
+/* A line of a managed function, with all that it calls. */
+struct calling_line {
+	struct profile_weight *weights;
+	/* Plus one: the last of the profile's entries that was counted, as recursion counts once.
+	 */
+	uint32_t entry;
 };
 
 struct annotator {
@@ -36,6 +47,8 @@ struct annotator {
 	/* By the address of the symbol, or else of the library's name; by that of the binary. */
 	struct index_map function_index;
 	struct index_map binary_index;
+	VEC(struct calling_line) calling_lines;
+	struct index_map calling_line_index;
 	struct source_texts texts;
 	struct intern_table names;
 	struct buffer scratch;
@@ -44,8 +57,7 @@ struct annotator {
 
 static inline const struct profile_frame *entry_frame(const struct profile *profile, uint32_t entry)
 {
-	return &profile->frames
-			.items[profile->nodes.items[profile->entries.items[entry].node].frame];
+	return profile_frame_at(profile, profile->entries.items[entry].node);
 }
 
 static inline int symbol_compare_starts(const void *left, const void *right)
@@ -64,15 +76,17 @@ MUST_CHECK struct sonde_error *annotator_new_weights(const struct annotator *ann
 /* The index of the instruction that holds @address, or ANNOTATE_NONE. */
 uint32_t annotation_find(const struct annotation *annotation, uint64_t address);
 
-/* annotate.c: any function calls, jumps or returns, and the filling between two functions does not.
+/*
+ * annotate.c: any function calls, jumps or returns, and the filling between two functions does not.
  */
 MUST_CHECK struct sonde_error *annotate_is_padding(struct annotator *annotator,
 						   struct annotator_binary *home,
 						   const struct symbol *stretch, bool *is_padding);
 
-/* annotate_nameless.c: fills in home->stripped_functions and home->stretches, once. */
-MUST_CHECK struct sonde_error *annotate_survey_nameless(struct annotator *annotator,
-							struct annotator_binary *home);
+/* annotate_nameless.c: appends the stripped functions, and the stretches that are no padding. */
+MUST_CHECK struct sonde_error *annotate_list_nameless(struct annotator *annotator,
+						      struct annotator_binary *home,
+						      symbol_vec *functions);
 /* Yields null if no stretch holds @address. */
 MUST_CHECK struct sonde_error *annotate_find_stretch(struct annotator *annotator,
 						     struct annotator_binary *home,
@@ -83,6 +97,14 @@ MUST_CHECK struct sonde_error *annotate_find_stretch(struct annotator *annotator
 MUST_CHECK struct sonde_error *annotate_names(struct annotator *annotator,
 					      struct annotator_binary *home,
 					      struct annotation *annotation);
+
+/* annotate_managed.c: widens the function's symbol to hold @frame and some lines around it. */
+void annotate_span_line(struct indexed_function *indexed, const struct managed_frame *frame);
+/* Fills in annotator->calling_lines. */
+MUST_CHECK struct sonde_error *annotate_count_calling_lines(struct annotator *annotator);
+MUST_CHECK struct sonde_error *annotate_managed(struct annotator *annotator,
+						const struct indexed_function *indexed,
+						struct annotation *annotation);
 
 /* annotate_source.c: parts and lines, with the weights that the instructions have. */
 MUST_CHECK struct sonde_error *annotate_source(struct annotator *annotator,

@@ -11,6 +11,9 @@ enum {
 	MAX_SOURCE_BYTES = 64 << 20
 };
 
+/* libiberty has this, but not every system installs its header. */
+void *md5_buffer(const char *bytes, size_t size_bytes, void *digest);
+
 static bool apply_map(const char *map, const char *path, struct buffer *mapped)
 {
 	const char *equals = strchr(map, '=');
@@ -80,7 +83,7 @@ static struct sonde_error *read_source(const struct path_request *request, struc
 }
 
 static struct sonde_error *read_lines(struct source_texts *texts, const char *path,
-				      struct source_origin origin, string_vec *lines)
+				      struct source_origin origin, struct source_text *file)
 {
 	CLEANUP(buffer_free) struct buffer found = { 0 }, content = { 0 };
 	bool is_chosen = find_moved(texts->paths, path, &found) && !strstr(path, "../");
@@ -99,22 +102,78 @@ static struct sonde_error *read_lines(struct source_texts *texts, const char *pa
 	}
 	if (notes_demote(texts->notes, read_source(&request, &content, &status)))
 		return NULL;
-	if (origin.built_realtime_ns &&
-	    clock_timespec_ns(status.st_mtim) > origin.built_realtime_ns)
-		notes_warn(texts->notes,
-			   "%s is newer than its binary, so the text of its lines may be wrong",
-			   request.path);
+	file->path = arena_strdup(&texts->arena, request.path);
+	file->is_chosen = strcmp(request.path, path) != 0 || is_chosen;
+	file->written_realtime_ns = clock_timespec_ns(status.st_mtim);
+	file->changed_realtime_ns = clock_timespec_ns(status.st_ctim);
+	md5_buffer(buffer_string(&content), content.bytes.count, file->md5);
 
 	char *text = arena_strndup(&texts->arena, buffer_string(&content), content.bytes.count);
-	return text ? split_lines(text, text + content.bytes.count, lines) : error_no_memory();
+	if (!text || !file->path)
+		return error_no_memory();
+	return split_lines(text, text + content.bytes.count, &file->lines);
 }
 
-struct sonde_error *source_texts_line(struct source_texts *texts, const char *path, uint32_t number,
-				      struct source_origin origin, const char **line)
+/* The GNU assembler takes a checksum for a number, and so may turn its bytes round. */
+static bool is_same_md5(const uint8_t *a, const uint8_t *b)
 {
-	const string_vec *lines = source_file_map_find(&texts->files, path);
+	bool is_reversed = true;
 
-	if (!lines) {
+	for (size_t i = 0; i < SOURCE_MD5_BYTES; i++)
+		is_reversed &= a[i] == b[SOURCE_MD5_BYTES - 1 - i];
+	return is_reversed || memcmp(a, b, SOURCE_MD5_BYTES) == 0;
+}
+
+/* With no checksum to go by: why the file is not what was compiled, or null. */
+static const char *check_by_hints(const struct source_text *file, struct source_origin origin)
+{
+	if (origin.built_realtime_ns && file->written_realtime_ns > origin.built_realtime_ns)
+		return "is newer than the code that ran";
+	if (origin.is_misfit)
+		return "does not fit the lines in its binary's debug info";
+	if (!file->is_chosen && origin.recorded_realtime_ns &&
+	    file->changed_realtime_ns > origin.recorded_realtime_ns)
+		return "was changed or replaced after the recording";
+	return NULL;
+}
+
+static bool may_be_shown(const struct source_text *file, struct source_origin origin,
+			 struct notes *notes)
+{
+	static const uint8_t no_md5[SOURCE_MD5_BYTES];
+
+	if (!is_same_md5(origin.md5, no_md5)) {
+		if (is_same_md5(origin.md5, file->md5))
+			return true;
+		notes_warn(notes,
+			   "%s is not the text that was compiled, so it is not shown\n"
+			   "--source-map OLD=NEW names a folder with the right version",
+			   file->path);
+		return false;
+	}
+
+	const char *objection = check_by_hints(file, origin);
+
+	if (!objection)
+		return true;
+	/* Any fresh checkout is newer, so there only the user can know. */
+	if (file->is_chosen)
+		notes_warn(notes, "%s %s, so the text of its lines may be wrong", file->path,
+			   objection);
+	else
+		notes_warn(
+			notes,
+			"%s %s, so its text is not shown\n"
+			"--source-map OLD=NEW names a folder with the right version, even the same one",
+			file->path, objection);
+	return file->is_chosen;
+}
+
+struct sonde_error *source_texts_get(struct source_texts *texts, const char *path,
+				     struct source_origin origin, const struct source_text **text)
+{
+	*text = source_file_map_find(&texts->files, path);
+	if (!*text) {
 		const char *key = arena_strdup(&texts->arena, path);
 		struct source_file_map_entry *file;
 
@@ -122,16 +181,28 @@ struct sonde_error *source_texts_line(struct source_texts *texts, const char *pa
 			return error_no_memory();
 		TRY(source_file_map_insert(&texts->files, key, &file, NULL));
 		TRY(read_lines(texts, path, origin, &file->value));
-		lines = &file->value;
+		*text = &file->value;
 	}
-	*line = number && number <= lines->count ? lines->items[number - 1] : NULL;
+	return NULL;
+}
+
+struct sonde_error *source_texts_line(struct source_texts *texts, const char *path, uint32_t number,
+				      struct source_origin origin, const char **line)
+{
+	const struct source_text *text;
+
+	TRY(source_texts_get(texts, path, origin, &text));
+	*line = NULL;
+	if (text->path && may_be_shown(text, origin, texts->notes) && number &&
+	    number <= text->lines.count)
+		*line = text->lines.items[number - 1];
 	return NULL;
 }
 
 void source_texts_free(struct source_texts *texts)
 {
 	map_for_each (file, &texts->files)
-		vec_free(&file->value);
+		vec_free(&file->value.lines);
 	source_file_map_free(&texts->files);
 	arena_free(&texts->arena);
 }

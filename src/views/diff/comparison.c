@@ -1,15 +1,15 @@
 #include "views/diff/comparison.h"
 
 #include "base/file.h"
-#include "perfdata/wall_clock.h"
-#include "views/profile/event_choice.h"
+#include "base/temporary.h"
+#include "views/diff/recordings.h"
 
-static void pass_on_warnings(struct comparison *comparison, enum side side,
-			     const string_vec *warnings)
-{
-	vec_for_each (warning, warnings)
-		notes_warn(comparison->notes, "%s: %s", side_name(side), *warning);
-}
+enum {
+	/* For each command, if there is time. A short one is repeated until a recording lasts this
+	 * long. */
+	TRIAL_RECORDINGS = 4,
+	TRIAL_RECORDING_NS = 500 * NS_PER_MS,
+};
 
 static struct sonde_error *compare_counts(struct comparison *comparison)
 {
@@ -18,17 +18,25 @@ static struct sonde_error *compare_counts(struct comparison *comparison)
 	if (comparison->options->draws_stacks || comparison->options->is_filtered)
 		return error_new(SONDE_ERROR_USAGE,
 				 "counts have no stacks to draw or filter; recordings have");
+	if (comparison->options->key || comparison->computation.method)
+		return error_new(SONDE_ERROR_USAGE,
+				 "-s and -c are for recordings, and not for counts");
 	for (enum side side = 0; side < SIDES; side++) {
-		TRY(stat_file_read(comparison->paths[side], &comparison->files[side]));
-		pass_on_warnings(comparison, side, &comparison->files[side].warnings);
+		if (comparison->options->paths[side].count > 1)
+			return error_new(SONDE_ERROR_USAGE,
+					 "counts come in one file a side\n"
+					 "'sonde stat -r' puts several runs in it");
+		TRY(stat_file_read(comparison->options->paths[side].items[0],
+				   &comparison->files[side]));
 		if (comparison->files[side].exit_status)
 			notes_warn(comparison->notes, "%s: the command ended with status %d",
 				   side_name(side), comparison->files[side].exit_status);
 		if (comparison->files[side].series.items[0].runs.count < 2)
-			notes_warn(comparison->notes,
-				   "%s: one run says nothing of the noise\nrepeat it with stat -r",
-				   side_name(side));
+			TRY(vec_push(&comparison->files[side].warnings,
+				     "one run says nothing of the noise\nrepeat it with stat -r"));
 	}
+	sides_warn(comparison->notes, (string_vec[]){ comparison->files[BEFORE].warnings,
+						      comparison->files[AFTER].warnings });
 	TRY(stat_diff_build(comparison->files, event, comparison->notes, &comparison->counts));
 	if (!comparison->counts.count)
 		return error_new(SONDE_ERROR_NOT_FOUND, "%s was not counted in both files",
@@ -38,107 +46,114 @@ static struct sonde_error *compare_counts(struct comparison *comparison)
 	return NULL;
 }
 
-static struct sonde_error *read_recordings(struct comparison *comparison)
-{
-	const struct comparison_options *options = comparison->options;
-	struct sample_options needs = { .jobs = options->input.jobs,
-					.count_truncated = true,
-					.inline_frames = options->inline_frames,
-					.filter = options->filter };
-
-	for (enum side side = 0; side < SIDES; side++) {
-		struct recording_options input = options->input;
-
-		input.path = comparison->paths[side];
-		input.notes = &comparison->recording_notes[side];
-		input.notes->on_progress = comparison->notes->on_progress;
-		TRY(recording_open(&input, &comparison->recordings[side]));
-	}
-	/* All waiting is in a few markers, so it is their callers that matter. */
-	comparison->children |=
-		meta_number(comparison->recordings[AFTER]->meta, FACT_WALL_CLOCK) != 0;
-	comparison->children &= !options->no_children;
-	needs.leaf_only = !comparison->children && !comparison->options->draws_stacks;
-	diff_require(&needs);
-	for (enum side side = 0; side < SIDES; side++) {
-		TRY(profile_build(comparison->recordings[side], &needs,
-				  &comparison->profiles[side]));
-		pass_on_warnings(comparison, side, &comparison->profiles[side].quality.warnings);
-	}
-	return NULL;
-}
-
-static struct sonde_error *compare_event(struct comparison *comparison, uint32_t event)
-{
-	const struct profile_event *before = &comparison->profiles[BEFORE].events.items[event];
-	struct diff_input inputs[SIDES] = { { &comparison->profiles[BEFORE], event },
-					    { &comparison->profiles[AFTER] } };
-
-	inputs[AFTER].event = diff_match_event(inputs[BEFORE], &comparison->profiles[AFTER]);
-	if (inputs[AFTER].event == NO_EVENT) {
-		notes_warn(comparison->notes, "%s was recorded only before", before->name);
-		return NULL;
-	}
-
-	const struct profile_event *after =
-		&comparison->profiles[AFTER].events.items[inputs[AFTER].event];
-	if (strcmp(before->name, after->name) != 0)
-		notes_warn(comparison->notes, "comparing %s before with %s after", before->name,
-			   after->name);
-	if (before->has_stacks != after->has_stacks &&
-	    (comparison->children || comparison->options->draws_stacks))
-		notes_warn(comparison->notes,
-			   "only one recording has stacks, so callers do not compare");
-	TRY(vec_resize(&comparison->diffs, comparison->diffs.count + 1));
-	return diff_build(inputs, vec_last(&comparison->diffs));
-}
-
 static struct sonde_error *compare_recordings(struct comparison *comparison)
 {
-	CLEANUP(vec_free) u32_vec events = { 0 }, later_events = { 0 };
-	bool has_samples = false;
-
-	TRY(read_recordings(comparison));
-	TRY(event_choose(&comparison->profiles[BEFORE], comparison->options->event, &events));
-	if (comparison->options->draws_stacks)
-		event_keep_one(&comparison->profiles[BEFORE], &events, comparison->notes);
-	vec_for_each (event, &events)
-		TRY(compare_event(comparison, *event));
-	TRY(event_choose(&comparison->profiles[AFTER], NULL, &later_events));
-	vec_for_each (event, &later_events)
-		if (diff_match_event((struct diff_input){ &comparison->profiles[AFTER], *event },
-				     &comparison->profiles[BEFORE]) == NO_EVENT)
-			notes_warn(comparison->notes, "%s was recorded only after",
-				   comparison->profiles[AFTER].events.items[*event].name);
-	if (!comparison->diffs.count)
-		return error_new(SONDE_ERROR_NOT_FOUND, "the recordings have no event in common");
-
-	vec_for_each (diff, &comparison->diffs) {
-		has_samples |= diff->tree.tree.nodes.count > 1;
+	for (enum side side = 0; side < SIDES; side++)
+		vec_for_each (path, &comparison->options->paths[side])
+			TRY(vec_push(&comparison->recordings[side],
+				     (struct compared_recording){ *path }));
+	TRY(recordings_diff(comparison, comparison->options->event, 1));
+	vec_for_each (diff, &comparison->diffs)
 		if (!isnan(comparison->limit_percent))
 			gate_judge_diff(&comparison->gate, diff);
-	}
-	if (!has_samples)
-		return error_new(SONDE_ERROR_NOT_FOUND, "neither recording has samples%s",
-				 comparison->options->is_filtered ? " that pass the filters" : "");
 	return NULL;
 }
 
-static struct sonde_error *compare_inputs(struct comparison *comparison)
+static struct sonde_error *compare_files(struct comparison *comparison)
 {
-	const char *const *paths = comparison->paths;
+	const string_vec *paths = comparison->options->paths;
+	const char *counts = NULL, *other = NULL;
 
-	/* A pipe cannot be looked into, so it is taken to be like the other file. */
-	if (!stat_file_recognize(paths[BEFORE]) && !stat_file_recognize(paths[AFTER]))
-		return compare_recordings(comparison);
-	for (enum side side = 0; side < SIDES; side++)
-		if (!stat_file_recognize(paths[side]) && file_is_regular(paths[side]))
-			return error_new(
-				SONDE_ERROR_USAGE,
-				"%s is JSON, and %s is not\n"
-				"give two recordings, or two files from 'sonde stat -o FILE.json'",
-				paths[side == BEFORE ? AFTER : BEFORE], paths[side]);
-	return compare_counts(comparison);
+	for (enum side side = 0; side < SIDES; side++) {
+		/* A pipe cannot be looked into, so it is taken to be like the other files. */
+		vec_for_each (path, &paths[side]) {
+			if (stat_file_recognize(*path))
+				counts = *path;
+			else if (file_is_regular(*path))
+				other = *path;
+		}
+		comparison->titles[side] =
+			paths[side].count == 1
+				? paths[side].items[0]
+				: arena_printf(&comparison->strings, "%s and %zu more",
+					       paths[side].items[0], paths[side].count - 1);
+		if (!comparison->titles[side])
+			return error_no_memory();
+	}
+	if (counts && other)
+		return error_new(SONDE_ERROR_USAGE,
+				 "%s is JSON, and %s is not\n"
+				 "give two recordings, or two files from 'sonde stat -o FILE.json'",
+				 counts, other);
+	return counts ? compare_counts(comparison) : compare_recordings(comparison);
+}
+
+/* Sampling slows a program, so these runs are apart from the ones that are judged. */
+static struct sonde_error *explain_trial(struct comparison *comparison,
+					 const struct trial_options *options,
+					 const struct stat_diff_row *row)
+{
+	const double *elapsed_ns = comparison->trial.elapsed_ns;
+	unsigned int repeats =
+		ceil(TRIAL_RECORDING_NS / MAX(elapsed_ns[BEFORE], elapsed_ns[AFTER]));
+	double round_ns = repeats * (elapsed_ns[BEFORE] + elapsed_ns[AFTER]);
+	size_t rounds = MIN(ceil((double)options->duration_ns / 2 / round_ns), TRIAL_RECORDINGS);
+
+	for (size_t round = 0; round < rounds; round++) {
+		notes_progress(comparison->notes, "Recording", round, rounds);
+		for (size_t turn = 0; turn < SIDES; turn++) {
+			enum side side = (round + turn) % SIDES;
+
+			TRY(vec_push(&comparison->recordings[side],
+				     (struct compared_recording){ "a recording" }));
+
+			int *fd = &vec_last(&comparison->recordings[side])->fd;
+
+			TRY(temporary_open(fd));
+			TRY(trial_record(options, side, row, repeats, *fd));
+		}
+	}
+	return recordings_diff(comparison, NULL, repeats);
+}
+
+static void free_diffs(struct comparison *comparison)
+{
+	vec_for_each (diff, &comparison->diffs)
+		diff_free(diff);
+	vec_free(&comparison->diffs);
+}
+
+static struct sonde_error *compare_commands(struct comparison *comparison)
+{
+	const struct comparison_options *wanted = comparison->options;
+	struct trial_options options = { { wanted->commands[BEFORE], wanted->commands[AFTER] },
+					 wanted->machine,
+					 wanted->event,
+					 comparison->limit_percent,
+					 wanted->duration_ns,
+					 comparison->notes };
+	struct trial *trial = &comparison->trial;
+
+	memcpy(comparison->titles, wanted->commands, sizeof(comparison->titles));
+	TRY(trial_run(trial, &options));
+	TRY(vec_append(&comparison->counts, trial->rows.items, trial->rows.count));
+	if (!isnan(comparison->limit_percent))
+		gate_judge_trial(&comparison->gate, trial);
+
+	const struct stat_diff_row *changed = trial_find_change(trial, comparison->limit_percent);
+
+	if (!wanted->draws_stacks && (!changed || trial->end == TRIAL_INTERRUPTED))
+		return NULL;
+
+	struct sonde_error *error =
+		explain_trial(comparison, &options, changed ?: trial->rows.items);
+
+	notes_progress(comparison->notes, NULL, 0, 0);
+	if (!error || wanted->draws_stacks)
+		return error;
+	free_diffs(comparison);
+	notes_demote(comparison->notes, error_wrap(error, "cannot show which functions changed"));
+	return NULL;
 }
 
 struct sonde_error *comparison_build(struct comparison *comparison,
@@ -147,9 +162,7 @@ struct sonde_error *comparison_build(struct comparison *comparison,
 	comparison->options = options;
 	comparison->notes = notes;
 	comparison->gate = (struct gate){ comparison->limit_percent, notes };
-	for (enum side side = 0; side < SIDES; side++)
-		comparison->recording_notes[side] = (struct notes)NOTES_INIT;
-	TRY(compare_inputs(comparison));
+	TRY(options->commands[BEFORE] ? compare_commands(comparison) : compare_files(comparison));
 	TRY(buffer_check(&comparison->gate.regressions));
 	comparison->has_regression = comparison->gate.regressions.bytes.count;
 	if (comparison->gate.doubt)
@@ -160,15 +173,20 @@ struct sonde_error *comparison_build(struct comparison *comparison,
 void comparison_free(struct comparison *comparison)
 {
 	buffer_free(&comparison->gate.regressions);
-	vec_for_each (diff, &comparison->diffs)
-		diff_free(diff);
-	vec_free(&comparison->diffs);
+	free_diffs(comparison);
 	vec_free(&comparison->counts);
+	trial_free(&comparison->trial);
 	vec_free(&comparison->warnings);
+	arena_free(&comparison->strings);
 	for (enum side side = 0; side < SIDES; side++) {
 		stat_file_free(&comparison->files[side]);
-		profile_free(&comparison->profiles[side]);
-		recording_close(comparison->recordings[side]);
-		notes_free(&comparison->recording_notes[side]);
+		vec_for_each (one, &comparison->recordings[side]) {
+			profile_free(&one->profile);
+			recording_close(one->recording);
+			notes_free(&one->notes);
+			if (one->fd)
+				closep(&one->fd);
+		}
+		vec_free(&comparison->recordings[side]);
 	}
 }

@@ -1,6 +1,8 @@
 #include "views/diff/diff.h"
 
-#include "views/diff/diff_names.h"
+enum {
+	MAX_GUESSES = 5
+};
 
 /* Without its modifiers, which a recorder adds when it may not sample the kernel. */
 static size_t bare_length(const char *event)
@@ -21,8 +23,11 @@ static int likeness(struct diff_input a, struct diff_input b)
 				   *second = &b.profile->events.items[b.event];
 	size_t length = bare_length(first->name);
 
+	if (second->is_dummy && !second->total.samples)
+		return 0;
+	/* A recording may have the same event twice, as in two groups. */
 	if (strcmp(first->name, second->name) == 0)
-		return 3;
+		return 3 + (a.event == b.event);
 	if (length == bare_length(second->name) && strncmp(first->name, second->name, length) == 0)
 		return 2;
 	return first->is_clock && second->is_clock &&
@@ -45,127 +50,6 @@ uint32_t diff_match_event(struct diff_input before, const struct profile *after)
 	return match;
 }
 
-static void costs_add(struct diff_costs *sum, const struct diff_costs *costs)
-{
-	for (enum side side = 0; side < SIDES; side++) {
-		weight_add(&sum->side[side].weight, costs->side[side].weight);
-		sum->side[side].variance += costs->side[side].variance;
-	}
-}
-
-struct merger {
-	struct diff *diff;
-	u32_vec labels[SIDES];
-	/* For each of the profile's entries, its leaf in our tree; 0 for those of other events. */
-	u32_vec nodes[SIDES];
-	struct tree_builder builder;
-};
-
-static void merger_free(struct merger *merger)
-{
-	for (enum side side = 0; side < SIDES; side++) {
-		vec_free(&merger->labels[side]);
-		vec_free(&merger->nodes[side]);
-	}
-	tree_builder_free(&merger->builder);
-}
-
-static struct sonde_error *merge_stacks(struct merger *merger, enum side side)
-{
-	const struct profile *profile = merger->diff->inputs[side].profile;
-	CLEANUP(vec_free) u32_vec label_of_frame = { 0 };
-
-	vec_for_each (frame, &profile->frames)
-		TRY(vec_push(&label_of_frame, merger->labels[side].items[frame->function]));
-	tree_builder_switch(&merger->builder, profile, label_of_frame.items);
-	TRY(vec_resize(&merger->nodes[side], profile->entries.count));
-	for (size_t i = 0; i < profile->entries.count; i++)
-		if (profile->entries.items[i].event == merger->diff->inputs[side].event)
-			TRY(tree_add_stack(&merger->builder, profile->entries.items[i].node,
-					   &merger->nodes[side].items[i]));
-	return NULL;
-}
-
-static void place_samples(const struct merger *merger, enum side side)
-{
-	struct diff *diff = merger->diff;
-	const struct profile *profile = diff->inputs[side].profile;
-
-	vec_for_each (sample, &profile->samples) {
-		const struct profile_entry *entry = &profile->entries.items[sample->entry];
-		struct profile_weight weight = { 1, sample->period };
-
-		if (entry->event != diff->inputs[side].event)
-			continue;
-
-		uint32_t node = merger->nodes[side].items[sample->entry];
-		struct diff_cost *cost = &diff->self.items[node].side[side];
-		bool is_measured =
-			frame_is_measured(profile_function_at(profile, entry->node)->type);
-
-		weight_add(&cost->weight, weight);
-		weight_add(&diff->tree.tree.nodes.items[node].self, weight);
-		/* A period of 1 leaves nothing to chance either. */
-		if (!is_measured && sample->period)
-			cost->variance += (double)sample->period * (double)(sample->period - 1);
-	}
-}
-
-static struct sonde_error *sum_up(struct diff *diff)
-{
-	CLEANUP(vec_free) u32_vec times_on_stack = { 0 };
-	const struct tree *tree = &diff->tree.tree;
-
-	TRY(vec_append(&diff->total, diff->self.items, diff->self.count));
-	for (size_t i = tree->nodes.count; i-- > 1;)
-		costs_add(&diff->total.items[tree->nodes.items[i].parent], &diff->total.items[i]);
-
-	TRY(vec_resize(&times_on_stack, diff->functions.count));
-	for (struct tree_walk walk = { 0 }; tree_walk_next(tree, &walk);) {
-		uint32_t label = tree->nodes.items[walk.node].label;
-		struct diff_function *function = &diff->functions.items[label];
-
-		if (walk.leaving) {
-			times_on_stack.items[label]--;
-			continue;
-		}
-		costs_add(&function->self, &diff->self.items[walk.node]);
-		if (!times_on_stack.items[label]++)
-			costs_add(&function->children, &diff->total.items[walk.node]);
-	}
-	return NULL;
-}
-
-struct sonde_error *diff_build(const struct diff_input inputs[SIDES], struct diff *diff)
-{
-	CLEANUP(merger_free) struct merger merger = { diff, .builder.tree = &diff->tree.tree };
-	struct tree *tree = &diff->tree.tree;
-
-	memcpy(diff->inputs, inputs, sizeof(diff->inputs));
-	TRY(diff_match_functions(diff, merger.labels));
-	vec_for_each (matched, &diff->functions)
-		TRY(vec_push(&diff->tree.names,
-			     (struct tree_name){ matched->function.name, &matched->function }));
-
-	TRY(vec_resize(&tree->nodes, 1));
-	for (enum side side = 0; side < SIDES; side++)
-		TRY(merge_stacks(&merger, side));
-	TRY(vec_resize(&diff->self, tree->nodes.count));
-	for (enum side side = 0; side < SIDES; side++)
-		place_samples(&merger, side);
-	TRY(tree_finish(tree, diff->functions.count));
-	return sum_up(diff);
-}
-
-void diff_free(struct diff *diff)
-{
-	vec_free(&diff->functions);
-	named_tree_free(&diff->tree);
-	vec_free(&diff->self);
-	vec_free(&diff->total);
-	intern_table_free(&diff->names);
-}
-
 /*
  * A counter overflows at fixed distances, so chance decides where samples fall but not how many
  * there are: the whole is known to within the period that each thread left unfinished. Yields the
@@ -173,38 +57,97 @@ void diff_free(struct diff *diff)
  */
 static double uncertain_part(const struct diff *diff, enum side side)
 {
-	const struct profile *profile = diff->inputs[side].profile;
-	double kept = (double)profile->samples.count / (double)MAX(profile->quality.samples, 1);
-	double unfinished = (double)profile->tasks.count /
-			    (double)MAX(diff_event(diff, side)->total.samples, 1);
+	double kept = 0, read = 0, of_event = 0, threads = 0;
 
-	return MIN(1 - MIN(kept, 1) + unfinished, 1);
+	if (diff->has_sampled_totals)
+		return 1;
+	vec_for_each (input, &diff->inputs[side]) {
+		kept += (double)input->profile->samples.count;
+		read += (double)input->profile->quality.samples;
+		of_event += (double)diff_input_event(input)->total.samples;
+		threads += (double)input->profile->tasks.count;
+	}
+	return MIN(1 - MIN(kept / MAX(read, 1), 1) + threads / MAX(of_event, 1), 1);
+}
+
+struct quality diff_quality(const struct diff *diff, enum side side)
+{
+	struct quality sum = diff->inputs[side].items->profile->quality;
+
+	for (size_t i = 1; i < diff->inputs[side].count; i++) {
+		const struct quality *part = &diff->inputs[side].items[i].profile->quality;
+
+		quality_add(&sum, part);
+		sum.lost_samples += part->lost_samples;
+		sum.cpu_time_ns += part->cpu_time_ns;
+		sum.explained_percent = MIN(sum.explained_percent, part->explained_percent);
+		sum.own_cost_ns += part->own_cost_ns;
+		sum.partial_file |= part->partial_file;
+	}
+	return sum;
 }
 
 double diff_lost_cost(const struct diff *diff, enum side side)
 {
-	struct profile_weight total = diff_event(diff, side)->total;
+	double cost = 0;
 
-	return (double)diff->inputs[side].profile->quality.lost_samples * (double)total.period /
-	       (double)MAX(total.samples, 1);
+	vec_for_each (input, &diff->inputs[side]) {
+		struct profile_weight total = diff_input_event(input)->total;
+
+		cost += (double)input->profile->quality.lost_samples * (double)total.period /
+			(double)MAX(total.samples, 1);
+	}
+	return diff_per_run(diff, side, cost);
 }
 
-struct change diff_change(const struct diff *diff, const struct diff_costs *costs)
+static double noise_between_runs(const struct diff *diff, const struct diff_costs *costs)
+{
+	struct spread runs[SIDES];
+
+	for (enum side side = 0; side < SIDES; side++) {
+		size_t count = diff->inputs[side].count;
+		double sum = (double)costs->side[side].weight.period, mean = sum / (double)count;
+
+		runs[side] = (struct spread){ count, mean,
+					      MAX(costs->side[side].squares - sum * mean, 0.0) };
+	}
+	return change_of_runs(runs).noise / diff->repeats;
+}
+
+static struct change find_change(const struct diff *diff, const struct diff_costs *costs,
+				 bool heeds_spread)
 {
 	bool is_total = costs == diff->total.items;
 	struct change change;
 	double variance = 0;
 
 	for (enum side side = 0; side < SIDES; side++) {
-		change.cost[side] = (double)costs->side[side].weight.period;
-		variance +=
-			costs->side[side].variance * (is_total ? uncertain_part(diff, side) : 1);
+		double scale = diff_per_run(diff, side, 1);
+
+		change.cost[side] = scale * (double)costs->side[side].weight.period;
+		variance += scale * scale * costs->side[side].variance *
+			    (is_total ? uncertain_part(diff, side) : 1);
 	}
 	change.noise = DIFF_STANDARD_ERRORS * sqrt(variance);
+	/* That takes in how the samples fell, but a few runs may agree by chance. */
+	if (heeds_spread)
+		change.noise = MAX(change.noise, noise_between_runs(diff, costs));
 	if (!is_total)
 		change.noise +=
 			diff_lost_cost(diff, change_difference(change) > 0 ? BEFORE : AFTER);
 	return change;
+}
+
+struct change diff_change(const struct diff *diff, const struct diff_costs *costs)
+{
+	return find_change(diff, costs, diff_knows_spread(diff));
+}
+
+/* The spread between runs is costly to work out, and can only add to the noise. */
+bool diff_is_noise(const struct diff *diff, const struct diff_costs *costs)
+{
+	return change_is_noise(find_change(diff, costs, false)) ||
+	       change_is_noise(diff_change(diff, costs));
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -227,4 +170,20 @@ struct sonde_error *diff_rank(const struct diff *diff, bool children, diff_row_v
 	}
 	vec_sort(rows, compare_rows);
 	return NULL;
+}
+
+void diff_drop_noise(diff_row_vec *rows)
+{
+	size_t guesses_left = MAX_GUESSES, kept = 0;
+
+	vec_for_each (row, rows) {
+		if (!change_is_noise(row->change))
+			guesses_left = 0;
+		else if (guesses_left)
+			guesses_left--;
+		else
+			continue;
+		rows->items[kept++] = *row;
+	}
+	rows->count = kept;
 }

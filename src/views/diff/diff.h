@@ -1,19 +1,23 @@
 /*
- * One event of two profiles, side by side. Functions are matched by name alone, because addresses,
- * file names and commands all change from one build to the next. Costs are sums of periods.
+ * One event of two sets of profiles, side by side. Functions are matched by name alone, because
+ * addresses, file names and commands all change from one build to the next. Costs are sums of
+ * periods, for one run of the program.
  */
 #pragma once
 
 #include "views/diff/change.h"
-#include "views/profile/tree.h"
+#include "views/profile/named_tree.h"
 
 /*
  * What counts as noise. Two would be too few, for a profile has hundreds of rows to be unlucky in.
  */
 #define DIFF_STANDARD_ERRORS 3
 
+/* Of all the profiles of one side together. */
 struct diff_cost {
 	struct profile_weight weight;
+	/* The sum of the squares of each profile's cost. */
+	double squares;
 	/* The variance that the cost would have if samples fell independently of each other. */
 	double variance;
 };
@@ -28,6 +32,8 @@ struct diff_function {
 	struct diff_costs self;
 	/* Of the stacks that it is on, each counted once however often it recurs. */
 	struct diff_costs children;
+	/* The part of that which the tree does not show, as it was pruned. */
+	struct profile_weight omitted[SIDES];
 };
 
 struct diff_input {
@@ -38,11 +44,22 @@ struct diff_input {
 
 /* A zeroed one is empty. */
 struct diff {
-	struct diff_input inputs[SIDES];
+	/* The caller fills in these two. Each side has a profile at least. */
+	VEC(struct diff_input) inputs[SIDES];
+	/* How often the program ran in each profile. */
+	unsigned int repeats;
+	/* The samples are those of whole CPUs that fell in some jobs, so even their number is
+	 * chance. */
+	bool has_sampled_totals;
+
 	/* In order of name, so that an index is also a label of the tree. */
 	VEC(struct diff_function) functions;
-	/* The stacks of both sides, with their weights added, and no commands at the top. */
+	/* The stacks of both sides, with their costs added in proportion, and no commands at the
+	 * top. */
 	struct named_tree tree;
+	/* As in struct pruned_stacks. If it is not 0, the label after the functions is the marker.
+	 */
+	double least_share;
 	/* For each node: the stacks that end there, and all that pass through. */
 	VEC(struct diff_costs) self, total;
 	struct intern_table names;
@@ -57,19 +74,58 @@ static inline void diff_require(struct sample_options *needs)
 /* The event of @after that measures the same as the one of @before, or NO_EVENT. */
 uint32_t diff_match_event(struct diff_input before, const struct profile *after);
 
-MUST_CHECK struct sonde_error *diff_build(const struct diff_input inputs[SIDES], struct diff *diff);
+MUST_CHECK struct sonde_error *diff_build(struct diff *diff);
 void diff_free(struct diff *diff);
 
+static inline const struct profile_event *diff_input_event(const struct diff_input *input)
+{
+	return &input->profile->events.items[input->event];
+}
+
+/* For its name and kind. */
 static inline const struct profile_event *diff_event(const struct diff *diff, enum side side)
 {
-	return &diff->inputs[side].profile->events.items[diff->inputs[side].event];
+	return diff_input_event(diff->inputs[side].items);
 }
+
+static inline struct profile_weight diff_total_weight(const struct diff *diff, enum side side)
+{
+	return diff->total.items[0].side[side].weight;
+}
+
+/* Takes what all of a side's profiles add up to, and yields that of one run. */
+static inline double diff_per_run(const struct diff *diff, enum side side, double sum)
+{
+	return sum / (double)diff->inputs[side].count / diff->repeats;
+}
+
+/* Whether the noise takes in how runs differ, and not only how samples fall. */
+static inline bool diff_knows_spread(const struct diff *diff)
+{
+	return diff->inputs[BEFORE].count > 1 && diff->inputs[AFTER].count > 1;
+}
+
+/* Of one run. */
+static inline uint64_t diff_period(const struct diff *diff, const struct diff_costs *costs,
+				   enum side side)
+{
+	uint64_t runs = diff->inputs[side].count * diff->repeats,
+		 sum = costs->side[side].weight.period;
+
+	return sum / runs + (2 * (sum % runs) >= runs);
+}
+
+/* Of all of a side's profiles. It borrows the warnings of the first. */
+struct quality diff_quality(const struct diff *diff, enum side side);
 
 /* Samples are lost in bursts, so any one function may lack all of this. */
 double diff_lost_cost(const struct diff *diff, enum side side);
 
 /* For any costs that @diff holds. */
 struct change diff_change(const struct diff *diff, const struct diff_costs *costs);
+
+/* As change_is_noise() of the above, and mostly much faster. */
+bool diff_is_noise(const struct diff *diff, const struct diff_costs *costs);
 
 static inline struct change diff_total(const struct diff *diff)
 {
@@ -79,7 +135,7 @@ static inline struct change diff_total(const struct diff *diff)
 static inline double diff_share(const struct diff *diff, const struct diff_costs *costs,
 				enum side side)
 {
-	return weight_percent(costs->side[side].weight, diff_event(diff, side)->total,
+	return weight_percent(costs->side[side].weight, diff_total_weight(diff, side),
 			      WEIGHT_PERIOD);
 }
 
@@ -94,3 +150,9 @@ typedef VEC(struct diff_row) diff_row_vec;
 /* Yields the functions that have a cost, from the largest change in either direction down. */
 MUST_CHECK struct sonde_error *diff_rank(const struct diff *diff, bool children,
 					 diff_row_vec *rows);
+
+/*
+ * Keeps the ranked rows that changed beyond noise, and a few that changed by more than all of
+ * those. Without them, a small change that happens to be steady would pass for the cause.
+ */
+void diff_drop_noise(diff_row_vec *rows);

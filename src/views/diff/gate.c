@@ -27,38 +27,60 @@ static struct change with_lost_samples(const struct diff *diff)
 	struct change change = diff_total(diff);
 
 	for (enum side side = 0; side < SIDES; side++) {
-		const struct quality *quality = &diff->inputs[side].profile->quality;
+		double lost = 0, samples = 0;
 
-		if (quality->cpu_time_ns)
-			continue;
-		change.cost[side] *=
-			1 + (double)quality->lost_samples / (double)MAX(quality->samples, 1);
+		vec_for_each (input, &diff->inputs[side]) {
+			const struct quality *quality = &input->profile->quality;
+
+			lost += quality->cpu_time_ns ? 0 : (double)quality->lost_samples;
+			samples += (double)quality->samples;
+		}
+		change.cost[side] *= 1 + lost / MAX(samples, 1);
 	}
 	return change;
 }
 
-static bool has_kernel_time(const struct quality *quality)
+static bool has_kernel_time(const struct diff_input *input)
 {
-	return !quality->user_only || quality->cpu_time_ns;
+	return !input->profile->quality.user_only || input->profile->quality.cpu_time_ns;
+}
+
+static const char *find_doubt(const struct diff *diff, double limit_percent)
+{
+	for (enum side side = 0; side < SIDES; side++) {
+		vec_for_each (input, &diff->inputs[side]) {
+			if (input->profile->quality.partial_file)
+				return "a recording is incomplete";
+			if (!input->profile->quality.samples)
+				return "a recording has no samples";
+			if (has_kernel_time(input) != has_kernel_time(diff->inputs[BEFORE].items))
+				return "only one recording has the kernel's share";
+		}
+	}
+	if (change_is_regression(diff_total(diff), limit_percent) !=
+	    change_is_regression(with_lost_samples(diff), limit_percent))
+		return "the samples that were lost would change the verdict";
+	return NULL;
 }
 
 void gate_judge_diff(struct gate *gate, const struct diff *diff)
 {
-	const struct quality *before = &diff->inputs[BEFORE].profile->quality,
-			     *after = &diff->inputs[AFTER].profile->quality;
-	struct change total = diff_total(diff);
+	const char *doubt = find_doubt(diff, gate->limit_percent);
 
-	if (before->partial_file || after->partial_file)
-		gate->doubt = "a recording is incomplete";
-	else if (!before->samples || !after->samples)
-		gate->doubt = "a recording has no samples";
-	else if (has_kernel_time(before) != has_kernel_time(after))
-		gate->doubt = "only one recording has the kernel's share";
-	else if (change_is_regression(total, gate->limit_percent) !=
-		 change_is_regression(with_lost_samples(diff), gate->limit_percent))
-		gate->doubt = "the samples that were lost would change the verdict";
+	if (doubt)
+		gate->doubt = doubt;
 	else
-		judge(gate, diff_event(diff, AFTER)->name, "", total);
+		judge(gate, diff_event(diff, AFTER)->name, "", diff_total(diff));
+}
+
+void gate_judge_trial(struct gate *gate, const struct trial *trial)
+{
+	if (trial->end == TRIAL_INTERRUPTED) {
+		gate->doubt = "the runs were interrupted";
+		return;
+	}
+	vec_for_each (row, &trial->rows)
+		judge(gate, row->series[AFTER]->event, "", row->change);
 }
 
 static bool is_scheduling(const struct stat_series *series)

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "views/diff/diff.h"
-#include "views/diff/stat_diff.h"
+#include "views/diff/trial.h"
 
 struct gate {
 	/* Of the earlier cost. */
@@ -18,6 +18,7 @@ struct gate {
 };
 
 void gate_judge_diff(struct gate *gate, const struct diff *diff);
+void gate_judge_trial(struct gate *gate, const struct trial *trial);
 
 /* Unless @were_chosen, counts that tell of the machine's other work are passed over. */
 void gate_judge_counts(struct gate *gate, const struct stat_file files[SIDES],

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/buffer.h"
+#include "perfdata/siblings.h"
 
 static bool is_worth_showing(const struct profile_event *event)
 {
@@ -28,7 +29,20 @@ static struct sonde_error *find_events(const struct profile *profile, const char
 static struct sonde_error *no_such_event(const struct profile *profile, const char *name)
 {
 	CLEANUP(buffer_free) struct buffer names = { 0 };
+	int pmu_length = (int)strcspn(name, "/");
 
+	if (name[pmu_length]) {
+		CLEANUP(freep)
+		char *common = strndup(name + pmu_length + 1, strcspn(name + pmu_length + 1, "/"));
+		CLEANUP(vec_free) u32_vec events = { 0 };
+
+		TRY(common ? find_events(profile, common, ":", &events) : error_no_memory());
+		if (events.count && pmu_names_core_type(name))
+			return error_new(
+				SONDE_ERROR_USAGE,
+				"the recording has %s as one event for all core types\nfor one of them, give -e %s --label core_type=%.*s",
+				common, common, pmu_length, name);
+	}
 	vec_for_each (event, &profile->events)
 		if (is_worth_showing(event))
 			buffer_printf(&names, "%s%s", names.bytes.count ? ", " : "", event->name);

@@ -6,6 +6,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "perfdata/file/ordered_reader.h"
 #include "views/profile/profile_merge.h"
 
@@ -63,7 +64,7 @@ static struct sonde_error *start_recorder(struct live_profile *live)
 	sigaddset(&terminal_signals, SIGWINCH);
 	sigaddset(&terminal_signals, SIGTSTP);
 	pthread_sigmask(SIG_BLOCK, &terminal_signals, &earlier);
-	int errnum = pthread_create(&live->recorder, NULL, run_recorder, live);
+	int errnum = thread_start(&live->recorder, run_recorder, live);
 	pthread_sigmask(SIG_SETMASK, &earlier, NULL);
 	live->is_recording = !errnum;
 	return errnum ? error_os(errnum, "cannot start a thread") : NULL;
@@ -257,8 +258,8 @@ struct sonde_error *live_profile_snapshot(struct live_profile *live, struct live
 	};
 	drop_slices(live, first);
 	vec_for_each (slice, &live->slices) {
-		TRY(vec_push(&spans, (struct tally_span){ tallies.count,
-							  .end = tally_mark(slice->tally) }));
+		TRY(vec_push(&spans, (struct tally_span){ tallies.count }));
+		TRY(tally_settle(slice->tally, &vec_last(&spans)->end));
 		TRY(vec_push(&tallies, slice->tally));
 	}
 

@@ -32,8 +32,11 @@ static struct sonde_error *make_tallies(struct scan *scan, const struct sample_o
 					size_t count)
 {
 	TRY(vec_resize(&scan->tallies, count));
-	vec_for_each (tally, &scan->tallies)
+	vec_for_each (tally, &scan->tallies) {
 		TRY(tally_new(scan->recording, options, tally));
+		if (reader_can_rewind(scan->recording->reader))
+			tally_look_ahead(*tally);
+	}
 	return NULL;
 }
 
@@ -59,15 +62,17 @@ static struct sonde_error *count_stretch(void *context, size_t index, unsigned i
 	struct scan *scan = context;
 	const struct stretch *stretch = &scan->survey.stretches.items[index];
 	struct tally *tally = scan->tallies.items[worker];
-	struct tally_mark start = tally_mark(tally);
+	struct tally_span *span = &scan->spans.items[index];
 	struct moment place = { stretch->newest_ns, stretch->position };
 	struct cursor records = stretch->records;
 	struct record record;
 
+	*span = (struct tally_span){ worker };
+	TRY(tally_settle(tally, &span->start));
 	while (framing_next(&records, &record) == FRAMING_WHOLE)
 		TRY_WRAP(count_surveyed(scan, tally, &record, &place), "%s",
 			 reader_name(scan->recording->reader));
-	scan->spans.items[index] = (struct tally_span){ worker, start, tally_mark(tally) };
+	TRY(tally_settle(tally, &span->end));
 	reader_release(scan->recording->reader, stretch->records.next,
 		       cursor_left(&stretch->records));
 	notes_progress(scan->recording->notes, "counting samples", ++scan->stretches_done,
@@ -136,16 +141,22 @@ static struct sonde_error *count_samples(struct scan *scan, const struct sample_
 	TRY(make_tallies(scan, options, 1));
 	struct tally *tally = scan->tallies.items[0];
 	TRY(is_file ? count_rereading(scan, tally) : count_stream(recording, tally));
-	return vec_push(&scan->spans, (struct tally_span){ .end = tally_mark(tally) });
+	TRY(vec_resize(&scan->spans, 1));
+	return tally_settle(tally, &scan->spans.items->end);
 }
 
 struct sonde_error *profile_build(struct recording *recording, const struct sample_options *options,
 				  struct profile *profile)
 {
+	struct sample_options placed = *options;
 	CLEANUP(scan_free) struct scan scan = { recording };
 
+	TRY(survey_place_percentages(recording, &placed.filter));
 	missing_hold(recording->binaries);
-	TRY(count_samples(&scan, options));
+	TRY(count_samples(&scan, &placed));
+	survey_await_kernel(&scan.survey);
+	vec_for_each (tally, &scan.tallies)
+		tally_finish(*tally);
 	notes_progress(recording->notes, "naming frames", 0, 0);
 	TRY(profile_merge(recording, options, scan.tallies.items, scan.tallies.count,
 			  scan.spans.items, scan.spans.count, profile));
@@ -158,7 +169,7 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->events);
 	vec_free(&profile->functions);
 	vec_free(&profile->frames);
-	vec_free(&profile->nodes);
+	stack_table_free(&profile->stacks);
 	vec_free(&profile->tasks);
 	vec_free(&profile->entries);
 	vec_free(&profile->samples);

@@ -6,6 +6,7 @@
 
 #include "replay/quality.h"
 #include "replay/sample_options.h"
+#include "views/profile/stack_table.h"
 
 /* Functions are told apart by name and library. An inlined copy is the same function. */
 struct profile_function {
@@ -16,6 +17,8 @@ struct profile_function {
 	bool in_kernel;
 	bool resolved;
 	struct frame_type type;
+	/* One that it was found at. Null if it was only inlined, or has none. */
+	const struct symbol *symbol;
 };
 
 struct profile_frame {
@@ -27,15 +30,13 @@ struct profile_frame {
 	/* Within the binary. With DETAIL_FUNCTIONS they are 0 and null. */
 	uint64_t address;
 	const struct symbol *symbol;
+	/* In place of those, for a line of Python, Java or JavaScript. */
+	const struct managed_frame *managed;
 	/* Only with DETAIL_LINES, and null and 0 where unknown. */
 	const char *file;
 	uint32_t line;
-};
-
-/* Stacks form a tree. Node 0 is its root and has no frame; a parent precedes its children. */
-struct profile_node {
-	uint32_t parent;
-	uint32_t frame;
+	/* Where the function is declared. */
+	uint32_t start_line;
 };
 
 /* A thread under one of its names. */
@@ -43,6 +44,7 @@ struct profile_task {
 	int32_t pid;
 	int32_t tid;
 	const char *comm;
+	struct generation generation;
 };
 
 struct profile_weight {
@@ -90,25 +92,29 @@ struct profile_branch {
 /* One for each of the recording's events, in its order. */
 struct profile_event {
 	const char *name;
-	/* It only carries mappings and the like, and reports leave it out. */
+	/* It only carries mappings and the like, or counts as a sibling. Reports leave it out. */
 	bool is_dummy;
 	/* The period counts nanoseconds. */
 	bool is_clock;
 	/* It adds up latencies instead. */
 	bool is_latency;
+	/* Or they are the values of this field, unless it is null. */
+	const char *weight_field;
 	bool has_stacks;
 	bool has_branches;
 	/* They are not narrowed to some kinds, so the code between two of them ran straight. */
 	bool has_all_branches;
 	/* Of the samples that the filter kept. */
 	struct profile_weight total;
+	/* The same, with those that it dropped for their command, function, library or stack. */
+	struct profile_weight unfiltered;
 };
 
 struct profile {
 	VEC(struct profile_event) events;
 	VEC(struct profile_function) functions;
 	VEC(struct profile_frame) frames;
-	VEC(struct profile_node) nodes;
+	struct stack_table stacks;
 	VEC(struct profile_task) tasks;
 	VEC(struct profile_entry) entries;
 	/* Only with keep_samples, and in time order. */
@@ -124,6 +130,12 @@ struct profile {
 	uint64_t last_time_ns;
 	/* Of the recorded machine. May be null. */
 	const struct arch *arch;
+	/* Of the recording. */
+	uid_t owner;
+	/* As in the options that it was built with. Its views take as many. */
+	unsigned int jobs;
+	/* It was read from folded stacks, which have no threads. */
+	bool is_from_folded;
 	struct quality quality;
 	struct intern_table names;
 };
@@ -137,10 +149,20 @@ MUST_CHECK struct sonde_error *profile_build(struct recording *recording,
 
 void profile_free(struct profile *profile);
 
+/* 0 for the outermost frame of a stack. */
+static inline uint32_t profile_caller(const struct profile *profile, uint32_t node)
+{
+	return stack_table_parent(&profile->stacks, node);
+}
+
+static inline const struct profile_frame *profile_frame_at(const struct profile *profile,
+							   uint32_t node)
+{
+	return &profile->frames.items[stack_table_frame(&profile->stacks, node)];
+}
+
 static inline const struct profile_function *profile_function_at(const struct profile *profile,
 								 uint32_t node)
 {
-	uint32_t frame = profile->nodes.items[node].frame;
-
-	return &profile->functions.items[profile->frames.items[frame].function];
+	return &profile->functions.items[profile_frame_at(profile, node)->function];
 }

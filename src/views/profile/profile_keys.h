@@ -11,7 +11,8 @@ static inline uint64_t hash_task(struct profile_task task)
 
 static inline bool equal_task(struct profile_task a, struct profile_task b)
 {
-	return a.pid == b.pid && a.tid == b.tid && a.comm == b.comm;
+	return a.pid == b.pid && a.tid == b.tid && a.comm == b.comm &&
+	       generation_equal(a.generation, b.generation);
 }
 
 DEFINE_MAP(task_map, struct profile_task, uint32_t, hash_task, equal_task)

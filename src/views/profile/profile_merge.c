@@ -3,19 +3,27 @@
 #include "arch/arch.h"
 #include "replay/namer.h"
 #include "views/profile/profile_keys.h"
+#include "views/profile/sample_order.h"
+#include "views/profile/stack_batch.h"
 
 #define FILTERED_OUT UINT32_MAX
 
+enum {
+	/* How far ahead a look-up is readied. */
+	PREFETCH_ENTRIES = 16
+};
+
 static uint64_t hash_frame(struct profile_frame frame)
 {
-	return hash_combine(hash_u64(pair_key(frame.function, frame.line)), frame.address);
+	return hash_combine(hash_u64(pair_key(frame.function, frame.line)),
+			    frame.address ^ (uintptr_t)frame.managed);
 }
 
 static bool equal_frame(struct profile_frame a, struct profile_frame b)
 {
 	return a.function == b.function && a.inlined == b.inlined && a.binary == b.binary &&
-	       a.address == b.address && a.symbol == b.symbol && a.file == b.file &&
-	       a.line == b.line;
+	       a.address == b.address && a.symbol == b.symbol && a.managed == b.managed &&
+	       a.file == b.file && a.line == b.line && a.start_line == b.start_line;
 }
 
 DEFINE_MAP(frame_map, struct profile_frame, uint32_t, hash_frame, equal_frame)
@@ -32,11 +40,20 @@ struct frame_run {
 struct translation {
 	const struct tally_tables *tables;
 	VEC(struct frame_run) sites;
-	/* 0 until first needed. */
-	u32_vec nodes;
+	/* For each site, as in replay/stack_filter.h, if a filter needs them. 0 until first needed.
+	 */
+	u32_vec marks;
 	u32_vec entries;
 	/* Plus one, and so 0 until first needed. */
 	u32_vec labels;
+};
+
+struct kept_entry {
+	struct profile_entry entry;
+	/* Among the tally's. */
+	uint32_t index;
+	/* In merger.entry_index. */
+	uint64_t key;
 };
 
 struct merger {
@@ -49,13 +66,21 @@ struct merger {
 	u32_vec site_frames;
 	struct quad_map function_index;
 	struct frame_map frame_index;
-	struct index_map node_index;
 	struct task_map task_index;
-	struct entry_map entry_index;
+	/* An entry but for its node is a context. Those are few, and make the keys of entries
+	 * short. */
+	struct entry_map contexts;
+	struct index_map entry_index;
 	struct intern_table label_index;
 	struct quad_map branch_index;
 
-	u32_vec pending_nodes;
+	/* The tally whose entries are being merged, and their stacks. */
+	struct translation *current;
+	struct stack_batch batch;
+	/* Those of the batch that count. */
+	VEC(struct kept_entry) kept;
+	/* Of one stack, innermost first. */
+	u32_vec sites;
 };
 
 static void merger_free(struct merger *merger)
@@ -63,7 +88,7 @@ static void merger_free(struct merger *merger)
 	namer_free(&merger->namer);
 	vec_for_each (translation, &merger->translations) {
 		vec_free(&translation->sites);
-		vec_free(&translation->nodes);
+		vec_free(&translation->marks);
 		vec_free(&translation->entries);
 		vec_free(&translation->labels);
 	}
@@ -71,12 +96,14 @@ static void merger_free(struct merger *merger)
 	vec_free(&merger->site_frames);
 	quad_map_free(&merger->function_index);
 	frame_map_free(&merger->frame_index);
-	index_map_free(&merger->node_index);
 	task_map_free(&merger->task_index);
-	entry_map_free(&merger->entry_index);
+	entry_map_free(&merger->contexts);
+	index_map_free(&merger->entry_index);
 	intern_table_free(&merger->label_index);
 	quad_map_free(&merger->branch_index);
-	vec_free(&merger->pending_nodes);
+	stack_batch_free(&merger->batch);
+	vec_free(&merger->kept);
+	vec_free(&merger->sites);
 }
 
 /* Appends to site_frames. */
@@ -88,7 +115,8 @@ static struct sonde_error *add_frame(struct merger *merger, const struct site *s
 	struct profile_frame frame = { .inlined = level + 1 < names->frame_count,
 				       .binary = site->binary,
 				       .file = named->file,
-				       .line = named->line };
+				       .line = named->line,
+				       .start_line = named->start_line };
 	struct profile_function function = { named->function, names->dso, site->in_kernel,
 					     frame.inlined || site_is_resolved(site), site->type };
 	/* Unknown code in the kernel is not the same as unknown code in a process. */
@@ -98,9 +126,12 @@ static struct sonde_error *add_frame(struct merger *merger, const struct site *s
 
 	TRY_INDEX(quad_map, &merger->function_index, key, &profile->functions, &frame.function,
 		  function);
+	if (!frame.inlined && !names->lacks_function)
+		profile->functions.items[frame.function].symbol = site->symbol;
 	if (merger->options->detail >= DETAIL_LEAF_ADDRESSES) {
 		frame.address = site->address;
 		frame.symbol = site->symbol;
+		frame.managed = site->managed;
 	}
 	TRY_INDEX(frame_map, &merger->frame_index, frame, &profile->frames, &index, frame);
 	return vec_push(&merger->site_frames, index);
@@ -124,29 +155,75 @@ static struct sonde_error *translate_site(struct merger *merger, struct translat
 	return NULL;
 }
 
-static struct sonde_error *translate_node(struct merger *merger, struct translation *translation,
-					  uint32_t index, uint32_t *node)
+static struct sonde_error *list_sites(struct merger *merger, uint32_t leaf)
 {
-	const struct profile_node *nodes = translation->tables->nodes.items;
-	u32_vec *pending = &merger->pending_nodes;
+	merger->sites.count = 0;
+	return stack_table_list(&merger->current->tables->stacks, leaf, &merger->sites);
+}
 
-	for (; index && !translation->nodes.items[index]; index = nodes[index].parent)
-		TRY(vec_push(pending, index));
-	*node = translation->nodes.items[index];
-	while (pending->count) {
-		struct frame_run run;
+/* Yields what the filters that go by whole stacks make of the one that ends in @leaf. */
+static struct sonde_error *find_marks(struct merger *merger, uint32_t leaf, uint32_t *marks)
+{
+	const struct site *sites = merger->current->tables->resolver.sites.items;
 
-		index = pending->items[--pending->count];
-		TRY(translate_site(merger, translation, nodes[index].frame, &run));
-		for (uint32_t i = 0; i < run.count; i++) {
-			struct profile_node child = { *node,
-						      merger->site_frames.items[run.first + i] };
+	TRY(list_sites(merger, leaf));
+	for (size_t i = merger->sites.count; i--;) {
+		uint32_t site = merger->sites.items[i],
+			 *known = &merger->current->marks.items[site];
+		struct site_names names;
 
-			TRY_INDEX(index_map, &merger->node_index,
-				  pair_key(child.parent, child.frame), &merger->profile->nodes,
-				  node, child);
+		if (!*known) {
+			TRY(namer_name_site(&merger->namer, &sites[site], &names));
+			*known = names.marks;
 		}
-		translation->nodes.items[index] = *node;
+		*marks |= *known;
+	}
+	return NULL;
+}
+
+/* Names are numbered in order, so a stack with a site that has none yet is left for its turn. */
+static struct sonde_error *spell_stack(const void *context, size_t index, u32_vec *frames)
+{
+	const struct merger *merger = context;
+	const struct translation *translation = merger->current;
+	const struct stack_table *stacks = &translation->tables->stacks;
+	size_t start = frames->count;
+
+	if (translation->marks.count)
+		return NULL;
+	for (uint32_t node = translation->tables->entries.items[index].counted.node; node;
+	     node = stack_table_parent(stacks, node)) {
+		struct frame_run run = translation->sites.items[stack_table_frame(stacks, node)];
+
+		if (!run.count) {
+			frames->count = start;
+			break;
+		}
+		for (uint32_t i = run.count; i--;)
+			TRY(vec_push(frames, merger->site_frames.items[run.first + i]));
+	}
+	return NULL;
+}
+
+/* For entry @index. @marks are those of its stack, or 0 if no filter goes by stacks. */
+static struct sonde_error *translate_stack(struct merger *merger, size_t index, uint32_t marks,
+					   uint32_t *node)
+{
+	struct translation *translation = merger->current;
+
+	TRY(stack_batch_add(&merger->batch, index, node));
+	if (*node)
+		return NULL;
+	TRY(list_sites(merger, translation->tables->entries.items[index].counted.node));
+	for (size_t level = merger->sites.count; level--;) {
+		uint32_t site = merger->sites.items[level];
+		struct frame_run run = { 0 };
+
+		if (!marks || stack_shows_site(marks, translation->marks.items[site]))
+			TRY(translate_site(merger, translation, site, &run));
+		for (uint32_t i = 0; i < run.count; i++)
+			TRY(stack_table_descend(&merger->profile->stacks, node,
+						merger->site_frames.items[run.first + i]));
 	}
 	return NULL;
 }
@@ -204,35 +281,88 @@ static struct sonde_error *translate_labels(struct merger *merger, struct transl
 	return NULL;
 }
 
-static struct sonde_error *merge_entry(struct merger *merger, struct translation *translation,
-				       size_t index)
+/* A line of folded stacks was counted as one sample, and its period says how many it stands for. */
+static void count_folded(struct profile *profile, const struct site *leaf,
+			 struct profile_weight *weight)
 {
+	uint64_t more = weight->period - weight->samples;
+
+	weight->samples += more;
+	profile->quality.samples += more;
+	if (!site_is_resolved(leaf))
+		profile->quality.unresolved_samples += more;
+}
+
+static struct sonde_error *keep_entry(struct merger *merger, const struct profile_entry *entry,
+				      uint32_t index)
+{
+	struct entry_key key = entry_key(entry);
+	struct entry_map_entry *context;
+	bool added;
+
+	key.node = 0;
+	TRY(entry_map_insert(&merger->contexts, key, &context, &added));
+	if (added)
+		context->value = merger->contexts.count;
+	return vec_push(
+		&merger->kept,
+		(struct kept_entry){ *entry, index, pair_key(context->value, entry->node) });
+}
+
+/* Appends it to merger->kept, unless it is filtered out. */
+static struct sonde_error *translate_entry(struct merger *merger, size_t index)
+{
+	struct translation *translation = merger->current;
 	const struct tally_entry *source = &translation->tables->entries.items[index];
-	uint32_t *merged = &translation->entries.items[index];
 	struct profile *profile = merger->profile;
 	struct profile_entry entry = source->counted;
-	struct profile_weight weight = TAKE(entry.weight);
-	uint32_t leaf_site = translation->tables->nodes.items[entry.node].frame;
+	uint32_t leaf_site = stack_table_frame(&translation->tables->stacks, entry.node);
+	const struct site *site = &translation->tables->resolver.sites.items[leaf_site];
 	struct frame_run leaf;
+	uint32_t marks = 0;
 
-	*merged = FILTERED_OUT;
+	if (profile->is_from_folded)
+		count_folded(profile, site, &entry.weight);
+	weight_add(&profile->events.items[entry.event].unfiltered, entry.weight);
+	translation->entries.items[index] = FILTERED_OUT;
+	if (stack_filter_is_active(&merger->options->filter.stacks)) {
+		TRY(find_marks(merger, entry.node, &marks));
+		if (!namer_accepts_stack(&merger->namer, marks))
+			return NULL;
+	}
 	TRY(translate_task(merger, translation, &entry.task));
 	TRY(translate_site(merger, translation, leaf_site, &leaf));
 	if (entry.task == FILTERED_OUT || !leaf.is_wanted)
 		return NULL;
-	TRY(namer_count(&merger->namer, &translation->tables->resolver.sites.items[leaf_site],
-			weight.samples));
+	TRY(namer_count(&merger->namer, site, entry.weight.samples));
 
-	if (!profile->entries.count || source->first_time_ns < profile->first_time_ns)
+	bool is_first = !profile->entries.count && !merger->kept.count;
+
+	if (is_first || source->first_time_ns < profile->first_time_ns)
 		profile->first_time_ns = source->first_time_ns;
 	profile->last_time_ns = MAX(profile->last_time_ns, source->last_time_ns);
 
-	TRY(translate_node(merger, translation, entry.node, &entry.node));
+	TRY(translate_stack(merger, index, marks, &entry.node));
 	TRY(translate_labels(merger, translation, &entry.labels));
-	TRY_INDEX(entry_map, &merger->entry_index, entry_key(&entry), &profile->entries, merged,
-		  entry);
-	weight_add(&profile->entries.items[*merged].weight, weight);
-	weight_add(&profile->events.items[entry.event].total, weight);
+	weight_add(&profile->events.items[entry.event].total, entry.weight);
+	return keep_entry(merger, &entry, index);
+}
+
+static struct sonde_error *add_kept_entries(struct merger *merger)
+{
+	struct profile *profile = merger->profile;
+	struct kept_entry *kept = merger->kept.items;
+
+	for (size_t i = 0, count = TAKE(merger->kept.count); i < count; i++) {
+		uint32_t *merged = &merger->current->entries.items[kept[i].index];
+		struct profile_weight weight = TAKE(kept[i].entry.weight);
+
+		if (i + PREFETCH_ENTRIES < count)
+			index_map_prefetch(&merger->entry_index, kept[i + PREFETCH_ENTRIES].key);
+		TRY_INDEX(index_map, &merger->entry_index, kept[i].key, &profile->entries, merged,
+			  kept[i].entry);
+		weight_add(&profile->entries.items[*merged].weight, weight);
+	}
 	return NULL;
 }
 
@@ -262,20 +392,34 @@ static struct sonde_error *merge_branches(struct merger *merger, const struct ta
 {
 	struct translation *translation = &merger->translations.items[span->tally];
 
+	/* Branches are counted apart from stacks, so nothing says which of them would pass. */
+	if (merger->options->filter.stacks.rules.count)
+		return NULL;
 	for (size_t i = span->start.branches; i < span->end.branches; i++)
 		TRY(merge_branch(merger, translation, translation->tables->branches.items[i]));
 	return NULL;
 }
 
-static struct sonde_error *merge_span(struct merger *merger, const struct tally_span *span)
+static struct sonde_error *merge_entries(struct merger *merger, const struct tally_span *span)
 {
-	struct translation *translation = &merger->translations.items[span->tally];
-	const struct tally_tables *tables = translation->tables;
+	merger->current = &merger->translations.items[span->tally];
+	for (size_t next = span->start.entries; next < span->end.entries;) {
+		size_t end = MIN(next + STACK_BATCH_SIZE, span->end.entries);
 
-	for (size_t i = span->start.entries; i < span->end.entries; i++)
-		TRY(merge_entry(merger, translation, i));
+		TRY(stack_batch_prepare(&merger->batch, next, end - next));
+		while (next < end)
+			TRY(translate_entry(merger, next++));
+		TRY(add_kept_entries(merger));
+	}
+	return NULL;
+}
+
+static struct sonde_error *merge_samples(struct merger *merger, const struct tally_span *span)
+{
+	const struct translation *translation = &merger->translations.items[span->tally];
+
 	for (size_t i = span->start.samples; i < span->end.samples; i++) {
-		struct profile_sample sample = tables->samples.items[i];
+		struct profile_sample sample = translation->tables->samples.items[i];
 
 		sample.entry = translation->entries.items[sample.entry];
 		if (sample.entry != FILTERED_OUT)
@@ -291,7 +435,8 @@ static struct sonde_error *add_tally(struct merger *merger, const struct tally_t
 	TRY(vec_push(&merger->translations, (struct translation){ tables }));
 	struct translation *translation = vec_last(&merger->translations);
 	TRY(vec_resize(&translation->sites, resolver->sites.count));
-	TRY(vec_resize(&translation->nodes, tables->nodes.count));
+	if (stack_filter_is_active(&merger->options->filter.stacks))
+		TRY(vec_resize(&translation->marks, resolver->sites.count));
 	TRY(vec_resize(&translation->entries, tables->entries.count));
 	TRY(vec_resize(&translation->labels, resolver->labeller.sets.count));
 	vec_for_each (site, &resolver->sites)
@@ -301,13 +446,16 @@ static struct sonde_error *add_tally(struct merger *merger, const struct tally_t
 }
 
 static struct sonde_error *add_event(struct profile *profile, const struct meta_event *recorded,
-				     bool is_latency)
+				     const struct sample_options *options)
 {
+	bool is_latency = options->weigh_by_latency;
 	const struct perf_event_attr *attr = &recorded->attr;
 	struct profile_event event = {
-		.is_dummy = meta_event_is_dummy(recorded),
+		.is_dummy = meta_event_is_dummy(recorded) ||
+			    recorded->first_sibling != profile->events.count,
 		.is_latency = is_latency,
-		.is_clock = !is_latency && attr->type == PERF_TYPE_SOFTWARE &&
+		.is_clock = !is_latency && !options->weight_field &&
+			    attr->type == PERF_TYPE_SOFTWARE &&
 			    (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
 			     attr->config == PERF_COUNT_SW_TASK_CLOCK),
 		.has_stacks = attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER),
@@ -316,49 +464,9 @@ static struct sonde_error *add_event(struct profile *profile, const struct meta_
 	};
 
 	TRY(intern_string(&profile->names, recorded->name, &event.name));
+	if (options->weight_field)
+		TRY(intern_string(&profile->names, options->weight_field, &event.weight_field));
 	return vec_push(&profile->events, event);
-}
-
-static inline bool precedes(const struct profile_sample *a, const struct profile_sample *b)
-{
-	if (a->time_ns != b->time_ns)
-		return a->time_ns < b->time_ns;
-	return a->entry != b->entry ? a->entry < b->entry : a->period < b->period;
-}
-
-/*
- * A file's samples are nearly in order, so a merge sort that moves only the overlap of its halves
- * takes a fraction of qsort's time. @spare has room for half of them.
- */
-static void sort_samples(struct profile_sample *samples, size_t count, struct profile_sample *spare)
-{
-	if (count < 2)
-		return;
-
-	size_t half = count / 2;
-	struct profile_sample *right = samples + half, *end = samples + count;
-	sort_samples(samples, half, spare);
-	sort_samples(right, count - half, spare);
-	if (!precedes(right, right - 1))
-		return;
-
-	struct profile_sample *out =
-		samples + PARTITION_POINT(i, half, !precedes(right, &samples[i]));
-	const struct profile_sample *left = spare, *left_end = spare + (right - out);
-	memcpy(spare, out, (right - out) * sizeof(*out));
-	while (left < left_end)
-		*out++ = right < end && precedes(right, left) ? *right++ : *left++;
-}
-
-static struct sonde_error *order_samples(struct profile *profile)
-{
-	CLEANUP(freep)
-	struct profile_sample *spare = calloc(profile->samples.count / 2 + 1, sizeof(*spare));
-
-	if (!spare)
-		return error_no_memory();
-	sort_samples(profile->samples.items, profile->samples.count, spare);
-	return NULL;
 }
 
 struct sonde_error *profile_merge(const struct recording *recording,
@@ -373,9 +481,14 @@ struct sonde_error *profile_merge(const struct recording *recording,
 	};
 
 	profile->arch = arch_from_name(recording->meta->arch);
-	TRY(vec_resize(&profile->nodes, 1));
+	profile->owner = recording->owner;
+	profile->jobs = options->jobs;
+	merger.batch =
+		(struct stack_batch){ &profile->stacks, options->jobs, spell_stack, &merger };
+	profile->is_from_folded =
+		equal_string(meta_fact(recording->meta, FACT_IMPORTED) ?: "", IMPORTED_FOLDED);
 	vec_for_each (event, &recording->meta->events)
-		TRY(add_event(profile, event, options->weigh_by_latency));
+		TRY(add_event(profile, event, options));
 	TRY(vec_resize(&profile->label_names, options->label_count));
 	for (size_t i = 0; i < options->label_count; i++)
 		TRY(intern_string(&profile->names, options->labels[i],
@@ -384,13 +497,18 @@ struct sonde_error *profile_merge(const struct recording *recording,
 		TRY(add_tally(&merger, tally_tables(tallies[i])));
 	TRY(namer_read_sources(&merger.namer));
 
+	for (const struct tally_span *span = spans; span < spans + span_count; span++)
+		TRY(merge_entries(&merger, span));
+	/* This is when most memory is in use, so the samples wait for the indexes to go. */
+	stack_table_seal(&profile->stacks);
+	index_map_free(&merger.entry_index);
 	if (options->keep_samples)
 		TRY(vec_reserve(&profile->samples, profile->quality.samples));
 	for (const struct tally_span *span = spans; span < spans + span_count; span++)
-		TRY(merge_span(&merger, span));
+		TRY(merge_samples(&merger, span));
 	/* Apart from the entries, or the order of frames would depend on where stretches end. */
 	for (const struct tally_span *span = spans; span < spans + span_count; span++)
 		TRY(merge_branches(&merger, span));
-	TRY(order_samples(profile));
+	TRY(profile_order_samples(profile));
 	return namer_assess(&merger.namer, &profile->quality);
 }

@@ -10,14 +10,27 @@ struct step {
 	bool is_return;
 };
 
+/* A sample that has yet to be added to its entry. */
+struct pending {
+	struct profile_entry key;
+	uint64_t time_ns;
+	uint32_t entry;
+};
+
+enum {
+	/* The tables are too large for the caches, and this many look-ups can wait side by side. */
+	BATCH_SAMPLES = 32
+};
+
 struct tally {
 	const struct sample_options *options;
 	struct tally_tables tables;
 
-	struct index_map node_index;
 	struct task_map task_index;
 	struct entry_map entry_index;
 	struct quad_map branch_index;
+	struct pending batch[BATCH_SAMPLES];
+	size_t batch_count;
 
 	/*
 	 * The last stack, from its root. A thread's next stack mostly starts the same way, and that
@@ -37,7 +50,6 @@ struct sonde_error *tally_new(const struct recording *recording,
 		return error_no_memory();
 	tally->options = options;
 	TRY(resolver_init(&tally->tables.resolver, recording, options));
-	TRY(vec_resize(&tally->tables.nodes, 1));
 	*result = TAKE(tally);
 	return NULL;
 }
@@ -47,12 +59,11 @@ void tally_free(struct tally *tally)
 	if (!tally)
 		return;
 	resolver_free(&tally->tables.resolver);
-	vec_free(&tally->tables.nodes);
+	stack_table_free(&tally->tables.stacks);
 	vec_free(&tally->tables.tasks);
 	vec_free(&tally->tables.entries);
 	vec_free(&tally->tables.samples);
 	vec_free(&tally->tables.branches);
-	index_map_free(&tally->node_index);
 	task_map_free(&tally->task_index);
 	entry_map_free(&tally->entry_index);
 	quad_map_free(&tally->branch_index);
@@ -60,13 +71,21 @@ void tally_free(struct tally *tally)
 	free(tally);
 }
 
+void tally_look_ahead(struct tally *tally)
+{
+	tally->tables.resolver.looks_ahead = true;
+}
+
+void tally_finish(struct tally *tally)
+{
+	resolver_finish(&tally->tables.resolver);
+	stack_table_seal(&tally->tables.stacks);
+	entry_map_free(&tally->entry_index);
+}
+
 static inline struct sonde_error *descend(struct tally *tally, uint32_t *node, uint32_t site)
 {
-	struct profile_node child = { *node, site };
-
-	TRY_INDEX(index_map, &tally->node_index, pair_key(*node, site), &tally->tables.nodes, node,
-		  child);
-	return NULL;
+	return stack_table_descend(&tally->tables.stacks, node, site);
 }
 
 /* How many of the stack's outermost callers are on the path already. */
@@ -96,7 +115,8 @@ static struct sonde_error *find_node(struct tally *tally, const struct resolved_
 	const struct stack_address *root = vec_last(&stack->addresses);
 
 	*node = 0;
-	if (stack->addresses.count == 1 && (tally->options->leaf_only || !stack->truncated))
+	if (stack->addresses.count == 1 &&
+	    (tally->tables.resolver.skips_callers || !stack->truncated))
 		return descend(tally, node, sample->leaf_site);
 	if (stack->truncated)
 		TRY(descend(tally, node, TRUNCATED_SITE));
@@ -119,22 +139,41 @@ static struct sonde_error *find_node(struct tally *tally, const struct resolved_
 	return descend(tally, node, sample->leaf_site);
 }
 
-static struct sonde_error *count(struct tally *tally, const struct profile_entry *key,
-				 uint64_t time_ns, uint64_t period)
+static struct sonde_error *count_batch(struct tally *tally)
 {
-	uint32_t index;
+	struct tally_tables *tables = &tally->tables;
+	struct pending *end = tally->batch + TAKE(tally->batch_count);
 
-	TRY_INDEX(entry_map, &tally->entry_index, entry_key(key), &tally->tables.entries, &index,
-		  (struct tally_entry){ *key, time_ns, time_ns });
+	for (struct pending *sample = tally->batch; sample < end; sample++) {
+		struct tally_entry fresh = { sample->key, sample->time_ns, sample->time_ns };
 
-	struct tally_entry *entry = &tally->tables.entries.items[index];
-	entry->counted.weight.samples++;
-	entry->counted.weight.period += period;
-	entry->first_time_ns = MIN(entry->first_time_ns, time_ns);
-	entry->last_time_ns = MAX(entry->last_time_ns, time_ns);
-	if (!tally->options->keep_samples)
-		return NULL;
-	return vec_push(&tally->tables.samples, (struct profile_sample){ time_ns, period, index });
+		fresh.counted.weight = (struct profile_weight){ 0 };
+		TRY_INDEX(entry_map, &tally->entry_index, entry_key(&sample->key), &tables->entries,
+			  &sample->entry, fresh);
+		__builtin_prefetch(&tables->entries.items[sample->entry].counted.weight);
+		__builtin_prefetch(&tables->entries.items[sample->entry].last_time_ns);
+	}
+	for (const struct pending *sample = tally->batch; sample < end; sample++) {
+		struct tally_entry *entry = &tables->entries.items[sample->entry];
+
+		weight_add(&entry->counted.weight, sample->key.weight);
+		entry->first_time_ns = MIN(entry->first_time_ns, sample->time_ns);
+		entry->last_time_ns = MAX(entry->last_time_ns, sample->time_ns);
+		if (tally->options->keep_samples)
+			TRY(vec_push(&tables->samples,
+				     (struct profile_sample){ sample->time_ns,
+							      sample->key.weight.period,
+							      sample->entry }));
+	}
+	return NULL;
+}
+
+static struct sonde_error *count(struct tally *tally, const struct profile_entry *key,
+				 uint64_t time_ns)
+{
+	entry_map_prefetch(&tally->entry_index, entry_key(key));
+	tally->batch[tally->batch_count++] = (struct pending){ *key, time_ns };
+	return tally->batch_count == BATCH_SAMPLES ? count_batch(tally) : NULL;
 }
 
 static struct sonde_error *find_branch_site(struct tally *tally, const struct task *task,
@@ -196,8 +235,9 @@ struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,
 	if (!resolved.weight_count)
 		return NULL;
 
-	struct profile_task task = { resolved.task.pid, resolved.task.tid, resolved.task.comm };
-	struct profile_entry key = { origin->event,
+	struct profile_task task = { resolved.task.pid, resolved.task.tid, resolved.task.comm,
+				     resolved.task.generation };
+	struct profile_entry key = { resolved.weights[0].event,
 				     .cpu = tally->options->keep_cpus ? origin->cpu : NO_CPU,
 				     .labels = resolved.labels };
 
@@ -207,7 +247,8 @@ struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,
 		TRY(count_branches(tally, sample, &resolved.task, &key));
 	for (size_t i = 0; i < resolved.weight_count; i++) {
 		key.event = resolved.weights[i].event;
-		TRY(count(tally, &key, origin->time_ns, resolved.weights[i].period));
+		key.weight = (struct profile_weight){ 1, resolved.weights[i].period };
+		TRY(count(tally, &key, origin->time_ns));
 	}
 	return NULL;
 }
@@ -217,10 +258,12 @@ const struct tally_tables *tally_tables(const struct tally *tally)
 	return &tally->tables;
 }
 
-struct tally_mark tally_mark(const struct tally *tally)
+struct sonde_error *tally_settle(struct tally *tally, struct tally_mark *mark)
 {
 	const struct tally_tables *tables = &tally->tables;
 
-	return (struct tally_mark){ tables->entries.count, tables->samples.count,
-				    tables->branches.count };
+	TRY(count_batch(tally));
+	*mark = (struct tally_mark){ tables->entries.count, tables->samples.count,
+				     tables->branches.count };
+	return NULL;
 }

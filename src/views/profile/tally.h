@@ -21,11 +21,11 @@ struct tally_mark {
 	size_t branches;
 };
 
-/* Here the "frames" of nodes and branches are sites, and a task's name may be null. */
+/* Here the "frames" of stacks and branches are sites, and a task's name may be null. */
 struct tally_tables {
 	/* Has the sites, the labels and the quality. */
 	struct resolver resolver;
-	VEC(struct profile_node) nodes;
+	struct stack_table stacks;
 	VEC(struct profile_task) tasks;
 	VEC(struct tally_entry) entries;
 	VEC(struct profile_sample) samples;
@@ -40,9 +40,15 @@ MUST_CHECK struct sonde_error *tally_new(const struct recording *recording,
 void tally_free(struct tally *tally);
 DEFINE_CLEANUP(struct tally, tally_free)
 
+/* As resolver.looks_ahead. tally_finish() must follow the last sample. */
+void tally_look_ahead(struct tally *tally);
+/* For a settled tally. It takes no more samples, and gives back the memory for looking them up. */
+void tally_finish(struct tally *tally);
+
 /* Samples that carry running totals must all go to one tally, in the order they were taken. */
 MUST_CHECK struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,
 					 struct moment moment, uint64_t first_sample_ns);
 
+/* Brings the tables up to date, and yields how far they have got. */
+MUST_CHECK struct sonde_error *tally_settle(struct tally *tally, struct tally_mark *mark);
 const struct tally_tables *tally_tables(const struct tally *tally);
-struct tally_mark tally_mark(const struct tally *tally);

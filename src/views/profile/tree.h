@@ -42,47 +42,16 @@ struct tree {
 	VEC(struct tree_node) nodes;
 };
 
-/* Puts a profile's stacks into a tree. Set the first three, and leave the rest zeroed. */
-struct tree_builder {
-	struct tree *tree;
-	const struct profile *profile;
-	/* For each frame. If null, a frame's label is its index, and each root gets its stacks in
-	 * one go. */
-	const uint32_t *label_of_frame;
-
-	/* Where each node of the profile went most recently. */
-	VEC(struct tree_placement) placed;
-	u32_vec unplaced;
-	/* From a parent and a label to the child. */
-	struct index_map children;
-};
-
-/* Moves @node to its child with @label, which is added if need be. The tree must have its root. */
-MUST_CHECK struct sonde_error *tree_descend(struct tree_builder *builder, uint32_t label,
-					    uint32_t *node);
-
-/* Adds the stack that ends in the profile's node @leaf below @node, and moves @node to its end. */
-MUST_CHECK struct sonde_error *tree_add_stack(struct tree_builder *builder, uint32_t leaf,
-					      uint32_t *node);
-
-/* The stacks that follow are from another profile, and join those that are there. */
-void tree_builder_switch(struct tree_builder *builder, const struct profile *profile,
-			 const uint32_t *label_of_frame);
-
-void tree_builder_free(struct tree_builder *builder);
-
-/* Labels are below @count. Siblings with one label become one node, and are in order of label. */
-struct tree_labels {
-	/* For each entry of the profile, its group. */
-	const uint32_t *of_entry;
-	/* For each frame. If null, a frame's label is its index. */
-	const uint32_t *of_frame;
-	size_t count;
-};
-
+/* Each stack goes below its entry's group, and a frame's label is its index. */
 MUST_CHECK struct sonde_error *tree_build(const struct profile *profile, uint32_t event,
-					  const struct tree_labels *labels, struct tree *tree);
-/* For a tree whose nodes have only their parents, labels and own weights: fills in the rest. */
+					  const u32_vec *group_of_entry, size_t group_count,
+					  struct tree *tree);
+/* Adds a child to @node, and moves @node there. */
+MUST_CHECK struct sonde_error *tree_add_node(struct tree *tree, uint32_t label, uint32_t *node);
+/*
+ * For a tree whose nodes have only their parents, labels and own weights: fills in the rest, with
+ * siblings in order of label.
+ */
 MUST_CHECK struct sonde_error *tree_finish(struct tree *tree, size_t label_count);
 void tree_free(struct tree *tree);
 
@@ -109,23 +78,3 @@ static inline bool tree_walk_next(const struct tree *tree, struct tree_walk *wal
 		*walk = (struct tree_walk){ node->parent, walk->depth - 1, true };
 	return walk->node != 0;
 }
-
-struct tree_name {
-	/* From named_tree_build(), safe to print as it is. */
-	const char *text;
-	/* Null for a command. */
-	const struct profile_function *function;
-};
-
-/* A tree of commands and then functions, told apart by name alone and in order of name. */
-struct named_tree {
-	struct tree tree;
-	/* Indexed by label. */
-	VEC(struct tree_name) names;
-	char *storage;
-};
-
-/* Names are spelt with @replace, which may be null, before they are compared. */
-MUST_CHECK struct sonde_error *named_tree_build(const struct profile *profile, uint32_t event,
-						text_replacement *replace, struct named_tree *tree);
-void named_tree_free(struct named_tree *tree);

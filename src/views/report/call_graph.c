@@ -1,5 +1,10 @@
 #include "views/report/call_graph.h"
 
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/index.h"
+
 /* A node of the tree that a step stands for. Member 0 is unused, so that 0 ends a list. */
 struct graph_member {
 	uint32_t node;
@@ -36,17 +41,70 @@ static bool is_heavy_enough(const struct growth *growth, struct profile_weight w
 	       growth->options->min_percent;
 }
 
-/* Links a member into the sibling that stands for its function. */
+static uint64_t shown_address(const struct profile_frame *frame, enum graph_key key)
+{
+	return key == GRAPH_BY_ADDRESS && !frame->file ? frame->address : 0;
+}
+
+const char *graph_step_name(const struct graph_step *step, const struct profile *profile,
+			    enum graph_key key, struct buffer *scratch)
+{
+	const struct profile_frame *frame = &profile->frames.items[step->frame];
+	const char *function = profile->functions.items[step->function].name;
+
+	buffer_clear(scratch);
+	if (key != GRAPH_BY_FUNCTION && frame->file)
+		buffer_printf(scratch, "%s %s:%u", function, path_last_part(frame->file),
+			      frame->line);
+	else if (shown_address(frame, key))
+		buffer_printf(scratch, "%s 0x%" PRIx64, function, frame->address);
+	else
+		return function;
+	return buffer_string(scratch);
+}
+
+static struct sonde_error *find_places(struct call_graph *graph, const struct profile *profile,
+				       enum graph_key key)
+{
+	CLEANUP(quad_map_free) struct quad_map places = { 0 };
+
+	vec_for_each (frame, &profile->frames) {
+		struct quad place = { pair_key(frame->function, frame->line),
+				      (uintptr_t)frame->file ?: shown_address(frame, key) };
+		struct quad_map_entry *entry;
+		bool is_new;
+
+		TRY(quad_map_insert(&places, place, &entry, &is_new));
+		if (is_new)
+			entry->value = places.count - 1;
+		TRY(vec_push(&graph->place_of_frame, entry->value));
+	}
+	return NULL;
+}
+
+/* Holds one more than the index of the pending sibling for @frame, or 0. */
+static uint32_t *find_slot(const struct growth *growth, uint32_t frame)
+{
+	const struct call_graph *graph = growth->graph;
+	uint32_t place = graph->place_of_frame.count
+				 ? graph->place_of_frame.items[frame]
+				 : growth->rows->profile->frames.items[frame].function;
+
+	return &graph->branch_of_place.items[place];
+}
+
+/* Links a member into the sibling that stands for its place. */
 static struct sonde_error *gather(struct growth *growth, uint32_t index)
 {
 	struct call_graph *graph = growth->graph;
 	struct graph_member *member = &graph->members.items[index];
-	const struct profile_frame *frame =
-		&growth->rows->profile->frames.items[growth->nodes[member->node].label];
-	uint32_t *slot = &graph->branch_of_function.items[frame->function];
+	uint32_t label = growth->nodes[member->node].label;
+	const struct profile_frame *frame = &growth->rows->profile->frames.items[label];
+	uint32_t *slot = find_slot(growth, label);
 
 	if (!*slot) {
-		struct graph_step step = { frame->function, growth->depth, .inlined = true };
+		struct graph_step step = { frame->function, growth->depth, .inlined = true,
+					   .frame = label };
 
 		TRY(vec_push(&graph->pending, (struct graph_branch){ step }));
 		*slot = graph->pending.count;
@@ -54,6 +112,7 @@ static struct sonde_error *gather(struct growth *growth, uint32_t index)
 
 	struct graph_branch *branch = &graph->pending.items[*slot - 1];
 	weight_add(&branch->step.weight, member->weight);
+	weight_add(&branch->step.self, growth->nodes[member->node].self);
 	branch->step.inlined &= frame->inlined;
 	member->next = branch->first_member;
 	branch->first_member = index;
@@ -110,7 +169,7 @@ static int compare_branches(const void *left, const void *right, void *context)
 
 	if (!order)
 		order = strcmp(functions[b->step.function].name, functions[a->step.function].name);
-	return order ?: COMPARE(b->step.function, a->step.function);
+	return order ?: COMPARE(b->step.function, a->step.function) ?: COMPARE(b->step.frame, a->step.frame);
 }
 
 /* Drops the light siblings and sorts the rest. */
@@ -122,7 +181,7 @@ static void settle_siblings(struct growth *growth)
 	for (size_t i = first; i < graph->pending.count; i++) {
 		const struct graph_branch *branch = &graph->pending.items[i];
 
-		graph->branch_of_function.items[branch->step.function] = 0;
+		*find_slot(growth, branch->step.frame) = 0;
 		if (is_heavy_enough(growth, branch->step.weight))
 			graph->pending.items[end++] = *branch;
 	}
@@ -172,6 +231,34 @@ static struct sonde_error *gather_roots(struct growth *growth, const struct row 
 	return NULL;
 }
 
+static struct sonde_error *begin_growth(const struct growth *growth)
+{
+	const struct profile *profile = growth->rows->profile;
+	struct call_graph *graph = growth->graph;
+
+	if (growth->options->key != GRAPH_BY_FUNCTION && !graph->place_of_frame.count)
+		TRY(find_places(graph, profile, growth->options->key));
+	TRY(vec_resize(&graph->members, 1));
+	return vec_resize(&graph->branch_of_place,
+			  graph->place_of_frame.count ?: profile->functions.count);
+}
+
+/* From the roots, which have been gathered. */
+static struct sonde_error *grow(struct growth *growth)
+{
+	struct call_graph *graph = growth->graph;
+
+	for (settle_siblings(growth); graph->pending.count; settle_siblings(growth)) {
+		struct graph_branch branch = graph->pending.items[--graph->pending.count];
+
+		TRY(vec_push(&graph->steps, branch.step));
+		growth->first_sibling = graph->pending.count;
+		growth->depth = branch.step.depth + 1;
+		TRY(gather_next_level(growth, branch.first_member));
+	}
+	return NULL;
+}
+
 struct sonde_error *call_graph_fill(struct call_graph *graph, const struct rows *rows,
 				    const struct row *row, const struct graph_options *options)
 {
@@ -181,21 +268,26 @@ struct sonde_error *call_graph_fill(struct call_graph *graph, const struct rows 
 	if (options->order == GRAPH_NONE || !is_heavy_enough(&growth, row_weight(rows, row)))
 		return NULL;
 	growth.restricted = options->order == GRAPH_CALLER && rows->sites_are_leaves;
-	TRY(vec_resize(&graph->members, 1));
-	TRY(vec_resize(&graph->branch_of_function, rows->profile->functions.count));
-
+	TRY(begin_growth(&growth));
 	TRY(gather_roots(&growth, row));
-	for (settle_siblings(&growth); graph->pending.count; settle_siblings(&growth)) {
-		struct graph_branch branch = graph->pending.items[--graph->pending.count];
-
-		TRY(vec_push(&graph->steps, branch.step));
-		growth.first_sibling = graph->pending.count;
-		growth.depth = branch.step.depth + 1;
-		TRY(gather_next_level(&growth, branch.first_member));
-	}
+	TRY(grow(&growth));
 	if (growth.restricted)
 		unmark_paths(&growth, row);
 	return NULL;
+}
+
+struct sonde_error *call_graph_fill_whole(struct call_graph *graph, const struct rows *rows,
+					  double min_percent)
+{
+	const struct graph_options options = { GRAPH_CALLER, min_percent };
+	struct growth growth = { graph, rows, &options, rows->tree.nodes.items };
+
+	graph->steps.count = 0;
+	TRY(begin_growth(&growth));
+	for (uint32_t group = growth.nodes[0].first_child; group;
+	     group = growth.nodes[group].next_sibling)
+		TRY(gather_children(&growth, group));
+	return grow(&growth);
 }
 
 void call_graph_free(struct call_graph *graph)
@@ -203,6 +295,7 @@ void call_graph_free(struct call_graph *graph)
 	vec_free(&graph->steps);
 	vec_free(&graph->members);
 	vec_free(&graph->pending);
-	vec_free(&graph->branch_of_function);
+	vec_free(&graph->place_of_frame);
+	vec_free(&graph->branch_of_place);
 	vec_free(&graph->weight_of_node);
 }

@@ -1,7 +1,11 @@
 #include "views/report/rows.h"
 
+#include <ctype.h>
+
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/index.h"
+#include "views/profile/reshape.h"
 
 static bool needs_source(const struct sort_keys *keys)
 {
@@ -16,9 +20,11 @@ void row_options_require(const struct row_options *options, struct sample_option
 		needs->leaf_only = false;
 	needs->keep_cpus |= sort_keys_have(&options->keys, FIELD_CPU);
 	needs->keep_branches |= options->branches;
+	needs->time_quantum_ns = options->time_quantum_ns;
 	needs->label_count = 0;
 	for (size_t i = 0; i < options->keys.count && !options->branches; i++)
-		if (options->keys.items[i].field == FIELD_LABEL)
+		if (options->keys.items[i].field == FIELD_LABEL &&
+		    !equal_string(options->keys.items[i].name, LABEL_PARENT))
 			needs->labels[needs->label_count++] = options->keys.items[i].name;
 }
 
@@ -34,6 +40,27 @@ static const char *label_text(const struct profile *profile, uint32_t set, const
 	return running;
 }
 
+/* Java passes such names on to the kernel, and so does Python from 3.14. */
+static const char *without_thread_number(const char *comm)
+{
+	static const char *const patterns[] = { "Thread-*", "asyncio_*" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
+		size_t length = strcspn(patterns[i], "*");
+
+		if (strncmp(comm, patterns[i], length) == 0 && isdigit((unsigned char)comm[length]))
+			return patterns[i];
+	}
+	return comm;
+}
+
+static const char *comm_text(const struct rows *rows, const struct row *row)
+{
+	const char *comm = rows->profile->tasks.items[row->task].comm;
+
+	return rows->options.keys.joins_numbered_threads ? without_thread_number(comm) : comm;
+}
+
 const char *row_text(const struct rows *rows, const struct row *row, const struct sort_key *key)
 {
 	const struct profile *profile = rows->profile;
@@ -41,7 +68,7 @@ const char *row_text(const struct rows *rows, const struct row *row, const struc
 
 	switch (key->field) {
 	case FIELD_COMM:
-		return profile->tasks.items[row->task].comm;
+		return comm_text(rows, row);
 	case FIELD_LABEL:
 		return label_text(profile, row->labels, key->name);
 	case FIELD_SRCFILE:
@@ -110,6 +137,18 @@ static struct sonde_error *name_sources(struct rows *rows)
 	return buffer_check(&line);
 }
 
+/* Unlike the number that is shown, it tells apart the threads that had one ID in turn. */
+static uint64_t row_identity(const struct rows *rows, const struct row *row,
+			     const struct sort_key *key)
+{
+	struct generation generation = rows->profile->tasks.items[row->task].generation;
+
+	if (key->field == FIELD_CPU)
+		return row->cpu;
+	return pair_key(key->field == FIELD_PID ? generation.pid : generation.tid,
+			row_number(rows, row, key));
+}
+
 enum key_selection {
 	SAMPLE_KEYS = 1 << 0,
 	FRAME_KEYS = 1 << 1
@@ -128,7 +167,7 @@ static struct sonde_error *classify(const struct rows *rows, const struct row *e
 
 		if (!(selection & (sort_key_is_of_frame(key) ? FRAME_KEYS : SAMPLE_KEYS)))
 			continue;
-		values[count++] = sort_key_is_number(key) ? (uint64_t)row_number(rows, example, key)
+		values[count++] = sort_key_is_number(key) ? row_identity(rows, example, key)
 							  : (uintptr_t)row_text(rows, example, key);
 	}
 	return intern_bytes(classes, (const char *)values, count * sizeof(*values), class);
@@ -209,6 +248,19 @@ static struct sonde_error *find_places(const struct rows *rows, struct grouping 
 	return vec_resize(&grouping->places, classes.strings.count);
 }
 
+/* A marker has an address of the kernel's, wherever the time that it stands for was spent. */
+static void add_self(struct row *row, const struct profile_function *leaf,
+		     struct profile_weight weight)
+{
+	weight_add(&row->self, weight);
+	if (!frame_is_measured(leaf->type))
+		weight_add(leaf->in_kernel && leaf->type.kind == FRAME_NATIVE ? &row->system
+									      : &row->user,
+			   weight);
+	else if (equal_string(leaf->name, unsampled_frames[UNSAMPLED_KERNEL].name))
+		weight_add(&row->system, weight);
+}
+
 static struct sonde_error *count_node(struct rows *rows, struct grouping *grouping,
 				      struct place *place, uint32_t index)
 {
@@ -224,8 +276,10 @@ static struct sonde_error *count_node(struct rows *rows, struct grouping *groupi
 	}
 
 	struct row *row = &rows->list.items[place->row - 1];
-	row->inlined &= rows->profile->frames.items[node->label].inlined;
-	weight_add(&row->self, node->self);
+	const struct profile_frame *frame = &rows->profile->frames.items[node->label];
+
+	row->inlined &= frame->inlined;
+	add_self(row, &rows->profile->functions.items[frame->function], node->self);
 	if (is_outermost && rows->options.children)
 		weight_add(&row->children, node->total);
 	if (rows->sites_are_leaves ? node->self.samples > 0 : is_outermost) {
@@ -233,6 +287,49 @@ static struct sonde_error *count_node(struct rows *rows, struct grouping *groupi
 		row->first_site = index;
 	}
 	return NULL;
+}
+
+DEFINE_MAP(host_map, uint64_t, uint64_t, hash_u64, equal_u64)
+
+/* Stacks are kept whole at least as far up as the function that their leaf is in. */
+static uint32_t host_of(const struct rows *rows, uint32_t node)
+{
+	const struct profile_frame *frames = rows->profile->frames.items;
+	const struct tree_node *nodes = rows->tree.nodes.items;
+
+	while (frames[nodes[node].label].inlined)
+		node = nodes[node].parent;
+	return frames[nodes[node].label].function;
+}
+
+/* A name such as _S_right says nothing without the function that it is in. */
+static struct sonde_error *find_hosts(const struct rows *rows, struct row *row)
+{
+	CLEANUP(host_map_free) struct host_map weights = { 0 };
+	uint64_t heaviest = 0;
+
+	for (uint32_t site = row->first_site; site; site = rows->next_site.items[site]) {
+		const struct tree_node *node = &rows->tree.nodes.items[site];
+		struct host_map_entry *host;
+
+		TRY(host_map_insert(&weights, host_of(rows, site), &host, NULL));
+		host->value += weight_of(rows->sites_are_leaves ? node->self : node->total,
+					 rows->options.weight);
+		if (host->value >= heaviest) {
+			heaviest = host->value;
+			row->host = host->key;
+		}
+	}
+	row->host_count = weights.count;
+	return NULL;
+}
+
+void row_describe_host(const struct rows *rows, const struct row *row, struct buffer *text)
+{
+	if (row->host_count)
+		buffer_printf(text, " in %s", rows->profile->functions.items[row->host].name);
+	if (row->host_count > 1)
+		buffer_printf(text, " and %u more", row->host_count - 1);
 }
 
 static bool has_frame_key(const struct sort_keys *keys)
@@ -247,14 +344,11 @@ static struct sonde_error *count_stacks(struct rows *rows, uint32_t event)
 
 	TRY(find_groups(rows, &grouping));
 	TRY(find_places(rows, &grouping));
-
-	struct tree_labels labels = {
-		.of_entry = grouping.group_of_entry.items,
-		.count = MAX(grouping.group_examples.count, rows->profile->frames.count),
-	};
-	TRY(tree_build(rows->profile, event, &labels, &rows->tree));
+	TRY(tree_build(rows->profile, event, &grouping.group_of_entry,
+		       grouping.group_examples.count, &rows->tree));
 	TRY(vec_resize(&rows->next_site, rows->tree.nodes.count));
-	rows->total = rows->tree.nodes.items[0].total;
+	rows->total = rows->options.absolute_shares ? rows->profile->events.items[event].unfiltered
+						    : rows->tree.nodes.items[0].total;
 	rows->sites_are_leaves = !rows->options.children || !has_frame_key(&rows->options.keys);
 
 	for (struct tree_walk walk = { 0 }; tree_walk_next(&rows->tree, &walk);) {
@@ -272,6 +366,9 @@ static struct sonde_error *count_stacks(struct rows *rows, uint32_t event)
 		else
 			TRY(count_node(rows, &grouping, place, walk.node));
 	}
+	vec_for_each (row, &rows->list)
+		if (row->inlined && sort_keys_have(&rows->options.keys, FIELD_SYM))
+			TRY(find_hosts(rows, row));
 	return NULL;
 }
 
@@ -288,7 +385,9 @@ static int compare_rows(const void *left, const void *right, void *context)
 		const struct sort_key *key = &rows->options.keys.items[i];
 
 		if (sort_key_is_number(key))
-			order = COMPARE(row_number(rows, a, key), row_number(rows, b, key));
+			order = COMPARE(row_number(rows, a, key), row_number(rows, b, key))
+					?: COMPARE(row_identity(rows, a, key),
+						   row_identity(rows, b, key));
 		else
 			order = strcmp(row_text(rows, a, key), row_text(rows, b, key));
 	}

@@ -15,6 +15,10 @@ struct row_options {
 	bool branches;
 	/* Otherwise a source file goes by its last part, unless another file shares that. */
 	bool full_paths;
+	/* Shares are of the event's unfiltered weight, and so need not add up to 100%. */
+	bool absolute_shares;
+	/* As in struct sample_options. */
+	uint64_t time_quantum_ns;
 };
 
 /* Adds to @needs, which then borrows from @options, what a profile must have for such rows. */
@@ -29,11 +33,16 @@ struct row {
 	uint32_t labels;
 
 	struct profile_weight self;
+	/* The parts of that which are known to be in the kernel, and in user space. */
+	struct profile_weight system, user;
 	/* Of the stacks that the row is on, each counted once however often it recurs. */
 	struct profile_weight children;
 	uint64_t mispredicted;
 	/* All of its frames are inlined copies. */
 	bool inlined;
+	/* If so: in how many functions, and the one that has most of its weight. */
+	uint32_t host_count;
+	uint32_t host;
 	uint32_t first_site;
 };
 
@@ -75,6 +84,9 @@ size_t rows_count_reaching(const struct rows *rows, double percent);
 
 /* For a key that is not a number. Equal texts have equal addresses. */
 const char *row_text(const struct rows *rows, const struct row *row, const struct sort_key *key);
+
+/* Appends " in HOST", and how many others there are, for a row that is inlined. */
+void row_describe_host(const struct rows *rows, const struct row *row, struct buffer *text);
 
 /* For a key that is a number. -1 if it was not recorded. */
 int64_t row_number(const struct rows *rows, const struct row *row, const struct sort_key *key);

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/buffer.h"
+#include "views/profile/reshape.h"
 
 static const struct sort_key known_keys[] = {
 	{ "comm", "command", "Command", FIELD_COMM },
@@ -19,6 +20,7 @@ static const struct sort_key known_keys[] = {
 	{ "sym_to", "symbol_to", "To function", FIELD_SYM, END_TO },
 	{ "srcline_from", NULL, "From line", FIELD_SRCLINE, END_FROM },
 	{ "srcline_to", NULL, "To line", FIELD_SRCLINE, END_TO },
+	{ LABEL_PARENT, NULL, "Parent", FIELD_LABEL },
 };
 
 static struct sonde_error *find_key(const char *word, struct sort_key *found)
@@ -73,6 +75,7 @@ struct sonde_error *sort_keys_parse(const char *list, struct sort_keys *keys)
 
 struct sonde_error *sort_keys_default(bool is_wall_clock, struct sort_keys *keys)
 {
+	keys->joins_numbered_threads = true;
 	return sort_keys_parse(is_wall_clock ? "comm,state,dso,sym" : "comm,dso,sym", keys);
 }
 

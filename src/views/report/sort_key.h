@@ -40,6 +40,10 @@ enum {
 struct sort_keys {
 	struct sort_key items[MAX_SORT_KEYS];
 	size_t count;
+	/* Bits of enum report_figure, which perf names among the keys. */
+	unsigned int figures;
+	/* Threads that a runtime has numbered, for want of a name, count as one command. */
+	bool joins_numbered_threads;
 };
 
 /* Adds the keys in @list, which commas or spaces separate. */

@@ -22,43 +22,47 @@ static struct sonde_error *add_gap(struct sched_gap_finder *finder, uint32_t cpu
 	return vec_push(&finder->history->cpus.items[cpu].gaps, gap);
 }
 
-struct sonde_error *sched_gaps_see_sample(struct sched_gap_finder *finder,
-					  const struct record *record, const struct origin *origin)
+static struct sonde_error *see_switch(struct sched_gap_finder *finder,
+				      const struct sched_digest *sample, uint64_t time_ns)
 {
-	if (origin->cpu == NO_CPU)
-		return NULL;
-	TRY(add_cpu(finder, origin->cpu));
+	struct sched_cpu_watch *watch = &finder->cpus.items[sample->cpu];
+	bool is_first = !finder->history->cpus.items[sample->cpu].switches++;
 
-	struct sched_cpu_watch *watch = &finder->cpus.items[origin->cpu];
-	watch->previous_ns = watch->latest_ns;
-	watch->latest_ns = origin->time_ns;
-	watch->latest_offset = record->offset;
-	return index_map_set(&finder->cpu_of_id, origin->id, origin->cpu);
-}
-
-struct sonde_error *sched_gaps_see_switch(struct sched_gap_finder *finder,
-					  const struct origin *origin,
-					  const struct sched_fact *fact)
-{
-	struct sched_cpu_watch *watch = &finder->cpus.items[origin->cpu];
-	bool is_first = !finder->history->cpus.items[origin->cpu].switches++;
-
-	if (!is_first && !watch->lost_since_switch && watch->running_tid != fact->current.tid) {
+	if (!is_first && !watch->lost_since_switch && watch->running_tid != sample->current_tid) {
 		finder->mismatches++;
-		TRY(add_gap(finder, origin->cpu, watch->switched_ns, origin->time_ns));
+		TRY(add_gap(finder, sample->cpu, watch->switched_ns, time_ns));
 	}
-	watch->switched_ns = origin->time_ns;
-	watch->running_tid = fact->subject.tid;
+	watch->switched_ns = time_ns;
+	watch->running_tid = sample->subject_tid;
 	watch->lost_since_switch = false;
 	return NULL;
 }
 
+FLATTEN struct sonde_error *sched_gaps_see_sample(struct sched_gap_finder *finder,
+						  const struct sched_digest *sample,
+						  uint64_t time_ns)
+{
+	if (sample->cpu == NO_CPU)
+		return NULL;
+	TRY(add_cpu(finder, sample->cpu));
+
+	struct sched_cpu_watch *watch = &finder->cpus.items[sample->cpu];
+	watch->previous_ns = watch->latest_ns;
+	watch->latest_ns = time_ns;
+	watch->latest_offset = sample->offset;
+	TRY(index_map_set(&finder->cpu_of_id, sample->id, sample->cpu));
+	return sample->has_fact && sample->kind == SCHED_SWITCH
+		       ? see_switch(finder, sample, time_ns)
+		       : NULL;
+}
+
 struct sonde_error *sched_gaps_see_loss(struct sched_gap_finder *finder, const struct meta *meta,
-					const struct record *record)
+					const struct record *record, struct sched_event *event)
 {
 	struct origin origin;
 	uint64_t count;
 
+	*event = (struct sched_event){ .kind = SCHED_LOSS };
 	TRY(record_decode_lost(record, &count));
 	TRY(record_decode_origin(meta, record, &origin));
 	if (!count)
@@ -75,13 +79,11 @@ struct sonde_error *sched_gaps_see_loss(struct sched_gap_finder *finder, const s
 
 	finder->reported_lost += count;
 	watch->lost_since_switch = true;
-	TRY(add_gap(finder, origin.cpu, latest_is_behind ? watch->previous_ns : watch->latest_ns,
-		    origin.time_ns));
-	return vec_push(&finder->history->events,
-			(struct sched_event){ .time_ns = origin.time_ns,
-					      .kind = SCHED_LOSS,
-					      .cpu = origin.cpu,
-					      .lost_count = MIN(count, UINT32_MAX) });
+	event->time_ns = origin.time_ns;
+	event->cpu = origin.cpu;
+	event->lost_count = MIN(count, UINT32_MAX);
+	return add_gap(finder, origin.cpu, latest_is_behind ? watch->previous_ns : watch->latest_ns,
+		       origin.time_ns);
 }
 
 /* A ring that is still full at the end has had no room to say so. */

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "views/sched/digest.h"
 #include "views/sched/history.h"
 
 struct sched_cpu_watch {
@@ -28,17 +29,15 @@ struct sched_gap_finder {
 	uint64_t mismatches;
 };
 
-/* For any sample, before the others. Adds its CPU to the history. */
+/* For any sample. Adds its CPU to the history. */
 MUST_CHECK struct sonde_error *sched_gaps_see_sample(struct sched_gap_finder *finder,
-						     const struct record *record,
-						     const struct origin *origin);
-MUST_CHECK struct sonde_error *sched_gaps_see_switch(struct sched_gap_finder *finder,
-						     const struct origin *origin,
-						     const struct sched_fact *fact);
-/* Also adds the loss to the history's events, if it has a time and a place. */
+						     const struct sched_digest *sample,
+						     uint64_t time_ns);
+/* Yields the loss as an event, whose time is 0 unless it has a time and a place. */
 MUST_CHECK struct sonde_error *sched_gaps_see_loss(struct sched_gap_finder *finder,
 						   const struct meta *meta,
-						   const struct record *record);
+						   const struct record *record,
+						   struct sched_event *event);
 MUST_CHECK struct sonde_error *sched_gaps_finish(struct sched_gap_finder *finder,
 						 bool is_cut_short);
 void sched_gap_finder_free(struct sched_gap_finder *finder);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "perfdata/file/reader.h"
+#include "replay/digests.h"
 #include "replay/sample_stream.h"
 #include "views/sched/gaps.h"
 
@@ -20,18 +20,27 @@ struct history_reader {
 	struct recording *recording;
 	struct sched_history *history;
 	struct sched_tracepoints tracepoints;
-	struct sched_gap_finder gaps;
+	struct sched_digester digester;
+	/* Other threads read what is above while one writes what is below. */
+	_Alignas(CACHE_LINE_BYTES) struct sched_gap_finder gaps;
 	/* The latest thread with each thread_key(). */
 	struct index_map threads;
 	struct family_map families;
 	/* The n-th array of sites is the history's stack n + 1. */
 	struct intern_table site_arrays;
+	/* These follow the history's events. Stacks come later than their switches, or never. */
+	VEC(struct sched_event) waiting;
+	size_t first_waiting;
+	/* The number of the latest switch whose stack was asked for. */
+	uint64_t last_asked;
 };
 
 static void history_reader_free(struct history_reader *reader)
 {
 	sched_tracepoints_free(&reader->tracepoints);
+	sched_digester_free(&reader->digester);
 	sched_gap_finder_free(&reader->gaps);
+	vec_free(&reader->waiting);
 	index_map_free(&reader->threads);
 	family_map_free(&reader->families);
 	intern_table_free(&reader->site_arrays);
@@ -43,56 +52,52 @@ static uint64_t thread_key(int32_t tid, uint32_t cpu)
 }
 
 static struct sonde_error *rename_thread(struct sched_history *history, uint32_t thread,
-					 struct slice comm)
+					 const char *comm)
 {
-	uint32_t name;
-
-	TRY(intern_bytes(&history->names, comm.bytes, comm.length, &name));
 	history->threads.items[thread].task = history->tasks.count;
-	return vec_push(&history->tasks, (struct sched_task){ thread, comm.length,
-							      history->names.strings.items[name] });
+	return vec_push(&history->tasks, (struct sched_task){ thread, comm });
 }
 
-static struct sonde_error *add_thread(struct history_reader *reader, struct sched_name name)
+static struct sonde_error *add_thread(struct history_reader *reader, int32_t tid, const char *comm)
 {
-	const struct family *family = family_map_find(&reader->families, name.tid);
+	const struct family *family = family_map_find(&reader->families, tid);
 	struct sched_history *history = reader->history;
-	struct sched_thread thread = { name.tid, name.tid ? NO_PID : 0, NO_PID,
-				       .ended_ns = UINT64_MAX };
+	struct sched_thread thread = { tid, tid ? NO_PID : 0, NO_PID, .ended_ns = UINT64_MAX };
 
 	if (family) {
 		thread.pid = family->pid;
 		thread.parent_pid = family->parent_pid;
 	}
-	if (!name.tid || !name.comm.bytes) {
+	if (!comm) {
 		struct task known =
-			replay_task(reader->recording->replay, NO_PID, name.tid, MOMENT_LATEST);
-		const char *comm = name.tid ? known.comm ?: "" : IDLE_NAME;
+			replay_task(reader->recording->replay, NO_PID, tid, MOMENT_LATEST);
 
-		name.comm = (struct slice){ comm, strlen(comm) };
+		TRY(sched_digester_intern(&reader->digester,
+					  slice_of(tid ? known.comm ?: "" : IDLE_NAME), &comm));
 	}
 	TRY(vec_push(&history->threads, thread));
-	return rename_thread(history, history->threads.count - 1, name.comm);
+	return rename_thread(history, history->threads.count - 1, comm);
 }
 
-static struct sonde_error *find_task(struct history_reader *reader, struct sched_name name,
-				     const struct origin *origin, uint32_t *task)
+/* @comm is as in a digest. */
+static struct sonde_error *find_task(struct history_reader *reader, int32_t tid, const char *comm,
+				     const struct sched_event *event, uint32_t *task)
 {
 	struct sched_history *history = reader->history;
 	struct index_map_entry *entry;
 	bool added;
 
-	TRY(index_map_insert(&reader->threads, thread_key(name.tid, origin->cpu), &entry, &added));
-	if (added || history->threads.items[entry->value].ended_ns < origin->time_ns) {
+	TRY(index_map_insert(&reader->threads, thread_key(tid, event->cpu), &entry, &added));
+	if (unlikely(added || history->threads.items[entry->value].ended_ns < event->time_ns)) {
 		entry->value = history->threads.count;
-		TRY(add_thread(reader, name));
+		TRY(add_thread(reader, tid, comm));
 	}
 
 	const struct sched_thread *thread = &history->threads.items[entry->value];
-	const struct sched_task *known = &history->tasks.items[thread->task];
-	if (name.tid && name.comm.bytes &&
-	    !equal_slice((struct slice){ known->comm, known->comm_length }, name.comm))
-		TRY(rename_thread(history, entry->value, name.comm));
+	const char *known = history->tasks.items[thread->task].comm;
+
+	if (unlikely((comm ?: known) != known))
+		TRY(rename_thread(history, entry->value, comm));
 	*task = thread->task;
 	return NULL;
 }
@@ -103,57 +108,72 @@ static bool is_final(char state)
 	return state == 'X' || state == 'Z' || state == 'x';
 }
 
-static struct sonde_error *add_event(struct history_reader *reader, const struct origin *origin,
-				     const struct sched_fact *fact)
+static struct sonde_error *add_event(struct history_reader *reader, const struct sched_event *event,
+				     bool awaits_stack)
+{
+	if (awaits_stack || reader->waiting.count)
+		return vec_push(&reader->waiting, *event);
+	return sched_events_add(&reader->history->events, event);
+}
+
+static bool wants_stack(const struct history_reader *reader, const struct sched_digest *sample)
+{
+	return reader->history->has_stacks && sample->has_fact && sample->kind == SCHED_SWITCH &&
+	       sample->current_tid;
+}
+
+FLATTEN static struct sonde_error *
+follow_sample(struct history_reader *reader, const struct sched_digest *sample, uint64_t time_ns)
 {
 	struct sched_history *history = reader->history;
+	struct sched_event event = { time_ns, .cpu = sample->cpu, .kind = sample->kind,
+				     .state = sample->state };
 
-	/* Filled in place: copying a struct whose small fields were just written stalls the CPU. */
-	TRY(vec_reserve(&history->events, 1));
-	struct sched_event *event = &history->events.items[history->events.count++];
-	event->time_ns = origin->time_ns;
-	event->stack = 0;
-	event->cpu = origin->cpu;
-	event->kind = fact->kind;
-	event->state = fact->state;
-	TRY(find_task(reader, fact->current, origin, &event->current));
-	TRY(find_task(reader, fact->subject, origin, &event->subject));
+	TRY(sched_gaps_see_sample(&reader->gaps, sample, time_ns));
+	if (!sample->has_fact)
+		return NULL;
+	TRY(find_task(reader, sample->current_tid, sample->current_comm, &event, &event.current));
+	TRY(find_task(reader, sample->subject_tid, sample->subject_comm, &event, &event.subject));
 
 	struct sched_thread *current =
-		&history->threads.items[history->tasks.items[event->current].thread];
+		&history->threads.items[history->tasks.items[event.current].thread];
 	/* The two tids differ for a thread that is exiting, and in a container. */
-	if (origin->tid == current->tid)
-		current->pid = origin->pid;
-	if (fact->kind == SCHED_SWITCH) {
-		TRY(sched_gaps_see_switch(&reader->gaps, origin, fact));
-		if (is_final(fact->state))
-			current->ended_ns = origin->time_ns;
-	} else if (fact->kind == SCHED_MIGRATION) {
-		event->from_cpu = fact->from_cpu;
-		event->to_cpu = fact->to_cpu;
+	if (sample->tid == current->tid)
+		current->pid = sample->pid;
+	if (sample->kind == SCHED_SWITCH) {
+		if (is_final(sample->state))
+			current->ended_ns = time_ns;
+	} else if (sample->kind == SCHED_MIGRATION) {
+		event.from_cpu = sample->from_cpu;
+		event.to_cpu = sample->to_cpu;
 	} else {
-		event->in_interrupt = fact->in_interrupt;
+		event.in_interrupt = sample->in_interrupt;
 	}
-	return NULL;
+	return add_event(reader, &event, wants_stack(reader, sample));
 }
 
 static struct sonde_error *see_sample(struct history_reader *reader, struct sighting *sighting)
 {
-	const struct origin *origin = &sighting->sample->origin;
-	struct sched_fact fact;
+	struct sched_digest digest;
 
-	TRY(sched_gaps_see_sample(&reader->gaps, sighting->record, origin));
-	if (!sched_tracepoints_cover(&reader->tracepoints, origin->event))
-		return NULL;
-	if (origin->cpu == NO_CPU)
-		return error_new(SONDE_ERROR_FORMAT,
-				 "the sample at offset %" PRIu64 " is on no CPU",
-				 sighting->record->offset);
-	TRY(sched_tracepoints_read(&reader->tracepoints, sighting->sample, &fact));
-	sighting->tag = reader->history->events.count;
-	sighting->wants_names =
-		reader->history->has_stacks && fact.kind == SCHED_SWITCH && fact.current.tid;
-	return add_event(reader, origin, &fact);
+	TRY(sched_digest_sample(&reader->digester, SCHED_FOLLOWING_WORKER, sighting->sample,
+				sighting->record->offset, &digest));
+	sighting->tag = sched_events_count(&reader->history->events) + reader->waiting.count -
+			reader->first_waiting;
+	sighting->wants_names = wants_stack(reader, &digest);
+	if (sighting->wants_names)
+		reader->last_asked = sighting->tag;
+	if (reader->waiting.count)
+		sighting->held_bytes = sizeof(struct sched_event);
+	return follow_sample(reader, &digest, sighting->sample->origin.time_ns);
+}
+
+static struct sonde_error *see_loss(struct history_reader *reader, const struct record *record)
+{
+	struct sched_event event;
+
+	TRY(sched_gaps_see_loss(&reader->gaps, reader->recording->meta, record, &event));
+	return event.time_ns ? add_event(reader, &event, false) : NULL;
 }
 
 static struct sonde_error *see_fork(struct history_reader *reader, const struct record *record)
@@ -169,16 +189,17 @@ static struct sonde_error *see_fork(struct history_reader *reader, const struct 
 static struct sonde_error *see_comm(struct history_reader *reader, const struct record *record)
 {
 	struct comm_record comm;
+	const char *name;
 	uint32_t task;
 
 	TRY(record_decode_comm(record, &comm));
 	if (!index_map_find(&reader->threads, (uint32_t)comm.tid))
 		return NULL;
-	return find_task(reader, (struct sched_name){ comm.tid, { comm.name, strlen(comm.name) } },
-			 &(struct origin){ 0 }, &task);
+	TRY(sched_digester_intern(&reader->digester, slice_of(comm.name), &name));
+	return find_task(reader, comm.tid, name, &(struct sched_event){ 0 }, &task);
 }
 
-FLATTEN static struct sonde_error *see_record(void *context, struct sighting *sighting)
+static struct sonde_error *see_record(void *context, struct sighting *sighting)
 {
 	struct history_reader *reader = context;
 
@@ -191,8 +212,7 @@ FLATTEN static struct sonde_error *see_record(void *context, struct sighting *si
 		return see_comm(reader, sighting->record);
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
-		return sched_gaps_see_loss(&reader->gaps, reader->recording->meta,
-					   sighting->record);
+		return see_loss(reader, sighting->record);
 	default:
 		return NULL;
 	}
@@ -224,24 +244,34 @@ static struct sonde_error *add_stack(struct sched_history *history,
 	return vec_push(&history->stacks, (struct sched_stack){ functions, count });
 }
 
-static struct sonde_error *attach_stacks(struct history_reader *reader,
-					 struct sample_stream *stream)
+/* Moves the waiting events whose numbers are below @end to the history. */
+static struct sonde_error *stop_waiting(struct history_reader *reader, uint64_t end)
+{
+	struct sched_events *events = &reader->history->events;
+
+	while (reader->first_waiting < reader->waiting.count && sched_events_count(events) < end)
+		TRY(sched_events_add(events, &reader->waiting.items[reader->first_waiting++]));
+	if (reader->first_waiting == reader->waiting.count)
+		reader->first_waiting = reader->waiting.count = 0;
+	return NULL;
+}
+
+static struct sonde_error *attach_stack(struct history_reader *reader,
+					const struct named_sample *sample)
 {
 	struct sched_history *history = reader->history;
+	uint32_t id;
 
-	for (;;) {
-		const struct named_sample *sample;
-		uint32_t id;
-
-		TRY(sample_stream_next(stream, &sample));
-		if (!sample)
-			return NULL;
-		TRY(intern_bytes(&reader->site_arrays, (const char *)sample->sites,
-				 sample->site_count * sizeof(*sample->sites), &id));
-		if (id + 1 == history->stacks.count)
-			TRY(add_stack(history, sample));
-		history->events.items[sample->tag].stack = id + 1;
-	}
+	/* A sample that has read a group comes once for each member. */
+	if (sample->tag < sched_events_count(&history->events))
+		return NULL;
+	TRY(intern_bytes(&reader->site_arrays, (const char *)sample->sites,
+			 sample->site_count * sizeof(*sample->sites), &id));
+	if (id + 1 == history->stacks.count)
+		TRY(add_stack(history, sample));
+	TRY(stop_waiting(reader, sample->tag));
+	reader->waiting.items[reader->first_waiting].stack = id + 1;
+	return sample->tag == reader->last_asked ? stop_waiting(reader, UINT64_MAX) : NULL;
 }
 
 static void warn_of_doubts(const struct history_reader *reader)
@@ -274,63 +304,82 @@ static void warn_of_doubts(const struct history_reader *reader)
 			   "and no total includes them");
 }
 
-static int compare_events(const void *a, const void *b)
+static struct sonde_error *conclude(struct history_reader *reader)
 {
-	const struct sched_event *x = *(const struct sched_event *const *)a;
-	const struct sched_event *y = *(const struct sched_event *const *)b;
-
-	return COMPARE(x->time_ns, y->time_ns) ?: COMPARE(x, y);
+	TRY(stop_waiting(reader, UINT64_MAX));
+	TRY(sched_events_sort(&reader->history->events));
+	TRY(sched_gaps_finish(&reader->gaps, reader_is_partial(reader->recording->reader)));
+	warn_of_doubts(reader);
+	return NULL;
 }
 
-/* A busy machine with many CPUs writes more in a round than the queue that sorts records holds. */
-static struct sonde_error *restore_order(struct sched_history *history)
+static struct sonde_error *read_with_stacks(struct history_reader *reader)
 {
-	CLEANUP(vec_free) VEC(const struct sched_event *) order = { 0 };
-	CLEANUP(vec_free) typeof(history->events) unsorted = { 0 };
-	const struct sched_event *events = history->events.items;
-	size_t sorted = 1;
+	CLEANUP(sample_stream_freep) struct sample_stream *stream = NULL;
+	const struct sample_options options = { .detail = DETAIL_FUNCTIONS };
 
-	while (sorted < history->events.count &&
-	       events[sorted - 1].time_ns <= events[sorted].time_ns)
-		sorted++;
-	if (sorted >= history->events.count)
-		return NULL;
-	unsorted = TAKE(history->events);
-	vec_for_each (event, &unsorted)
-		TRY(vec_push(&order, event));
-	vec_sort(&order, compare_events);
-	vec_for_each (event, &order)
-		TRY(vec_push(&history->events, **event));
-	return NULL;
+	TRY(sample_stream_new(reader->recording, &options, &stream));
+	sample_stream_observe(stream, see_record, reader);
+	for (;;) {
+		const struct named_sample *sample;
+
+		TRY(sample_stream_next(stream, &sample));
+		if (!sample)
+			break;
+		TRY(attach_stack(reader, sample));
+	}
+	TRY(conclude(reader));
+	return sample_stream_assess(stream, &reader->history->quality);
+}
+
+static bool digest_sample(void *context, unsigned int worker, const struct sample *sample,
+			  uint64_t offset, void *digest)
+{
+	struct history_reader *reader = context;
+
+	return !error_discard(
+		sched_digest_sample(&reader->digester, worker, sample, offset, digest));
+}
+
+static struct sonde_error *see_digest(void *context, const void *digest, uint64_t time_ns)
+{
+	return follow_sample(context, digest, time_ns);
+}
+
+static struct sonde_error *read_without_stacks(struct history_reader *reader)
+{
+	const struct digest_observer observer = { sizeof(struct sched_digest), digest_sample,
+						  see_digest, see_record, reader };
+
+	TRY(digests_observe(reader->recording, &observer, &reader->history->quality));
+	TRY(conclude(reader));
+	return quality_assess(&reader->history->quality, reader->recording);
 }
 
 struct sonde_error *sched_history_read(struct recording *recording, bool with_stacks,
 				       struct sched_history *history)
 {
 	CLEANUP(history_reader_free)
-	struct history_reader reader = { recording, history, .gaps.history = history };
-	CLEANUP(sample_stream_freep) struct sample_stream *stream = NULL;
-	const struct sample_options options = { .detail = DETAIL_FUNCTIONS };
+	struct history_reader reader = {
+		recording,
+		history,
+		.digester = { &reader.tracepoints, &history->names, PTHREAD_MUTEX_INITIALIZER },
+		.gaps.history = history,
+	};
 
 	TRY_WRAP(sched_tracepoints_bind(&reader.tracepoints, recording->meta), "%s",
 		 reader_name(recording->reader));
 	history->has_stacks = with_stacks && reader.tracepoints.switch_event->attr.sample_type &
 						     PERF_SAMPLE_CALLCHAIN;
 	TRY(vec_push(&history->stacks, (struct sched_stack){ 0 }));
-	TRY(sample_stream_new(recording, &options, &stream));
-	sample_stream_observe(stream, see_record, &reader);
-	TRY(attach_stacks(&reader, stream));
-	TRY(restore_order(history));
-	TRY(sched_gaps_finish(&reader.gaps, reader_is_partial(recording->reader)));
-	warn_of_doubts(&reader);
-	return sample_stream_assess(stream, &history->quality);
+	return history->has_stacks ? read_with_stacks(&reader) : read_without_stacks(&reader);
 }
 
 void sched_history_free(struct sched_history *history)
 {
 	vec_for_each (cpu, &history->cpus)
 		vec_free(&cpu->gaps);
-	vec_free(&history->events);
+	sched_events_free(&history->events);
 	vec_free(&history->threads);
 	vec_free(&history->tasks);
 	vec_free(&history->stacks);

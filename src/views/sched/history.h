@@ -1,11 +1,13 @@
 /*
- * All that the scheduler did in a recording, and where events are missing. It is held in memory
- * because the kernel reports a loss only afterwards, and that puts earlier waits in doubt.
+ * All that the scheduler did in a recording, and where events are missing. Views come only after
+ * all of it has been read, because the kernel reports a loss afterwards, and that puts earlier
+ * waits in doubt. Memory follows the threads, and not the events.
  */
 #pragma once
 
 #include "base/buffer.h"
 #include "views/profile/profile.h"
+#include "views/sched/events.h"
 #include "views/sched/tracepoints.h"
 
 /*
@@ -25,30 +27,8 @@ struct sched_thread {
 /* A thread under one of its names. */
 struct sched_task {
 	uint32_t thread;
-	uint32_t comm_length;
 	/* Equal names have equal addresses. */
 	const char *comm;
-};
-
-struct sched_event {
-	uint64_t time_ns;
-	/* Tasks, as in a struct sched_fact. A loss has none. */
-	uint32_t current;
-	uint32_t subject;
-	union {
-		/* Of a switch. 0 is the empty one. */
-		uint32_t stack;
-		bool in_interrupt;
-		struct {
-			uint16_t from_cpu;
-			uint16_t to_cpu;
-		};
-		uint32_t lost_count;
-	};
-	uint16_t cpu;
-	/* An enum sched_kind. */
-	uint8_t kind;
-	char state;
 };
 
 /* Events are missing between these two moments. */
@@ -72,8 +52,7 @@ struct sched_stack {
 };
 
 struct sched_history {
-	/* In time order. */
-	VEC(struct sched_event) events;
+	struct sched_events events;
 	VEC(struct sched_thread) threads;
 	VEC(struct sched_task) tasks;
 	VEC(struct sched_stack) stacks;

@@ -122,6 +122,7 @@ struct sonde_error *sched_rank_latency(const struct sched_history *history,
 	for (struct sched_step step; sched_walk_next(&walk, &step);)
 		if (step.event->kind == SCHED_SWITCH)
 			TRY(add_switch(&ranking, &walk, &step));
+	TRY(sched_walk_check(&walk));
 	vec_for_each (group, &ranking.groups) {
 		if (!group->delays_ns.count)
 			continue;

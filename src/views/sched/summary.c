@@ -4,7 +4,12 @@
 
 #include "views/sched/gaps.h"
 
-typedef VEC(const struct sched_event *) switch_vec;
+struct last_switch {
+	bool exists;
+	struct sched_event event;
+};
+
+typedef VEC(struct last_switch) switch_vec;
 
 static double exact_mean_ns(const struct sched_thread_total *total)
 {
@@ -82,9 +87,10 @@ static void finish_cpus(struct sched_summary *summary, const struct sched_walk *
 
 	summary->cpus.count = 0;
 	vec_for_each (entry, last_switches) {
-		const struct sched_event *last = *entry;
+		const struct sched_event *last = &entry->event;
 
-		if (!last || chooses_threads || !sched_walk_accepts(walk, last->current, last->cpu))
+		if (!entry->exists || chooses_threads ||
+		    !sched_walk_accepts(walk, last->current, last->cpu))
 			continue;
 
 		struct sched_cpu_total total = summary->cpus.items[last->cpu];
@@ -136,13 +142,14 @@ struct sonde_error *sched_summarise(const struct sched_history *history,
 		const struct sched_event *event = step.event;
 
 		if (event->kind == SCHED_SWITCH) {
-			add_switch(summary, &walk, &step, !last_switches.items[event->cpu]);
-			last_switches.items[event->cpu] = event;
+			add_switch(summary, &walk, &step, !last_switches.items[event->cpu].exists);
+			last_switches.items[event->cpu] = (struct last_switch){ true, *event };
 		} else if (event->kind == SCHED_MIGRATION && step.is_selected) {
 			summary->threads.items[history->tasks.items[event->subject].thread]
 				.migrations++;
 		}
 	}
+	TRY(sched_walk_check(&walk));
 	finish_cpus(summary, &walk, filter, &last_switches);
 	finish_threads(summary, history);
 	summary->elapsed_ns = time_within(&walk, 0, UINT64_MAX);

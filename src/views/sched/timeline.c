@@ -25,7 +25,8 @@ struct thread_track {
 struct cpu_track {
 	struct track *track;
 	uint32_t running_label;
-	const struct sched_event *last_switch;
+	bool has_switched;
+	struct sched_event last_switch;
 };
 
 struct painter {
@@ -96,7 +97,7 @@ static struct sonde_error *add_tracks(struct painter *painter)
 		if (history->cpus.items[i].switches)
 			TRY(find_cpu(painter, i, &cpu));
 	vec_for_each (thread, &history->threads) {
-		struct thread_track added = { .drawn_ns = history->events.items[0].time_ns };
+		struct thread_track added = { .drawn_ns = history->events.first_ns };
 
 		if (thread->tid)
 			TRY(timeline_add_track(painter->timeline, TRACK_THREAD,
@@ -157,7 +158,7 @@ static struct sonde_error *draw_leaving(struct painter *painter, const struct cp
 	thread->drawn_ns = event->time_ns;
 	thread->flow_id = 0;
 	thread->is_running = false;
-	if (!span.is_inferred || (!cpu->last_switch && !sched_gap_between(gaps, 0, span.end)))
+	if (!span.is_inferred || (!cpu->has_switched && !sched_gap_between(gaps, 0, span.end)))
 		return draw_run(painter, cpu, event->current, span);
 	TRY(add_mark(painter, cpu->track, missing));
 	return add_mark(painter, thread->track, missing);
@@ -223,7 +224,8 @@ static struct sonde_error *draw_step(struct painter *painter, const struct sched
 	switch (event->kind) {
 	case SCHED_SWITCH:
 		TRY(draw_leaving(painter, cpu, step));
-		cpu->last_switch = event;
+		cpu->has_switched = true;
+		cpu->last_switch = *event;
 		return draw_arriving(painter, step);
 	case SCHED_WAKEUP:
 	case SCHED_START:
@@ -240,9 +242,10 @@ static struct sonde_error *draw_step(struct painter *painter, const struct sched
 static struct sonde_error *draw_last_runs(struct painter *painter, uint64_t end_ns)
 {
 	vec_for_each (cpu, &painter->cpus) {
-		const struct sched_event *last = cpu->last_switch;
+		const struct sched_event *last = &cpu->last_switch;
 
-		if (!last || track_of(painter, last->subject)->drawn_ns > last->time_ns ||
+		if (!cpu->has_switched ||
+		    track_of(painter, last->subject)->drawn_ns > last->time_ns ||
 		    sched_gap_between(&painter->history->cpus.items[last->cpu].gaps, last->time_ns,
 				      end_ns))
 			continue;
@@ -265,5 +268,6 @@ struct sonde_error *sched_fill_timeline(struct recording *recording, struct time
 	TRY(sched_walk_start(&walk, &history, &(struct sample_filter){ 0 }));
 	for (struct sched_step step; sched_walk_next(&walk, &step);)
 		TRY(draw_step(&painter, &step));
+	TRY(sched_walk_check(&walk));
 	return draw_last_runs(&painter, walk.end_ns);
 }

@@ -11,8 +11,9 @@ struct sched_thread_state {
 };
 
 struct sched_cpu_state {
-	/* Null before the first. */
-	const struct sched_event *last_switch;
+	/* The thread that the latest switch put on it, and when. Null before the first. */
+	const struct sched_thread_state *running;
+	uint64_t switched_ns;
 	struct sched_arrival arrival;
 };
 
@@ -26,8 +27,7 @@ static uint64_t add_saturating(uint64_t a, uint64_t b)
 struct sonde_error *sched_walk_start(struct sched_walk *walk, const struct sched_history *history,
 				     const struct sample_filter *filter)
 {
-	uint64_t first_ns = history->events.count ? history->events.items[0].time_ns : 0;
-	uint64_t last_ns = history->events.count ? vec_last(&history->events)->time_ns : 0;
+	uint64_t first_ns = history->events.first_ns, last_ns = history->events.last_ns;
 	uint64_t origin_ns = filter->relative_time ? first_ns : 0;
 
 	walk->history = history;
@@ -43,6 +43,7 @@ struct sonde_error *sched_walk_start(struct sched_walk *walk, const struct sched
 
 void sched_walk_free(struct sched_walk *walk)
 {
+	spool_reader_free(&walk->reader);
 	vec_free(&walk->threads);
 	vec_free(&walk->cpus);
 }
@@ -110,17 +111,17 @@ static void switch_threads(struct sched_walk *walk, struct sched_step *step)
 	struct sched_cpu_state *cpu = &walk->cpus.items[event->cpu];
 
 	step->run_ns = SCHED_UNKNOWN;
-	if (cpu->last_switch &&
-	    state_of(walk, cpu->last_switch->subject) == state_of(walk, event->current))
-		step->run_ns = time_between(&history->cpus.items[event->cpu].gaps,
-					    cpu->last_switch->time_ns, event->time_ns);
+	if (cpu->running == state_of(walk, event->current))
+		step->run_ns = time_between(&history->cpus.items[event->cpu].gaps, cpu->switched_ns,
+					    event->time_ns);
 	step->leaving = step->run_ns == SCHED_UNKNOWN ? unknown_arrival : cpu->arrival;
 	*state_of(walk, event->current) =
 		(struct sched_thread_state){ .left_ns = event->time_ns, .state = event->state };
 	struct sched_arrival arrival = arrive(walk, event);
 	step->arriving = arrival;
 	cpu->arrival = arrival;
-	cpu->last_switch = event;
+	cpu->running = state_of(walk, event->subject);
+	cpu->switched_ns = event->time_ns;
 }
 
 static void select_switch(const struct sched_walk *walk, struct sched_step *step)
@@ -143,11 +144,12 @@ static bool selects_other(const struct sched_walk *walk, const struct sched_even
 		sched_walk_accepts(walk, event->subject, event->cpu));
 }
 
-bool sched_walk_next(struct sched_walk *walk, struct sched_step *step)
+FLATTEN bool sched_walk_next(struct sched_walk *walk, struct sched_step *step)
 {
-	if (walk->position == walk->history->events.count)
+	step->event = sched_events_peek(&walk->history->events, &walk->reader);
+	if (!step->event)
 		return false;
-	step->event = &walk->history->events.items[walk->position++];
+	walk->reader.index++;
 	if (step->event->kind == SCHED_SWITCH) {
 		switch_threads(walk, step);
 		select_switch(walk, step);

@@ -24,6 +24,7 @@ struct sched_arrival {
 };
 
 struct sched_step {
+	/* Valid until the next step. */
 	const struct sched_event *event;
 	/* The filter lets it through. A switch goes by the thread that leaves. */
 	bool is_selected;
@@ -45,7 +46,7 @@ struct sched_walk {
 	/* The rest is private. */
 	struct sample_filter filter;
 	bool accepts_all;
-	size_t position;
+	struct spool_reader reader;
 	VEC(struct sched_thread_state) threads;
 	VEC(struct sched_cpu_state) cpus;
 };
@@ -56,8 +57,14 @@ MUST_CHECK struct sonde_error *sched_walk_start(struct sched_walk *walk,
 						const struct sample_filter *filter);
 void sched_walk_free(struct sched_walk *walk);
 
-/* Yields every event, selected or not, and returns false at the end. */
+/* Yields every event, selected or not, and returns false at the end or after a failure. */
 bool sched_walk_next(struct sched_walk *walk, struct sched_step *step);
+
+/* Yields that failure. */
+MUST_CHECK static inline struct sonde_error *sched_walk_check(struct sched_walk *walk)
+{
+	return TAKE(walk->reader.error);
+}
 
 /* Asks the filter about all but the time. */
 bool sched_walk_accepts(const struct sched_walk *walk, uint32_t task, uint32_t cpu);

@@ -1,24 +1,13 @@
 #include "views/stat/stat_file.h"
 
-#include <jansson.h>
-
-#include "base/dynlib.h"
 #include "base/file.h"
+#include "base/json/document.h"
 #include "base/text.h"
-
-#define JANSSON_FUNCTIONS(X) \
-	X(json_loadb)        \
-	X(json_delete)       \
-	X(json_object_get)   \
-	X(json_array_size) X(json_array_get) X(json_string_value) X(json_number_value)
-
-DEFINE_DYNLIB(jansson, JANSSON_FUNCTIONS, "libjansson.so.4", "libjansson4", "comparing counts")
 
 #define LARGEST_COUNT 0x1p64
 
 enum {
-	MAX_FILE_BYTES = 64 << 20,
-	KNOWN_VERSION = 1,
+	KNOWN_VERSION = 1
 };
 
 bool stat_file_recognize(const char *path)
@@ -34,23 +23,6 @@ bool stat_file_recognize(const char *path)
 
 	const char *text = start + text_mark_bytes(start);
 	return text[strspn(text, " \t\r\n")] == '{';
-}
-
-static void delete_document(json_t **document)
-{
-	if (*document)
-		jansson.json_delete(*document);
-}
-
-/* The library's accessors take null and the wrong type, and then yield null or 0. */
-static const json_t *member(const json_t *object, const char *key)
-{
-	return jansson.json_object_get(object, key);
-}
-
-static const char *text_member(const json_t *object, const char *key)
-{
-	return jansson.json_string_value(member(object, key));
 }
 
 /* Null stands for a run in which the event was not counted. */
@@ -87,32 +59,32 @@ static struct sonde_error *name_place(const json_t *counter, struct arena *arena
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (text_member(counter, keys[i]))
+		if (document_text(counter, keys[i]))
 			buffer_printf(&text, "%s%s", text.bytes.count ? ", " : "",
-				      text_member(counter, keys[i]));
-	if (member(counter, "cpu"))
+				      document_text(counter, keys[i]));
+	if (document_member(counter, "cpu"))
 		buffer_printf(&text, "%scpu %.0f", text.bytes.count ? ", " : "",
-			      jansson.json_number_value(member(counter, "cpu")));
+			      jansson.json_number_value(document_member(counter, "cpu")));
 	*place = arena_strdup(arena, buffer_string(&text));
 	return *place ? buffer_check(&text) : error_no_memory();
 }
 
 static struct sonde_error *read_counter(const json_t *counter, struct stat_file *file)
 {
-	const json_t *scale = member(counter, "scale");
-	const char *event = text_member(counter, "event");
+	const json_t *scale = document_member(counter, "scale");
+	const char *event = document_text(counter, "event");
 
 	if (!event)
 		return error_new(SONDE_ERROR_FORMAT, "a counter names no event");
 
 	struct stat_series series = {
 		.event = arena_strdup(&file->arena, event),
-		.unit = arena_strdup(&file->arena, text_member(counter, "unit") ?: ""),
+		.unit = arena_strdup(&file->arena, document_text(counter, "unit") ?: ""),
 	};
 	if (!series.event || !series.unit)
 		return error_no_memory();
 	TRY(name_place(counter, &file->arena, &series.place));
-	TRY_WRAP(add_runs(member(counter, "values"), member(counter, "value"),
+	TRY_WRAP(add_runs(document_member(counter, "values"), document_member(counter, "value"),
 			  scale ? jansson.json_number_value(scale) : 1, &series.runs),
 		 "%s", event);
 	return vec_push(&file->series, series);
@@ -120,10 +92,10 @@ static struct sonde_error *read_counter(const json_t *counter, struct stat_file 
 
 static struct sonde_error *read_document(const json_t *document, struct stat_file *file)
 {
-	const json_t *counters = member(document, "counters"),
-		     *warnings = member(document, "warnings");
-	double version = jansson.json_number_value(member(document, "version"));
-	double exit_status = jansson.json_number_value(member(document, "exit_status"));
+	const json_t *counters = document_member(document, "counters"),
+		     *warnings = document_member(document, "warnings");
+	double version = jansson.json_number_value(document_member(document, "version"));
+	double exit_status = jansson.json_number_value(document_member(document, "exit_status"));
 	struct stat_series elapsed = { ELAPSED_EVENT, "", "ns" };
 
 	if (!json_is_array(counters))
@@ -131,15 +103,15 @@ static struct sonde_error *read_document(const json_t *document, struct stat_fil
 			SONDE_ERROR_FORMAT,
 			"it has no counters, so it is not from 'sonde stat --format json'\n"
 			"to compare profiles, name the recordings themselves");
-	if (!json_is_number(member(document, "version")))
+	if (!json_is_number(document_member(document, "version")))
 		return error_new(SONDE_ERROR_FORMAT, "its version is missing, or not a number");
 	if (version != KNOWN_VERSION)
 		return error_new(SONDE_ERROR_UNSUPPORTED,
 				 "it is of version %g, and this sonde reads version %d", version,
 				 KNOWN_VERSION);
 	file->exit_status = (int)MIN(MAX(exit_status, 0), UINT8_MAX);
-	TRY_WRAP(add_runs(member(document, "elapsed_values_ns"), member(document, "elapsed_ns"), 1,
-			  &elapsed.runs),
+	TRY_WRAP(add_runs(document_member(document, "elapsed_values_ns"),
+			  document_member(document, "elapsed_ns"), 1, &elapsed.runs),
 		 "elapsed time");
 	TRY(vec_push(&file->series, elapsed));
 	for (size_t i = 0; i < jansson.json_array_size(counters); i++)
@@ -156,21 +128,12 @@ static struct sonde_error *read_document(const json_t *document, struct stat_fil
 
 struct sonde_error *stat_file_read(const char *path, struct stat_file *file)
 {
-	CLEANUP(buffer_free) struct buffer content = { 0 };
-	json_error_t failure;
+	CLEANUP(document_freep) json_t *document = NULL;
+	struct sonde_error *error = document_read(path, &document);
 
-	TRY(jansson_load());
-	TRY(file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, MAX_FILE_BYTES, &content));
-
-	const char *start = buffer_string(&content), *text = start + text_mark_bytes(start);
-	/* A count may be too large for the library's integers. */
-	CLEANUP(delete_document)
-	json_t *document = jansson.json_loadb(text, content.bytes.count - (text - start),
-					      JSON_DECODE_INT_AS_REAL, &failure);
-	if (!document)
-		return error_new(SONDE_ERROR_FORMAT,
-				 "%s:%d: %s\nwrite counts with 'sonde stat -r 10 -o FILE.json'",
-				 path, failure.line, failure.text);
+	if (error && sonde_error_code(error) == SONDE_ERROR_FORMAT)
+		return error_advise(error, "write counts with 'sonde stat -r 10 -o FILE.json'");
+	TRY(error);
 	TRY_WRAP(read_document(document, file), "%s", path);
 	return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/index.h"
 #include "perfdata/frame.h"
 #include "perfdata/interval.h"
 #include "trace/sampled_event.h"
@@ -39,6 +40,7 @@ struct thread {
 };
 
 DEFINE_MAP(thread_map, uint64_t, struct thread *, hash_u64, equal_u64)
+DEFINE_MAP(generation_map, struct quad, struct thread *, hash_quad, equal_quad)
 
 struct reconstruction {
 	struct timeline *timeline;
@@ -47,7 +49,10 @@ struct reconstruction {
 	struct function_table functions;
 	struct function *untraced, *syscall, *unsampled;
 
-	struct thread_map threads;
+	VEC(struct thread *) threads;
+	/* By its two IDs, the one that was named last; and any others, by their generations too. */
+	struct thread_map latest;
+	struct generation_map displaced;
 	struct thread *recent;
 	uint64_t recent_time;
 
@@ -59,6 +64,18 @@ struct reconstruction {
 	uint64_t errors, steps_back;
 };
 
+static struct sonde_error *add_thread(struct reconstruction *state, const struct branch *branch,
+				      struct thread **thread)
+{
+	*thread = arena_alloc(&state->functions.arena, sizeof(**thread));
+	if (!*thread)
+		return error_no_memory();
+	(*thread)->stack.timeline = state->timeline;
+	TRY(vec_push(&state->threads, *thread));
+	return timeline_add_track(state->timeline, TRACK_THREAD, branch->pid, branch->tid, NULL,
+				  &(*thread)->stack.track);
+}
+
 static struct sonde_error *find_thread(struct reconstruction *state, const struct branch *branch,
 				       struct thread **thread)
 {
@@ -66,35 +83,33 @@ static struct sonde_error *find_thread(struct reconstruction *state, const struc
 	struct thread_map_entry *entry;
 
 	if (unlikely(!recent || recent->tid != branch->tid || recent->pid != branch->pid)) {
-		uint64_t key = (uint64_t)(uint32_t)branch->pid << 32 | (uint32_t)branch->tid;
-
-		TRY(thread_map_insert(&state->threads, key, &entry, NULL));
-		if (!entry->value) {
-			entry->value = arena_alloc(&state->functions.arena, sizeof(**thread));
-			if (!entry->value)
-				return error_no_memory();
-			entry->value->stack.timeline = state->timeline;
-			TRY(timeline_add_track(state->timeline, TRACK_THREAD, branch->pid,
-					       branch->tid, NULL, &entry->value->stack.track));
-		}
+		TRY(thread_map_insert(&state->latest, pair_key(branch->pid, branch->tid), &entry,
+				      NULL));
+		if (!entry->value)
+			TRY(add_thread(state, branch, &entry->value));
 		state->recent = entry->value;
 	}
 	*thread = state->recent;
 	return NULL;
 }
 
+static void restart_thread(struct thread *thread)
+{
+	struct timeline *timeline = thread->stack.timeline;
+	struct track *track = thread->stack.track;
+
+	call_stack_free(&thread->stack);
+	thread->stack = (struct call_stack){ timeline, track };
+	thread->sample_ns = thread->patience_ns = 0;
+	thread->is_waiting = false;
+}
+
 /* A better guide has turned up, so the spans so far give way. */
 static void forget_samples(struct reconstruction *state)
 {
-	map_for_each (entry, &state->threads) {
-		struct thread *thread = entry->value;
-		struct track *track = thread->stack.track;
-
-		call_stack_free(&thread->stack);
-		timeline_forget_spans(track);
-		thread->stack = (struct call_stack){ state->timeline, track };
-		thread->sample_ns = thread->patience_ns = 0;
-		thread->is_waiting = false;
+	vec_for_each (thread, &state->threads) {
+		timeline_forget_spans((*thread)->stack.track);
+		restart_thread(*thread);
 	}
 }
 
@@ -170,6 +185,7 @@ static struct sonde_error *count(struct reconstruction *state, struct thread *th
 		counter = vec_last(&thread->counters);
 		TRY(timeline_add_track(state->timeline, TRACK_COUNTER, branch->pid, branch->tid,
 				       name, &counter->track));
+		counter->track->generation = thread->stack.track->generation;
 	}
 	counter->last.time = MAX(counter->last.time, branch->time);
 	counter->last.value = branch->value + (branch->kind == BRANCH_SAMPLE) * counter->last.value;
@@ -289,6 +305,36 @@ static struct sonde_error *take_sample(struct reconstruction *state, struct thre
 	return (pace == PACE_WALL_CLOCK ? follow_wall_clock : follow_sample)(state, thread, sample);
 }
 
+static struct quad generation_key(const struct branch *name, struct generation generation)
+{
+	return (struct quad){ pair_key(name->pid, name->tid),
+			      pair_key(generation.pid, generation.tid) };
+}
+
+/* The thread that had these IDs may go on later, as it may be on another machine. */
+static struct sonde_error *switch_thread(struct reconstruction *state, struct thread **thread,
+					 const struct branch *name)
+{
+	const struct track *track = (*thread)->stack.track;
+
+	if (track->name) {
+		TRY(generation_map_set(&state->displaced, generation_key(name, track->generation),
+				       *thread));
+
+		struct thread **known = generation_map_find(&state->displaced,
+							    generation_key(name, name->generation));
+
+		if (known)
+			*thread = *known;
+		else
+			TRY(add_thread(state, name, thread));
+		TRY(thread_map_set(&state->latest, pair_key(name->pid, name->tid), *thread));
+		state->recent = *thread;
+	}
+	(*thread)->stack.track->generation = name->generation;
+	return NULL;
+}
+
 static struct sonde_error *take(void *context, const struct branch *branch)
 {
 	struct reconstruction *state = context;
@@ -314,6 +360,9 @@ static struct sonde_error *take(void *context, const struct branch *branch)
 					       : branch->time));
 		return mark(state, thread, branch, MARK_INSTANT);
 	case BRANCH_NAME:
+		if (unlikely(
+			    !generation_equal(branch->generation, thread->stack.track->generation)))
+			TRY(switch_thread(state, &thread, branch));
 		return timeline_keep(state->timeline, branch->text, &thread->stack.track->name);
 	case BRANCH_FREQUENCY:
 		TRY(timeline_keep(state->timeline, FREQUENCY_NAME, &name));
@@ -348,14 +397,14 @@ struct sonde_error *reconstruction_new(struct timeline *timeline, struct notes *
 
 void reconstruction_free(struct reconstruction *state)
 {
-	map_for_each (entry, &state->threads) {
-		if (!entry->value)
-			continue;
-		call_stack_free(&entry->value->stack);
-		vec_free(&entry->value->held);
-		vec_free(&entry->value->counters);
+	vec_for_each (thread, &state->threads) {
+		call_stack_free(&(*thread)->stack);
+		vec_free(&(*thread)->held);
+		vec_free(&(*thread)->counters);
 	}
-	thread_map_free(&state->threads);
+	vec_free(&state->threads);
+	thread_map_free(&state->latest);
+	generation_map_free(&state->displaced);
 	function_table_free(&state->functions);
 	free(state);
 }
@@ -394,8 +443,8 @@ static struct sonde_error *describe_source(struct reconstruction *state)
 
 struct sonde_error *reconstruction_finish(struct reconstruction *state, unsigned int jobs)
 {
-	map_for_each (entry, &state->threads)
-		TRY(end_frames(state, entry->value, 0));
+	vec_for_each (thread, &state->threads)
+		TRY(end_frames(state, *thread, 0));
 	if (state->errors)
 		notes_warn(state->notes,
 			   "part of the trace is missing in %" PRIu64

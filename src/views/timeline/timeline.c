@@ -80,6 +80,14 @@ struct sonde_error *timeline_label_named(struct timeline *timeline, const char *
 	return NULL;
 }
 
+struct sonde_error *timeline_label_measured(struct timeline *timeline, const char *name,
+					    uint32_t *index)
+{
+	TRY(timeline_label_named(timeline, name, index));
+	timeline->labels.items[*index].is_measured = true;
+	return NULL;
+}
+
 struct sonde_error *timeline_add_track(struct timeline *timeline, enum track_kind kind, int32_t pid,
 				       int32_t tid, const char *name, struct track **track)
 {
@@ -180,6 +188,26 @@ struct sonde_error *timeline_add_mark(struct timeline *timeline, struct track *t
 	return spool_append(&timeline->file, &track->marks, &mark, sizeof(mark));
 }
 
+struct sonde_error *timeline_merge_marks(struct timeline *timeline, struct track *track,
+					 const struct timeline_mark *marks, size_t count)
+{
+	CLEANUP(spool_free) struct spool earlier = TAKE(track->marks);
+	CLEANUP(spool_reader_free) struct spool_reader reader = { 0 };
+
+	for (size_t done = 0;;) {
+		const struct timeline_mark *own =
+			spool_peek(&timeline->file, &earlier, &reader, sizeof(*own));
+
+		if (!own && (done == count || reader.error))
+			return TAKE(reader.error);
+		if (own && (done == count || own->time <= marks[done].time))
+			reader.index++;
+		else
+			own = &marks[done++];
+		TRY(timeline_add_mark(timeline, track, *own));
+	}
+}
+
 struct sonde_error *timeline_add_value(struct timeline *timeline, struct track *track,
 				       struct timeline_value value)
 {
@@ -192,13 +220,10 @@ static int compare_tracks(const void *left, const void *right)
 	const struct track *a = *(const struct track *const *)left;
 	const struct track *b = *(const struct track *const *)right;
 
-	if ((a->kind == TRACK_OTHER) != (b->kind == TRACK_OTHER))
-		return a->kind == TRACK_OTHER ? -1 : 1;
-	if (a->pid != b->pid)
-		return COMPARE(a->pid, b->pid);
-	if (a->tid != b->tid)
-		return COMPARE(a->tid, b->tid);
-	return a->kind != b->kind ? COMPARE(a->kind, b->kind) : COMPARE(a->serial, b->serial);
+	if (!track_has_thread(a) || !track_has_thread(b))
+		return COMPARE(track_has_thread(a), track_has_thread(b))
+			       ?: COMPARE(a->serial, b->serial);
+	return COMPARE(a->pid, b->pid) ?: COMPARE(a->generation.pid, b->generation.pid) ?: COMPARE(a->tid, b->tid) ?: COMPARE(a->generation.tid, b->generation.tid) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->serial, b->serial);
 }
 
 static void choose_tracks(struct timeline *timeline, const struct sample_filter *filter)
@@ -213,8 +238,8 @@ static void choose_tracks(struct timeline *timeline, const struct sample_filter 
 
 		if (track->kind == TRACK_THREAD)
 			comm = track->name ?: "";
-		if (track->kind == TRACK_OTHER || (filter_accepts_origin(&ids, &origin, 0) &&
-						   filter_accepts_name(&filter->comms, comm)))
+		if (!track_has_thread(track) || (filter_accepts_origin(&ids, &origin, 0) &&
+						 filter_accepts_name(&filter->comms, comm)))
 			timeline->tracks.items[kept++] = track;
 		else
 			track_free(track);
@@ -245,7 +270,7 @@ struct sonde_error *timeline_finish(struct timeline *timeline, const struct samp
 		return error_no_memory();
 	for (size_t i = 0; i < timeline->labels.count; i++)
 		timeline->wanted[i] =
-			filter_accepts_name(&filter->symbols, timeline->labels.items[i].name);
+			filter_accepts_function(&filter->symbols, timeline->labels.items[i].name);
 	return NULL;
 }
 

@@ -7,7 +7,9 @@
 
 #include "base/intern.h"
 #include "base/spool.h"
+#include "perfdata/frame.h"
 #include "replay/filter.h"
+#include "replay/generation.h"
 
 /* What a time counts. Every output says so. */
 enum timeline_axis {
@@ -22,6 +24,8 @@ struct timeline_label {
 	const char *module;
 	const char *file;
 	uint32_t line;
+	/* Its spans are exact, even among others that come from samples. */
+	bool is_measured;
 };
 
 struct timeline_span {
@@ -49,17 +53,32 @@ struct timeline_mark {
 	const char *text;
 	/* Pairs the ends of an arrow. Not 0. */
 	uint64_t flow_id;
+	/* Unless this is 0, the text is a name this long, MARK_DETAIL_SEPARATOR, and details. */
+	size_t name_length;
 };
+
+#define MARK_DETAIL_SEPARATOR ": "
+
+/* Null if it has none. */
+static inline const char *mark_details(const struct timeline_mark *mark)
+{
+	return mark->name_length ? mark->text + mark->name_length + strlen(MARK_DETAIL_SEPARATOR)
+				 : NULL;
+}
 
 struct timeline_value {
 	uint64_t time;
 	uint64_t value;
 };
 
+enum {
+	NO_THREAD = INT32_MIN
+};
+
 enum track_kind {
 	/* Spans and marks of thread @tid. @name, the thread's, may be null. */
 	TRACK_THREAD,
-	/* Values, called @name, that belong to thread @tid. */
+	/* Values, called @name, that belong to thread @tid, or with NO_THREAD to the machine. */
 	TRACK_COUNTER,
 	/* Spans and marks of something that is no thread, such as "CPU 3". It has no ids. */
 	TRACK_OTHER,
@@ -70,6 +89,7 @@ struct track {
 	int32_t pid, tid;
 	/* Must last as long as the timeline, as a copy from timeline_keep() does. */
 	const char *name;
+	struct generation generation;
 
 	/* The rest is private. */
 	uint32_t serial;
@@ -78,6 +98,22 @@ struct track {
 	VEC(struct stored_caller) stretch_callers;
 	uint64_t stretch_first, stretch_start, latest;
 };
+
+static inline bool track_has_thread(const struct track *track)
+{
+	return track->kind == TRACK_THREAD ||
+	       (track->kind == TRACK_COUNTER && track->tid != NO_THREAD);
+}
+
+static inline int32_t track_distinct_pid(const struct track *track)
+{
+	return generation_distinct_id(track->pid, track->generation.pid);
+}
+
+static inline int32_t track_distinct_tid(const struct track *track)
+{
+	return generation_distinct_id(track->tid, track->generation.tid);
+}
 
 /* A zeroed one is empty and ready. It must not move. */
 struct timeline {
@@ -93,8 +129,8 @@ struct timeline {
 	bool is_merged;
 
 	/*
-	 * Once finished: those that the filter lets through. TRACK_OTHER come first, as they were
-	 * added; then threads by pid and tid, each followed by its counters.
+	 * Once finished: those that the filter lets through. Those of no thread come first, as they
+	 * were added; then threads by pid and tid, each followed by its counters.
 	 */
 	VEC(struct track *) tracks;
 	/* The first and last time of anything, before filtering. */
@@ -112,16 +148,26 @@ struct timeline {
 
 void timeline_free(struct timeline *timeline);
 
+/* Even among samples, a wait is measured, and is one wait. */
+static inline bool timeline_merges(const struct timeline *timeline,
+				   const struct timeline_label *label)
+{
+	return timeline->is_merged && !label->is_measured &&
+	       !frame_is_wait(frame_type_of_name(label->name));
+}
+
 /* Writing. On each track, a span's time that is before the last one counts as the last one. */
 
 MUST_CHECK struct sonde_error *timeline_keep(struct timeline *timeline, const char *text,
 					     const char **copy);
 
-/* These copy their strings. The second yields the same label for the same name. */
+/* These copy their strings. The last two yield the same label for the same name. */
 MUST_CHECK struct sonde_error *timeline_add_label(struct timeline *timeline,
 						  struct timeline_label label, uint32_t *index);
 MUST_CHECK struct sonde_error *timeline_label_named(struct timeline *timeline, const char *name,
 						    uint32_t *index);
+MUST_CHECK struct sonde_error *timeline_label_measured(struct timeline *timeline, const char *name,
+						       uint32_t *index);
 
 MUST_CHECK struct sonde_error *timeline_add_track(struct timeline *timeline, enum track_kind kind,
 						  int32_t pid, int32_t tid, const char *name,
@@ -145,6 +191,11 @@ MUST_CHECK struct sonde_error *timeline_add_mark(struct timeline *timeline, stru
 						 struct timeline_mark mark);
 MUST_CHECK struct sonde_error *timeline_add_value(struct timeline *timeline, struct track *track,
 						  struct timeline_value value);
+
+/* Puts @marks, which are in time order, in their places among those that @track has. */
+MUST_CHECK struct sonde_error *timeline_merge_marks(struct timeline *timeline, struct track *track,
+						    const struct timeline_mark *marks,
+						    size_t count);
 
 /*
  * Ends the writing. Of @filter, which may be null, the times clip spans; the pids, tids and comms

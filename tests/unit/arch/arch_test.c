@@ -112,7 +112,32 @@ TEST(random_arm_code_ends_the_search)
 	}
 }
 
+TEST(random_code_has_a_frame_in_real_registers_or_is_marked)
+{
+	static const struct arch *const architectures[] = { &arch_arm64, &arch_i386 };
+	uint64_t seed = 1, words[64];
+	struct cursor bytes = cursor_over(words, sizeof(words));
+
+	for (unsigned int round = 0; round < 1000; round++) {
+		const struct arch *arch = architectures[round / 2 % 2];
+
+		for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+			words[i] = unit_random(&seed);
+		/* Each one's return. */
+		words[20] = UINT64_C(0xc3c3c3c3d65f03c0);
+
+		struct arch_code code = { read_code, &bytes, 128, .after_call = round & 1,
+					  .word_bytes = arch->word_bytes };
+		struct arch_stack_effect effect = arch->unwind->look_ahead(&code, false);
+
+		assert_true(effect.event == ARCH_EVENT_RETURN || effect.has_no_record);
+		assert_in_range(effect.base, 0, arch->unwind->register_count - 1);
+		assert_int_equal(effect.restored >> arch->unwind->register_count, 0);
+	}
+}
+
 RUN_TESTS(cmocka_unit_test(finds_descriptors), cmocka_unit_test(samples_the_general_registers),
 	  cmocka_unit_test(recognises_calls),
 	  cmocka_unit_test(follows_a_thumb_frame_through_every_instruction),
-	  cmocka_unit_test(random_arm_code_ends_the_search))
+	  cmocka_unit_test(random_arm_code_ends_the_search),
+	  cmocka_unit_test(random_code_has_a_frame_in_real_registers_or_is_marked))

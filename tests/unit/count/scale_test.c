@@ -2,6 +2,7 @@
 #include "count/scale.h"
 
 #include "count/register.h"
+#include "count/self.h"
 #include "support/unit.h"
 
 enum {
@@ -164,10 +165,23 @@ TEST(clock_ticks_become_time_without_overflow)
 	}
 }
 
+static void the_top_down_register_is_left_to_the_kernel(void **state UNUSED)
+{
+	static const uint64_t configs[] = { 0x0400, 0x8000, 0x8300, 0x8700 };
+	struct event event = { .attr = { .type = PERF_TYPE_RAW, .config = 0x80d0 } };
+
+	assert_true(event_has_register(&event));
+	for (size_t i = 0; i < ARRAY_SIZE(configs); i++) {
+		event.attr.config = configs[i];
+		assert_false(event_has_register(&event));
+	}
+}
+
 RUN_TESTS(cmocka_unit_test(a_ratio_is_exact_or_saturated),
 	  cmocka_unit_test(an_interval_is_scaled_only_if_it_ran_for_a_part_of_its_time),
 	  cmocka_unit_test(a_total_never_falls_whatever_is_read),
 	  cmocka_unit_test(a_steady_rate_is_recovered_from_any_turns),
 	  cmocka_unit_test(core_types_that_fill_the_time_are_not_scaled),
 	  cmocka_unit_test(a_register_is_masked_to_its_width_and_continues_across_the_wrap),
+	  cmocka_unit_test(the_top_down_register_is_left_to_the_kernel),
 	  cmocka_unit_test(clock_ticks_become_time_without_overflow))

@@ -60,9 +60,10 @@ static struct sonde_error *model_identify(const struct machine *machine,
 
 #define MACHINE(...)                                                             \
 	(&(struct machine){ model_read, model_list, model_probe, model_identify, \
-			    &(struct model){ __VA_ARGS__ } })
+			    .context = &(struct model){ __VA_ARGS__ } })
 
 static const char CONTAINED[] = "Name:\tsonde\nCapEff:\t00000000a80425fb\nSeccomp:\t2\n";
+static const char MONITOR[] = "Name:\tsonde\nCapEff:\t0000004000000000\nSeccomp:\t0\n";
 static const char ROOT[] = "Name:\tsonde\nCapEff:\t000001ffffffffff\nSeccomp:\t0\n";
 
 static struct sonde_error *refuse(const struct machine *machine, bool with_kernel, pid_t tid,
@@ -86,6 +87,7 @@ TEST(each_refusal_has_its_remedy)
 			 "setprop security.perf_harden 0");
 	assert_forbidden(refuse(MACHINE("4", CONTAINED), false, 7, EPERM), "--cap-add PERFMON");
 	assert_forbidden(refuse(MACHINE("2", CONTAINED), false, 7, ENOSYS), "seccomp");
+	assert_forbidden(refuse(MACHINE("3", MONITOR), true, 7, EACCES), "perf_event_paranoid=2");
 	assert_forbidden(refuse(MACHINE("2", ROOT), true, 7, EACCES), "security module");
 	assert_forbidden(refuse(MACHINE("2", ROOT, "0 1000 1"), true, 7, EACCES), "paranoid=1");
 	assert_fails(refuse(MACHINE(NULL), true, 7, ENOSYS), SONDE_ERROR_OS, "CONFIG_PERF_EVENTS");
@@ -119,14 +121,22 @@ TEST(doctor_sees_a_seccomp_filter)
 	assert_non_null(strstr(diagnosis.checks.items->fix, "--cap-add PERFMON"));
 }
 
+static void count_message(void *count, const char *message UNUSED)
+{
+	++*(size_t *)count;
+}
+
 static void assert_default(int probe_errnum, const char *name, size_t notices)
 {
 	CLEANUP(event_list_free) struct event_list list = { 0 };
 	CLEANUP(notes_free) struct notes notes = NOTES_INIT;
+	size_t details = 0;
 
+	notes.on_detail = count_message;
+	notes.context = &details;
 	assert_ok(event_list_add_default(&list, MACHINE(.probe_errnum = probe_errnum), &notes));
 	assert_string_equal(list.events.items->name, name);
-	assert_int_equal(notes.warnings.strings.count, notices);
+	assert_int_equal(details, notices);
 }
 
 TEST(the_default_is_cycles_where_they_can_be_sampled)

@@ -12,7 +12,6 @@ static struct profile empty_profile(void)
 {
 	struct profile profile = { 0 };
 
-	assert_ok(vec_resize(&profile.nodes, 1));
 	for (uint32_t i = 0; i < ARRAY_SIZE(letters); i++) {
 		assert_ok(
 			vec_push(&profile.functions, (struct profile_function){ letters[i], "x" }));
@@ -23,23 +22,13 @@ static struct profile empty_profile(void)
 	return profile;
 }
 
-static uint32_t child_of(struct profile *profile, uint32_t parent, uint32_t frame)
-{
-	for (uint32_t i = parent + 1; i < profile->nodes.count; i++)
-		if (profile->nodes.items[i].parent == parent &&
-		    profile->nodes.items[i].frame == frame)
-			return i;
-	assert_ok(vec_push(&profile->nodes, (struct profile_node){ parent, frame }));
-	return profile->nodes.count - 1;
-}
-
 /* @stack starts at the root. */
 static void add(struct profile *profile, uint32_t task, const char *stack, uint64_t period)
 {
 	struct profile_entry entry = { .task = task, .weight = { 1, period } };
 
 	for (; *stack; stack++)
-		entry.node = child_of(profile, entry.node, *stack - 'a');
+		assert_ok(stack_table_descend(&profile->stacks, &entry.node, *stack - 'a'));
 	assert_ok(vec_push(&profile->entries, entry));
 }
 

@@ -11,7 +11,7 @@
 /* It starts zeroed, and must not move. */
 struct html_code {
 	struct html_document document;
-	struct source_texts texts;
+	const struct source_paths *paths;
 
 	/* Of every instruction so far, and for each listing the stretch that is its own. */
 	u64_vec addresses;
@@ -39,7 +39,10 @@ void html_code_add_failure(struct html_code *code, const struct annotate_functio
 /* The number of the instruction that @frame is at, or 0 if its function was not added. */
 uint32_t html_code_find(const struct html_code *code, const struct profile_frame *frame);
 
-/* Ends @code. The page shows the warnings in @notes, which may be null, above it. */
+/*
+ * Ends @code. The page shows the warnings in @notes, which may be null, above every function. It
+ * finds those about source files itself, and shows each with its file.
+ */
 MUST_CHECK struct sonde_error *html_page_add_code(struct html_page *page, struct html_code *code,
 						  struct notes *notes);
 

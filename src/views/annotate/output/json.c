@@ -116,6 +116,11 @@ static void write_sources(struct json *json, const struct annotate_view *view,
 		json_string(json, "function", annotation->parts.items[line->part].name);
 		json_string(json, "text", line->text);
 		write_weights(json, view, line->weights);
+		if (line->children) {
+			json_begin_object(json, "children");
+			write_weights(json, view, line->children);
+			json_end_object(json);
+		}
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -136,8 +141,9 @@ struct sonde_error *annotate_write_json(struct json *json, const struct annotate
 	write_weights(json, view, function->weights);
 	write_sources(json, view, annotation);
 	json_begin_array(json, "instructions");
-	vec_for_each (instruction, &annotation->instructions)
-		TRY(write_instruction(json, view, annotation, instruction, &text));
+	if (!function->managed)
+		vec_for_each (instruction, &annotation->instructions)
+			TRY(write_instruction(json, view, annotation, instruction, &text));
 	json_end_array(json);
 	json_end_object(json);
 	return NULL;

@@ -9,6 +9,8 @@
 #include "format/style.h"
 #include "views/annotate/output/listing.h"
 
+#define CHILDREN_HEADING "Children"
+
 enum {
 	PERCENT_COLUMNS = sizeof("100.00%") - 1,
 	MNEMONIC_COLUMNS = 7,
@@ -24,14 +26,25 @@ struct page {
 	const struct annotation *annotation;
 	struct listing listing;
 	int address_columns;
+	int encoding_columns;
 	int label_columns;
+	VEC(struct profile_weight) event_totals;
 	struct buffer text;
 };
 
 static void page_free(struct page *page)
 {
 	listing_free(&page->listing);
+	vec_free(&page->event_totals);
 	buffer_free(&page->text);
+}
+
+static struct sonde_error *use_event_totals(struct page *page)
+{
+	vec_for_each (event, &page->view->profile->events)
+		TRY(vec_push(&page->event_totals, event->total));
+	page->totals = page->event_totals.items;
+	return NULL;
 }
 
 static void set_style(const struct page *page, const char *style)
@@ -108,22 +121,50 @@ static void write_figures(const struct page *page, const struct profile_weight *
 	}
 }
 
+/* Of the first event. Only the lines of managed functions have this column. */
+static void write_children_heading(const struct page *page)
+{
+	if (page->annotation->function->managed)
+		fputs(CHILDREN_HEADING "  ", page->stream);
+}
+
+static void write_children(const struct page *page, const struct annotated_line *line)
+{
+	const struct annotate_view *view = page->view;
+	int columns = strlen(CHILDREN_HEADING);
+
+	if (!page->annotation->function->managed)
+		return;
+	if (!line->children || !view->events.count ||
+	    !line->children[view->events.items[0]].samples) {
+		fprintf(page->stream, "%*s  ", columns, "");
+		return;
+	}
+
+	uint32_t event = view->events.items[0];
+	double percent = weight_percent(line->children[event],
+					view->profile->events.items[event].total, view->weight);
+
+	set_style(page, style_of_percent(percent));
+	fprintf(page->stream, "%*.2f%%  ", columns - 1, percent);
+	set_style(page, STYLE_PLAIN);
+}
+
 struct sonde_error *annotate_write_list(FILE *stream, const struct annotate_view *view,
 					const annotate_function_vec *functions)
 {
-	CLEANUP(vec_free) VEC(struct profile_weight) totals = { 0 };
 	CLEANUP(page_free) struct page page = { stream, view };
 
-	vec_for_each (event, &view->profile->events)
-		TRY(vec_push(&totals, event->total));
-	page.totals = totals.items;
+	TRY(use_event_totals(&page));
 	write_figure_headings(&page);
 	fputs("Function\n", stream);
 	vec_for_each (listed, functions) {
 		const struct annotate_function *function = *listed;
 
 		write_figures(&page, function->weights);
-		if (function->symbol) {
+		if (function->managed) {
+			buffer_append_string(&page.text, function->name);
+		} else if (function->symbol) {
 			symbol_demangle(function->symbol, DEMANGLE_SIGNATURE, &page.text);
 			buffer_printf(&page.text, " at 0x%" PRIx64, function->symbol->start);
 		} else {
@@ -142,20 +183,28 @@ static void write_title(struct page *page)
 
 	symbol_demangle(function->symbol, DEMANGLE_SIGNATURE, &page->text);
 	flush_text(page, STYLE_BOLD);
-	buffer_printf(&page->text, " in %s: %s, %s bytes at 0x%" PRIx64, function->dso,
-		      page->annotation->arch->name, amount_count(function->symbol->size_bytes).text,
-		      function->symbol->start);
+	if (function->managed)
+		buffer_printf(&page->text, " in %s",
+			      *function->managed->file ? function->managed->file : function->dso);
+	else
+		buffer_printf(&page->text, " in %s: %s, %s bytes at 0x%" PRIx64, function->dso,
+			      page->annotation->arch->name,
+			      amount_count(function->symbol->size_bytes).text,
+			      function->symbol->start);
 	end_line(page, "");
 	vec_for_each (index, &view->events) {
 		const struct profile_event *event = &view->profile->events.items[*index];
 
-		buffer_printf(&page->text,
-			      "%s: %s samples, %.2f%% of all; shares are of the function's %s",
+		buffer_printf(&page->text, "%s: %s samples, %.2f%% of all; shares are of the %s %s",
 			      event->name, amount_count(function->weights[*index].samples).text,
 			      weight_percent(function->weights[*index], event->total, view->weight),
+			      view->global_shares ? "recording's" : "function's",
 			      view->weight == WEIGHT_PERIOD ? "period" : "samples");
 		end_line(page, "");
 	}
+	if (function->managed)
+		fputs(CHILDREN_HEADING " is a line with all that it calls, as a share of all\n",
+		      page->stream);
 }
 
 /* A line or a part, on its way into a summary. */
@@ -193,6 +242,7 @@ static void begin_summary(struct page *page, const char *title, ranked_vec *rank
 	vec_sort(ranking, compare_ranked);
 	putc('\n', page->stream);
 	write_figure_headings(page);
+	write_children_heading(page);
 	buffer_append_string(&page->text, title);
 	if (ranking->count > SUMMARY_ROWS && !page->view->full) {
 		buffer_printf(&page->text, " (%d of %zu)", SUMMARY_ROWS, ranking->count);
@@ -220,8 +270,9 @@ static struct sonde_error *write_hottest_lines(struct page *page)
 	CLEANUP(vec_free) ranked_vec ranking = { 0 };
 	size_t columns = 0;
 
-	for (size_t i = 0; i < annotation->lines.count; i++)
-		TRY(rank(page, annotation->lines.items[i].weights, i, &ranking));
+	vec_for_each (line, &annotation->lines)
+		TRY(rank(page, line->children ?: line->weights, line - annotation->lines.items,
+			 &ranking));
 	if (!ranking.count)
 		return NULL;
 	begin_summary(page, "Hottest lines", &ranking);
@@ -236,6 +287,7 @@ static struct sonde_error *write_hottest_lines(struct page *page)
 		const struct annotated_line *line = &annotation->lines.items[row->index];
 
 		write_figures(page, line->weights);
+		write_children(page, line);
 		append_place(page, line->file, line->number);
 		if (line->text || line->part)
 			buffer_printf(&page->text, "%*s",
@@ -299,7 +351,8 @@ static void begin_aside(const struct page *page, size_t index, const struct prof
 	listing_draw_above(&page->listing, index, gutter);
 	write_figures(page, weights);
 	write_flow(page, NULL);
-	fprintf(page->stream, "%*s  %s%s", page->address_columns, "", gutter, *gutter ? " " : "");
+	fprintf(page->stream, "%*s  %s%s", page->address_columns + page->encoding_columns, "",
+		gutter, *gutter ? " " : "");
 }
 
 static void write_source(struct page *page, size_t index)
@@ -333,6 +386,17 @@ static void write_source(struct page *page, size_t index)
 	end_line(page, STYLE_CYAN);
 }
 
+static void write_encoding(const struct page *page, const struct instruction *code)
+{
+	const struct annotation *annotation = page->annotation;
+	uint64_t start = code->address - annotation->instructions.items->code.address;
+	int filled = 0;
+
+	for (size_t i = 0; annotation->encodings && i < code->size_bytes; i++)
+		filled += fprintf(page->stream, " %02x", annotation->encodings[start + i]);
+	fprintf(page->stream, "%*s", MAX(page->encoding_columns - filled, 0), "");
+}
+
 static void write_instruction(struct page *page, size_t index)
 {
 	const struct annotated_instruction *instruction =
@@ -345,8 +409,9 @@ static void write_instruction(struct page *page, size_t index)
 		snprintf(label, sizeof(label), ".L%" PRIu32 ":", instruction->label);
 	write_figures(page, instruction->weights);
 	write_flow(page, instruction);
-	fprintf(page->stream, "%*" PRIx64 "  %s%s%-*s", page->address_columns,
-		instruction->code.address, gutter, *gutter ? " " : "", page->label_columns, label);
+	fprintf(page->stream, "%*" PRIx64, page->address_columns, instruction->code.address);
+	write_encoding(page, &instruction->code);
+	fprintf(page->stream, "  %s%s%-*s", gutter, *gutter ? " " : "", page->label_columns, label);
 
 	annotate_append_instruction(page->annotation, instruction, &page->text);
 	if (instruction->target_index != ANNOTATE_NONE && !page->listing.rows.items[index].leaves)
@@ -396,8 +461,13 @@ static struct sonde_error *write_listing(struct page *page)
 	uint32_t labels = 0;
 
 	TRY(listing_build(page->view, annotation, &page->listing));
-	vec_for_each (instruction, &annotation->instructions)
+	vec_for_each (instruction, &annotation->instructions) {
 		labels = MAX(labels, instruction->label);
+		if (annotation->encodings)
+			page->encoding_columns =
+				MAX(page->encoding_columns,
+				    (int)strlen(" ff") * instruction->code.size_bytes);
+	}
 	page->label_columns = labels ? snprintf(NULL, 0, ".L%" PRIu32 ": ", labels) : 2;
 	page->address_columns =
 		snprintf(NULL, 0, "%7" PRIx64, vec_last(&annotation->instructions)->code.address);
@@ -425,15 +495,48 @@ static struct sonde_error *write_listing(struct page *page)
 	return NULL;
 }
 
+static struct sonde_error *write_managed_listing(struct page *page)
+{
+	const struct annotation *annotation = page->annotation;
+	bool is_folding = false;
+
+	TRY(listing_build(page->view, annotation, &page->listing));
+	putc('\n', page->stream);
+	write_figure_headings(page);
+	write_children_heading(page);
+	fputs("  Line\n", page->stream);
+	for (size_t i = 0; i < annotation->lines.count; i++) {
+		const struct annotated_line *line = &annotation->lines.items[i];
+		bool is_shown = page->listing.rows.items[i].shown;
+
+		vec_for_each (event, &page->view->events)
+			is_shown |= (line->children ?: line->weights)[*event].samples > 0;
+		if (is_shown || !is_folding) {
+			write_figures(page, line->weights);
+			write_children(page, line);
+			if (is_shown)
+				buffer_printf(&page->text, "%6" PRIu32 "  %s", line->number,
+					      line->text ?: "");
+			else
+				buffer_append_string(&page->text, "   ...");
+			end_line(page, "");
+		}
+		is_folding = !is_shown;
+	}
+	return NULL;
+}
+
 struct sonde_error *annotate_write_text(FILE *stream, const struct annotate_view *view,
 					const struct annotation *annotation)
 {
 	CLEANUP(page_free)
 	struct page page = { stream, view, annotation->function->weights, annotation };
 
+	if (view->global_shares)
+		TRY(use_event_totals(&page));
 	write_title(&page);
 	TRY(write_hottest_lines(&page));
 	TRY(write_parts(&page));
-	TRY(write_listing(&page));
+	TRY(annotation->function->managed ? write_managed_listing(&page) : write_listing(&page));
 	return buffer_check(&page.text);
 }

@@ -16,6 +16,8 @@ struct annotate_view {
 	double min_percent;
 	/* Fold no cold stretches. */
 	bool full;
+	/* Shares are of all samples, and not of the function's. */
+	bool global_shares;
 	bool colour;
 };
 

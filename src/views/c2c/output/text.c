@@ -69,13 +69,16 @@ static struct sonde_error *end_table(struct writer *writer)
 	return NULL;
 }
 
-static void write_total(FILE *stream, const char *label, uint64_t count)
+static void add_total(struct text_table *table, const char *label, uint64_t count)
 {
-	fprintf(stream, "%-36s%12s\n", label, amount_count(count).text);
+	text_table_add(table, label);
+	text_table_add(table, amount_count(count).text);
 }
 
-static void write_totals(const struct c2c *c2c, FILE *stream)
+static struct sonde_error *write_totals(const struct c2c *c2c, FILE *stream)
 {
+	static const struct text_column columns[] = { { .keeps_left = true, .min_width = 34 },
+						      { .min_width = 12 } };
 	static const struct {
 		enum c2c_count count;
 		const char *label;
@@ -99,18 +102,20 @@ static void write_totals(const struct c2c *c2c, FILE *stream)
 		{ C2C_OTHER_STORES, "  unknown" },
 		{ C2C_LOCKED, "Locked loads and stores" },
 	};
+	CLEANUP(text_table_free) struct text_table table = { columns, ARRAY_SIZE(columns) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(totals); i++) {
 		enum c2c_count count = totals[i].count;
 
 		if (c2c->total.of[count] || count == C2C_LOADS || count == C2C_STORES)
-			write_total(stream, totals[i].label, c2c->total.of[count]);
+			add_total(&table, totals[i].label, c2c->total.of[count]);
 	}
 	if (c2c->without_address)
-		write_total(stream, "Left out: no address", c2c->without_address);
+		add_total(&table, "Left out: no address", c2c->without_address);
 	if (c2c->other_operations)
-		write_total(stream, "Left out: no load or store", c2c->other_operations);
-	write_total(stream, "Contended cache lines", c2c->lines.count + c2c->omitted_lines);
+		add_total(&table, "Left out: no load or store", c2c->other_operations);
+	add_total(&table, "Contended cache lines", c2c->lines.count + c2c->omitted_lines);
+	return text_table_write(&table, stream);
 }
 
 static const struct transfer_column {
@@ -265,7 +270,7 @@ struct sonde_error *c2c_write_text(const struct c2c_report *report, FILE *stream
 	const struct c2c *c2c = report->c2c;
 	CLEANUP(writer_free) struct writer writer = { report, c2c, stream };
 
-	write_totals(c2c, stream);
+	TRY(write_totals(c2c, stream));
 	if (report->totals_only)
 		return NULL;
 	if (c2c->lines.count) {

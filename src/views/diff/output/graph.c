@@ -1,8 +1,8 @@
-/* A comparison as a flame graph that is coloured by change: a picture, or a page to explore. */
+/* A comparison as a flame graph that is coloured by change. */
 #include "base/file.h"
-#include "views/diff/output/html.h"
 #include "views/diff/output/writers.h"
 #include "views/profile/output/flame_graph.h"
+#include "views/profile/pruned_stacks.h"
 
 enum {
 	NOISE_COLOUR = 0xdddddd,
@@ -41,10 +41,15 @@ static void describe(const void *context, uint32_t node, struct buffer *text)
 		amount_growth(change).text, change_is_noise(change) ? ", within noise" : "");
 }
 
-static struct sonde_error *make_title(const struct comparison *comparison, struct buffer *title)
+struct sonde_error *diff_make_title(const struct comparison *comparison, struct buffer *title)
 {
-	const char *before = comparison->paths[BEFORE], *after = comparison->paths[AFTER];
+	const char *before = comparison->titles[BEFORE], *after = comparison->titles[AFTER];
 
+	if (comparison->trial.pairs) {
+		TRY(diff_state_verdict(comparison, title));
+		buffer_append_string(title, " in the timed runs");
+		return buffer_check(title);
+	}
 	if (strcmp(path_last_part(before), path_last_part(after)) != 0) {
 		before = path_last_part(before);
 		after = path_last_part(after);
@@ -57,17 +62,24 @@ static struct sonde_error *make_title(const struct comparison *comparison, struc
 struct sonde_error *diff_write_svg(FILE *stream, const struct comparison *comparison)
 {
 	const struct diff *diff = comparison->diffs.items;
-	CLEANUP(buffer_free) struct buffer title = { 0 }, subtitle = { 0 };
+	CLEANUP(buffer_free) struct buffer title = { 0 }, subtitle = { 0 }, remark = { 0 };
 
-	TRY(make_title(comparison, &title));
+	TRY(diff_make_title(comparison, &title));
+	if (comparison->trial.pairs)
+		buffer_append_string(&subtitle, "In the recorded runs: ");
 	describe(diff, 0, &subtitle);
 	buffer_append_string(&subtitle,
 			     ". Red: more. Blue: less. Grey: noise. Widths: both runs together.");
-	TRY(buffer_check(&subtitle));
+	if (diff->least_share) {
+		buffer_append_string(&remark, "Note: ");
+		pruning_describe(diff->least_share, &remark);
+	}
+	TRY(error_first(buffer_check(&subtitle), buffer_check(&remark)));
 
 	struct flame_graph graph = {
 		.title = buffer_string(&title),
 		.subtitle = buffer_string(&subtitle),
+		.remark = buffer_string(&remark),
 		.warnings = &comparison->warnings,
 		.tree = &diff->tree,
 		.weight = WEIGHT_PERIOD,
@@ -77,41 +89,4 @@ struct sonde_error *diff_write_svg(FILE *stream, const struct comparison *compar
 		.context = diff,
 	};
 	return flame_graph_write(stream, &graph);
-}
-
-/* The page regroups costs freely, so it takes all sampled periods to be alike. */
-static double noise_factor(const struct diff *diff, enum side side)
-{
-	double variance = 0, sampled = 0;
-
-	vec_for_each (costs, &diff->self) {
-		variance += costs->side[side].variance;
-		if (costs->side[side].variance > 0)
-			sampled += (double)costs->side[side].weight.period;
-	}
-	return sampled > 0 ? DIFF_STANDARD_ERRORS * DIFF_STANDARD_ERRORS * variance / sampled : 0;
-}
-
-struct sonde_error *diff_write_page(FILE *stream, const struct comparison *comparison)
-{
-	const struct diff *diff = comparison->diffs.items;
-	CLEANUP(vec_free) u64_vec before = { 0 }, after = { 0 };
-	CLEANUP(buffer_free) struct buffer title = { 0 };
-
-	TRY(make_title(comparison, &title));
-	vec_for_each (costs, &diff->self) {
-		TRY(vec_push(&before, costs->side[BEFORE].weight.period));
-		TRY(vec_push(&after, costs->side[AFTER].weight.period));
-	}
-
-	struct diff_page page = {
-		.title = buffer_string(&title),
-		.tree = &diff->tree,
-		.is_clock = diff_event(diff, AFTER)->is_clock,
-		.before = { before.items, &diff->inputs[BEFORE].profile->quality,
-			    noise_factor(diff, BEFORE), diff_lost_cost(diff, BEFORE) },
-		.after = { after.items, &diff->inputs[AFTER].profile->quality,
-			   noise_factor(diff, AFTER), diff_lost_cost(diff, AFTER) },
-	};
-	return diff_write_html(stream, &page);
 }

@@ -53,9 +53,23 @@ static void add_change(struct text_table *table, struct change change, bool is_c
 	text_table_add(table, change_is_noise(change) ? "~" : "");
 }
 
-static void add_costs(struct text_table *table, const struct diff *diff,
-		      const struct diff_costs *costs, const char *dso, const char *name)
+static void add_computed(struct text_table *table, enum computation_method method, double figure)
 {
+	if (isnan(figure))
+		text_table_add(table, "N/A");
+	else if (method == COMPUTE_RATIO)
+		text_table_printf(table, "%.6f", figure);
+	else if (method == COMPUTE_WDIFF)
+		text_table_printf(table, "%.0f", figure);
+	else
+		text_table_printf(table, "%+.2f%%", figure);
+}
+
+static void add_costs(struct text_table *table, const struct comparison *comparison,
+		      const struct diff *diff, const struct diff_costs *costs, const char *dso,
+		      const char *name)
+{
+	const struct computation *computation = &comparison->computation;
 	struct change change = diff_change(diff, costs);
 	bool is_clock = diff_event(diff, AFTER)->is_clock;
 
@@ -63,43 +77,80 @@ static void add_costs(struct text_table *table, const struct diff *diff,
 	text_table_add(table, amount_cost(round(change.noise), is_clock).text);
 	for (enum side side = 0; side < SIDES; side++)
 		text_table_printf(table, "%.2f%%", diff_share(diff, costs, side));
-	text_table_add(table, dso);
+	if (computation->method != COMPUTE_NOTHING)
+		add_computed(table, computation->method,
+			     computation_apply(computation, diff, costs));
+	if (comparison->options->key == DIFF_BY_FUNCTION)
+		text_table_add(table, dso);
 	text_table_add(table, name);
+}
+
+typedef VEC(struct text_column) column_vec;
+
+static struct sonde_error *choose_columns(const struct comparison *comparison, column_vec *columns)
+{
+	static const struct text_column costs[] = {
+		CHANGE_COLUMNS, { "Noise" }, { "Share", "before" }, { "Share", "after" }
+	};
+	static const char *const figures[] = { [COMPUTE_DELTA] = "Delta",
+					       [COMPUTE_DELTA_ABS] = "Delta",
+					       [COMPUTE_RATIO] = "Ratio",
+					       [COMPUTE_WDIFF] = "Weighted diff" };
+	enum diff_key key = comparison->options->key;
+
+	TRY(vec_append(columns, costs, ARRAY_SIZE(costs)));
+	if (comparison->computation.method != COMPUTE_NOTHING)
+		TRY(vec_push(columns,
+			     (struct text_column){ figures[comparison->computation.method] }));
+	TRY(vec_push(columns, (struct text_column){ key == DIFF_BY_COMMAND ? "Command" : "Library",
+						    .keeps_left = true }));
+	if (key == DIFF_BY_FUNCTION)
+		TRY(vec_push(columns, (struct text_column){ "Function", .keeps_left = true }));
+	return NULL;
 }
 
 static struct sonde_error *write_diff(FILE *stream, const struct comparison *comparison,
 				      const struct diff *diff)
 {
-	static const struct text_column columns[] = {
-		CHANGE_COLUMNS,
-		{ "Noise" },
-		{ "Share", "before" },
-		{ "Share", "after" },
-		{ "Library", .keeps_left = true },
-		{ "Function", .keeps_left = true },
-	};
-	CLEANUP(text_table_free) struct text_table table = { columns, ARRAY_SIZE(columns) };
+	static const char *const nouns[] = { [DIFF_BY_FUNCTION] = "function",
+					     [DIFF_BY_LIBRARY] = "library",
+					     [DIFF_BY_COMMAND] = "command" };
+	CLEANUP(vec_free) column_vec columns = { 0 };
+
+	TRY(choose_columns(comparison, &columns));
+
+	CLEANUP(text_table_free) struct text_table table = { columns.items, columns.count };
 	CLEANUP(vec_free) diff_row_vec rows = { 0 };
 	size_t hidden = 0;
 
 	TRY(diff_rank(diff, comparison->children, &rows));
+	computation_sort(&comparison->computation, diff, &rows);
+	if (comparison->trial.pairs)
+		diff_drop_noise(&rows);
 	putc('\n', stream);
 	text_write(stream, diff_event(diff, AFTER)->name);
-	fprintf(stream, ": %s samples before, %s after; each function %s\n\n",
-		amount_count(diff_event(diff, BEFORE)->total.samples).text,
-		amount_count(diff_event(diff, AFTER)->total.samples).text,
+	fprintf(stream, ": %s samples before, %s after; each %s %s\n\n",
+		amount_count(diff_total_weight(diff, BEFORE).samples).text,
+		amount_count(diff_total_weight(diff, AFTER).samples).text,
+		nouns[comparison->options->key],
 		comparison->children ? "with what it calls" : "by itself");
-	add_costs(&table, diff, &diff->total.items[0], "", "[total]");
+	/* That of commands has been measured better. */
+	if (!comparison->trial.pairs)
+		add_costs(&table, comparison, diff, &diff->total.items[0], "", "[total]");
 	vec_for_each (row, &rows) {
 		const struct profile_function *function = &row->function->function;
 
 		if (comparison_shows(comparison, diff, row))
-			add_costs(&table, diff, row->costs, function->dso, function->name);
+			add_costs(&table, comparison, diff, row->costs, function->dso,
+				  function->name);
 		else
 			hidden++;
 	}
 	TRY(text_table_write(&table, stream));
-	if (hidden)
+	if (hidden && comparison->baseline_only)
+		fprintf(stream, "%s more are new, or below %g%%\n", amount_count(hidden).text,
+			comparison->min_percent);
+	else if (hidden)
 		fprintf(stream, "%s more below %g%%; --percent-limit 0 shows them\n",
 			amount_count(hidden).text, comparison->min_percent);
 	return NULL;
@@ -115,9 +166,10 @@ static void add_count(struct text_table *table, const struct stat_diff_row *row)
 	if (isnan(noise))
 		text_table_add(table, "unknown");
 	else
-		text_table_printf(table, "%s to %s",
-				  amount_difference(difference - noise, is_clock).text,
-				  amount_difference(difference + noise, is_clock).text);
+		text_table_printf(
+			table, "%s to %s",
+			amount_difference(change_least_difference(row->change), is_clock).text,
+			amount_difference(difference + noise, is_clock).text);
 	text_table_printf(table, "%zu, %zu", row->series[BEFORE]->runs.count, series->runs.count);
 	text_table_printf(table, "%s%s%s%s%s", series->event, has_unit ? " in " : "",
 			  has_unit ? series->unit : "", *series->place ? " on " : "",
@@ -126,31 +178,69 @@ static void add_count(struct text_table *table, const struct stat_diff_row *row)
 
 static struct sonde_error *write_counts(FILE *stream, const struct comparison *comparison)
 {
-	static const struct text_column columns[] = {
-		CHANGE_COLUMNS, { "95% interval" }, { "Runs" }, { "Event", .keeps_left = true }
+	char interval[sizeof("100% interval")];
+	const struct text_column columns[] = {
+		CHANGE_COLUMNS, { interval }, { "Runs" }, { "Event", .keeps_left = true }
 	};
 	CLEANUP(text_table_free) struct text_table table = { columns, ARRAY_SIZE(columns) };
 
+	snprintf(interval, sizeof(interval), "%.0f%% interval",
+		 100 * comparison_confidence(comparison));
 	vec_for_each (row, &comparison->counts)
 		add_count(&table, row);
 	putc('\n', stream);
 	return text_table_write(&table, stream);
 }
 
+struct sonde_error *diff_state_verdict(const struct comparison *comparison, struct buffer *text)
+{
+	const struct trial *trial = &comparison->trial;
+	const struct stat_diff_row *changed = trial_find_change(trial, comparison->limit_percent),
+				   *row = changed ?: trial->rows.items;
+
+	if (changed)
+		buffer_printf(text, "The new command is %s",
+			      change_difference(row->change) > 0 ? "slower" : "faster");
+	else
+		buffer_append_string(text, "No difference was found");
+	buffer_printf(text, ": %s %s", row->series[AFTER]->event, amount_growth(row->change).text);
+	if (row->change.cost[BEFORE] > 0)
+		buffer_printf(text, " (%+.1f%% to %+.1f%%)", change_least_percent(row->change),
+			      change_most_percent(row->change));
+	return buffer_check(text);
+}
+
+static struct sonde_error *write_verdict(FILE *stream, const struct comparison *comparison)
+{
+	CLEANUP(buffer_free) struct buffer verdict = { 0 };
+
+	TRY(diff_state_verdict(comparison, &verdict));
+	putc('\n', stream);
+	text_write(stream, buffer_string(&verdict));
+	fputs(".\n", stream);
+	if (comparison->trial.end == TRIAL_OUT_OF_TIME)
+		fputs("The time was up before that was clear; --max-time gives more.\n", stream);
+	return NULL;
+}
+
 struct sonde_error *diff_write_text(FILE *stream, const struct comparison *comparison)
 {
 	for (enum side side = 0; side < SIDES; side++) {
 		fputs(side == BEFORE ? "Before: " : "After:  ", stream);
-		text_write(stream, comparison->paths[side]);
+		text_write(stream, comparison->titles[side]);
 		putc('\n', stream);
 	}
-	if (comparison->counts.count) {
+	if (comparison->trial.pairs)
+		TRY(write_verdict(stream, comparison));
+	if (comparison->counts.count)
 		TRY(write_counts(stream, comparison));
-		fputs("\n~ marks a change that is within the noise between runs.\n", stream);
-		return NULL;
-	}
 	vec_for_each (diff, &comparison->diffs)
 		TRY(write_diff(stream, comparison, diff));
-	fputs("\n~ marks a change that is within sampling noise.\n", stream);
+	if (comparison->counts.count || diff_knows_spread(comparison->diffs.items))
+		fputs("\n~ marks a change that is within the noise between runs.\n", stream);
+	else
+		fputs("\n~ marks a change that is within sampling noise.\n" DIFF_ONE_RUN_ADVICE
+		      ".\n",
+		      stream);
 	return NULL;
 }

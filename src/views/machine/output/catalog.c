@@ -9,9 +9,14 @@ enum {
 };
 
 static const char *const headings[] = {
-	[CATALOG_HARDWARE] = "Hardware events", [CATALOG_CACHE] = "Cache events",
-	[CATALOG_SOFTWARE] = "Software events", [CATALOG_PMU] = "Events that PMUs name",
-	[CATALOG_VENDOR] = "Vendor events",     [CATALOG_TRACEPOINT] = "Tracepoints",
+	[CATALOG_HARDWARE] = "Hardware events",
+	[CATALOG_CACHE] = "Cache events",
+	[CATALOG_SOFTWARE] = "Software events",
+	[CATALOG_PMU] = "Events that PMUs name",
+	[CATALOG_VENDOR] = "Vendor events",
+	[CATALOG_TRACEPOINT] = "Tracepoints",
+	[CATALOG_PROBE] = "Probes",
+	[CATALOG_METRIC] = "Metrics for -M, and [their groups]",
 };
 
 static const char *const limits[] = {
@@ -30,12 +35,17 @@ static void write_entry(FILE *stream, const struct catalog_entry *entry, unsigne
 	fputs("  ", stream);
 	text_write(stream, entry->name);
 	/* A PMU's event works without the PMU's name too, but saying so would fill the page. */
-	if (*entry->alias && entry->kind != CATALOG_PMU)
+	if (*entry->alias && entry->kind < CATALOG_PMU)
 		width += fprintf(stream, ", %s", entry->alias);
 
 	size_t start = MAX(width + 2, NAME_COLUMNS);
-	snprintf(remark, sizeof(remark), "%s%s%s%s", limits[entry->status], entry->description,
-		 *entry->unit ? "in " : "", entry->unit);
+	if (entry->kind == CATALOG_METRIC && *entry->alias)
+		snprintf(remark, sizeof(remark), "%s[%s] %s", limits[entry->status], entry->alias,
+			 entry->description);
+	else
+		snprintf(remark, sizeof(remark), "%s%s%s%s", limits[entry->status],
+			 entry->description, *entry->unit && !*entry->description ? "in " : "",
+			 *entry->description ? "" : entry->unit);
 	if (columns)
 		remark[text_prefix_fitting(remark, columns > start ? columns - start : 0)] = '\0';
 	for (size_t length = strlen(remark); length && remark[length - 1] == ' ';)
@@ -64,21 +74,45 @@ static void write_if_any(struct json *json, const char *key, const char *value)
 		json_string(json, key, value);
 }
 
+static void write_groups(struct json *json, const char *groups)
+{
+	char name[REMARK_BYTES];
+
+	json_begin_array(json, "groups");
+	for (size_t length; *(groups += strspn(groups, ";")); groups += length) {
+		length = strcspn(groups, ";");
+		snprintf(name, sizeof(name), "%.*s", (int)length, groups);
+		json_string(json, NULL, name);
+	}
+	json_end_array(json);
+}
+
+static void write_entries(struct json *json, const struct catalog *catalog, bool are_metrics)
+{
+	json_begin_array(json, are_metrics ? "metrics" : "events");
+	vec_for_each (entry, &catalog->entries) {
+		if ((entry->kind == CATALOG_METRIC) != are_metrics)
+			continue;
+		json_begin_object(json, NULL);
+		json_string(json, "name", entry->name);
+		json_string(json, "kind", catalog_kind_names[entry->kind]);
+		json_string(json, "status", catalog_status_names[entry->status]);
+		if (are_metrics)
+			write_groups(json, entry->alias);
+		else
+			write_if_any(json, "alias", entry->alias);
+		write_if_any(json, "unit", entry->unit);
+		write_if_any(json, "description", entry->description);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
 void catalog_write_json(FILE *stream, const struct catalog *catalog)
 {
 	struct json json = json_begin_document(stream);
 
-	json_begin_array(&json, "events");
-	vec_for_each (entry, &catalog->entries) {
-		json_begin_object(&json, NULL);
-		json_string(&json, "name", entry->name);
-		json_string(&json, "kind", catalog_kind_names[entry->kind]);
-		json_string(&json, "status", catalog_status_names[entry->status]);
-		write_if_any(&json, "alias", entry->alias);
-		write_if_any(&json, "unit", entry->unit);
-		write_if_any(&json, "description", entry->description);
-		json_end_object(&json);
-	}
-	json_end_array(&json);
+	write_entries(&json, catalog, false);
+	write_entries(&json, catalog, true);
 	json_end_object(&json);
 }

@@ -9,6 +9,8 @@ static void add_outcome(struct text_table *table, const struct detached_state *r
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
+	if (run->is_paused)
+		buffer_append_string(&text, "paused");
 	if (run->phase != DETACHED_FAILED && run->exit_status)
 		buffer_printf(&text, "exit status %d", run->exit_status);
 	for (const char *next = run->failure; run->phase == DETACHED_FAILED && *next; next++)
@@ -55,6 +57,8 @@ void runs_write_json(FILE *stream, const char *target, const detached_state_vec 
 		json_string(&json, "command", measurement_kind_names[run->kind]);
 		json_string(&json, "state", phase_names[run->phase]);
 		json_u64(&json, "elapsed_ns", run->elapsed_ns);
+		if (run->phase == DETACHED_RUNNING)
+			json_bool(&json, "paused", run->is_paused);
 		if (run->phase == DETACHED_FINISHED)
 			json_i64(&json, "exit_status", run->exit_status);
 		if (run->phase == DETACHED_FAILED)

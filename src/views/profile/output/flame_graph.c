@@ -21,8 +21,6 @@ enum {
 #define CHARACTER_WIDTH 7.25
 #define PAGE_COLUMNS ((size_t)(GRAPH_WIDTH / CHARACTER_WIDTH))
 #define SHORTEST_LABEL 5
-/* A tenth of a pixel, which a zoom still brings into view. */
-#define NARROWEST_PERCENT 0.01
 
 static const char style[] = "text { font: 12px monospace; fill: #111 }\n"
 			    "#title { font-size: 17px }\n"
@@ -42,7 +40,7 @@ static const char script[] =
 	"  const [name, details] = title.textContent.split('\\n');\n"
 	"  return { group, rect, label, name, details, firstLabel: label.textContent,\n"
 	"           start: +group.dataset.start, weight: +group.dataset.weight,\n"
-	"           y: +rect.getAttribute('y') };\n"
+	"           undrawn: +(group.dataset.undrawn ?? 0), y: +rect.getAttribute('y') };\n"
 	"});\n"
 	"const root = frames[0];\n"
 	"function fit(name, width) {\n"
@@ -70,20 +68,35 @@ static const char script[] =
 	"  }\n"
 	"  byId('reset').classList.toggle('hidden', focus === root);\n"
 	"}\n"
-	"function search(term) {\n"
-	"  let pattern = null, covered = 0, end = 0;\n"
-	"  try { pattern = new RegExp(term, 'i'); } catch { /* Then it is plain text. */ }\n"
-	"  for (const frame of frames.slice(1)) {\n"
-	"    const found = !!term && (frame.name.includes(term) || !!pattern?.test(frame.name));\n"
-	"    frame.group.classList.toggle('match', found);\n"
-	"    if (!found || frame.start < end) continue;\n"
-	"    covered += frame.weight;\n"
-	"    end = frame.start + frame.weight;\n"
-	"  }\n"
-	"  const percent = (100 * covered / (root.weight || 1)).toFixed(2);\n"
-	"  byId('matches').textContent = term ? `Drawn frames that match: ${percent}%` : '';\n"
+	"/* The same syntax as the page's. */\n"
+	"function matcher(query) {\n"
+	"  const pattern = /^\\/(.+)\\/$/.exec(query), expression = pattern && new RegExp(pattern[1]);\n"
+	"  if (expression) return name => expression.test(name);\n"
+	"  return name => !!query && name.toLowerCase().includes(query.toLowerCase());\n"
 	"}\n"
-	"const ask = () => search(prompt('Text or regular expression:') ?? '');\n"
+	"function mark(matches) {\n"
+	"  const percent = weight => `${(100 * weight / (root.weight || 1)).toFixed(2)}%`;\n"
+	"  let covered = 0, unseen = root.undrawn, end = 0;\n"
+	"  for (const frame of frames.slice(1)) {\n"
+	"    const found = frame.group.classList.toggle('match', matches(frame.name));\n"
+	"    if (frame.start < end) continue;\n"
+	"    if (found) [covered, end] = [covered + frame.weight, frame.start + frame.weight];\n"
+	"    else unseen += frame.undrawn;\n"
+	"  }\n"
+	"  const rest = `, and up to ${percent(unseen)} more in frames too narrow to draw`;\n"
+	"  return `Matches: ${percent(covered)}${percent(unseen) === percent(0) ? '' : rest}`;\n"
+	"}\n"
+	"function search(query) {\n"
+	"  let result;\n"
+	"  try {\n"
+	"    result = mark(matcher(query));\n"
+	"  } catch (error) {\n"
+	"    mark(() => false);\n"
+	"    result = `Bad expression ${query}: ${error.message.split(': ').pop().toLowerCase()}`;\n"
+	"  }\n"
+	"  byId('matches').textContent = query && result;\n"
+	"}\n"
+	"const ask = () => search(prompt('Part of a name, or /regular expression/:') ?? '');\n"
 	"const show = text => { byId('details').textContent = text; };\n"
 	"for (const frame of frames) {\n"
 	"  frame.group.onclick = () => zoom(frame);\n"
@@ -108,6 +121,9 @@ struct box {
 	uint32_t depth;
 	/* The weight to the left of it. */
 	uint64_t start;
+	/* That of its children which are too narrow to draw, and which a search cannot look into.
+	 */
+	uint64_t undrawn;
 };
 
 struct drawing {
@@ -148,9 +164,11 @@ static struct sonde_error *place_boxes(struct drawing *drawing)
 {
 	const struct flame_graph *graph = drawing->graph;
 	const struct tree *tree = &graph->tree->tree;
-	double min_percent = MAX(graph->min_percent, NARROWEST_PERCENT);
+	double min_percent = MAX(graph->min_percent, FLAME_NARROWEST_PERCENT);
+	CLEANUP(vec_free) u32_vec box_of_node = { 0 };
 	uint64_t start = 0;
 
+	TRY(vec_resize(&box_of_node, tree->nodes.count));
 	TRY(vec_push(&drawing->boxes, (struct box){ 0 }));
 	for (struct tree_walk walk = { 0 }; tree_walk_next(tree, &walk);) {
 		const struct tree_node *node = &tree->nodes.items[walk.node];
@@ -159,9 +177,13 @@ static struct sonde_error *place_boxes(struct drawing *drawing)
 			start += weight_of(node->self, graph->weight);
 		} else if (weight_percent(node->total, tree->nodes.items[0].total, graph->weight) <
 			   min_percent) {
-			start += weight_of(node->total, graph->weight);
+			uint64_t weight = weight_of(node->total, graph->weight);
+
+			drawing->boxes.items[box_of_node.items[node->parent]].undrawn += weight;
+			start += weight;
 			walk.leaving = true;
 		} else {
+			box_of_node.items[walk.node] = drawing->boxes.count;
 			TRY(vec_push(&drawing->boxes,
 				     (struct box){ walk.node, walk.depth, start }));
 			drawing->deepest = MAX(drawing->deepest, walk.depth);
@@ -173,9 +195,10 @@ static struct sonde_error *place_boxes(struct drawing *drawing)
 static struct sonde_error *wrap_warnings(struct drawing *drawing)
 {
 	vec_for_each (warning, drawing->graph->warnings) {
+		struct brief_warning brief = notes_brief(*warning);
 		const char *lead = "Warning: ";
 
-		for (const char *rest = *warning; *rest; lead = "  ") {
+		for (const char *rest = brief.text; *rest; lead = "  ") {
 			const char *start = rest;
 			int length = fit_line(&rest, PAGE_COLUMNS - strlen(lead));
 			const char *line =
@@ -221,6 +244,9 @@ static void write_footer(const struct drawing *drawing, size_t y)
 {
 	write_line(drawing, "id=\"details\"", MARGIN, y, "");
 	write_line(drawing, "id=\"matches\"", MARGIN, y + LINE_HEIGHT, "");
+	if (drawing->graph->remark && *drawing->graph->remark)
+		write_line(drawing, "id=\"remark\"", MARGIN, y + 2 * LINE_HEIGHT,
+			   drawing->graph->remark);
 	if (drawing->warning_lines.count && y > SCREEN_HEIGHT)
 		write_line(drawing, "class=\"warning\" text-anchor=\"end\"", PAGE_WIDTH - MARGIN,
 			   y + LINE_HEIGHT, "There are warnings at the top.");
@@ -241,8 +267,11 @@ static struct sonde_error *write_box(struct drawing *drawing, const struct box *
 
 	buffer_clear(&drawing->scratch);
 	graph->describe(graph->context, box->node, &drawing->scratch);
-	fprintf(stream, "<g data-start=\"%" PRIu64 "\" data-weight=\"%" PRIu64 "\"><title>",
-		box->start, weight);
+	fprintf(stream, "<g data-start=\"%" PRIu64 "\" data-weight=\"%" PRIu64 "\"", box->start,
+		weight);
+	if (box->undrawn)
+		fprintf(stream, " data-undrawn=\"%" PRIu64 "\"", box->undrawn);
+	fputs("><title>", stream);
 	text_write_replacing(stream, name, escape_markup);
 	putc('\n', stream);
 	text_write_replacing(stream, buffer_string(&drawing->scratch), escape_markup);
@@ -268,7 +297,7 @@ struct sonde_error *flame_graph_write(FILE *stream, const struct flame_graph *gr
 	size_t root_y =
 		TITLE_HEIGHT + (drawing.warning_lines.count + 2 + drawing.deepest) * LINE_HEIGHT;
 	size_t footer_y = root_y + LINE_HEIGHT + MARGIN / 2;
-	size_t height = footer_y + 2 * LINE_HEIGHT + MARGIN / 2;
+	size_t height = footer_y + 3 * LINE_HEIGHT + MARGIN / 2;
 
 	fprintf(stream,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"

@@ -5,11 +5,16 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "views/profile/tree.h"
+#include "views/profile/named_tree.h"
+
+/* A tenth of a pixel, which a zoom still brings into view. */
+#define FLAME_NARROWEST_PERCENT 0.01
 
 struct flame_graph {
 	const char *title;
 	const char *subtitle;
+	/* Null, or a line for the foot of the picture, which is where it opens. */
+	const char *remark;
 	/* Null, or text that is kept whole and not drawn. */
 	const char *description;
 	const string_vec *warnings;

@@ -4,48 +4,46 @@
 #include "base/index.h"
 #include "format/quality_json.h"
 #include "views/profile/output/html_functions.h"
+#include "views/profile/output/html_omissions.h"
+#include "views/profile/pruned_stacks.h"
 
 #define NOT_SHOWN UINT32_MAX
 
 /* The stacks, each below its command, with no weights: the page weighs the samples itself. */
 struct function_stacks {
 	/* A label is a function of the profile or, numbered on from those, one of the commands. */
-	struct tree tree;
+	struct stack_source source;
 	string_vec commands;
-	/* For each of the profile's entries, its leaf. */
-	u32_vec node_of_entry;
+	struct pruned_stacks tree;
 };
 
 static void function_stacks_free(struct function_stacks *stacks)
 {
-	tree_free(&stacks->tree);
+	stack_source_free(&stacks->source);
 	vec_free(&stacks->commands);
-	vec_free(&stacks->node_of_entry);
+	pruned_stacks_free(&stacks->tree);
 }
 
 static struct sonde_error *function_stacks_build(const struct profile *profile,
 						 struct function_stacks *stacks)
 {
-	CLEANUP(vec_free) u32_vec functions = { 0 };
 	CLEANUP(index_map_free) struct index_map commands = { 0 };
+	struct stack_source *source = &stacks->source;
 
+	*source = (struct stack_source){ profile, .has_all_events = true };
 	vec_for_each (frame, &profile->frames)
-		TRY(vec_push(&functions, frame->function));
-
-	CLEANUP(tree_builder_free)
-	struct tree_builder builder = { &stacks->tree, profile, functions.items };
-
-	TRY(vec_resize(&stacks->tree.nodes, 1));
+		TRY(vec_push(&source->label_of_frame, frame->function));
+	TRY(vec_resize(&source->label_of_task, profile->tasks.count));
 	vec_for_each (entry, &profile->entries) {
 		const char *comm = profile->tasks.items[entry->task].comm;
-		uint32_t command, node = 0;
+		uint32_t command;
 
 		TRY_INDEX(index_map, &commands, (uintptr_t)comm, &stacks->commands, &command, comm);
-		TRY(tree_descend(&builder, profile->functions.count + command, &node));
-		TRY(tree_add_stack(&builder, entry->node, &node));
-		TRY(vec_push(&stacks->node_of_entry, node));
+		source->label_of_task.items[entry->task] = profile->functions.count + command;
 	}
-	return NULL;
+	stacks->tree.rare_label = profile->functions.count + stacks->commands.count;
+	stacks->tree.max_nodes = PRUNED_STACKS_MAX_NODES;
+	return pruned_stacks_build(&stacks->tree, source, 1);
 }
 
 /* Yields the place in the page of each of the profile's events. */
@@ -74,8 +72,8 @@ static void write_tasks(struct json *json, const struct profile *profile)
 	json_begin_array(json, "tasks");
 	vec_for_each (task, &profile->tasks) {
 		json_begin_array(json, NULL);
-		json_i64(json, NULL, task->pid);
-		json_i64(json, NULL, task->tid);
+		json_i64(json, NULL, generation_distinct_id(task->pid, task->generation.pid));
+		json_i64(json, NULL, generation_distinct_id(task->tid, task->generation.tid));
 		json_string(json, NULL, task->comm);
 		json_end_array(json);
 	}
@@ -93,6 +91,8 @@ static struct sonde_error *write_stacks(struct html_page *page, const struct pro
 		html_write_function(&page->document.json, function);
 	vec_for_each (command, &stacks->commands)
 		html_write_group(&page->document.json, *command);
+	if (stacks->tree.least_share)
+		html_write_item(&page->document.json, RARE_CALLERS_NAME, "", CODE_UNKNOWN);
 	json_end_array(&page->document.json);
 
 	vec_for_each (node, &stacks->tree.nodes) {
@@ -101,6 +101,33 @@ static struct sonde_error *write_stacks(struct html_page *page, const struct pro
 	}
 	TRY(html_page_add_column(page, &parents));
 	return html_page_add_column(page, &functions);
+}
+
+static struct sonde_error *list_omissions(const struct function_stacks *stacks, uint32_t event,
+					  uint32_t series, omission_vec *omissions)
+{
+	CLEANUP(vec_free) omitted_cost_vec costs = { 0 };
+	struct stack_source source = stacks->source;
+
+	source.event = event;
+	source.has_all_events = false;
+	TRY(pruned_stacks_sum_omitted(&stacks->tree, &source, stacks->tree.leaves.items, NULL,
+				      &costs));
+	for (uint32_t label = 0; label < costs.count; label++)
+		if (costs.items[label].weight.samples)
+			TRY(vec_push(omissions, (struct omission){ series, label,
+								   costs.items[label].weight }));
+	return NULL;
+}
+
+static struct sonde_error *write_omissions(struct html_page *page, const u32_vec *events,
+					   const struct function_stacks *stacks)
+{
+	CLEANUP(vec_free) omission_vec omissions = { 0 };
+
+	for (uint32_t i = 0; i < events->count; i++)
+		TRY(list_omissions(stacks, events->items[i], i, &omissions));
+	return html_page_add_omissions(page, stacks->tree.least_share, &omissions);
 }
 
 static struct sonde_error *write_entries(struct html_page *page, const struct profile *profile,
@@ -116,7 +143,7 @@ static struct sonde_error *write_entries(struct html_page *page, const struct pr
 
 		html_column_add(&events, event_places->items[entry->event]);
 		html_column_add(&tasks, entry->task);
-		html_column_add(&nodes, stacks->node_of_entry.items[i]);
+		html_column_add(&nodes, stacks->tree.leaves.items->items[i]);
 	}
 	TRY(html_page_add_column(page, &events));
 	TRY(html_page_add_column(page, &tasks));
@@ -159,6 +186,8 @@ struct sonde_error *html_page_begin_profile(struct html_page *page, FILE *stream
 
 	TRY(function_stacks_build(profile, &stacks));
 	TRY(write_stacks(page, profile, &stacks));
+	if (stacks.tree.least_share)
+		TRY(write_omissions(page, &content->events, &stacks));
 	TRY(write_entries(page, profile, &stacks, &event_places));
 	return write_samples(page, profile, &event_places);
 }

@@ -69,6 +69,16 @@ static const struct profile_entry *entry_of(const struct writer *writer,
 	return &writer->profile->entries.items[sample->entry];
 }
 
+static int32_t process_id(const struct profile_task *task)
+{
+	return generation_distinct_id(task->pid, task->generation.pid);
+}
+
+static int32_t thread_id(const struct profile_task *task)
+{
+	return generation_distinct_id(task->tid, task->generation.tid);
+}
+
 static struct sonde_error *gather_threads(struct writer *writer, uint32_t event)
 {
 	uint64_t shortest_period = UINT64_MAX, longest_period = 0;
@@ -81,8 +91,9 @@ static struct sonde_error *gather_threads(struct writer *writer, uint32_t event)
 
 		if (entry->event != event)
 			continue;
-		TRY_INDEX(index_map, &writer->thread_index, pair_key(task->pid, task->tid),
-			  &writer->threads, &index, (struct thread){ 0 });
+		TRY_INDEX(index_map, &writer->thread_index,
+			  pair_key(process_id(task), thread_id(task)), &writer->threads, &index,
+			  (struct thread){ 0 });
 		writer->threads.items[index].task = task;
 		TRY(vec_push(&writer->threads.items[index].samples, sample));
 		shortest_period = MIN(shortest_period, sample->period);
@@ -278,16 +289,16 @@ static void write_identity(struct writer *writer, const struct thread *thread)
 {
 	const struct profile_task *task = thread->task;
 	const uint32_t *leader =
-		index_map_find(&writer->thread_index, pair_key(task->pid, task->pid));
+		index_map_find(&writer->thread_index, pair_key(process_id(task), process_id(task)));
 	struct json *json = &writer->json;
 	char pid[sizeof("-2147483648")];
 
-	snprintf(pid, sizeof(pid), "%" PRId32, task->pid);
+	snprintf(pid, sizeof(pid), "%" PRId32, process_id(task));
 	json_string(json, "name", task->comm);
 	json_string(json, "processName",
 		    (leader ? writer->threads.items[*leader].task : task)->comm);
 	json_string(json, "pid", pid);
-	json_i64(json, "tid", task->tid);
+	json_i64(json, "tid", thread_id(task));
 	json_bool(json, "isMainThread", task->pid == task->tid);
 	json_string(json, "processType", "default");
 	json_u64(json, "processStartupTime", 0);
@@ -381,7 +392,7 @@ static void write_facts(struct writer *writer)
 	write_fact(json, "Samples", amount_count(writer->event.total.samples).text);
 	write_fact(json, "Lost samples", amount_count(quality->lost_samples).text);
 	vec_for_each (warning, &quality->warnings)
-		write_fact(json, "Warning", *warning);
+		write_fact(json, "Warning", notes_brief(*warning).text);
 	json_end_array(json);
 	json_end_object(json);
 	json_end_array(json);

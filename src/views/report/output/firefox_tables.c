@@ -96,11 +96,11 @@ static struct sonde_error *add_frame(struct firefox_tables *tables, uint32_t sou
 struct sonde_error *firefox_tables_add(struct firefox_tables *tables, uint32_t node,
 				       uint32_t *stack)
 {
-	const struct profile_node *nodes = tables->profile->nodes.items;
+	const struct stack_table *sources = &tables->profile->stacks;
 	const uint32_t *known = NULL;
 
 	for (; node && !(known = index_map_find(&tables->stack_index, node));
-	     node = nodes[node].parent)
+	     node = stack_table_parent(sources, node))
 		TRY(vec_push(&tables->pending_nodes, node));
 	*stack = known ? *known : FIREFOX_NONE;
 
@@ -108,7 +108,7 @@ struct sonde_error *firefox_tables_add(struct firefox_tables *tables, uint32_t n
 		struct firefox_stack next = { *stack };
 
 		node = tables->pending_nodes.items[--tables->pending_nodes.count];
-		TRY(add_frame(tables, nodes[node].frame, next.prefix, &next.frame));
+		TRY(add_frame(tables, stack_table_frame(sources, node), next.prefix, &next.frame));
 		*stack = tables->stacks.count;
 		TRY(vec_push(&tables->stacks, next));
 		TRY(index_map_set(&tables->stack_index, node, *stack));

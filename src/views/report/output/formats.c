@@ -2,8 +2,10 @@
 
 #include "perfdata/wall_clock.h"
 #include "replay/command_line.h"
+#include "replay/folder_input.h"
 #include "views/profile/event_choice.h"
-#include "views/profile/similar_names.h"
+#include "views/waits/wait_table.h"
+#include "views/waits/whole_waits.h"
 
 const char *const report_format_names[] = { "text", "json",  "csv",     "folded", "svg",
 					    "html", "pprof", "firefox", NULL };
@@ -52,6 +54,69 @@ static struct sonde_error *check_branch_view(const struct report *report,
 	return NULL;
 }
 
+static struct sonde_error *check_tree(const struct report *report,
+				      const struct report_request *request)
+{
+	if (!request->format.has_graphs || request->format.is_interactive)
+		return error_new(SONDE_ERROR_USAGE, "--tree is for text and json, and not for %s",
+				 request->format.name);
+	if (report->rows.keys.count || report->rows.branches || report->graph.order != GRAPH_NONE)
+		return error_new(SONDE_ERROR_USAGE,
+				 "--tree has no rows, so it cannot go with --sort, -g or -b\n"
+				 "for a tree under each row, give --no-children -g caller instead");
+	return NULL;
+}
+
+static bool asks_for_rows(const struct report *report, const struct report_request *request)
+{
+	const struct report_layout *layout = &report->layout;
+
+	return report->graph.order != GRAPH_NONE || request->children != CHILDREN_WITH_GRAPH ||
+	       report->rows.weight != WEIGHT_PERIOD || layout->figures || layout->extra_figures ||
+	       layout->max_rows || request->extra_keys;
+}
+
+static enum wait_view choose_wait_view(const struct report *report,
+				       const struct report_request *request,
+				       const struct meta *meta)
+{
+	const struct row_options *rows = &report->rows;
+	const struct reshaping *reshaping = &request->reshaping;
+	bool is_text = request->format.write == report_write_text;
+
+	if (is_text ? asks_for_rows(report, request) : request->format.write != report_write_json)
+		return WAITS_AS_ROWS;
+	if (rows->branches || request->memory_mode || report->is_tree || reshaping->max_calls ||
+	    reshaping->parent || request->weight_field || reshaping->only_resolved ||
+	    reshaping->name_part || rows->absolute_shares)
+		return WAITS_AS_ROWS;
+	if (rows->keys.count == 1 && wait_table_suits(meta, rows->keys.items[0].name))
+		return WAITS_BY_CAUSE;
+	return is_text && !rows->keys.count && meta_number(meta, FACT_WALL_CLOCK)
+		       ? WAITS_BY_FUNCTION
+		       : WAITS_AS_ROWS;
+}
+
+/* The two columns go by a stack's leaf, so that must be where the sample fell. */
+static struct sonde_error *check_utilization(const struct report *report,
+					     const struct report_request *request,
+					     bool is_wall_clock)
+{
+	const struct stack_filter *stacks = &request->filter.stacks;
+
+	if (request->format.write != report_write_text &&
+	    request->format.write != report_write_columns)
+		return error_new(SONDE_ERROR_USAGE,
+				 "--show-cpu-utilization is for text, and not for %s",
+				 request->format.name);
+	if (report->is_tree || report->rows.branches || stacks->marks[STACK_HIDE] ||
+	    stacks->folds_foreign_code || is_wall_clock)
+		return error_new(
+			SONDE_ERROR_USAGE,
+			"--show-cpu-utilization cannot go with --tree, -b, --hide, --own or a recording of waits");
+	return NULL;
+}
+
 /* Settles the defaults that depend on other flags, and on the recording. */
 static struct sonde_error *settle_view(struct report *report, const struct report_request *request,
 				       const struct recording *recording)
@@ -63,9 +128,21 @@ static struct sonde_error *settle_view(struct report *report, const struct repor
 	bool is_wall_clock = meta_number(recording->meta, FACT_WALL_CLOCK);
 	bool has_graph = report->graph.order != GRAPH_NONE;
 
+	if (report->layout.extra_figures & REPORT_SYSTEM)
+		TRY(check_utilization(report, request, is_wall_clock));
+	if (report->is_tree)
+		return check_tree(report, request);
+	if (rows->branches && stack_filter_is_active(&request->filter.stacks))
+		return error_new(
+			SONDE_ERROR_USAGE,
+			"-b counts branches, which have no stacks; choose them with -S or -d");
 	rows->children = request->children == CHILDREN_YES ||
 			 (request->children == CHILDREN_WITH_GRAPH && (has_graph || is_wall_clock));
 	TRY(check_branch_view(report, format));
+	if (request->weight_field && (request->memory_mode || rows->branches))
+		return error_new(SONDE_ERROR_USAGE,
+				 "a field as the weight cannot go with --mem-mode or -b");
+	report->waits = choose_wait_view(report, request, recording->meta);
 	if (!format->has_rows && rows->keys.count)
 		notes_inform(notes, "%s has whole stacks, so --sort does not apply", format->name);
 	if (format->has_rows && !format->has_graphs && has_graph)
@@ -90,33 +167,29 @@ static struct sample_options profile_needs(const struct report *report,
 	struct sample_options needs = {
 		.jobs = request->jobs,
 		.leaf_only = format->has_rows && !format->is_interactive &&
-			     report->graph.order == GRAPH_NONE,
-		.detail = format->has_lines ? DETAIL_LINES : DETAIL_FUNCTIONS,
+			     report->graph.order == GRAPH_NONE && !report->is_tree,
+		.detail = format->has_lines || report->graph.key != GRAPH_BY_FUNCTION
+				  ? DETAIL_LINES
+				  : DETAIL_FUNCTIONS,
 		.count_truncated = true,
 		.inline_frames = request->inline_frames,
+		.keep_mangled = request->keeps_mangled,
 		.keep_samples = format->has_samples,
 		.weigh_by_latency = request->memory_mode,
+		.weight_field = request->weight_field,
 		.filter = request->filter,
 	};
 
 	if (format->has_rows)
 		row_options_require(&report->rows, &needs);
+	if (request->reshaping.parent)
+		needs.leaf_only = false;
 	if (format->has_code)
 		annotate_require(&needs);
 	/* It gives a function one file, and the lines of what was inlined are from many. */
 	if (format->write == report_write_firefox && !request->inline_frames)
 		needs.detail = DETAIL_ADDRESSES;
 	return needs;
-}
-
-static void explain_empty_report(const struct profile *profile, const struct sample_filter *filter,
-				 struct notes *notes)
-{
-	CLEANUP(buffer_free) struct buffer similar = { 0 };
-
-	vec_for_each (symbol, &filter->symbols)
-		similar_names_append(&similar, profile, *symbol);
-	notes_inform(notes, "no sample passes the filters%s", buffer_string(&similar));
 }
 
 /* Says why a view has less in it than the user will expect. */
@@ -141,8 +214,8 @@ static struct sonde_error *check_content(const struct report *report,
 	if (!has_cpus && (needs->keep_cpus || needs->filter.cpus.count))
 		notes_inform(notes, "the samples do not say which CPU they were taken on");
 	if (!has_samples && request->is_filtered && report->profile->quality.samples)
-		explain_empty_report(report->profile, &needs->filter, notes);
-	if (has_samples && !has_stacks && !needs->leaf_only)
+		notes_inform(notes, "no sample passes the filters");
+	if (has_samples && !has_stacks && !sample_options_skip_callers(needs))
 		notes_inform(notes,
 			     "%s has no stacks, so no callers are shown; record them with -g",
 			     report->path);
@@ -153,12 +226,25 @@ struct sonde_error *report_prepare(struct report *report, const struct report_re
 				   struct recording *recording, struct profile *profile)
 {
 	TRY(settle_view(report, request, recording));
+	if (request->extra_keys)
+		TRY(sort_keys_parse(request->extra_keys, &report->rows.keys));
+	if (request->reshaping.parent)
+		TRY(sort_keys_parse(LABEL_PARENT, &report->rows.keys));
 
 	struct sample_options needs = profile_needs(report, request);
 
+	if (report->waits)
+		whole_waits_require(recording->meta, &needs);
 	TRY(profile_build(recording, &needs, profile));
+	TRY(profile_reshape(profile, &request->reshaping));
 	report->profile = profile;
 	report->start_wall_ns = recording->meta->clock.wall_ns;
+	if (recording->folder) {
+		struct wall_range range = folder_input_summary(recording->folder)->coverage.range;
+
+		report->path = reader_name(recording->reader);
+		report->duration_ns = range.end_ns - range.start_ns;
+	}
 	report->meta = recording->meta;
 	report->annotate.jobs = request->jobs;
 	TRY(command_line_describe(recording, request->shows_arguments, &profile->names.arena,

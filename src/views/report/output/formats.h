@@ -1,6 +1,7 @@
 /* What each format of `sonde report` can hold, and making the report that one needs. */
 #pragma once
 
+#include "views/profile/reshape.h"
 #include "views/report/output/writers.h"
 
 struct report_format {
@@ -37,13 +38,19 @@ struct report_request {
 	struct report_format format;
 	enum children_choice children;
 	bool inline_frames;
+	bool keeps_mangled;
 	bool memory_mode;
+	/* As in struct sample_options. */
+	const char *weight_field;
 	bool shows_arguments;
 	/* Null for all. */
 	const char *event;
 	struct sample_filter filter;
 	bool is_filtered;
 	unsigned int jobs;
+	struct reshaping reshaping;
+	/* Null, or keys to add to the chosen or default ones. */
+	const char *extra_keys;
 };
 
 /*

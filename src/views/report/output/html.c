@@ -51,7 +51,7 @@ struct report_page {
 	FILE *stream;
 	struct html_page page;
 	struct html_code code;
-	/* What is wrong with the sources says nothing of the profile, so it stays with the code. */
+	/* What is wrong with debug info says nothing of the profile, so it stays with the code. */
 	struct notes code_notes;
 };
 
@@ -70,6 +70,8 @@ static struct sonde_error *gather_code(struct report_page *parts)
 	CLEANUP(index_map_free) struct index_map added = { 0 };
 
 	options.notes = &parts->code_notes;
+	options.quiet_about_files = true;
+	options.no_kernel_memory = true;
 	TRY(annotator_new(report->profile, &options, &annotator));
 	TRY(html_code_begin(&parts->code, &report->annotate.paths));
 	vec_for_each (event, &report->events)

@@ -1,4 +1,6 @@
 /* pprof's profile.proto, in gzip. It has every name and line, so that readers need no binaries. */
+#include "views/report/output/pprof.h"
+
 #include "base/index.h"
 #include "binary/binary.h"
 #include "format/gzip.h"
@@ -49,17 +51,31 @@ enum {
 	FUNCTION_ID = 1,
 	FUNCTION_NAME = 2,
 	FUNCTION_FILE = 4,
+	FUNCTION_START_LINE = 5,
+};
+
+struct known_location {
+	/* 0 until first needed. */
+	uint32_t id : 31;
+	/* As in its frame, which is too large to read for every stack. */
+	bool inlined : 1;
 };
 
 struct writer {
 	const struct report *report;
 	const struct profile *profile;
+	/* If not null, they take the place of the threads' labels. */
+	const string_vec *labels;
 	/* Like any buffer, it remembers that memory ran out, here also for the tables below. */
 	struct buffer out;
 	struct intern_table strings;
 
 	/* Each is written after the last message that refers to it. An ID is an index plus one. */
-	struct index_map location_index, function_index, mapping_index;
+	struct index_map function_index, mapping_index;
+	/* For each frame, the location that it is the innermost of. */
+	VEC(struct known_location) location_of_frame;
+	/* Of the sample in hand. */
+	u32_vec stack;
 	/* The node of a location's innermost frame, and a frame of each function. */
 	u32_vec locations, functions;
 	VEC(const struct binary *) mappings;
@@ -69,7 +85,8 @@ static void writer_free(struct writer *writer)
 {
 	buffer_free(&writer->out);
 	intern_table_free(&writer->strings);
-	index_map_free(&writer->location_index);
+	vec_free(&writer->location_of_frame);
+	vec_free(&writer->stack);
 	index_map_free(&writer->function_index);
 	index_map_free(&writer->mapping_index);
 	vec_free(&writer->locations);
@@ -172,15 +189,25 @@ static void put_label(struct writer *writer, const char *key, unsigned int field
 /* A location is one address: a frame, with those that are inlined into it. */
 static struct sonde_error *put_stack(struct writer *writer, uint32_t node)
 {
-	const struct profile_node *nodes = writer->profile->nodes.items;
+	const struct profile *profile = writer->profile;
 
-	for (uint32_t index; node; node = nodes[node].parent) {
-		TRY_INDEX(index_map, &writer->location_index, nodes[node].frame, &writer->locations,
-			  &index, node);
-		protobuf_varint(&writer->out, SAMPLE_LOCATION, index + 1);
-		while (writer->profile->frames.items[nodes[node].frame].inlined)
-			node = nodes[node].parent;
+	TRY(vec_resize(&writer->location_of_frame, profile->frames.count));
+	for (; node; node = profile_caller(profile, node)) {
+		struct known_location *known =
+			&writer->location_of_frame.items[stack_table_frame(&profile->stacks, node)];
+
+		if (!known->id) {
+			TRY(vec_push(&writer->locations, node));
+			*known =
+				(struct known_location){ writer->locations.count,
+							 profile_frame_at(profile, node)->inlined };
+		}
+		TRY(vec_push(&writer->stack, known->id));
+		while (known->inlined && profile_frame_at(profile, node)->inlined)
+			node = profile_caller(profile, node);
 	}
+	protobuf_varints(&writer->out, SAMPLE_LOCATION, writer->stack.items,
+			 TAKE(writer->stack.count));
 	return NULL;
 }
 
@@ -192,9 +219,26 @@ static bool is_shown(const struct report *report, uint32_t event)
 	return false;
 }
 
-static struct sonde_error *put_sample(struct writer *writer, const struct profile_entry *entry)
+static void put_labels(struct writer *writer, const struct profile_entry *entry)
 {
 	const struct profile_task *task = &writer->profile->tasks.items[entry->task];
+	const string_vec *labels = writer->labels;
+
+	if (labels) {
+		for (size_t i = 0; i < labels->count; i += 2)
+			put_label(writer, labels->items[i], LABEL_STRING,
+				  string_id(writer, labels->items[i + 1]));
+		return;
+	}
+	put_label(writer, "comm", LABEL_STRING, string_id(writer, task->comm));
+	put_label(writer, "pid", LABEL_NUMBER,
+		  generation_distinct_id(task->pid, task->generation.pid));
+	put_label(writer, "tid", LABEL_NUMBER,
+		  generation_distinct_id(task->tid, task->generation.tid));
+}
+
+static struct sonde_error *put_sample(struct writer *writer, const struct profile_entry *entry)
+{
 	struct buffer *out = &writer->out;
 	size_t start = protobuf_begin(out, PROFILE_SAMPLE);
 
@@ -205,9 +249,7 @@ static struct sonde_error *put_sample(struct writer *writer, const struct profil
 		protobuf_varint(out, SAMPLE_VALUE,
 				*event == entry->event ? entry->weight.period : 0);
 	}
-	put_label(writer, "comm", LABEL_STRING, string_id(writer, task->comm));
-	put_label(writer, "pid", LABEL_NUMBER, task->pid);
-	put_label(writer, "tid", LABEL_NUMBER, task->tid);
+	put_labels(writer, entry);
 	protobuf_end(out, start);
 	return NULL;
 }
@@ -249,21 +291,21 @@ static struct sonde_error *find_program(struct writer *writer)
 
 static struct sonde_error *put_location(struct writer *writer, size_t index)
 {
-	const struct profile_node *nodes = writer->profile->nodes.items;
-	const struct profile_frame *frames = writer->profile->frames.items;
-	const struct profile_node *node = &nodes[writer->locations.items[index]];
+	const struct profile *profile = writer->profile;
+	uint32_t node = writer->locations.items[index];
+	const struct profile_frame *frame = profile_frame_at(profile, node);
 	size_t start = protobuf_begin(&writer->out, PROFILE_LOCATION);
 	uint32_t mapping;
 
 	protobuf_varint(&writer->out, LOCATION_ID, index + 1);
-	if (frames[node->frame].binary) {
-		TRY(find_mapping(writer, frames[node->frame].binary, &mapping));
+	if (frame->binary) {
+		TRY(find_mapping(writer, frame->binary, &mapping));
 		protobuf_varint(&writer->out, LOCATION_MAPPING, mapping + 1);
 	}
-	protobuf_varint(&writer->out, LOCATION_ADDRESS, frames[node->frame].address);
-	for (; frames[node->frame].inlined; node = &nodes[node->parent])
-		TRY(put_line(writer, node->frame));
-	TRY(put_line(writer, node->frame));
+	protobuf_varint(&writer->out, LOCATION_ADDRESS, frame->address);
+	for (; profile_frame_at(profile, node)->inlined; node = profile_caller(profile, node))
+		TRY(put_line(writer, stack_table_frame(&profile->stacks, node)));
+	TRY(put_line(writer, stack_table_frame(&profile->stacks, node)));
 	protobuf_end(&writer->out, start);
 	return NULL;
 }
@@ -278,6 +320,8 @@ static void put_function(struct writer *writer, size_t index)
 	protobuf_varint(&writer->out, FUNCTION_ID, index + 1);
 	put_string(writer, FUNCTION_NAME, profile->functions.items[frame->function].name);
 	put_string(writer, FUNCTION_FILE, frame->file);
+	/* Go's compiler finds a call by how far its line is from this one. */
+	protobuf_varint(&writer->out, FUNCTION_START_LINE, frame->start_line);
 	protobuf_end(&writer->out, start);
 }
 
@@ -311,7 +355,7 @@ static struct sonde_error *put_comments(struct writer *writer, const char *text)
 	return NULL;
 }
 
-static struct sonde_error *put_profile(struct writer *writer)
+static void put_head(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	const struct report *report = writer->report;
@@ -322,14 +366,11 @@ static struct sonde_error *put_profile(struct writer *writer)
 	protobuf_varint(&writer->out, PROFILE_TIME, report->start_wall_ns);
 	protobuf_varint(&writer->out, PROFILE_DURATION,
 			report->duration_ns ?: profile->last_time_ns - profile->first_time_ns);
-	TRY(put_comments(writer, report->command ?: ""));
-	vec_for_each (warning, &profile->quality.warnings)
-		TRY(put_comments(writer, *warning));
+}
 
-	vec_for_each (entry, &profile->entries)
-		if (is_shown(report, entry->event))
-			TRY(put_sample(writer, entry));
-	TRY(find_program(writer));
+/* Of all that the samples have referred to. */
+static struct sonde_error *put_tables(struct writer *writer)
+{
 	for (size_t i = 0; i < writer->locations.count; i++)
 		TRY(put_location(writer, i));
 	for (size_t i = 0; i < writer->functions.count; i++)
@@ -341,15 +382,48 @@ static struct sonde_error *put_profile(struct writer *writer)
 	return NULL;
 }
 
+static struct sonde_error *put_profile(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	const struct report *report = writer->report;
+
+	put_head(writer);
+	TRY(put_comments(writer, report->command ?: ""));
+	vec_for_each (warning, &profile->quality.warnings)
+		TRY(put_comments(writer, notes_brief(*warning).text));
+
+	vec_for_each (entry, &profile->entries)
+		if (is_shown(report, entry->event))
+			TRY(put_sample(writer, entry));
+	TRY(find_program(writer));
+	return put_tables(writer);
+}
+
 struct sonde_error *report_write_pprof(FILE *stream, const struct report *report)
 {
 	CLEANUP(writer_free) struct writer writer = { report, report->profile };
-	CLEANUP(buffer_free) struct buffer packed = { 0 };
 
 	if (isatty(fileno(stream)))
 		return error_new(SONDE_ERROR_USAGE, "pprof is not text\nadd -o profile.pb.gz");
 	TRY(put_profile(&writer));
-	TRY(gzip_compress(&writer.out, &packed));
-	fwrite(packed.bytes.items, 1, packed.bytes.count, stream);
-	return NULL;
+	return gzip_write(stream, &writer.out, report->profile->jobs);
+}
+
+struct sonde_error *pprof_encode_excerpt(const struct pprof_excerpt *excerpt,
+					 struct buffer *message)
+{
+	uint32_t event = excerpt->entries->event;
+	struct report report = { .profile = excerpt->profile,
+				 .events = { &event, 1 },
+				 .rows.weight = WEIGHT_PERIOD,
+				 .start_wall_ns = excerpt->start_wall_ns,
+				 .duration_ns = excerpt->duration_ns };
+	CLEANUP(writer_free) struct writer writer = { &report, report.profile, excerpt->labels };
+
+	put_head(&writer);
+	for (size_t i = 0; i < excerpt->count; i++)
+		TRY(put_sample(&writer, &excerpt->entries[i]));
+	TRY(put_tables(&writer));
+	buffer_swap(&writer.out, message);
+	return buffer_check(message);
 }

@@ -56,6 +56,28 @@ static void describe(const void *context, uint32_t index, struct buffer *text)
 		      amount_period(node->total.period, picture->event->is_clock).text);
 }
 
+/* How a wall-clock profile's time divides. A wait's frame is the last of its stack. */
+static void append_states(struct buffer *text, const struct profile *profile, uint32_t event)
+{
+	uint64_t running_ns = 0, blocked_ns = 0, preempted_ns = 0;
+
+	vec_for_each (entry, &profile->entries) {
+		const struct profile_function *function = profile_function_at(profile, entry->node);
+
+		if (entry->event != event)
+			continue;
+		if (!frame_is_wait(function->type))
+			running_ns += entry->weight.period;
+		else if (function->type.marker == MARKER_BLOCKED)
+			blocked_ns += entry->weight.period;
+		else
+			preempted_ns += entry->weight.period;
+	}
+	buffer_printf(text, "Running %s, blocked %s, preempted %s. Purple: waiting.",
+		      amount_period(running_ns, true).text, amount_period(blocked_ns, true).text,
+		      amount_period(preempted_ns, true).text);
+}
+
 struct sonde_error *report_write_svg(FILE *stream, const struct report *report)
 {
 	const struct profile *profile = report->profile;
@@ -65,9 +87,10 @@ struct sonde_error *report_write_svg(FILE *stream, const struct report *report)
 		index == NO_EVENT ? &none : &profile->events.items[index];
 	CLEANUP(named_tree_free) struct named_tree tree = { 0 };
 	CLEANUP(buffer_free) struct buffer title = { 0 };
-	CLEANUP(buffer_free) struct buffer subtitle = { 0 };
+	CLEANUP(buffer_free) struct buffer subtitle = { 0 }, states = { 0 };
 
-	TRY(named_tree_build(profile, index, NULL, &tree));
+	TRY(named_tree_of_frames(profile, index, report->rows.weight,
+				 MAX(report->min_percent, FLAME_NARROWEST_PERCENT), &tree));
 	buffer_printf(&title, "%s in %s", event->name, path_last_part(report->path));
 	if (report->command && *report->command)
 		buffer_printf(&title, " (%s)", report->command);
@@ -78,12 +101,16 @@ struct sonde_error *report_write_svg(FILE *stream, const struct report *report)
 		      amount_count(profile->quality.lost_samples).text,
 		      amount_count(profile->quality.unresolved_samples).text,
 		      report->rows.weight == WEIGHT_SAMPLES ? "samples" : "periods");
+	if (profile->quality.wall_clock && event->is_clock)
+		append_states(&states, profile, index);
 	TRY(error_first(buffer_check(&title), buffer_check(&subtitle)));
+	TRY(buffer_check(&states));
 
 	struct picture picture = { report, event, &tree };
 	struct flame_graph graph = {
 		.title = buffer_string(&title),
 		.subtitle = buffer_string(&subtitle),
+		.remark = buffer_string(&states),
 		.description = report->command,
 		.warnings = &profile->quality.warnings,
 		.tree = &tree,

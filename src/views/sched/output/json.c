@@ -89,7 +89,7 @@ static struct sonde_error *write_steps(struct json *json, const struct timehist 
 		if (step.is_selected && kinds >> step.event->kind & 1)
 			write_step(json, timehist, &step);
 	json_end_array(json);
-	return NULL;
+	return sched_walk_check(&walk);
 }
 
 static void write_thread_total(struct json *json, const struct sched_history *history,

@@ -19,6 +19,8 @@ struct timehist {
 	const struct sample_filter *filter;
 	struct timehist_options options;
 	bool has_rows;
+	/* As for parallel_jobs(). */
+	unsigned int jobs;
 	/* May be null. */
 	const struct sched_summary *summary;
 };
@@ -35,3 +37,13 @@ struct latency_report {
 MUST_CHECK struct sonde_error *latency_write_text(const struct latency_report *report,
 						  FILE *stream);
 void latency_write_json(const struct latency_report *report, FILE *stream);
+
+struct map_report {
+	const struct sched_history *history;
+	const struct sample_filter *filter;
+	/* For text: a CPU that never switches has no column. */
+	bool is_compact;
+};
+
+MUST_CHECK struct sonde_error *map_write_text(const struct map_report *report, FILE *stream);
+MUST_CHECK struct sonde_error *map_write_json(const struct map_report *report, FILE *stream);

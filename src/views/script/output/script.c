@@ -1,17 +1,63 @@
 #include "views/script/output/script.h"
 
-#include <inttypes.h>
-
-#include "base/file.h"
-#include "base/text.h"
+#include "format/parallel_text.h"
+#include "format/put.h"
+#include "views/script/output/site_texts.h"
 
 enum {
-	COMM_COLUMNS = 16
+	COMM_COLUMNS = 16,
+	MISC_COLUMNS = 6,
+	MAX_PADDING = 256,
+	/* The text of a batch is to stay in the CPU's cache. A line has some tens of bytes. */
+	BATCH_LINES = 8192,
+	BATCH_TEXT_BYTES = 512 << 10,
+};
+
+/* How the samples of one event are shown. */
+struct event_style {
+	const char *name;
+	enum script_layout layout;
+	/* A bit for each field that is wanted and was recorded. */
+	uint32_t fields;
+	bool has_chains;
+	size_t name_columns;
+};
+
+/* A sample, with all that it takes to format it while the recording is read further. */
+struct entry {
+	struct event_style style;
+	struct origin origin;
+	struct task task;
+	uint8_t cpu_mode;
+	uint64_t period, data_address, weight;
+	uint32_t name_padding, site_count, branch_count;
+	/* These follow each other in the batch's text: the lines before it, and its payload. */
+	size_t prelude_bytes, payload_bytes;
+};
+
+struct batch {
+	VEC(struct entry) entries;
+	/* Those of each entry in turn. Any more text comes after the last. */
+	VEC(const struct named_site *) sites;
+	VEC(struct sample_branch) branches;
+	struct buffer text;
+};
+
+struct script_writer {
+	const struct script *script;
+	struct site_texts site_texts;
+
+	/* The rest is for taking samples. By event: */
+	_Alignas(CACHE_LINE_BYTES) VEC(struct event_style) styles;
+	struct payload_texts payloads;
+	struct buffer payload;
+	/* Of the longest name of an event, or 0 until that is needed. */
+	size_t event_columns;
 };
 
 const char *const script_field_names[] = {
-	"comm",   "pid", "tid", "cpu",    "time", "period",  "event",   "addr",
-	"weight", "ip",  "sym", "symoff", "dso",  "srcline", "brstack", NULL,
+	"comm", "pid", "tid",    "cpu", "misc",  "time",    "period",  "event", "addr", "weight",
+	"ip",   "sym", "symoff", "dso", "dsoff", "srcline", "brstack", "trace", NULL,
 };
 
 struct script_options script_default_options(void)
@@ -23,7 +69,10 @@ struct script_options script_default_options(void)
 	struct script_options options = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(shown); i++)
-		options.fields[shown[i]] = true;
+		options.fields[LAYOUT_SAMPLES][shown[i]] =
+			options.fields[LAYOUT_TRACEPOINTS][shown[i]] = true;
+	options.fields[LAYOUT_TRACEPOINTS][SCRIPT_PERIOD] = false;
+	options.fields[LAYOUT_TRACEPOINTS][SCRIPT_TRACE] = true;
 	return options;
 }
 
@@ -35,176 +84,366 @@ bool script_event_has(const struct meta_event *event, enum script_field field)
 		[SCRIPT_ADDR] = PERF_SAMPLE_ADDR,
 		[SCRIPT_WEIGHT] = PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT,
 		[SCRIPT_BRSTACK] = PERF_SAMPLE_BRANCH_STACK,
+		[SCRIPT_TRACE] = PERF_SAMPLE_RAW,
 	};
 
 	return !sources[field] || event->attr.sample_type & sources[field];
 }
 
-static bool shows(const struct script *script, const struct meta_event *event,
-		  enum script_field field)
+static struct event_style style_of(const struct script_options *options,
+				   const struct meta_event *event)
 {
-	return script->options.fields[field] && script_event_has(event, field);
+	struct event_style style = {
+		.name = event->name,
+		.layout = event->attr.type == PERF_TYPE_TRACEPOINT ? LAYOUT_TRACEPOINTS
+								   : LAYOUT_SAMPLES,
+		.has_chains = event->attr.sample_type & PERF_SAMPLE_CALLCHAIN,
+		.name_columns = text_width(event->name),
+	};
+
+	for (enum script_field field = 0; field < SCRIPT_FIELD_COUNT; field++)
+		if (options->fields[style.layout][field] && script_event_has(event, field))
+			style.fields |= 1U << field;
+	return style;
+}
+
+static bool shows(const struct event_style *style, enum script_field field)
+{
+	return style->fields >> field & 1;
 }
 
 /* Readers take a line that starts with a space for a frame, and one with '#' for a comment. */
-static void write_comm(FILE *stream, const char *comm, bool has_stack)
+static void put_comm(struct buffer *text, const char *comm, bool has_stack)
 {
 	size_t width = text_width(comm);
 
 	if (!has_stack)
-		fprintf(stream, "%*s", (int)(COMM_COLUMNS - MIN(width, (size_t)COMM_COLUMNS)), "");
+		put_repeated(text, ' ', COMM_COLUMNS - MIN(width, (size_t)COMM_COLUMNS));
 	else if (*comm == ' ' || *comm == '#')
-		fprintf(stream, "\\x%02x", *comm++);
-	text_write(stream, width ? comm : "[unnamed]");
+		buffer_printf(text, "\\x%02x", *comm++);
+	put_name(text, width ? comm : "[unnamed]");
 	/* They also expect a name of two characters or more. */
-	fputs_unlocked(width == 1 && has_stack ? "  " : " ", stream);
+	put_repeated(text, ' ', width == 1 && has_stack ? 2 : 1);
 }
 
-static void write_origin(const struct script *script, const struct meta_event *event,
-			 const struct origin *origin)
+/* perf's letters for the field "misc". */
+static const char *mode_letter(uint8_t cpu_mode)
 {
-	const bool *fields = script->options.fields;
-	FILE *stream = script->stream;
+	static const char *const letters[] = {
+		[PERF_RECORD_MISC_KERNEL] = "K",     [PERF_RECORD_MISC_USER] = "U",
+		[PERF_RECORD_MISC_HYPERVISOR] = "H", [PERF_RECORD_MISC_GUEST_KERNEL] = "G",
+		[PERF_RECORD_MISC_GUEST_USER] = "g",
+	};
 
-	if (fields[SCRIPT_PID] && fields[SCRIPT_TID])
-		fprintf(stream, "%5d/%-5d ", origin->pid, origin->tid);
-	else if (fields[SCRIPT_PID] || fields[SCRIPT_TID])
-		fprintf(stream, "%5d ", fields[SCRIPT_PID] ? origin->pid : origin->tid);
-	if (shows(script, event, SCRIPT_CPU))
-		fprintf(stream, "[%03d] ", (int)origin->cpu);
-	if (shows(script, event, SCRIPT_TIME)) {
-		bool exact = script->options.nanoseconds;
+	return cpu_mode < ARRAY_SIZE(letters) && letters[cpu_mode] ? letters[cpu_mode] : "";
+}
 
-		fprintf(stream, "%5" PRIu64 ".%0*" PRIu64 ": ", origin->time_ns / NS_PER_SECOND,
-			exact ? 9 : 6, origin->time_ns % NS_PER_SECOND / (exact ? 1 : NS_PER_US));
+static const char *flag_letters(const struct record *record)
+{
+	if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
+		return record->misc & PERF_RECORD_MISC_MMAP_DATA ? "M" : "";
+	if (record->type == PERF_RECORD_COMM)
+		return record->misc & PERF_RECORD_MISC_COMM_EXEC ? "E" : "";
+	if (record_is_switch(record) && record->misc & PERF_RECORD_MISC_SWITCH_OUT)
+		return record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "Sp" : "S";
+	return "";
+}
+
+/* Pads what has been put since @start, which is ASCII. */
+static void fill_columns(struct buffer *text, size_t start, size_t columns)
+{
+	put_repeated(text, ' ', columns - MIN(columns, text->bytes.count - start));
+}
+
+static void put_ids(struct buffer *text, const struct event_style *style,
+		    const struct origin *origin)
+{
+	const int columns = 5;
+
+	if (!shows(style, SCRIPT_PID) && !shows(style, SCRIPT_TID))
+		return;
+	put_signed(text, shows(style, SCRIPT_PID) ? origin->pid : origin->tid, columns, ' ');
+	if (shows(style, SCRIPT_PID) && shows(style, SCRIPT_TID)) {
+		put_string(text, "/");
+
+		size_t start = text->bytes.count;
+
+		put_signed(text, origin->tid, 0, ' ');
+		fill_columns(text, start, columns);
+	}
+	put_string(text, " ");
+}
+
+static void put_origin(struct buffer *text, const struct script_options *options,
+		       const struct event_style *style, const struct origin *origin,
+		       uint8_t cpu_mode, const char *flags)
+{
+	put_ids(text, style, origin);
+	if (shows(style, SCRIPT_CPU)) {
+		put_string(text, "[");
+		put_signed(text, (int32_t)origin->cpu, 3, '0');
+		put_string(text, "] ");
+	}
+	if (shows(style, SCRIPT_MISC)) {
+		size_t start = text->bytes.count;
+
+		put_string(text, mode_letter(cpu_mode));
+		put_string(text, flags);
+		fill_columns(text, start, MISC_COLUMNS);
+	}
+	if (shows(style, SCRIPT_TIME)) {
+		if (options->nanoseconds)
+			put_fixed(text, origin->time_ns, 5, 9);
+		else
+			put_fixed(text, origin->time_ns / NS_PER_US, 5, 6);
+		put_string(text, ": ");
 	}
 }
 
-static void write_heading(const struct script *script, const struct meta_event *event,
-			  const struct named_sample *sample, bool has_stack)
+void script_put_origin(struct buffer *text, const struct script_options *options,
+		       const struct meta *meta, const struct record *record,
+		       const struct origin *origin, const char *comm)
 {
-	FILE *stream = script->stream;
+	if (options->fields[LAYOUT_SAMPLES][SCRIPT_COMM])
+		put_comm(text, comm, false);
+	if (!meta->events.count)
+		return;
 
-	if (shows(script, event, SCRIPT_COMM))
-		write_comm(stream, sample->task.comm, has_stack);
-	write_origin(script, event, &sample->origin);
-	if (shows(script, event, SCRIPT_PERIOD))
-		fprintf(stream, "%10" PRIu64 " ", sample->period);
-	if (shows(script, event, SCRIPT_EVENT)) {
-		text_write(stream, event->name);
-		fputs_unlocked(": ", stream);
-	}
-	if (shows(script, event, SCRIPT_ADDR))
-		fprintf(stream, "%16" PRIx64 " ", sample->data_address);
-	if (shows(script, event, SCRIPT_WEIGHT))
-		fprintf(stream, "%16" PRIu64 " ", sample->weight);
+	struct event_style style = style_of(
+		options, &meta->events.items[origin->event == NO_EVENT ? 0 : origin->event]);
+
+	put_origin(text, options, &style, origin, record->misc & PERF_RECORD_MISC_CPUMODE_MASK,
+		   flag_letters(record));
 }
 
-/* Readers drop a frame whose library has a space in its name. */
-static const char *escape_space(char character)
+static void put_heading(struct buffer *text, const struct script_options *options,
+			const struct entry *entry, bool has_stack)
 {
-	return character == ' ' ? "\\x20" : NULL;
+	const struct event_style *style = &entry->style;
+
+	if (shows(style, SCRIPT_COMM))
+		put_comm(text, entry->task.comm, has_stack);
+	put_origin(text, options, style, &entry->origin, entry->cpu_mode, "");
+	if (shows(style, SCRIPT_PERIOD)) {
+		put_decimal(text, entry->period, 10, ' ');
+		put_string(text, " ");
+	}
+	if (shows(style, SCRIPT_EVENT)) {
+		put_repeated(text, ' ', entry->name_padding);
+		put_name(text, style->name);
+		put_string(text, ": ");
+	}
+	if (shows(style, SCRIPT_ADDR)) {
+		put_hex(text, entry->data_address, 16);
+		put_string(text, " ");
+	}
+	if (shows(style, SCRIPT_WEIGHT)) {
+		put_decimal(text, entry->weight, 16, ' ');
+		put_string(text, " ");
+	}
 }
 
-static void write_frame(FILE *stream, const bool *fields, const struct named_site *site,
-			const struct named_frame *frame, const char *library)
+static void put_branch(struct buffer *text, const struct sample_branch *branch)
 {
-	if (fields[SCRIPT_IP])
-		fprintf(stream, "%16" PRIx64, site->site.recorded_address);
-	if (fields[SCRIPT_SYM]) {
-		putc(' ', stream);
-		text_write(stream, frame->function);
-		if (fields[SCRIPT_SYMOFF] && site->path)
-			fprintf(stream, "+0x%" PRIx64, named_site_offset(site));
-	}
-	if (fields[SCRIPT_DSO]) {
-		fputs(" (", stream);
-		text_write_replacing(stream, library ?: "[unknown]", escape_space);
-		putc(')', stream);
-	}
+	put_string(text, " 0x");
+	put_hex(text, branch->from, 0);
+	put_string(text, "/0x");
+	put_hex(text, branch->to, 0);
+	put_string(text, branch->mispredicted ? "/M " : "/P ");
 }
 
-static void write_source_line(FILE *stream, const struct named_frame *frame)
+/* Where the formatting of a batch has got to. */
+struct formatter {
+	struct site_texts *site_texts;
+	unsigned int worker;
+	const struct named_site *const *sites;
+	const struct sample_branch *branches;
+	const char *taken_text;
+	struct buffer *text;
+};
+
+static void put_taken_text(struct formatter *formatter, size_t size_bytes)
 {
-	fputs("  ", stream);
-	text_write(stream, frame->file ? path_last_part(frame->file) : "??");
-	fprintf(stream, ":%u\n", frame->line);
+	if (size_bytes)
+		put_bytes(formatter->text, formatter->taken_text, size_bytes);
+	formatter->taken_text += size_bytes;
 }
 
-static struct sonde_error *render_site(const bool *fields, const struct named_site *site,
-				       struct slice *lines)
+static struct sonde_error *put_sites(const struct formatter *formatter, const struct entry *entry,
+				     enum site_form form, size_t count)
 {
-	CLEANUP(freep) char *text = NULL;
-	size_t length;
-	CLEANUP(fclosep) FILE *stream = open_memstream(&text, &length);
+	const struct site_request request = { formatter->worker, entry->style.layout, form,
+					      &entry->task };
 
-	if (!stream)
-		return error_no_memory();
-	for (uint32_t i = 0; i < site->names.frame_count; i++) {
-		putc('\t', stream);
-		write_frame(stream, fields, site, &site->names.frames[i],
-			    i + 1 < site->names.frame_count ? "inlined" : site->path);
-		putc('\n', stream);
-		if (fields[SCRIPT_SRCLINE])
-			write_source_line(stream, &site->names.frames[i]);
+	for (size_t i = 0; i < count; i++) {
+		struct slice lines;
+
+		TRY(site_texts_find(formatter->site_texts, &request, formatter->sites[i], &lines));
+		put_bytes(formatter->text, lines.bytes, lines.length);
 	}
-	if (ferror(stream) || fclose(TAKE(stream)))
-		return error_no_memory();
-	*lines = (struct slice){ TAKE(text), length };
 	return NULL;
 }
 
-static struct sonde_error *write_stack(struct script *script, const struct named_sample *sample)
+static struct sonde_error *put_entry(struct formatter *formatter, const struct entry *entry)
 {
-	for (size_t i = 0; i < sample->site_count; i++) {
-		const struct named_site *site = sample->sites[i];
-
-		if (site->index >= script->site_lines.count)
-			TRY(vec_resize(&script->site_lines, site->index + 1));
-
-		struct slice *lines = &script->site_lines.items[site->index];
-		if (!lines->bytes)
-			TRY(render_site(script->options.fields, site, lines));
-		fwrite_unlocked(lines->bytes, 1, lines->length, script->stream);
-	}
-	return NULL;
-}
-
-static void write_branches(FILE *stream, const struct named_sample *sample)
-{
-	for (size_t i = 0; i < sample->branch_count; i++)
-		fprintf(stream, " 0x%" PRIx64 "/0x%" PRIx64 "/%c ", sample->branches[i].from,
-			sample->branches[i].to, sample->branches[i].mispredicted ? 'M' : 'P');
-}
-
-struct sonde_error *script_write(struct script *script, const struct named_sample *sample)
-{
-	const struct meta_event *event = &script->meta->events.items[sample->origin.event];
-	const bool *fields = script->options.fields;
-	const struct named_site *leaf = sample->sites[0];
-	bool shows_code = fields[SCRIPT_IP] || fields[SCRIPT_SYM] || fields[SCRIPT_DSO];
+	const struct script_options *options = formatter->site_texts->options;
+	const struct event_style *style = &entry->style;
+	struct buffer *text = formatter->text;
+	bool shows_code = shows(style, SCRIPT_IP) || shows(style, SCRIPT_SYM) ||
+			  shows(style, SCRIPT_DSO) || shows(style, SCRIPT_DSOFF);
 	bool has_stack =
-		shows_code && !script->options.hide_stacks &&
-		(sample->site_count > 1 || event->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+		shows_code && !options->hide_stacks && (entry->site_count > 1 || style->has_chains);
 
-	write_heading(script, event, sample, has_stack);
+	put_taken_text(formatter, entry->prelude_bytes);
+	put_heading(text, options, entry, has_stack);
+	put_taken_text(formatter, entry->payload_bytes);
 	if (has_stack) {
-		putc_unlocked('\n', script->stream);
-		TRY(write_stack(script, sample));
-	} else if (shows_code) {
-		putc_unlocked(' ', script->stream);
-		write_frame(script->stream, fields, leaf, leaf->names.frames, leaf->path);
+		put_string(text, "\n");
+		TRY(put_sites(formatter, entry, SITE_IN_STACK, entry->site_count));
+	} else if (shows_code &&
+		   (style->layout == LAYOUT_SAMPLES || options->locates_tracepoints)) {
+		TRY(put_sites(formatter, entry, SITE_IN_LINE, 1));
 	}
-	write_branches(script->stream, sample);
-	putc_unlocked('\n', script->stream);
-	if (!has_stack && fields[SCRIPT_SRCLINE])
-		write_source_line(script->stream, leaf->names.frames);
+	for (size_t i = 0; i < entry->branch_count; i++)
+		put_branch(text, formatter->branches++);
+	put_string(text, "\n");
+	if (!has_stack && shows(style, SCRIPT_SRCLINE))
+		TRY(put_sites(formatter, entry, SITE_SOURCE_LINE, 1));
+	formatter->sites += entry->site_count;
 	return NULL;
 }
 
-void script_free(struct script *script)
+FLATTEN static struct sonde_error *format_batch(void *context, const void *taken,
+						unsigned int worker, struct buffer *text)
 {
-	vec_for_each (lines, &script->site_lines)
-		free((void *)lines->bytes);
-	vec_free(&script->site_lines);
+	struct script_writer *writer = context;
+	const struct batch *batch = taken;
+	const char *start = buffer_string(&batch->text);
+	struct formatter formatter = { &writer->site_texts,   worker, batch->sites.items,
+				       batch->branches.items, start,  text };
+
+	vec_for_each (entry, &batch->entries)
+		TRY(put_entry(&formatter, entry));
+	put_taken_text(&formatter, start + batch->text.bytes.count - formatter.taken_text);
+	return NULL;
+}
+
+/* A pipe may name an event, or add one, at any time. */
+static struct sonde_error *find_style(struct script_writer *writer, uint32_t index,
+				      struct event_style *style)
+{
+	const struct meta_event *event = &writer->script->meta->events.items[index];
+
+	if (index >= writer->styles.count)
+		TRY(vec_resize(&writer->styles, index + 1));
+	if (writer->styles.items[index].name != event->name)
+		writer->styles.items[index] = style_of(writer->script->options, event);
+	*style = writer->styles.items[index];
+	return NULL;
+}
+
+/* Payloads start in one column. */
+static uint32_t find_name_padding(struct script_writer *writer, const struct event_style *style)
+{
+	if (style->layout != LAYOUT_TRACEPOINTS)
+		return 0;
+	if (writer->event_columns < style->name_columns)
+		vec_for_each (other, &writer->script->meta->events)
+			writer->event_columns = MAX(writer->event_columns, text_width(other->name));
+	return MIN(writer->event_columns - style->name_columns, (size_t)MAX_PADDING);
+}
+
+static struct sonde_error *take_payload(struct script_writer *writer,
+					const struct named_sample *sample, struct buffer *text)
+{
+	buffer_clear(&writer->payload);
+	TRY(payload_texts_append(&writer->payloads, &sample->origin, &sample->task,
+				 *sample->payload, &writer->payload));
+	put_name(text, buffer_string(&writer->payload));
+	return NULL;
+}
+
+static struct sonde_error *take_sample(struct script_writer *writer, struct batch *batch,
+				       const struct named_sample *sample, size_t prelude_bytes)
+{
+	size_t payload_start = batch->text.bytes.count;
+
+	TRY(vec_reserve(&batch->entries, 1));
+
+	struct entry *entry = &batch->entries.items[batch->entries.count];
+
+	TRY(find_style(writer, sample->origin.event, &entry->style));
+	if (sample->payload && shows(&entry->style, SCRIPT_TRACE))
+		TRY(take_payload(writer, sample, &batch->text));
+	TRY(vec_append(&batch->sites, sample->sites, sample->site_count));
+	if (sample->branch_count)
+		TRY(vec_append(&batch->branches, sample->branches, sample->branch_count));
+	entry->origin = sample->origin;
+	entry->task = sample->task;
+	entry->cpu_mode = sample->cpu_mode;
+	entry->period = sample->period;
+	entry->data_address = sample->data_address;
+	entry->weight = sample->weight;
+	entry->name_padding = find_name_padding(writer, &entry->style);
+	entry->site_count = sample->site_count;
+	entry->branch_count = sample->branch_count;
+	entry->prelude_bytes = prelude_bytes;
+	entry->payload_bytes = batch->text.bytes.count - payload_start;
+	batch->entries.count++;
+	return NULL;
+}
+
+static bool is_full(const struct batch *batch)
+{
+	return batch->entries.count + batch->sites.count + batch->branches.count >= BATCH_LINES ||
+	       batch->text.bytes.count >= BATCH_TEXT_BYTES;
+}
+
+static struct sonde_error *take_batch(void *context, void *taken, bool *is_last)
+{
+	struct script_writer *writer = context;
+	struct batch *batch = taken;
+
+	batch->entries.count = batch->sites.count = batch->branches.count = 0;
+	buffer_clear(&batch->text);
+	while (!*is_last && !is_full(batch)) {
+		const struct named_sample *sample;
+		size_t start = batch->text.bytes.count;
+
+		TRY(writer->script->source(writer->script->context, &sample, &batch->text));
+		if (sample)
+			TRY(take_sample(writer, batch, sample, batch->text.bytes.count - start));
+		*is_last = !sample;
+	}
+	return buffer_check(&batch->text);
+}
+
+static void free_batch(void *taken)
+{
+	struct batch *batch = taken;
+
+	vec_free(&batch->entries);
+	vec_free(&batch->sites);
+	vec_free(&batch->branches);
+	buffer_free(&batch->text);
+}
+
+static void script_writer_free(struct script_writer *writer)
+{
+	site_texts_free(&writer->site_texts);
+	vec_free(&writer->styles);
+	payload_texts_free(&writer->payloads);
+	buffer_free(&writer->payload);
+}
+
+struct sonde_error *script_write(const struct script *script, FILE *stream)
+{
+	static const struct parallel_text batches = { sizeof(struct batch), free_batch, take_batch,
+						      format_batch };
+	CLEANUP(script_writer_free)
+	struct script_writer writer = { script,
+					{ script->options, PTHREAD_MUTEX_INITIALIZER },
+					.payloads.meta = script->meta };
+
+	return parallel_text_write(&batches, script->jobs, &writer, stream);
 }

@@ -7,6 +7,13 @@
 #include "views/stat/output/row.h"
 #include "views/stat/output/writers.h"
 
+/* A metric is for one core type, whether or not the events are split. */
+static bool has_pmu_column(const struct stat_output *output)
+{
+	return (output->split & SPLIT_CORE_TYPE) ||
+	       (output->metrics && metric_set_is_hybrid(output->metrics));
+}
+
 static void write_header(const struct stat_output *output, bool timed)
 {
 	const struct {
@@ -18,7 +25,8 @@ static void write_header(const struct stat_output *output, bool timed)
 		{ "tid", output->split & SPLIT_THREAD },
 		{ "comm", output->split & SPLIT_THREAD },
 		{ "cpu", output->split & SPLIT_CPU },
-		{ "pmu", output->split & SPLIT_CORE_TYPE },
+		{ output->cpu_groups ? output->cpu_groups->kind : NULL, output->cpu_groups },
+		{ "pmu", has_pmu_column(output) },
 		{ "event", true },
 		{ "status", true },
 		{ "value", true },
@@ -41,8 +49,14 @@ static void write_header(const struct stat_output *output, bool timed)
 	csv_end_row(&csv);
 }
 
-static void write_key(struct csv *csv, const struct count_row *row, unsigned int split)
+static void write_key(struct csv *csv, const struct stat_output *output, const uint64_t *time_ns,
+		      const struct count_row *row, const char *pmu)
 {
+	unsigned int split = output->split;
+	char text[STAT_FIELD_BYTES];
+
+	if (time_ns)
+		csv_printf(csv, "%" PRIu64, *time_ns);
 	if (split & SPLIT_CGROUP)
 		csv_text(csv, row->key.cgroup);
 	if (split & SPLIT_THREAD) {
@@ -51,8 +65,10 @@ static void write_key(struct csv *csv, const struct count_row *row, unsigned int
 	}
 	if (split & SPLIT_CPU)
 		csv_printf(csv, "%d", row->key.cpu);
-	if (split & SPLIT_CORE_TYPE)
-		csv_text(csv, row->key.pmu ?: "");
+	if (output->cpu_groups)
+		csv_text(csv, stat_row_place(row, output->cpu_groups, text));
+	if (has_pmu_column(output))
+		csv_text(csv, pmu ?: "");
 }
 
 static void write_figure(struct csv *csv, bool known, double value)
@@ -86,26 +102,53 @@ static void write_count(struct csv *csv, const struct count_table *table,
 	write_figure(csv, metric.name, metric.value);
 }
 
-static void write_table(struct stat_output *output, const struct count_table *table,
-			const uint64_t *time_ns)
+/* In the columns of a count, of which it leaves empty those that only an event has. */
+static void write_result(struct csv *csv, const struct count_table *table,
+			 const struct metric_result *result)
+{
+	const struct vendor_metric *definition = &result->chosen.metric->definition;
+
+	csv_text(csv, "");
+	csv_text(csv, metric_status_names[result->value.status]);
+	for (int i = 0; i < 4; i++)
+		csv_text(csv, "");
+	csv_printf(csv, "%" PRIu64, table->elapsed_ns);
+	csv_text(csv, "");
+	csv_text(csv, definition->unit);
+	csv_text(csv, definition->name);
+	write_figure(csv, result->value.status == METRIC_COUNTED, result->value.value);
+}
+
+static void end_row(struct csv *csv, const struct stat_output *output, struct spread spread)
+{
+	if (output->repeated) {
+		csv_printf(csv, "%zu", spread.count);
+		write_figure(csv, spread.count > 1, spread_deviation(spread));
+	}
+	csv_end_row(csv);
+}
+
+static struct sonde_error *write_table(struct stat_output *output, const struct count_table *table,
+				       const uint64_t *time_ns)
 {
 	struct csv csv = { .stream = output->stream, .separator = output->separator };
+	CLEANUP(vec_free) metric_result_vec results = { 0 };
 
+	TRY(stat_output_metrics(output, table, &results));
 	if (!output->intervals)
 		write_header(output, time_ns);
 	vec_for_each (row, &table->rows) {
-		struct spread spread = spread_of_row(row);
-
-		if (time_ns)
-			csv_printf(&csv, "%" PRIu64, *time_ns);
-		write_key(&csv, row, output->split);
+		write_key(&csv, output, time_ns, row, row->key.pmu);
 		write_count(&csv, table, row);
-		if (output->repeated) {
-			csv_printf(&csv, "%zu", spread.count);
-			write_figure(&csv, spread.count > 1, spread_deviation(spread));
-		}
-		csv_end_row(&csv);
+		end_row(&csv, output, spread_of_row(row));
 	}
+	vec_for_each (result, &results) {
+		write_key(&csv, output, time_ns, result->place,
+			  core_type_label(result->chosen.metric->core));
+		write_result(&csv, table, result);
+		end_row(&csv, output, result->spread);
+	}
+	return NULL;
 }
 
 const struct stat_format stat_csv_format = { write_table };

@@ -1,4 +1,6 @@
 /* `sonde stat` as one JSON document, with or without intervals. */
+#include <math.h>
+
 #include "views/stat/output/row.h"
 #include "views/stat/output/writers.h"
 
@@ -15,8 +17,11 @@ static void write_count(struct json *json, const struct sonde_count *count)
 		json_u64(json, "unestimated_ns", count->unestimated_ns);
 }
 
-static void write_key(struct json *json, const struct count_row *row, unsigned int split)
+static void write_key(struct json *json, const struct count_row *row,
+		      const struct cpu_groups *groups, unsigned int split)
 {
+	const struct cpu_group *group = cpu_groups_find(groups, row->key.cpu);
+
 	if (split & SPLIT_CGROUP)
 		json_string(json, "cgroup", row->key.cgroup);
 	if (split & SPLIT_THREAD) {
@@ -25,6 +30,10 @@ static void write_key(struct json *json, const struct count_row *row, unsigned i
 	}
 	if (split & SPLIT_CPU)
 		json_i64(json, "cpu", row->key.cpu);
+	if (group) {
+		json_string(json, groups->kind, group->name);
+		json_u64(json, "cpu_count", group->cpu_count);
+	}
 	if (split & SPLIT_CORE_TYPE)
 		json_string(json, "pmu", row->key.pmu);
 }
@@ -66,7 +75,65 @@ static void write_runs(struct json *json, const struct count_row *row)
 	json_end_array(json);
 }
 
-static void write_table(struct stat_output *output, const struct count_table *table)
+static void write_result(struct stat_output *output, const struct metric_result *result)
+{
+	const struct named_metric *metric = result->chosen.metric;
+	const struct topdown_node *node = result->chosen.node;
+	struct json *json = &output->json;
+
+	json_begin_object(json, NULL);
+	json_string(json, "name", metric->definition.name);
+	write_key(json, result->place, output->cpu_groups, output->split & ~SPLIT_CORE_TYPE);
+	if (core_type_label(metric->core))
+		json_string(json, "pmu", core_type_label(metric->core));
+	json_string(json, "status", metric_status_names[result->value.status]);
+	json_double(json, "value", result->value.value);
+	json_string(json, "unit", metric->definition.unit);
+	json_double(json, "running_share", result->value.running_share);
+	if (node)
+		json_u64(json, "level", node->parent ? 2 : 1);
+	if (node && node->parent)
+		json_string(json, "parent", node->parent->name);
+	if (output->repeated)
+		json_double(json, "stddev",
+			    result->spread.count > 1 ? spread_deviation(result->spread) : NAN);
+	json_end_object(json);
+}
+
+static struct sonde_error *write_metrics(struct stat_output *output,
+					 const struct count_table *table)
+{
+	CLEANUP(vec_free) metric_result_vec results = { 0 };
+
+	TRY(stat_output_metrics(output, table, &results));
+	json_begin_array(&output->json, "metrics");
+	vec_for_each (result, &results)
+		write_result(output, result);
+	json_end_array(&output->json);
+	return NULL;
+}
+
+static struct sonde_error *write_verdict(struct stat_output *output,
+					 const struct count_table *table)
+{
+	CLEANUP(buffer_free) struct buffer sentence = { 0 };
+	struct json *json = &output->json;
+	struct topdown_shares shares;
+
+	TRY(topdown_evaluate(output->metrics, table, &shares));
+	topdown_explain(&shares, &sentence);
+
+	const struct topdown_node *bottleneck = topdown_bottleneck(&shares);
+	json_begin_object(json, "topdown");
+	json_string(json, "bottleneck", bottleneck ? bottleneck->name : NULL);
+	if (shares.core_type)
+		json_string(json, "pmu", shares.core_type);
+	json_string(json, "verdict", buffer_string(&sentence));
+	json_end_object(json);
+	return buffer_check(&sentence);
+}
+
+static struct sonde_error *write_table(struct stat_output *output, const struct count_table *table)
 {
 	struct json *json = &output->json;
 
@@ -75,7 +142,7 @@ static void write_table(struct stat_output *output, const struct count_table *ta
 	vec_for_each (row, &table->rows) {
 		json_begin_object(json, NULL);
 		json_string(json, "event", row->label.event);
-		write_key(json, row, output->split);
+		write_key(json, row, output->cpu_groups, output->split);
 		json_string(json, "status", stat_row_status(row));
 		write_count(json, &row->count);
 		write_unit(json, row);
@@ -85,10 +152,11 @@ static void write_table(struct stat_output *output, const struct count_table *ta
 		json_end_object(json);
 	}
 	json_end_array(json);
+	return output->metrics ? write_metrics(output, table) : NULL;
 }
 
-static void write_interval(struct stat_output *output, const struct count_table *table,
-			   const uint64_t *time_ns)
+static struct sonde_error *write_interval(struct stat_output *output,
+					  const struct count_table *table, const uint64_t *time_ns)
 {
 	if (!output->intervals) {
 		output->json = json_begin_document(output->stream);
@@ -96,8 +164,9 @@ static void write_interval(struct stat_output *output, const struct count_table 
 	}
 	json_begin_object(&output->json, NULL);
 	json_u64(&output->json, "time_ns", *time_ns);
-	write_table(output, table);
+	TRY(write_table(output, table));
 	json_end_object(&output->json);
+	return NULL;
 }
 
 static void write_command(struct json *json, const struct count_summary *summary)
@@ -106,6 +175,8 @@ static void write_command(struct json *json, const struct count_summary *summary
 		json_u64(json, "user_ns", summary->user_ns / summary->elapsed_ns.count);
 		json_u64(json, "system_ns", summary->system_ns / summary->elapsed_ns.count);
 	}
+	if (summary->uncounted_ns)
+		json_u64(json, "uncounted_ns", summary->uncounted_ns);
 	json_u64(json, "executions", summary->executions);
 	json_i64(json, "exit_status", summary->exit_status);
 }
@@ -125,7 +196,9 @@ static struct sonde_error *write_summary(struct stat_output *output,
 	json_string(json, "subject", output->subject);
 	if (output->target)
 		json_string(json, "target", output->target);
-	write_table(output, &summary->table);
+	TRY(write_table(output, &summary->table));
+	if (output->metrics && output->metrics->has_topdown)
+		TRY(write_verdict(output, &summary->table));
 	if (output->repeated) {
 		json_u64(json, "runs", summary->elapsed_ns.count);
 		json_begin_array(json, "elapsed_values_ns");

@@ -1,6 +1,7 @@
 /* `sonde stat` for people. */
 #include "base/text.h"
 #include "count/scale.h"
+#include "format/text_table.h"
 #include "views/stat/output/row.h"
 #include "views/stat/output/writers.h"
 
@@ -9,134 +10,132 @@ enum {
 	METRIC_UNIT_COLUMNS = 26
 };
 
-/* Pads with spaces only when more text follows, so that no line ends in them. */
-struct line {
-	FILE *stream;
-	size_t owed_spaces;
+static const struct text_column columns[] = {
+	/* The time of an interval, and the CPU or thread. */
+	{ .keeps_left = true },
+	{ .keeps_left = true },
+	{ .min_width = VALUE_COLUMNS },
+	/* The unit, the event, its PMU and its cgroup. */
+	{ .keeps_left = true },
+	{ .keeps_left = true },
+	{ .keeps_left = true },
+	{ .keeps_left = true },
+	{ .keeps_left = true, .min_width = sizeof(" # 12345678% ") - 1 + METRIC_UNIT_COLUMNS },
+	/* How far the figure can be trusted. */
+	{ .keeps_left = true },
 };
 
-struct widths {
-	size_t place;
-	size_t unit;
-	size_t event;
-	size_t pmu;
-	size_t cgroup;
-};
-
-static FILE *line_stream(struct line *line)
+static void add_grouped(struct text_table *table, const struct stat_output *output,
+			const char *number)
 {
-	fprintf(line->stream, "%*s", (int)TAKE(line->owed_spaces), "");
-	return line->stream;
-}
+	size_t digits = output->plain_numbers ? 0 : strspn(number, "0123456789"), length = 0;
+	char grouped[2 * STAT_FIELD_BYTES];
 
-/* Left-aligned, with a space after it. A column of no width is left out. */
-static void line_cell(struct line *line, const char *text, size_t columns)
-{
-	if (*text)
-		text_write(line_stream(line), text);
-	if (columns)
-		line->owed_spaces += columns - MIN(columns, text_width(text)) + 1;
-}
-
-static void write_grouped(struct line *line, const char *number)
-{
-	size_t digits = strspn(number, "0123456789");
-	size_t width = strlen(number) + (digits ? (digits - 1) / 3 : 0);
-
-	line->owed_spaces += VALUE_COLUMNS - MIN(width, VALUE_COLUMNS);
 	for (size_t i = 0; number[i]; i++) {
 		if (i && i < digits && (digits - i) % 3 == 0)
-			putc(',', line->stream);
-		putc(number[i], line_stream(line));
+			grouped[length++] = ',';
+		grouped[length++] = number[i];
 	}
-	line->owed_spaces++;
+	grouped[length] = '\0';
+	text_table_add(table, grouped);
 }
 
-static const char *place_of(const struct count_row *row, char text[STAT_FIELD_BYTES])
+static void add_place(struct text_table *table, const struct stat_output *output,
+		      const struct count_row *row)
 {
-	if (row->key.tid >= 0)
-		return stat_row_thread(row, text);
-	if (row->key.cpu < 0)
-		return "";
-	snprintf(text, STAT_FIELD_BYTES, "CPU%d", row->key.cpu);
-	return text;
-}
-
-static struct widths measure_widths(const struct count_table *table)
-{
-	struct widths widths = { 0 };
 	char text[STAT_FIELD_BYTES];
 
-	vec_for_each (row, &table->rows) {
-		widths.place = MAX(widths.place, text_width(place_of(row, text)));
-		widths.unit = MAX(widths.unit, text_width(stat_row_quantity(row, text)));
-		widths.event = MAX(widths.event, text_width(row->label.event));
-		widths.pmu = MAX(widths.pmu, text_width(row->key.pmu ?: ""));
-		widths.cgroup = MAX(widths.cgroup, text_width(row->key.cgroup ?: ""));
-	}
-	return widths;
+	text_table_add(table, stat_row_place(row, output->cpu_groups, text));
 }
 
-static void write_metric(struct line *line, struct metric metric)
+static void add_metric(struct text_table *table, struct metric metric)
 {
-	line->owed_spaces++;
-	if (!metric.name) {
-		line->owed_spaces += strlen("# 12345678% ") + METRIC_UNIT_COLUMNS + 1;
-		return;
-	}
-	fprintf(line_stream(line), "# %8.*f%c ", metric.decimals, metric.value,
-		metric.is_percentage ? '%' : ' ');
-	line_cell(line, metric.unit, METRIC_UNIT_COLUMNS);
+	if (metric.name)
+		text_table_printf(table, " # %8.*f%s%s", metric.decimals, metric.value,
+				  metric.is_percentage ? "% " : "  ", metric.unit);
+	else
+		text_table_add(table, "");
 }
 
-static void write_trust(struct line *line, const struct count_row *row)
+static void add_trust(struct text_table *table, struct spread spread, bool is_idle,
+		      double running_share)
 {
-	const struct sonde_count *count = &row->count;
-	struct spread spread = spread_of_row(row);
+	char error[32] = "", share[32] = "";
 
-	if (spread.count > 1) {
-		fprintf(line_stream(line), "( +- %5.2f%% )", spread_error_percent(spread));
-		line->owed_spaces++;
-	}
-	if (row->label.supported && !count->enabled_ns)
-		fputs("(idle)", line_stream(line));
-	else if (count->running_ns < count->enabled_ns)
+	if (spread.count > 1)
+		snprintf(error, sizeof(error), "( +- %5.2f%% )", spread_error_percent(spread));
+	if (is_idle)
+		strcpy(share, "(idle)");
+	else if (running_share < 1)
 		/* Rounding must not make an estimate look exact. */
-		fprintf(line_stream(line), "(ran %.2f%%)",
-			MIN(100 * count_running_share(count), 99.99));
+		snprintf(share, sizeof(share), "(ran %.2f%%)", MIN(100 * running_share, 99.99));
+	text_table_printf(table, "%s%s%s", error, *error && *share ? " " : "", share);
 }
 
-/* @time is the first column, or empty. */
-static void write_table(FILE *stream, const struct count_table *table, const char *time)
+static void add_count(struct text_table *table, const struct stat_output *output,
+		      const struct count_table *counts, const struct count_row *row)
 {
-	struct widths widths = measure_widths(table);
+	char text[STAT_FIELD_BYTES];
+	const char *unit = stat_row_quantity(row, text);
+
+	add_place(table, output, row);
+	add_grouped(table, output, text);
+	text_table_add(table, unit);
+	text_table_add(table, row->label.event);
+	text_table_add(table, row->key.pmu ?: "");
+	text_table_add(table, row->key.cgroup ?: "");
+	add_metric(table, stat_metric_shorten(metric_of_row(counts, row)));
+	add_trust(table, spread_of_row(row), row->label.supported && !row->count.enabled_ns,
+		  count_running_share(&row->count));
+}
+
+static void add_result(struct text_table *table, const struct stat_output *output,
+		       const struct metric_result *result)
+{
+	const struct named_metric *metric = result->chosen.metric;
+	bool is_child = result->chosen.node && result->chosen.node->parent;
 	char text[STAT_FIELD_BYTES];
 
-	vec_for_each (row, &table->rows) {
-		struct line line = { .stream = stream };
-
-		line_cell(&line, time, strlen(time));
-		line_cell(&line, place_of(row, text), widths.place);
-
-		const char *unit = stat_row_quantity(row, text);
-		write_grouped(&line, text);
-		line_cell(&line, unit, widths.unit);
-		line_cell(&line, row->label.event, widths.event);
-		line_cell(&line, row->key.pmu ?: "", widths.pmu);
-		line_cell(&line, row->key.cgroup ?: "", widths.cgroup);
-		write_metric(&line, stat_metric_shorten(metric_of_row(table, row)));
-		write_trust(&line, row);
-		putc('\n', stream);
-	}
+	add_place(table, output, result->place);
+	add_grouped(table, output, stat_result_quantity(result, text));
+	text_table_add(table, metric->definition.unit);
+	text_table_printf(table, "%s%s", is_child ? "  " : "", metric->definition.name);
+	text_table_add(table, core_type_label(metric->core) ?: "");
+	text_table_add(table, result->place->key.cgroup ?: "");
+	text_table_add(table, "");
+	add_trust(table, result->spread, false,
+		  result->value.status == METRIC_COUNTED ? result->value.running_share : 1);
 }
 
-static void write_interval(struct stat_output *output, const struct count_table *table,
-			   const uint64_t *time_ns)
+/* @time is the first column, or empty. The events behind metrics are left to the other formats. */
+static struct sonde_error *write_table(const struct stat_output *output,
+				       const struct count_table *counts, const char *time)
+{
+	CLEANUP(text_table_free)
+	struct text_table table = { columns, ARRAY_SIZE(columns), .is_tight = true };
+	CLEANUP(vec_free) metric_result_vec results = { 0 };
+
+	TRY(stat_output_metrics(output, counts, &results));
+	vec_for_each (row, &counts->rows) {
+		if (output->metrics && row->key.request >= output->metrics->first_request)
+			continue;
+		text_table_add(&table, time);
+		add_count(&table, output, counts, row);
+	}
+	vec_for_each (result, &results) {
+		text_table_add(&table, time);
+		add_result(&table, output, result);
+	}
+	return text_table_write(&table, output->stream);
+}
+
+static struct sonde_error *write_interval(struct stat_output *output,
+					  const struct count_table *table, const uint64_t *time_ns)
 {
 	char time[STAT_FIELD_BYTES];
 
 	snprintf(time, sizeof(time), "%10.3f s", (double)*time_ns / NS_PER_SECOND);
-	write_table(output->stream, table, time);
+	return write_table(output, table, time);
 }
 
 static void write_heading(const struct stat_output *output, const struct count_summary *summary)
@@ -157,6 +156,20 @@ static void write_seconds(FILE *stream, double time_ns, const char *what)
 	fprintf(stream, "\n%*.6f seconds %s", VALUE_COLUMNS, time_ns / NS_PER_SECOND, what);
 }
 
+static struct sonde_error *write_verdict(const struct stat_output *output,
+					 const struct count_table *table)
+{
+	CLEANUP(buffer_free) struct buffer sentence = { 0 };
+	struct topdown_shares shares;
+
+	TRY(topdown_evaluate(output->metrics, table, &shares));
+	topdown_explain(&shares, &sentence);
+	fputc(' ', output->stream);
+	text_write(output->stream, buffer_string(&sentence));
+	fputc('\n', output->stream);
+	return buffer_check(&sentence);
+}
+
 static struct sonde_error *write_summary(struct stat_output *output,
 					 const struct count_summary *summary)
 {
@@ -164,7 +177,9 @@ static struct sonde_error *write_summary(struct stat_output *output,
 	FILE *stream = output->stream;
 
 	write_heading(output, summary);
-	write_table(stream, &summary->table, "");
+	TRY(write_table(output, &summary->table, ""));
+	if (output->lists_runs)
+		stat_write_runs(stream, summary);
 	write_seconds(stream, elapsed.mean, "elapsed");
 	if (elapsed.count > 1)
 		fprintf(stream, "  ( +- %5.2f%% )", spread_error_percent(elapsed));
@@ -172,8 +187,13 @@ static struct sonde_error *write_summary(struct stat_output *output,
 		write_seconds(stream, (double)summary->user_ns / (double)elapsed.count, "user");
 		write_seconds(stream, (double)summary->system_ns / (double)elapsed.count, "sys");
 	}
+	if (summary->uncounted_ns)
+		write_seconds(stream, (double)summary->uncounted_ns,
+			      "of these not counted: set-user-ID programs, or exits");
 	fputs("\n\n", stream);
-	return NULL;
+	return output->metrics && output->metrics->has_topdown
+		       ? write_verdict(output, &summary->table)
+		       : NULL;
 }
 
 const struct stat_format stat_text_format = { write_interval, write_summary };

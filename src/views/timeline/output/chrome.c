@@ -46,7 +46,7 @@ static void write_span(struct writer *writer, const struct timeline_span *span)
 	json_double(json, "dur", (double)(span->end - span->start) / NS_PER_US);
 	if (label->module)
 		json_string(json, "cat", label->module);
-	if (label->file || span->is_inferred || writer->timeline->is_merged) {
+	if (label->file || span->is_inferred || timeline_merges(writer->timeline, label)) {
 		json_begin_object(json, "args");
 		timeline_json_place(json, writer->timeline, label, span);
 		json_end_object(json);
@@ -66,8 +66,16 @@ static void write_mark(struct writer *writer, const struct timeline_mark *mark)
 		json_string(json, "bp", "e");
 		json_end_object(json);
 	}
-	begin_event(writer, "i", mark->text, mark->time);
+
+	char name[MARK_NAME_BYTES];
+
+	begin_event(writer, "i", mark_name(mark, name), mark->time);
 	json_string(json, "s", "t");
+	if (mark_details(mark)) {
+		json_begin_object(json, "args");
+		json_string(json, "details", mark_details(mark));
+		json_end_object(json);
+	}
 	if (mark->kind == MARK_ERROR)
 		json_string(json, "cat", "error");
 	json_end_object(json);
@@ -115,10 +123,10 @@ struct sonde_error *timeline_write_chrome(const struct timeline *timeline, FILE 
 	if (timeline->axis == AXIS_INSTRUCTIONS)
 		write_name(&writer, "process_name", INSTRUCTION_AXIS_REMARK);
 	vec_for_each (track, &timeline->tracks) {
-		bool is_other = (*track)->kind == TRACK_OTHER;
+		bool is_other = !track_has_thread(*track);
 
-		writer.pid = is_other ? OTHER_TRACKS_PID : (*track)->pid;
-		writer.tid = is_other ? other_tid++ : (*track)->tid;
+		writer.pid = is_other ? OTHER_TRACKS_PID : track_distinct_pid(*track);
+		writer.tid = is_other ? other_tid++ : track_distinct_tid(*track);
 		TRY(write_track(&writer, *track));
 	}
 	json_end_array(json);

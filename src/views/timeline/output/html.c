@@ -145,8 +145,10 @@ static struct sonde_error *write_track(struct writer *writer, size_t index)
 
 	json_begin_object(json, NULL);
 	json_string(json, "name", track_name(track));
-	if (track->kind != TRACK_OTHER)
+	if (track_has_thread(track)) {
+		json_i64(json, "pid", track->pid);
 		json_i64(json, "tid", track->tid);
+	}
 	json_bool(json, "is_counter", track->kind == TRACK_COUNTER);
 	json_u64(json, "func", 1 + timeline->labels.count + index);
 	TRY(add_spans(writer, &cursor));

@@ -11,7 +11,7 @@ void timeline_json_place(struct json *json, const struct timeline *timeline,
 	}
 	if (span->is_inferred)
 		json_bool(json, "inferred", true);
-	if (timeline->is_merged)
+	if (timeline_merges(timeline, label))
 		json_bool(json, "merged", true);
 }
 
@@ -98,9 +98,11 @@ static struct sonde_error *write_tracks(struct json *json, const char *key,
 		if (track->kind != kind)
 			continue;
 		json_begin_object(json, NULL);
-		if (kind != TRACK_OTHER) {
+		if (track_has_thread(track)) {
 			json_i64(json, "pid", track->pid);
 			json_i64(json, "tid", track->tid);
+			if (track->generation.pid)
+				json_u64(json, "pid_generation", track->generation.pid);
 		}
 		json_string(json, kind == TRACK_THREAD ? "comm" : "name", track->name);
 		if (kind == TRACK_COUNTER) {

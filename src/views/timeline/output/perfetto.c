@@ -39,6 +39,7 @@ enum {
 	EVENT_FLOW_IDS = 47,
 	EVENT_TERMINATING_FLOW_IDS = 48,
 	ANNOTATION_BOOL_VALUE = 2,
+	ANNOTATION_STRING_VALUE = 6,
 	ANNOTATION_NAME = 10,
 	TYPE_SLICE_BEGIN = 1,
 	TYPE_SLICE_END = 2,
@@ -124,7 +125,7 @@ static void describe_process(struct writer *writer, const struct track *main_thr
 
 	begin_descriptor(writer);
 	size_t process = protobuf_begin(out, DESCRIPTOR_PROCESS);
-	protobuf_varint(out, PROCESS_PID, main_thread->pid);
+	protobuf_varint(out, PROCESS_PID, track_distinct_pid(main_thread));
 	if (main_thread->name)
 		protobuf_string(out, PROCESS_NAME, main_thread->name);
 	protobuf_end(out, process);
@@ -141,8 +142,8 @@ static void describe_track(struct writer *writer, const struct track *track)
 	if (track->kind == TRACK_THREAD) {
 		size_t thread = protobuf_begin(out, DESCRIPTOR_THREAD);
 
-		protobuf_varint(out, THREAD_PID, track->pid);
-		protobuf_varint(out, THREAD_TID, track->tid);
+		protobuf_varint(out, THREAD_PID, track_distinct_pid(track));
+		protobuf_varint(out, THREAD_TID, track_distinct_tid(track));
 		if (track->name)
 			protobuf_string(out, THREAD_NAME, track->name);
 		protobuf_end(out, thread);
@@ -201,7 +202,7 @@ static void begin_slice(struct writer *writer, const struct timeline_span *span)
 		protobuf_varint(out, EVENT_CATEGORY_IIDS, id);
 	if (label->file)
 		protobuf_varint(out, EVENT_SOURCE_LOCATION_IID, id);
-	if (writer->timeline->is_merged) {
+	if (timeline_merges(writer->timeline, label)) {
 		size_t annotation = protobuf_begin(out, EVENT_ANNOTATIONS);
 
 		protobuf_string(out, ANNOTATION_NAME, "merged");
@@ -222,9 +223,18 @@ static void end_slices(struct writer *writer, size_t depth)
 
 static void write_mark(struct writer *writer, const struct timeline_mark *mark)
 {
+	char name[MARK_NAME_BYTES];
+
 	begin_packet(writer);
 	begin_event(writer, mark->time, TYPE_INSTANT);
-	protobuf_string(&writer->out, EVENT_NAME, mark->text ?: "");
+	protobuf_string(&writer->out, EVENT_NAME, mark_name(mark, name));
+	if (mark_details(mark)) {
+		size_t annotation = protobuf_begin(&writer->out, EVENT_ANNOTATIONS);
+
+		protobuf_string(&writer->out, ANNOTATION_NAME, "details");
+		protobuf_string(&writer->out, ANNOTATION_STRING_VALUE, mark_details(mark));
+		protobuf_end(&writer->out, annotation);
+	}
 	if (mark->kind == MARK_ERROR)
 		protobuf_string(&writer->out, EVENT_CATEGORIES, "error");
 	else if (mark->kind == MARK_FLOW_START)

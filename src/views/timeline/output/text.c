@@ -80,9 +80,9 @@ static void write_heading(const struct timeline *timeline, FILE *stream, const s
 	bool is_time = timeline->axis == AXIS_NANOSECONDS;
 	fprintf(stream, "\n%*s %*s  %s\n", START_COLUMNS, is_time ? "Start (s)" : "Start",
 		DURATION_COLUMNS,
-		timeline->is_merged ? "Merged span"
-		: is_time           ? "Duration"
-				    : "Instructions",
+		timeline->is_merged && track->kind == TRACK_THREAD ? "Merged span"
+		: is_time                                          ? "Duration"
+								   : "Instructions",
 		"Name");
 }
 
@@ -118,7 +118,8 @@ static void write_counter(struct track_cursor *cursor, FILE *stream)
 		last = value;
 	if (!count)
 		return;
-	fprintf(stream, "Thread %" PRId32 ", ", cursor->track->tid);
+	if (track_has_thread(cursor->track))
+		fprintf(stream, "Thread %" PRId32 ", ", cursor->track->tid);
 	text_write(stream, cursor->track->name);
 	fprintf(stream, ": %s at the end, from %s %s\n", amount_count(last.value).text,
 		amount_count(count).text, count == 1 ? "reading" : "readings");

@@ -22,3 +22,16 @@ MUST_CHECK timeline_writer timeline_write_html;
 void timeline_json_place(struct json *json, const struct timeline *timeline,
 			 const struct timeline_label *label, const struct timeline_span *span);
 void timeline_json_about(struct json *json, const struct timeline *timeline);
+
+enum {
+	MARK_NAME_BYTES = 512
+};
+
+/* Its text without the details, for viewers that group marks by name. */
+static inline const char *mark_name(const struct timeline_mark *mark, char name[MARK_NAME_BYTES])
+{
+	if (!mark->name_length)
+		return mark->text ?: "";
+	snprintf(name, MARK_NAME_BYTES, "%.*s", (int)mark->name_length, mark->text);
+	return name;
+}

@@ -1,0 +1,33 @@
+/*
+ * Work on a stream, in batches that each pass three stages. The first and the last take one batch
+ * at a time, in order, so they need no locks of their own. The one between runs on all cores.
+ * Different stages do run side by side.
+ */
+#pragma once
+
+#include "base/error.h"
+
+/* With more, the stages that take one batch at a time could not keep up. */
+enum {
+	STAGES_MAX_JOBS = 16
+};
+
+struct stages {
+	/* A batch starts zeroed, and is used again and again. */
+	size_t batch_bytes;
+	void (*free_batch)(void *context, void *batch);
+
+	/* After a failure, what it has put in @batch still passes the other stages. */
+	struct sonde_error *(*take)(void *context, void *batch, bool *is_last);
+	/* @worker is below STAGES_MAX_JOBS and never has two batches, so it can index state. */
+	struct sonde_error *(*work)(void *context, void *batch, unsigned int worker);
+	/* Setting @is_last drops the batches that follow. */
+	struct sonde_error *(*finish)(void *context, void *batch, bool *is_last);
+};
+
+/*
+ * @jobs is as for parallel_jobs(), and a single batch starts no thread. The error returned is that
+ * of the earliest batch, so it does not depend on @jobs.
+ */
+MUST_CHECK struct sonde_error *stages_run(const struct stages *stages, unsigned int jobs,
+					  void *context);

@@ -1,0 +1,82 @@
+/*
+ * A set of stacks, as a tree of frames in which each is known by its last node. Where stacks are
+ * many, most of their frames are on no other stack, so the tree is laid out for that: a node's
+ * parent is the word before it, unless that word is a link to the parent. Such frames take four
+ * bytes each, and are added and found with no hashing.
+ *
+ *	a;b;c  a;b;d;e  f    are    root a b c  link(b) d e  link(root) f
+ *
+ * Node 0 is the root, which has no frame. A parent precedes its children.
+ */
+#pragma once
+
+#include "base/index.h"
+
+/* Frames and nodes are below this. */
+#define STACK_LINK (UINT32_C(1) << 31)
+
+/* A zeroed one is empty and ready. */
+struct stack_table {
+	u32_vec words;
+	/* From a parent and a frame to the child, for the children that follow a link. */
+	struct index_map linked;
+};
+
+static inline uint32_t stack_table_frame(const struct stack_table *table, uint32_t node)
+{
+	return table->words.items[node];
+}
+
+static inline uint32_t stack_table_parent(const struct stack_table *table, uint32_t node)
+{
+	uint32_t before = table->words.items[node - 1];
+
+	return before & STACK_LINK ? before & ~STACK_LINK : node - 1;
+}
+
+/* All nodes are below this, though not every number below it is a node. */
+static inline size_t stack_table_limit(const struct stack_table *table)
+{
+	return MAX(table->words.count, 1);
+}
+
+/* The node that was added after @node, or 0. */
+static inline uint32_t stack_table_next(const struct stack_table *table, uint32_t node)
+{
+	if (++node >= table->words.count)
+		return 0;
+	return node + !!(table->words.items[node] & STACK_LINK);
+}
+
+/* Appends the frames of the stack that ends in @leaf, innermost first. */
+MUST_CHECK struct sonde_error *stack_table_list(const struct stack_table *table, uint32_t leaf,
+						u32_vec *frames);
+
+/* Whether the word after @node is its child with @frame. */
+static inline bool stack_table_goes_on(const struct stack_table *table, uint32_t node,
+				       uint32_t frame)
+{
+	return node + 1 < table->words.count && table->words.items[node + 1] == frame;
+}
+
+/* What stack_table_descend() does if it is not. */
+MUST_CHECK struct sonde_error *stack_table_turn(struct stack_table *table, uint32_t *node,
+						uint32_t frame);
+
+/* Moves @node to its child with @frame, which is added if need be. */
+MUST_CHECK static inline struct sonde_error *stack_table_descend(struct stack_table *table,
+								 uint32_t *node, uint32_t frame)
+{
+	if (!stack_table_goes_on(table, *node, frame))
+		return stack_table_turn(table, node, frame);
+	++*node;
+	return NULL;
+}
+
+/* The same for @count @frames, of which the innermost comes first. */
+MUST_CHECK struct sonde_error *stack_table_add(struct stack_table *table, uint32_t *node,
+					       const uint32_t *frames, size_t count);
+
+/* Gives back the memory that it takes to add stacks. No more can be added then. */
+void stack_table_seal(struct stack_table *table);
+void stack_table_free(struct stack_table *table);
