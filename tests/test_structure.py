@@ -4,11 +4,6 @@ from collections import defaultdict
 
 from support.tools import ROOT, run
 
-# Each kind of binary is loaded on demand by the others' look-ups, so these files are one module.
-ONE_MODULE = {"binary/" + name for name in (
-    "binary", "binary_set", "elf_names", "jit/jit", "kernel/kernel", "locate", "missing",
-    "namesakes", "recorded_names", "simpleperf_names", "twins")}
-
 
 def test_no_files_call_each_other_in_a_circle():
     objects = {}
@@ -16,7 +11,7 @@ def test_no_files_call_each_other_in_a_circle():
         for path in target.rglob("*.c.o"):
             name = str(path.relative_to(target)).removesuffix(".c.o")
             if (ROOT / f"src/{name}.c").exists():
-                objects[str(path)] = "binary" if name in ONE_MODULE else name
+                objects[str(path)] = name
     homes, uses = {}, defaultdict(set)
     for line in run("nm", "--print-file-name", "--extern-only", *objects).stdout.splitlines():
         path, rest = line.rsplit(":", 1)

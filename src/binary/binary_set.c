@@ -5,33 +5,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/internal.h"
+#include "binary/twins.h"
 #include "perfdata/meta.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
-
-DEFINE_MAP(binary_map, const char *, struct binary *, hash_string, equal_string)
-DEFINE_MAP(kernel_map, uint64_t, struct binary *, hash_u64, equal_u64)
-DEFINE_MAP(listed_map, const char *, const struct meta_file *, hash_string, equal_string)
-
-struct binary_set {
-	struct binary_options options;
-	struct file_search search;
-	struct missing_binaries missing;
-	atomic_uint threads_ahead;
-	/* The files that simpleperf has listed, by path. */
-	struct listed_map listed;
-
-	pthread_mutex_t lock;
-	VEC(struct binary *) binaries;
-	struct binary_map by_identity;
-	/* Those of @binaries that are forgotten. New JIT code takes their places. */
-	VEC(struct binary *) spares;
-	uint64_t serial;
-	/* By boot. */
-	struct kernel_map kernels;
-	struct buffer identity;
-	struct arena arena;
-};
 
 static struct sonde_error *index_listed(struct binary_set *set, const struct meta *meta)
 {
@@ -61,6 +38,34 @@ struct sonde_error *binary_set_new(const struct binary_options *options, struct 
 	if (error)
 		binary_set_free(TAKE(*set));
 	return error;
+}
+
+static void binary_release(struct binary *binary)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(binary->frames); i++)
+		frame_index_close(&binary->frames[i]);
+	if (binary->debug != binary->code)
+		elf_file_close(binary->debug);
+	elf_file_close(binary->code);
+	free(binary->code_failure);
+	elf_file_close(binary->symbol_file);
+	elf_file_close(binary->mini_debug_info);
+	found_file_close(&binary->found);
+	symbol_table_free(&binary->symbols.table);
+	symbol_table_free(&binary->symbols.markers);
+	symbol_table_free(&binary->listed_symbols);
+	overloads_free(&binary->overloads);
+	namesakes_free(&binary->namesakes);
+	twins_free(&binary->folding);
+	kallsyms_free(&binary->kallsyms);
+	kcore_close(&binary->memory.image);
+	free(binary->memory.failure);
+	jit_table_free(&binary->jit.table);
+	mapped_file_close(&binary->jit.dump);
+	symbol_map_free(&binary->unnamed);
+	vec_free(&binary->recorded.functions);
+	vec_free(&binary->recorded.segments);
+	arena_free(&binary->arena);
 }
 
 void binary_set_free(struct binary_set *set)
@@ -394,34 +399,4 @@ struct sonde_error *binary_set_forget_jit(struct binary_set *set, const struct i
 		TRY(forget(set, *binary));
 	}
 	return NULL;
-}
-
-struct binary *binary_get_kernel(const struct binary *binary)
-{
-	LOCK_SCOPE(&binary->set->lock);
-
-	struct binary **kernel =
-		kernel_map_find(&binary->set->kernels, binary_get_options(binary)->part.boot);
-
-	return kernel ? *kernel : NULL;
-}
-
-struct missing_binaries *binary_set_missing(struct binary_set *set)
-{
-	return &set->missing;
-}
-
-struct file_search *binary_file_search(const struct binary *binary)
-{
-	return &binary->set->search;
-}
-
-const struct binary_options *binary_get_options(const struct binary *binary)
-{
-	return binary->key.options ?: &binary->set->options;
-}
-
-atomic_uint *binary_set_threads_ahead(struct binary_set *set)
-{
-	return &set->threads_ahead;
 }

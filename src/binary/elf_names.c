@@ -1,6 +1,7 @@
 /* Names for the addresses of an ELF file: from its best symbol table, or else its unwind ranges. */
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "binary/elf/go_symbols.h"
 #include "binary/elf/plt.h"
 #include "binary/internal.h"
@@ -78,6 +79,30 @@ static bool was_cut(const struct elf_file *file)
 	return file && mapped_file_was_cut(&file->mapping);
 }
 
+static bool names_folding_linker(struct elf_file *file)
+{
+	const struct elf_section *section = elf_file_section(file, ".comment");
+	struct cursor comments;
+
+	if (elf_file_section(file, ".note.gnu.gold-version"))
+		return true;
+	if (!section || error_discard(elf_file_read_section(file, section, &comments)))
+		return false;
+	while (cursor_left(&comments)) {
+		const char *comment = cursor_string(&comments);
+
+		if (text_starts_with(comment, "Linker: ") || text_starts_with(comment, "mold "))
+			return true;
+	}
+	return false;
+}
+
+/* GNU ld folds nothing, and is the only linker that does not sign its work. */
+static bool may_be_folded(const struct binary *binary)
+{
+	return names_folding_linker(binary->code) || names_folding_linker(binary->symbol_file);
+}
+
 struct sonde_error *elf_names_load(struct binary *binary)
 {
 	struct notes *notes = binary_get_options(binary)->notes;
@@ -88,7 +113,7 @@ struct sonde_error *elf_names_load(struct binary *binary)
 		notes_demote(notes, harvest_table(binary, binary->code, SHT_DYNSYM));
 	notes_demote(notes, plt_add_symbols(binary->code, &binary->symbols.table));
 	limit_labels(binary);
-	binary->folding.is_possible = twins_are_possible(binary);
+	binary->folding.is_possible = may_be_folded(binary);
 	TRY(symbol_table_seal(&binary->symbols.markers));
 	return symbol_table_seal(&binary->symbols.table);
 }
@@ -126,7 +151,7 @@ const struct symbol *elf_names_find(struct binary *binary, uint64_t address)
 		return NULL;
 	}
 	if (symbol && symbol->standing != STANDING_LABEL)
-		return twins_join(binary, symbol);
+		return symbol;
 	if (!find_unwind_range(binary, address, &range) || (symbol && range.start <= symbol->start))
 		return symbol;
 	return name_range(binary, &range);

@@ -28,9 +28,6 @@ struct meta_file;
 
 typedef struct sonde_error *part_loader(struct binary *binary);
 
-/* Runs @load unless it has run. Its failure becomes a warning. */
-void binary_load_once(struct binary *binary, struct once *once, part_loader *load);
-
 DEFINE_MAP(symbol_map, uint64_t, const struct symbol *, hash_u64, equal_u64)
 
 /* All of it is under the binary's lock, since a live process's keeps growing. */
@@ -160,34 +157,39 @@ struct missing_binaries {
 	VEC(struct binary *) binaries;
 };
 
-/* missing.c: warns of @binary's code_failure, now or later. */
-#define MISSING_DETAIL \
-	"the recording has its function names, but lines and inlined functions are left out"
-void missing_note(struct binary *binary);
+DEFINE_MAP(binary_map, const char *, struct binary *, hash_string, equal_string)
+DEFINE_MAP(kernel_map, uint64_t, struct binary *, hash_u64, equal_u64)
+DEFINE_MAP(listed_map, const char *, const struct meta_file *, hash_string, equal_string)
 
-/* binary_set.c */
+struct binary_set {
+	struct binary_options options;
+	struct file_search search;
+	struct missing_binaries missing;
+	atomic_uint threads_ahead;
+	/* The files that simpleperf has listed, by path. */
+	struct listed_map listed;
+
+	pthread_mutex_t lock;
+	VEC(struct binary *) binaries;
+	struct binary_map by_identity;
+	/* Those of @binaries that are forgotten. New JIT code takes their places. */
+	VEC(struct binary *) spares;
+	uint64_t serial;
+	/* By boot. */
+	struct kernel_map kernels;
+	struct buffer identity;
+	struct arena arena;
+};
+
+/* The files are listed from the bottom up: each calls only those before it. */
+
+/* binary.c */
+/* Runs @load unless it has run. Its failure becomes a warning. */
+void binary_load_once(struct binary *binary, struct once *once, part_loader *load);
 atomic_uint *binary_set_threads_ahead(struct binary_set *set);
-struct missing_binaries *binary_set_missing(struct binary_set *set);
 struct file_search *binary_file_search(const struct binary *binary);
 /* Null if the recording does not map it. */
 struct binary *binary_get_kernel(const struct binary *binary);
-
-/* binary.c */
-void binary_release(struct binary *binary);
-/* As binary_open_source(), but it takes none that was opened ahead. */
-MUST_CHECK struct sonde_error *binary_read_source(struct binary *binary, enum source_detail detail,
-						  unsigned int jobs, struct source **source);
-/* Waits for the thread that opens it, if there is one. */
-void binary_drop_source_ahead(struct binary *binary);
-bool binary_seeks_overload(const struct symbol *symbol);
-void binary_index_overloads(struct binary *binary);
-bool binary_has_overload(struct binary *binary, const struct symbol *symbol);
-
-/* twins.c */
-bool twins_are_possible(const struct binary *binary);
-/* @symbol, which is from the binary's table, or else the SYMBOL_FOLDED that takes its place. */
-const struct symbol *twins_join(struct binary *binary, const struct symbol *symbol);
-void twins_free(struct folding *folding);
 
 /* locate.c: which file holds the code that ran. */
 MUST_CHECK struct sonde_error *locate_file(struct binary *binary);
@@ -231,14 +233,43 @@ MUST_CHECK struct sonde_error *elf_names_load(struct binary *binary);
 const struct symbol *elf_names_find(struct binary *binary, uint64_t address);
 void elf_names_narrow(struct binary *binary, struct gap *gap);
 
-/* kernel.c: each loads both the code file, if there is one, and the symbols. */
+/* kernel.c: loading gives both the code file, if there is one, and the symbols. */
 MUST_CHECK struct sonde_error *kernel_load(struct binary *kernel);
-MUST_CHECK struct sonde_error *kernel_load_module(struct binary *module);
+/* @kernel has been loaded, or is null if the recording does not map it. */
+MUST_CHECK struct sonde_error *kernel_load_module(struct binary *module, struct binary *kernel);
+/* Kernel code that is in no module, such as an entry trampoline, is mapped under its own name. */
+bool kernel_is_outside_modules(const struct binary *binary);
+MUST_CHECK struct sonde_error *kernel_name_whole_mapping(struct binary *binary);
 /* Fails unless the recording was made on this machine, since its last boot. */
 MUST_CHECK struct sonde_error *kernel_check_running(const struct binary *kernel);
 
 /* jit.c */
+struct jit_ancestor {
+	/* Null if the process inherited no code. */
+	struct binary *binary;
+	uint64_t time_ns;
+};
+
 MUST_CHECK struct sonde_error *jit_load(struct binary *binary);
-const struct symbol *jit_find(struct binary *binary, uint64_t address, uint64_t time_ns);
+/* Looks only among the process's own names, and yields where to look next. */
+const struct symbol *jit_find(struct binary *binary, uint64_t address, uint64_t time_ns,
+			      struct jit_ancestor *parent);
 MUST_CHECK struct sonde_error *jit_list(struct binary *binary, const char *name,
 					symbol_vec *functions);
+
+/* missing.c: warns of @binary's code_failure, now or later. */
+#define MISSING_DETAIL \
+	"the recording has its function names, but lines and inlined functions are left out"
+void missing_note(struct binary *binary);
+
+/* load.c */
+/* As binary_open_source(), but it takes none that was opened ahead. */
+MUST_CHECK struct sonde_error *binary_read_source(struct binary *binary, enum source_detail detail,
+						  unsigned int jobs, struct source **source);
+/* Waits for the thread that opens it, if there is one. */
+void binary_drop_source_ahead(struct binary *binary);
+
+/* shown_names.c */
+bool binary_seeks_overload(const struct symbol *symbol);
+void binary_index_overloads(struct binary *binary);
+bool binary_has_overload(struct binary *binary, const struct symbol *symbol);

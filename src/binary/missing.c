@@ -17,12 +17,12 @@ struct absentee {
 
 void missing_hold(struct binary_set *set)
 {
-	binary_set_missing(set)->is_held = true;
+	set->missing.is_held = true;
 }
 
 static bool defer(struct binary *binary)
 {
-	struct missing_binaries *missing = binary_set_missing(binary->set);
+	struct missing_binaries *missing = &binary->set->missing;
 
 	/* There is one kernel, and its warning comes with a remedy. */
 	if (!missing->is_held || binary->kind == BINARY_KERNEL || binary->kind == BINARY_JIT)
@@ -94,7 +94,7 @@ static struct sonde_error *sum_up(const struct absentee *rest, size_t count, str
 
 struct sonde_error *missing_report(struct binary_set *set, const u64_vec *samples)
 {
-	struct missing_binaries *missing = binary_set_missing(set);
+	struct missing_binaries *missing = &set->missing;
 	CLEANUP(vec_free) VEC(struct absentee) ranked = { 0 };
 
 	if (!missing->is_held)

@@ -1,26 +1,11 @@
 #include "binary/recorded_names.h"
 
 #include <inttypes.h>
-#include <limits.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "binary/elf/symbol_list.h"
 #include "binary/internal.h"
-#include "os/jit_file.h"
-#include "perfdata/build.h"
-
-#define UNNAMED_MARK "#unnamed"
-#define SEGMENT_MARK "#segment"
-#define OVERLOADED_MARK "#overloaded"
-#define FILE_MARK "#file "
-#define BUILT_MARK "#built"
-
-enum {
-	/* These two together must fit in a record. */
-	FACT_BYTES = 30 << 10,
-	MAX_NAME_BYTES = 30 << 10,
-};
+#include "perfdata/meta.h"
 
 const char *recorded_names_key(const struct binary *binary, char key[STORE_KEY_TEXT_BYTES])
 {
@@ -38,92 +23,6 @@ const char *recorded_names_key(const struct binary *binary, char key[STORE_KEY_T
 			: locate_store_key(binary);
 
 	return binary->key.in_kernel ? KERNEL_NAMES_KEY : store_key_format(&stored, key);
-}
-
-void recorded_names_format_segment(struct buffer *lines, const struct elf_segment *segment)
-{
-	buffer_printf(lines, SEGMENT_MARK " %" PRIx64 " %" PRIx64 " %" PRIx64 " -\n",
-		      segment->offset, segment->file_bytes, segment->address);
-}
-
-void recorded_names_format_file(struct buffer *lines, const struct elf_file *file)
-{
-	buffer_printf(lines, BUILT_MARK " %" PRIx64 "\n", clock_timespec_ns(file->status.st_mtim));
-	vec_for_each (segment, &file->segments)
-		if (segment->type == PT_LOAD && segment->flags & PF_X)
-			recorded_names_format_segment(lines, segment);
-}
-
-void recorded_names_format(struct buffer *lines, const struct symbol *symbol, uint64_t start)
-{
-	bool is_unnamed = symbol->flags & SYMBOL_UNNAMED;
-	const char *name = is_unnamed && !(symbol->flags & SYMBOL_SHOWN) ? "-" : symbol->name;
-	size_t limit = lines->bytes.count + MAX_NAME_BYTES;
-
-	buffer_printf(lines, "%s%" PRIx64 " %" PRIx32 " ", is_unnamed ? UNNAMED_MARK " " : "",
-		      start, symbol->size_bytes);
-	/* A line end is spelt as every output would show it. */
-	while (*name && lines->bytes.count < limit && !lines->failed) {
-		size_t length = MIN(strcspn(name, "\r\n"), limit - lines->bytes.count);
-
-		if (length)
-			buffer_append(lines, name, length);
-		else
-			buffer_printf(lines, "\\x%02x", *name);
-		name += length ?: 1;
-	}
-	buffer_append_string(lines, "\n");
-}
-
-void recorded_names_format_marks(struct buffer *lines, struct binary *binary,
-				 const struct symbol *symbol)
-{
-	const char *file = namesakes_find_file(binary, symbol);
-
-	if (binary_has_overload(binary, symbol))
-		buffer_append_string(lines, OVERLOADED_MARK "\n");
-	if (file)
-		buffer_printf(lines, FILE_MARK "%.*s\n", NAME_MAX, file);
-}
-
-static bool belongs_to_line_above(const char *line)
-{
-	return text_starts_with(line, OVERLOADED_MARK) || text_starts_with(line, FILE_MARK);
-}
-
-size_t recorded_names_entry_length(const char *lines)
-{
-	const char *end = lines;
-
-	do {
-		end = strchrnul(end, '\n');
-		end += *end != '\0';
-	} while (belongs_to_line_above(end));
-	return end - lines;
-}
-
-void recorded_names_build(struct buffer *records, const char *key, struct buffer *lines)
-{
-	CLEANUP(buffer_free) struct buffer fact = { 0 };
-	const char *mark = "";
-
-	for (const char *line = buffer_string(lines), *end; (end = strchr(line, '\n'));
-	     line = end + 1) {
-		/* Each fact is read by itself, so a time mark that still holds is repeated. */
-		if (!fact.bytes.count)
-			buffer_printf(&fact, "%s\n%.*s", key,
-				      *mark ? (int)strcspn(mark, "\n") + 1 : 0, mark);
-		if (text_starts_with(line, JIT_MAP_TIME_MARK))
-			mark = line;
-		buffer_append(&fact, line, end + 1 - line);
-		if ((fact.bytes.count >= FACT_BYTES && !belongs_to_line_above(end + 1)) ||
-		    !end[1]) {
-			build_fact(records, FACT_NAMES, buffer_string(&fact));
-			buffer_clear(&fact);
-		}
-	}
-	records->failed |= lines->failed || fact.failed;
-	buffer_clear(lines);
 }
 
 bool recorded_names_next(struct binary *binary, struct buffer *lines)
@@ -183,17 +82,18 @@ static struct sonde_error *add_function(struct binary *binary, uint64_t start, u
 
 static struct sonde_error *add_line(struct binary *binary, char *line)
 {
-	bool is_segment = text_starts_with(line, SEGMENT_MARK);
-	bool is_unnamed = text_starts_with(line, UNNAMED_MARK);
+	bool is_segment = text_starts_with(line, NAMES_SEGMENT_MARK);
+	bool is_unnamed = text_starts_with(line, NAMES_UNNAMED_MARK);
 	uint64_t start, size_bytes, address;
 
-	if (equal_string(line, OVERLOADED_MARK) && binary->recorded.functions.count)
+	if (equal_string(line, NAMES_OVERLOADED_MARK) && binary->recorded.functions.count)
 		(*vec_last(&binary->recorded.functions))->flags |= SYMBOL_OVERLOADED;
-	if (text_starts_with(line, FILE_MARK) && binary->recorded.functions.count)
+	if (text_starts_with(line, NAMES_FILE_MARK) && binary->recorded.functions.count)
 		return namesakes_add(&binary->namesakes, *vec_last(&binary->recorded.functions),
-				     line + strlen(FILE_MARK));
-	if (text_starts_with(line, BUILT_MARK))
-		binary->recorded.built_realtime_ns = strtoull(line + strlen(BUILT_MARK), NULL, 16);
+				     line + strlen(NAMES_FILE_MARK));
+	if (text_starts_with(line, NAMES_BUILT_MARK))
+		binary->recorded.built_realtime_ns =
+			strtoull(line + strlen(NAMES_BUILT_MARK), NULL, 16);
 	if (is_segment || is_unnamed)
 		line = strchrnul(line, ' ');
 	if (!symbol_list_take_hex(&line, &start) || !symbol_list_take_hex(&line, &size_bytes))

@@ -18,6 +18,12 @@
 
 #include "binary/binary.h"
 
+#define NAMES_UNNAMED_MARK "#unnamed"
+#define NAMES_SEGMENT_MARK "#segment"
+#define NAMES_OVERLOADED_MARK "#overloaded"
+#define NAMES_FILE_MARK "#file "
+#define NAMES_BUILT_MARK "#built"
+
 #define KERNEL_NAMES_KEY "kernel"
 /* Where several files are read as one, this and the number of a boot go before a kernel's key. */
 #define BOOT_NAMES_PREFIX "boot %u "

@@ -1,57 +1,15 @@
-/*
- * Twins are functions with identical code, of which the linker has kept one copy. In a symbol table
- * they look like aliases, which are names of one function, so the two are told apart by the linker,
- * the debug info and, failing that, the names.
- */
-#include "arch/arch.h"
+#include "binary/twins.h"
+
 #include "base/text.h"
-#include "binary/internal.h"
 
 enum {
 	/* A small function can have thousands of twins. */
 	MOST_NAMES_SHOWN = 8,
 	/* For those who must not wait, no more debug info than this is read. */
 	QUICK_DEBUG_BYTES = 8 << 20,
-	/* What arch_unwind.decode_call reads. */
-	CALL_BYTES = 8,
-};
-
-struct twin {
-	struct symbol symbol;
-	const char *shown;
-};
-
-struct folded_code {
-	struct symbol symbol;
-	const struct twin *twins;
-	size_t twin_count;
 };
 
 typedef VEC(struct twin) twin_vec;
-
-static bool names_folding_linker(struct elf_file *file)
-{
-	const struct elf_section *section = elf_file_section(file, ".comment");
-	struct cursor comments;
-
-	if (elf_file_section(file, ".note.gnu.gold-version"))
-		return true;
-	if (!section || error_discard(elf_file_read_section(file, section, &comments)))
-		return false;
-	while (cursor_left(&comments)) {
-		const char *comment = cursor_string(&comments);
-
-		if (text_starts_with(comment, "Linker: ") || text_starts_with(comment, "mold "))
-			return true;
-	}
-	return false;
-}
-
-/* GNU ld folds nothing, and is the only linker that does not sign its work. */
-bool twins_are_possible(const struct binary *binary)
-{
-	return names_folding_linker(binary->code) || names_folding_linker(binary->symbol_file);
-}
 
 /* Leaves the source null if there is none. */
 static struct sonde_error *open_source(struct binary *binary)
@@ -81,17 +39,11 @@ static struct sonde_error *list_definitions(struct binary *binary)
 			       : NULL;
 }
 
-/* The name that debug info would have: without ".constprop.0" or a version. */
-static struct slice source_name(const struct symbol *symbol)
-{
-	return (struct slice){ symbol->name, strcspn(symbol->name, ".@") };
-}
-
 /* rustc merges identical functions itself, whatever the linker. Its older names end in a hash. */
 static bool is_rust(const struct symbol *symbol)
 {
 	const size_t hash_length = strlen("17h0123456789abcdefE");
-	size_t length = source_name(symbol).length;
+	size_t length = twins_source_name(symbol).length;
 
 	return text_starts_with(symbol->name, "_R") ||
 	       (text_starts_with(symbol->name, "_ZN") && length > hash_length &&
@@ -105,7 +57,7 @@ static bool is_mangled(const struct symbol *symbol)
 
 static bool is_defined(const struct binary *binary, const struct symbol *symbol)
 {
-	return slice_map_find(&binary->folding.definitions.ids, source_name(symbol));
+	return slice_map_find(&binary->folding.definitions.ids, twins_source_name(symbol));
 }
 
 /* Libraries make their aliases weak or reserved. */
@@ -223,8 +175,8 @@ const struct symbol *twins_join(struct binary *binary, const struct symbol *symb
 	return symbol;
 }
 
-static struct sonde_error *find_callee(struct binary *caller, uint64_t return_address,
-				       const char **callee)
+struct sonde_error *twins_find_callee(struct binary *caller, uint64_t return_address,
+				      const char **callee)
 {
 	LOCK_SCOPE(&caller->folding.lock);
 
@@ -232,66 +184,6 @@ static struct sonde_error *find_callee(struct binary *caller, uint64_t return_ad
 	return caller->folding.source
 		       ? source_find_callee(caller->folding.source, return_address, callee)
 		       : NULL;
-}
-
-/* The PLT stub that is called just before @return_address, or null. */
-static const struct symbol *find_stub(struct binary *caller, uint64_t return_address)
-{
-	const struct elf_file *file = binary_code_file(caller);
-	const struct arch *arch =
-		file ? arch_from_elf(file->machine, file->is_64_bit, false) : NULL;
-	const struct symbol *function = binary_find_symbol(caller, return_address - 1, 0);
-	struct arch_call call;
-
-	if (!arch || !arch->unwind || !function)
-		return NULL;
-
-	struct cursor code = elf_file_at_address(file, return_address - CALL_BYTES);
-	const uint8_t *before = cursor_bytes(&code, CALL_BYTES);
-
-	if (!before ||
-	    !arch->unwind->decode_call(before, !!(function->flags & SYMBOL_THUMB), &call) ||
-	    !call.is_direct)
-		return NULL;
-
-	const struct symbol *callee =
-		binary_find_symbol(caller, return_address + call.displacement, 0);
-
-	return callee && callee->flags & SYMBOL_PLT ? callee : NULL;
-}
-
-/* GCC's debug info has only the plain name of a C++ function that is private to its file. */
-static bool is_called(const struct twin *twin, const char *callee)
-{
-	size_t length = strcspn(callee, "@"), shown_length = strlen(twin->shown);
-
-	if (equal_slice(source_name(&twin->symbol), (struct slice){ callee, length }))
-		return true;
-	if (length > shown_length || !text_ends_with(twin->shown, callee))
-		return false;
-	return length == shown_length || twin->shown[shown_length - length - 1] == ':';
-}
-
-const struct symbol *binary_choose_twin(const struct symbol *folded, struct binary *caller,
-					uint64_t return_address)
-{
-	const struct folded_code *code = container_of(folded, struct folded_code, symbol);
-	const struct twin *chosen = NULL;
-	const struct symbol *stub = find_stub(caller, return_address);
-	const char *callee = stub ? stub->name : NULL;
-
-	if (!stub)
-		notes_demote(binary_get_options(caller)->notes,
-			     find_callee(caller, return_address, &callee));
-	for (const struct twin *twin = code->twins; callee && twin < code->twins + code->twin_count;
-	     twin++) {
-		if (!is_called(twin, callee))
-			continue;
-		if (chosen && compare_twins(chosen, twin) != 0)
-			return folded;
-		chosen = chosen ?: twin;
-	}
-	return chosen ? &chosen->symbol : folded;
 }
 
 void twins_free(struct folding *folding)

@@ -191,41 +191,28 @@ static struct sonde_error *catch_up(struct binary *binary)
 	return error_first(error, jit_table_seal(&binary->jit.table));
 }
 
-/* On a miss, steps @binary and @time_ns back to the fork by which the memory was inherited. */
-static const struct symbol *find_or_step_back(struct binary **binary, uint64_t address,
-					      uint64_t *time_ns)
+const struct symbol *jit_find(struct binary *binary, uint64_t address, uint64_t time_ns,
+			      struct jit_ancestor *parent)
 {
-	const struct binary_options *options = binary_get_options(*binary);
-	struct jit_source *jit = &(*binary)->jit;
+	const struct binary_options *options = binary_get_options(binary);
+	struct jit_source *jit = &binary->jit;
 	bool ambiguous;
 
-	binary_load_symbols(*binary);
+	LOCK_SCOPE(&binary->lock);
 
-	LOCK_SCOPE(&(*binary)->lock);
+	notes_demote(options->notes, catch_up(binary));
 
-	notes_demote(options->notes, catch_up(*binary));
-
-	const struct jit_code *code = jit_table_find(&jit->table, address, *time_ns, &ambiguous);
+	const struct jit_code *code = jit_table_find(&jit->table, address, time_ns, &ambiguous);
 
 	if (ambiguous && !options->live && !jit->warned) {
 		notes_warn(
 			options->notes,
 			"some names from %s may be wrong: it names an address twice, with no times to choose by",
-			jit->dump_path ?: (*binary)->key.path);
+			jit->dump_path ?: binary->key.path);
 		jit->warned = true;
 	}
-	*time_ns = jit->fork_time_ns;
-	*binary = jit->parent;
+	*parent = (struct jit_ancestor){ jit->parent, jit->fork_time_ns };
 	return code ? &code->symbol : NULL;
-}
-
-const struct symbol *jit_find(struct binary *binary, uint64_t address, uint64_t time_ns)
-{
-	const struct symbol *symbol = NULL;
-
-	while (binary && !symbol)
-		symbol = find_or_step_back(&binary, address, &time_ns);
-	return symbol;
 }
 
 struct sonde_error *jit_list(struct binary *binary, const char *name, symbol_vec *functions)

@@ -158,7 +158,7 @@ static struct sonde_error *read_live_kallsyms(struct binary *kernel)
 	const struct binary_options *options = binary_get_options(kernel);
 
 	if (options->part.boot && options->boot_id != boot_id_read())
-		return error_new(SONDE_ERROR_NOT_FOUND, "the recording is from another boot");
+		return from_another_boot();
 	if (!is_running_build(kernel))
 		return error_new(SONDE_ERROR_NOT_FOUND, "it is not the one that is running here");
 
@@ -299,7 +299,7 @@ struct sonde_error *kernel_load(struct binary *kernel)
 /* A kernel that took its names from vmlinux has not yet read those of its modules. */
 static struct sonde_error *load_module_list(struct binary *kernel)
 {
-	if (binary_code_file(kernel))
+	if (kernel->code)
 		error_discard(load_kallsyms(kernel));
 	return NULL;
 }
@@ -330,8 +330,12 @@ static struct sonde_error *load_module_file(struct binary *module)
 	return symbol_table_seal(table);
 }
 
-/* Kernel code that is in no module, such as an entry trampoline, is mapped under its own name. */
-static struct sonde_error *name_whole_mapping(struct binary *binary)
+bool kernel_is_outside_modules(const struct binary *binary)
+{
+	return binary->name[0] != '[' && !binary_get_options(binary)->simpleperf;
+}
+
+struct sonde_error *kernel_name_whole_mapping(struct binary *binary)
 {
 	TRY(vec_push(&binary->symbols.table.symbols,
 		     (struct symbol){ binary->key.start, binary->name,
@@ -356,12 +360,8 @@ static struct sonde_error *find_in_kallsyms(struct binary *module, struct binary
 	return kallsyms_get_module(&module->kallsyms, module->name, module->key.start, table);
 }
 
-struct sonde_error *kernel_load_module(struct binary *module)
+struct sonde_error *kernel_load_module(struct binary *module, struct binary *kernel)
 {
-	struct binary *kernel = binary_get_kernel(module);
-
-	if (module->name[0] != '[' && !binary_get_options(module)->simpleperf)
-		return name_whole_mapping(module);
 	if (kernel)
 		TRY(find_in_kallsyms(module, kernel));
 	if (module->symbols.table.symbols.count ||
