@@ -53,7 +53,8 @@ static void write_row(const struct text_table *table, const size_t *widths,
 static void write_rule(const struct text_table *table, const size_t *widths, FILE *stream)
 {
 	for (size_t i = 0; i < table->column_count; i++) {
-		fprintf(stream, "%*s", i ? gap_columns(table) : table->indent, "");
+		if (!i || widths[i - 1])
+			fprintf(stream, "%*s", i ? gap_columns(table) : table->indent, "");
 		for (size_t dash = 0; dash < widths[i]; dash++)
 			putc('-', stream);
 	}

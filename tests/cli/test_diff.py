@@ -50,6 +50,12 @@ def test_changes_are_ranked_and_noise_is_marked(sonde, pair):
     assert re.search(r"\+20.00 ms +\+4.0% +~ .* 62.50% +46.30% +newer.elf +steady", text)
 
 
+def test_the_rule_ends_where_its_columns_do(sonde):
+    text = sonde("diff", profile("old", {"parse": 100}), profile("new", {"parse": 900})).stdout
+    heading, rule = re.search(r"(.*Noise.*)\n.*\n(-.*)", text).groups()
+    assert heading.index("Noise") + len("Noise") in [at.end() for at in re.finditer("-+", rule)]
+
+
 def test_several_recordings_a_side_know_the_noise_between_runs(sonde):
     old = [profile(f"old{run}", {"main;jumpy": jumpy, "main;grown": 1000})
            for run, jumpy in enumerate([1000, 2000, 3000])]
