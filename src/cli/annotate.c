@@ -220,6 +220,17 @@ static struct sonde_error *choose_by_name(struct annotate_run *state)
 			 options->symbol, buffer_string(&similar));
 }
 
+/* Markers such as [not sampled: kernel] have no code. If there is nothing else, they say why. */
+static void drop_markers(annotate_function_vec *functions)
+{
+	size_t kept = 0;
+
+	vec_for_each (function, functions)
+		if (!(*function)->is_marker)
+			functions->items[kept++] = *function;
+	functions->count = kept ?: functions->count;
+}
+
 static struct sonde_error *choose_functions(struct annotate_run *state)
 {
 	const struct options *options = state->options;
@@ -238,6 +249,7 @@ static struct sonde_error *choose_functions(struct annotate_run *state)
 		return error_new(SONDE_ERROR_NOT_FOUND, "%s has no samples%s",
 				 input_path(&options->input),
 				 options->filter.active ? " that pass the filters" : "");
+	drop_markers(functions);
 	if (options->top)
 		functions->count = MIN(functions->count, options->top);
 	return NULL;

@@ -128,6 +128,17 @@ def test_branch_stacks_give_taken_and_mispredicted_rates(sonde):
     assert re.search(r" 25.0% +100.0% +401002 .* je ", sonde("annotate").stdout)
 
 
+def test_time_that_was_not_sampled_is_no_hot_function(sonde):
+    recording = loop_recording()
+    marker = recording.pack("QIHH", 0x100, 0x10, 0, 0x4200)
+    recording.sideband(17, marker + perfdata.padded("[not sampled: kernel]"), 1, 1, 0)
+    recording.sample(1, DEC, 1)
+    recording.sample(1, 0x100, 2, period=9, misc=perfdata.KERNEL)
+    recording.save()
+    result = sonde("annotate", "--top", 1)
+    assert "1 samples, 10.00% of all" in result.stdout and "cannot annotate" not in result.stderr
+
+
 def test_code_with_no_symbol_or_unwind_table(sonde):
     recording = loop_recording()
     recording.sample(1, INC, 1)

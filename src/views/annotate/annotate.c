@@ -13,7 +13,7 @@ static struct sonde_error *explain_missing_code(const struct annotate_function *
 
 	if (function->is_marker)
 		return error_new(SONDE_ERROR_NOT_FOUND,
-				 "it is a remark on samples, and has no code");
+				 "it is a marker that sonde adds, and has no code");
 	if (kind == BINARY_KERNEL && !file)
 		return error_new(SONDE_ERROR_NOT_FOUND,
 				 "the kernel's code is in its vmlinux (build ID %s), which was not "
