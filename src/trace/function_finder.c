@@ -243,12 +243,11 @@ static struct sonde_error *explain(const struct function_finder *finder, size_t 
 			continue;
 		for (size_t i = 0; i < MIN(binary_count, finder->searched.count); i++)
 			TRY(suggest(finder->searched.items[i], name, suggestions, &text));
-		return error_new(
-			SONDE_ERROR_NOT_FOUND,
-			"neither the program nor its libraries have a function '%s'%s", name,
-			*suggestions
-				? buffer_string(&text)
-				: "\nit may be inlined everywhere, stripped, or not native code");
+		return error_new(SONDE_ERROR_NOT_FOUND,
+				 "neither the program nor its libraries have a function '%s'%s\n"
+				 "a function is not found if it is inlined everywhere, stripped, "
+				 "or in Python, Java or JavaScript",
+				 name, buffer_string(&text));
 	}
 	return NULL;
 }
