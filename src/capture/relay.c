@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/parallel.h"
@@ -13,16 +14,26 @@
 
 enum {
 	THREAD_COUNT = 32,
-	/* Past this the rings overflow instead, which the kernel counts. */
-	MAX_HELD_BYTES = 128 << 20,
+	/* Once every lane is full the rings overflow instead, which the kernel counts. */
+	LANE_BYTES = 4 << 20,
+	ALL_LANES_BYTES = (THREAD_COUNT + 1) * LANE_BYTES,
+};
+
+/* One thread's room for its copies. It starts afresh whenever all of them have been taken. */
+struct lane {
+	uint8_t *bytes;
+	size_t used_bytes;
+	atomic_size_t untaken_count;
+	struct buffer record;
 };
 
 /* One record, and the positions that it had in its ring. */
 struct copy {
 	struct copy *next;
+	struct lane *lane;
 	struct cpu_ring *cpu;
 	uint64_t start, end;
-	struct buffer record;
+	uint64_t record[];
 };
 
 struct relay {
@@ -34,58 +45,55 @@ struct relay {
 	size_t thread_count;
 	atomic_uint next_place;
 	atomic_bool has_started;
+	/* The last is that of relay_take()'s caller. */
+	struct lane lanes[THREAD_COUNT + 1];
 
 	/* The newest first. A record may be there twice. */
 	_Atomic(struct copy *) copies;
-	atomic_size_t held_bytes;
 };
 
-/* With all that follow it. */
-static void copies_free(struct copy *copy)
+static bool lane_has_room(struct lane *lane)
 {
-	while (copy) {
-		struct copy *next = copy->next;
-
-		buffer_free(&copy->record);
-		free(copy);
-		copy = next;
-	}
+	if (!lane->untaken_count)
+		lane->used_bytes = 0;
+	return LANE_BYTES - lane->used_bytes >= sizeof(struct copy) + RING_MAX_RECORD_BYTES;
 }
-DEFINE_CLEANUP(struct copy, copies_free)
 
-static void publish(struct relay *relay, struct copy *copy)
+static void publish(struct relay *relay, struct lane *lane, struct cpu_ring *cpu, uint64_t start,
+		    uint64_t end)
 {
-	relay->held_bytes += copy->record.bytes.count;
-	copy->next = relay->copies;
+	struct copy *copy = (void *)(lane->bytes + lane->used_bytes);
+
+	*copy = (struct copy){ relay->copies, lane, cpu, start, end };
+	memcpy(copy->record, lane->record.bytes.items, lane->record.bytes.count);
+	lane->used_bytes += sizeof(*copy) + ALIGN_UP(lane->record.bytes.count, sizeof(uint64_t));
+	lane->untaken_count++;
 	while (!atomic_compare_exchange_weak(&relay->copies, &copy->next, copy))
 		continue;
 }
 
-static struct sonde_error *fill(const struct relay *relay, struct copy *copy)
+static struct sonde_error *read_record(const struct relay *relay, const struct ring *ring,
+				       uint64_t start, struct buffer *copy, uint64_t *end)
 {
 	uint64_t scratch[RING_MAX_RECORD_BYTES / 8];
 	struct perf_event_header header;
-	const uint8_t *bytes = ring_read_at(&copy->cpu->ring, copy->start, &header, scratch);
+	const uint8_t *bytes = ring_read_at(ring, start, &header, scratch);
 	struct record record = { header.type, header.misc, false, bytes, header.size };
 
 	if (!bytes)
 		return error_new(SONDE_ERROR_FORMAT, "a ring buffer holds a record with no size");
-	copy->end = copy->start + header.size;
-	TRY(relay->copier(relay->context, &record, &copy->record));
-	return buffer_check(&copy->record);
+	*end = start + header.size;
+	buffer_clear(copy);
+	TRY(relay->copier(relay->context, &record, copy));
+	return buffer_check(copy);
 }
 
 /* It is published before its space is released, so the list has no gap whoever stops where. */
-static struct sonde_error *move_record(struct relay *relay, struct cpu_ring *cpu, uint64_t start)
+static struct sonde_error *move_record(struct relay *relay, struct lane *lane, struct cpu_ring *cpu,
+				       uint64_t start)
 {
-	CLEANUP(copies_freep) struct copy *copy = malloc(sizeof(*copy));
-
-	if (!copy)
-		return error_no_memory();
-	*copy = (struct copy){ .cpu = cpu, .start = start };
-
-	struct sonde_error *error = fill(relay, copy);
-	uint64_t end = copy->end;
+	uint64_t end = start;
+	struct sonde_error *error = read_record(relay, &cpu->ring, start, &lane->record, &end);
 
 	/* If another thread has released it, the kernel may have written over it. */
 	if (!ring_release(&cpu->ring, start, start)) {
@@ -93,23 +101,27 @@ static struct sonde_error *move_record(struct relay *relay, struct cpu_ring *cpu
 		return NULL;
 	}
 	TRY(error);
-	publish(relay, TAKE(copy));
+	publish(relay, lane, cpu, start, end);
 	ring_release(&cpu->ring, start, end);
 	return NULL;
 }
 
-static struct sonde_error *take_turn(struct relay *relay, size_t max_held_bytes)
+/* Up to @head, or until the lane is full. */
+static struct sonde_error *move_records(struct relay *relay, struct lane *lane,
+					struct cpu_ring *cpu, uint64_t head)
 {
-	vec_for_each (cpu, &relay->sampler->rings) {
-		if (!cpu->ring.control)
-			continue;
+	uint64_t start;
 
-		uint64_t head = ring_written(&cpu->ring), start;
+	while ((start = ring_released(&cpu->ring)) < head && lane_has_room(lane))
+		TRY(move_record(relay, lane, cpu, start));
+	return NULL;
+}
 
-		while ((start = ring_released(&cpu->ring)) < head &&
-		       relay->held_bytes < max_held_bytes)
-			TRY(move_record(relay, cpu, start));
-	}
+static struct sonde_error *take_turn(struct relay *relay, struct lane *lane)
+{
+	vec_for_each (cpu, &relay->sampler->rings)
+		if (cpu->ring.control)
+			TRY(move_records(relay, lane, cpu, ring_written(&cpu->ring)));
 	return NULL;
 }
 
@@ -133,7 +145,22 @@ static void *take_turns(void *context)
 	/* A record that cannot be copied stays in its ring, and relay_take() reports why. */
 	while (await_turn(relay, place))
 		if (relay->has_started)
-			error_discard(take_turn(relay, MAX_HELD_BYTES));
+			error_discard(take_turn(relay, &relay->lanes[place]));
+	return NULL;
+}
+
+/* A mapping of their own, because a page fault waits for whoever is changing its mapping. */
+static struct sonde_error *make_lanes(struct relay *relay)
+{
+	uint8_t *bytes = mmap(NULL, ALL_LANES_BYTES, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (bytes == MAP_FAILED)
+		return error_no_memory();
+	for (size_t i = 0; i < ARRAY_SIZE(relay->lanes); i++) {
+		relay->lanes[i].bytes = bytes + i * LANE_BYTES;
+		TRY(vec_resize(&relay->lanes[i].record.bytes, RING_MAX_RECORD_BYTES));
+	}
 	return NULL;
 }
 
@@ -147,6 +174,7 @@ struct sonde_error *relay_start(struct sampler *sampler, relay_copier *copier, v
 	*relay = (struct relay){ sampler, copier, context, eventfd(0, EFD_CLOEXEC) };
 	if (relay->stop_fd < 0)
 		return error_os(errno, "cannot make an eventfd");
+	TRY(make_lanes(relay));
 
 	scheduling_shorten_slice();
 	for (; relay->thread_count < THREAD_COUNT; relay->thread_count++)
@@ -165,25 +193,35 @@ static struct copy *take_oldest_first(struct relay *relay)
 		next = copy->next;
 		copy->next = oldest;
 		oldest = copy;
-		relay->held_bytes -= copy->record.bytes.count;
 	}
 	return oldest;
 }
 
-struct sonde_error *relay_take(struct relay *relay, relay_taker *take, struct buffer *out)
+static struct sonde_error *hand_over(struct relay *relay, relay_taker *take, struct buffer *out)
 {
-	TRY(take_turn(relay, SIZE_MAX));
-
-	CLEANUP(copies_freep) struct copy *copies = take_oldest_first(relay);
-
-	for (const struct copy *copy = copies; copy; copy = copy->next) {
-		struct record record = record_from_header((const void *)copy->record.bytes.items);
+	for (struct copy *copy = take_oldest_first(relay), *next; copy; copy = next) {
+		struct record record = record_from_header((const void *)copy->record);
 
 		/* A second copy comes after the first. */
-		if (copy->start != copy->cpu->ring.tail)
-			continue;
-		copy->cpu->ring.tail = copy->end;
-		TRY(take(relay->context, copy->cpu, &record, out));
+		if (copy->start == copy->cpu->ring.tail) {
+			copy->cpu->ring.tail = copy->end;
+			TRY(take(relay->context, copy->cpu, &record, out));
+		}
+		next = copy->next;
+		copy->lane->untaken_count--;
+	}
+	return NULL;
+}
+
+struct sonde_error *relay_take(struct relay *relay, relay_taker *take, struct buffer *out)
+{
+	vec_for_each (cpu, &relay->sampler->rings) {
+		uint64_t head = cpu->ring.control ? ring_written(&cpu->ring) : 0;
+
+		while (cpu->ring.tail < head) {
+			TRY(move_records(relay, &relay->lanes[THREAD_COUNT], cpu, head));
+			TRY(hand_over(relay, take, out));
+		}
 	}
 	return NULL;
 }
@@ -199,6 +237,9 @@ void relay_free(struct relay *relay)
 {
 	relay_stop(relay);
 	closep(&relay->stop_fd);
-	copies_free(relay->copies);
+	if (relay->lanes[0].bytes)
+		munmap(relay->lanes[0].bytes, ALL_LANES_BYTES);
+	for (size_t i = 0; i < ARRAY_SIZE(relay->lanes); i++)
+		buffer_free(&relay->lanes[i].record);
 	free(relay);
 }

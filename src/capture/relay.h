@@ -3,7 +3,8 @@
  * thousands of busy ones a single reader gets too little of it, and only root may ask for more.
  *
  * A thread that loses its CPU in the middle of a turn may not get it back for a second. So none of
- * them holds a lock or a claim, and the next one simply copies the same record again.
+ * them holds a lock or a claim, and the next one simply copies the same record again. Nor do they
+ * allocate, as malloc() takes locks of its own and of the kernel's.
  */
 #pragma once
 
@@ -27,7 +28,10 @@ typedef struct sonde_error *relay_taker(void *context, struct cpu_ring *cpu,
 MUST_CHECK struct sonde_error *relay_start(struct sampler *sampler, relay_copier *copy,
 					   void *context, struct relay **relay);
 
-/* Hands over each ring's records in order: at least those that it had when the call began. */
+/*
+ * Hands over each ring's records in order: at least those that it had when the call began. After an
+ * error the relay can only be freed.
+ */
 MUST_CHECK struct sonde_error *relay_take(struct relay *relay, relay_taker *take,
 					  struct buffer *out);
 
