@@ -3,8 +3,8 @@
 #include "base/parallel.h"
 #include "collect/cpu_time.h"
 #include "collect/processes.h"
+#include "collect/rate_control.h"
 #include "collect/runtimes.h"
-#include "collect/short_tasks.h"
 
 /* The others follow waits and calls, which would straddle an edge. */
 static bool can_be_cut(const char *collector)
@@ -12,7 +12,7 @@ static bool can_be_cut(const char *collector)
 	return equal_string(collector, COLLECTOR_CPU_TIME) ||
 	       equal_string(collector, COLLECTOR_PROCESSES) ||
 	       equal_string(collector, COLLECTOR_RUNTIMES) ||
-	       equal_string(collector, COLLECTOR_SHORT_TASKS);
+	       equal_string(collector, COLLECTOR_RATE_CONTROL);
 }
 
 static const char *find_recording_obstacle(const struct plan *plan)

@@ -65,15 +65,18 @@ const struct perf_event_header *ring_next(struct ring *ring,
 const struct perf_event_header *ring_peek(const struct ring *ring, uint64_t *position,
 					  uint64_t scratch[RING_MAX_RECORD_BYTES / 8])
 {
-	uint64_t head = ring_written(ring);
-	uint64_t behind_bytes = head - *position;
-	size_t size_bytes = behind_bytes ? header_at(ring, *position)->size : 0;
+	uint64_t head = ring_written(ring), behind_bytes = head - *position;
+	struct perf_event_header header;
+	const uint8_t *record = behind_bytes && behind_bytes <= ring->size_bytes / 2
+					? ring_read_at(ring, *position, &header, scratch)
+					: NULL;
 
-	if (size_bytes && !(size_bytes % sizeof(uint64_t)) && size_bytes <= behind_bytes &&
-	    behind_bytes <= ring->size_bytes / 2)
-		return take_record(ring, position, size_bytes, scratch);
-	*position = head;
-	return NULL;
+	if (!record || header.size % sizeof(uint64_t) || header.size > behind_bytes) {
+		*position = head;
+		return NULL;
+	}
+	*position += header.size;
+	return (const void *)record;
 }
 
 uint64_t ring_written(const struct ring *ring)

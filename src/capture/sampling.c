@@ -10,10 +10,11 @@
 #include "perfdata/wall_clock.h"
 
 enum {
-	/* Neither rate keeps step with a loop that runs at a round one. */
+	/* No default rate keeps step with a loop that runs at a round one. */
 	DEFAULT_HZ = 3989,
-	/* A sample with a copy of the stack costs the workload several times as much. */
-	DEFAULT_COPYING_HZ = 991,
+	/* Samples a second, for the one thread that unwinds and writes them. */
+	CAPACITY = 512000,
+	COPYING_CAPACITY = 64000,
 	DWARF_STACK_BYTES = 16 << 10,
 };
 
@@ -57,7 +58,8 @@ static void settle_frequency(struct settings *settings, const struct machine *ma
 	uint64_t limit_hz =
 		machine_kernel_setting(machine, "perf_event_max_sample_rate", INT64_MAX);
 	uint64_t asked_hz = settings->options->frequency_hz;
-	uint64_t default_hz = copies_stacks(settings->call_graph) ? DEFAULT_COPYING_HZ : DEFAULT_HZ;
+	uint64_t default_hz =
+		copies_stacks(settings->call_graph) ? SAMPLING_COPYING_HZ : DEFAULT_HZ;
 
 	if (settings->options->wakes_reader)
 		default_hz = SAMPLING_WAKING_HZ;
@@ -308,4 +310,56 @@ struct sonde_error *sampling_configure(struct event_list *events,
 		return NULL;
 	TRY(check_off_cpu(events, scope));
 	return configure_off_cpu(events, settings, machine);
+}
+
+uint64_t sampling_capacity(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_STACK_USER ? COPYING_CAPACITY : CAPACITY;
+}
+
+static bool has_default_rate(const struct perf_event_attr *attr)
+{
+	return attr->freq &&
+	       (attr->sample_freq == DEFAULT_HZ || attr->sample_freq == SAMPLING_COPYING_HZ);
+}
+
+/* Siblings run on different CPUs, and so only one of them counts. */
+static size_t count_default_rates(const struct event_list *events)
+{
+	size_t count = 0;
+
+	vec_for_each (event, &events->events)
+		count += has_default_rate(&event->attr) &&
+			 (event == events->events.items || event->request != event[-1].request);
+	return count;
+}
+
+struct sonde_error *sampling_fit_default_rates(struct event_list *events, const struct scope *scope,
+					       const struct machine *machine, struct notes *notes)
+{
+	struct cpu_set cpus = scope->cpus;
+	uint64_t lowered_hz = 0, count = count_default_rates(events);
+
+	if (!count)
+		return NULL;
+	if (!cpu_set_count(&cpus))
+		TRY(cpu_set_online(machine, &cpus));
+
+	uint64_t most_busy = scope->tids.count && !scope->pids.count
+				     ? MIN(scope->tids.count, cpu_set_count(&cpus))
+				     : cpu_set_count(&cpus);
+
+	vec_for_each (event, &events->events) {
+		/* An odd rate is no round one. */
+		uint64_t most_hz = sampling_capacity(&event->attr) / most_busy / count | 1;
+
+		if (has_default_rate(&event->attr) && event->attr.sample_freq > most_hz)
+			event->attr.sample_freq = lowered_hz = most_hz;
+	}
+	if (lowered_hz)
+		notes_inform(notes,
+			     "to keep up with %" PRIu64 " CPUs, sampling is at %" PRIu64
+			     " Hz; -F sets another rate",
+			     most_busy, lowered_hz);
+	return NULL;
 }

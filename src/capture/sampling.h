@@ -9,6 +9,8 @@
 #define SAMPLING_HIGHEST_HZ UINT64_MAX
 /* The default where each sample wakes a reader, which makes it cost three times as much. */
 #define SAMPLING_WAKING_HZ 199
+/* A sample with a copy of the stack costs the workload several times as much as one without. */
+#define SAMPLING_COPYING_HZ 991
 
 /* Zeroed, these are the defaults. */
 struct sampling_options {
@@ -41,3 +43,12 @@ struct sampling_options {
 MUST_CHECK struct sonde_error *
 sampling_configure(struct event_list *events, const struct sampling_options *options,
 		   const struct scope *scope, const struct machine *machine, struct notes *notes);
+
+/* How many samples of this kind a recorder can be counted on to take in each second. */
+uint64_t sampling_capacity(const struct perf_event_attr *attr);
+
+/* Lowers default rates to what a recorder keeps up with if all of the scope's CPUs are busy. */
+MUST_CHECK struct sonde_error *sampling_fit_default_rates(struct event_list *events,
+							  const struct scope *scope,
+							  const struct machine *machine,
+							  struct notes *notes);

@@ -8,22 +8,14 @@
 #include "collect/heartbeat.h"
 #include "collect/off_cpu.h"
 #include "collect/processes.h"
+#include "collect/rate_control.h"
 #include "collect/runtimes.h"
-#include "collect/short_tasks.h"
 #include "collect/syscalls.h"
 #include "runtime/jit_watch.h"
 
 static struct local_source *local_of(struct record_source *source)
 {
 	return container_of(source, struct local_source, source);
-}
-
-static bool reads_runtimes(const struct plan *plan)
-{
-	vec_for_each (name, &plan->collectors)
-		if (equal_string(*name, COLLECTOR_RUNTIMES))
-			return true;
-	return false;
 }
 
 /* The others have events or state of their own for each of the first threads. */
@@ -43,7 +35,7 @@ static struct sonde_error *local_start(struct record_source *source)
 
 	if (source->jit_sink)
 		TRY(jit_watch_new(source->jit_sink, local->given.notes,
-				  reads_runtimes(local->given.plan),
+				  plan_has_collector(local->given.plan, COLLECTOR_RUNTIMES),
 				  local->given.plan->is_background, &local->jit_watch));
 	return capture_start(local->capture);
 }
@@ -102,6 +94,13 @@ static struct sonde_error *spawn(struct local_source *local, const struct local_
 	return workload_spawn(local->workload, &command);
 }
 
+static enum sample_cost planned_cost(const struct plan *plan)
+{
+	if (plan->is_for_python)
+		return SAMPLES_DEAR;
+	return plan_has_collector(plan, COLLECTOR_RUNTIMES) ? SAMPLES_MAY_TURN_DEAR : SAMPLES_CHEAP;
+}
+
 static struct sonde_error *add_collector(struct local_source *local, const char *name)
 {
 	static const struct {
@@ -130,11 +129,8 @@ static struct sonde_error *add_collector(struct local_source *local, const char 
 			      &collector));
 		return vec_push(&local->collectors, collector);
 	}
-	if (equal_string(name, COLLECTOR_SHORT_TASKS)) {
-		TRY(short_tasks_new(plan->is_for_python    ? SAMPLES_DEAR
-				    : reads_runtimes(plan) ? SAMPLES_MAY_TURN_DEAR
-							   : SAMPLES_CHEAP,
-				    &collector));
+	if (equal_string(name, COLLECTOR_RATE_CONTROL)) {
+		TRY(rate_control_new(planned_cost(plan), &collector));
 		return vec_push(&local->collectors, collector);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {

@@ -40,6 +40,14 @@ struct plan {
 	bool is_background;
 };
 
+static inline bool plan_has_collector(const struct plan *plan, const char *wanted)
+{
+	vec_for_each (name, &plan->collectors)
+		if (strcmp(*name, wanted) == 0)
+			return true;
+	return false;
+}
+
 static inline void plan_free(struct plan *plan)
 {
 	event_list_free(&plan->events);

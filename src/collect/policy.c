@@ -5,8 +5,8 @@
 #include "collect/cpu_time.h"
 #include "collect/off_cpu.h"
 #include "collect/processes.h"
+#include "collect/rate_control.h"
 #include "collect/runtimes.h"
-#include "collect/short_tasks.h"
 #include "collect/wait_events.h"
 #include "event/modifiers.h"
 #include "event/parse.h"
@@ -38,7 +38,7 @@ static struct sonde_error *add_accounting(struct plan *plan,
 		return NULL;
 	TRY(vec_push(&plan->collectors, COLLECTOR_CPU_TIME));
 	if (is_alone && event->attr.inherit && event->attr.freq && !sampling->frequency_hz)
-		TRY(vec_push(&plan->collectors, COLLECTOR_SHORT_TASKS));
+		TRY(vec_push(&plan->collectors, COLLECTOR_RATE_CONTROL));
 	return NULL;
 }
 
@@ -123,6 +123,8 @@ struct sonde_error *policy_for_profile(struct plan *plan, const struct event_wis
 		TRY(wait_events_add(events, machine));
 	if (!wishes->no_accounting && !plan->delay_ns)
 		TRY(add_accounting(plan, &sampling));
+	if (!sampling.frequency_hz && !plan_has_collector(plan, COLLECTOR_RATE_CONTROL))
+		TRY(sampling_fit_default_rates(events, &plan->scope, machine, notes));
 	/* It comes last, to see what the others have added in a round. */
 	if (reads_runtimes)
 		TRY(vec_push(&plan->collectors, COLLECTOR_RUNTIMES));

@@ -108,10 +108,9 @@ struct sonde_error *pipeline_new(const struct pipeline_options *given, struct pi
 	pipeline->options = options;
 	pipeline->source = source;
 	pipeline->summary = given->summary;
-	vec_for_each (name, &options->plan->collectors)
-		pipeline->is_accounting |= equal_string(*name, COLLECTOR_CPU_TIME);
 	/* The kernel's count is for the whole run. */
-	pipeline->is_accounting &= !flight_is_planned(&options->flight);
+	pipeline->is_accounting = plan_has_collector(options->plan, COLLECTOR_CPU_TIME) &&
+				  !flight_is_planned(&options->flight);
 	pipeline->arch = arch_from_name(source->meta->arch);
 	if (given->jit_names)
 		TRY(sampled_names_new(given->jit_names, &pipeline->names));

@@ -3,7 +3,6 @@ import json
 import os
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 
@@ -92,14 +91,10 @@ def test_the_gate_sees_time_in_the_kernel(sonde_release):
 @pytest.mark.parametrize("is_privileged", [True, False])
 def test_a_crowd_of_threads_loses_no_samples(sonde_release, known, is_privileged):
     recorder = sonde_release if is_privileged else sonde_release.unprivileged()
-    losses = []
-    # An ordinary user's readers have no priority, and in about one run of seven they fall behind.
-    for _ in range(1 if is_privileged else 3):
-        used_ns = int(recorder("record", "-e", "cpu-clock", "--", known, "crowd").stdout)
-        report = sonde_release.json("report")
-        assert report["events"][0]["period"] == pytest.approx(used_ns, rel=0.03)
-        losses.append(report["quality"]["lost_samples"] / report["quality"]["samples"])
-    assert statistics.median(losses) < 0.01 and max(losses) < 0.25
+    used_ns = int(recorder("record", "-e", "cpu-clock", "--", known, "crowd").stdout)
+    report = sonde_release.json("report")
+    assert report["events"][0]["period"] == pytest.approx(used_ns, rel=0.03)
+    assert report["quality"]["lost_samples"] < 0.01 * report["quality"]["samples"]
 
 
 @pytest.mark.alone
