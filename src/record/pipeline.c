@@ -11,6 +11,7 @@
 #include "perfdata/intel_pt.h"
 #include "perfdata/wall_clock.h"
 #include "record/pipeline_samples.h"
+#include "replay/quality.h"
 
 /* About as much of a recording as is lost if sonde is killed. */
 #define FLUSH_INTERVAL_NS (100 * NS_PER_MS)
@@ -315,13 +316,16 @@ struct sonde_error *pipeline_feed(struct pipeline *pipeline, const void *records
 	return NULL;
 }
 
-static struct sonde_error *close_accounts(struct pipeline *pipeline)
+static struct sonde_error *write_totals(struct pipeline *pipeline)
 {
 	CLEANUP(buffer_free) struct buffer records = { 0 };
 	struct builder builder = pipeline_builder(pipeline, &records);
 	struct record record;
 
-	accounts_close(&pipeline->accounts, live_replay_losses(&pipeline->live), &builder);
+	if (pipeline->is_accounting)
+		accounts_close(&pipeline->accounts, live_replay_losses(&pipeline->live), &builder);
+	if (pipeline->summary->unread_stacks)
+		build_number_fact(&records, FACT_UNREAD_STACKS, pipeline->summary->unread_stacks);
 	TRY(buffer_check(&records));
 	for (struct cursor rest = cursor_over(records.bytes.items, records.bytes.count);
 	     framing_next(&rest, &record) == FRAMING_WHOLE;) {
@@ -335,8 +339,8 @@ struct sonde_error *pipeline_finish(struct pipeline *pipeline, bool is_complete)
 {
 	order_finish(pipeline->order);
 	TRY(take_ordered(pipeline));
-	if (is_complete && pipeline->is_accounting)
-		TRY(close_accounts(pipeline));
+	if (is_complete && !flight_is_planned(&pipeline->options->flight))
+		TRY(write_totals(pipeline));
 	TRY(flush(pipeline, true));
 	TRY(output_finish(&pipeline->output, is_complete));
 	pipeline->summary->losses = live_replay_losses(&pipeline->live);

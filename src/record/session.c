@@ -5,11 +5,7 @@
 #include "base/file.h"
 #include "collect/heartbeat.h"
 #include "event/open.h"
-
-enum {
-	/* So many may be taken of an interpreter before it has been noticed. */
-	UNREMARKABLE_STACKS = 30
-};
+#include "replay/quality.h"
 
 static struct sonde_error *prepare_recorder(struct session *session, const struct plan *plan,
 					    const struct session_options *options)
@@ -104,14 +100,7 @@ static void warn_of_gaps(const struct recorder_summary *summary, const struct pl
 			   "the kernel throttled sampling %" PRIu64
 			   " times, so some time has no samples\n" THROTTLE_ADVICE,
 			   summary->losses.throttles);
-	if (summary->unread_stacks > UNREMARKABLE_STACKS && summary->unread_stacks * 10 > samples)
-		notes_warn(
-			notes,
-			"%.1f%% of the stacks have [Python frames unknown], as their threads ran "
-			"on before they could be read\n"
-			"that is rare as root, and the rule for events that come very often or "
-			"count switches",
-			100.0 * summary->unread_stacks / samples);
+	quality_warn_of_unread_stacks(notes, summary->unread_stacks, samples);
 	if (truncated)
 		notes_weigh(notes, truncation_matters(&summary->truncations, samples),
 			    "%.1f%% of the stacks (%" PRIu64 ") are truncated\n%s",

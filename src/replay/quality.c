@@ -10,6 +10,11 @@
 /* A smaller share of a profile does not change what it says. */
 #define NOTABLE_PERCENT 1.0
 
+enum {
+	/* So many may be taken of an interpreter before it has been noticed. */
+	UNREMARKABLE_STACKS = 30
+};
+
 static double percent(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;
@@ -104,6 +109,18 @@ static void warn_of_losses(const struct quality *quality, const struct recording
 			   late);
 }
 
+void quality_warn_of_unread_stacks(struct notes *notes, uint64_t unread, uint64_t samples)
+{
+	if (unread > UNREMARKABLE_STACKS && unread * 10 > samples)
+		notes_warn(
+			notes,
+			"%.1f%% of the stacks have [Python frames unknown], as their threads ran "
+			"on before they could be read\n"
+			"that is rare as root, and the rule for events that come very often or "
+			"count switches",
+			percent(unread, MAX(samples, unread)));
+}
+
 struct sonde_error *quality_assess(struct quality *quality, const struct recording *recording)
 {
 	struct notes *notes = recording->notes;
@@ -158,6 +175,8 @@ struct sonde_error *quality_assess(struct quality *quality, const struct recordi
 			share_of(quality->truncated_stacks, quality->samples, "stacks").text,
 			truncation_advise(&quality->truncations, lacks_user_chains(recording->meta))
 				.text);
+	quality_warn_of_unread_stacks(notes, meta_number(recording->meta, FACT_UNREAD_STACKS),
+				      quality->samples);
 	if (quality_lacks_frame_pointers(quality))
 		notes_warn(
 			notes,

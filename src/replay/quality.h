@@ -4,6 +4,9 @@
 #include "perfdata/truncation.h"
 #include "replay/recording.h"
 
+/* Decimal, at a recording's end: how many stacks have a marker in place of Python's frames. */
+#define FACT_UNREAD_STACKS "unread_stacks"
+
 struct quality {
 	/* All that were read, whether or not a filter kept them. */
 	uint64_t samples;
@@ -54,6 +57,9 @@ static inline bool quality_lacks_frame_pointers(const struct quality *quality)
 {
 	return quality->callerless_stacks >= MAX(quality->judged_stacks / 5, 20U);
 }
+
+/* Says so if that many of an interpreter's stacks matter, as a recording ends and in reports. */
+void quality_warn_of_unread_stacks(struct notes *notes, uint64_t unread, uint64_t samples);
 
 /* Adds up the figures that are counted sample by sample. */
 void quality_add(struct quality *sum, const struct quality *part);

@@ -193,6 +193,13 @@ def test_short_calls_in_random_order_get_their_own_callers(recorder, leaves, is_
     assert is_busy or right > 0.8 * taken
 
 
+def test_reports_repeat_the_warning_about_unread_frames(sonde_release):
+    recorded = sonde_release("record", "-e", "page-faults", "-c", "1", "-m", "32M", "--",
+                             pythons()[0], "-c", "import time; time.sleep(0.3); b'x' * 10_000_000")
+    assert UNKNOWN in recorded.stderr
+    assert any(UNKNOWN in each for each in sonde_release.json("report")["quality"]["warnings"])
+
+
 @pytest.mark.alone
 def test_every_kind_of_call_is_in_its_place(sonde_release, python, leaves):
     sonde_release("record", *CLOCK, "--", python, script(KINDS), leaves)
