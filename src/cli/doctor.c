@@ -39,7 +39,7 @@ static struct sonde_error *examine(const struct target_turn *turn, void *context
 	if (format == JSON_OUTPUT)
 		doctor_write_json(file.stream, &diagnosis);
 	else
-		doctor_write_text(file.stream, &diagnosis, style_suits(file.stream));
+		TRY(doctor_write_text(file.stream, &diagnosis, style_suits(file.stream)));
 	return outfile_commit(&file);
 }
 

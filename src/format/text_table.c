@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "base/text.h"
+#include "format/style.h"
 
 static int gap_columns(const struct text_table *table)
 {
@@ -12,6 +13,15 @@ static int gap_columns(const struct text_table *table)
 void text_table_add(struct text_table *table, const char *text)
 {
 	buffer_append(&table->cells, text, strlen(text) + 1);
+	table->cell_count++;
+}
+
+void text_table_style_last(struct text_table *table, const char *style)
+{
+	if (error_discard(vec_resize(&table->styles, table->cell_count)))
+		table->cells.failed = true;
+	else
+		*vec_last(&table->styles) = style;
 }
 
 void text_table_printf(struct text_table *table, const char *format, ...)
@@ -30,9 +40,19 @@ void text_table_printf(struct text_table *table, const char *format, ...)
 	free(text);
 }
 
+/* @index counts from the first cell that was added, so it wraps around for a heading. */
+static void write_cell(const struct text_table *table, size_t index, const char *text, FILE *stream)
+{
+	const char *style = index < table->styles.count ? table->styles.items[index] : NULL;
+
+	fputs(style ?: "", stream);
+	text_write(stream, text);
+	fputs(style ? STYLE_PLAIN : "", stream);
+}
+
 /* Spaces are held back until text follows, so that no line ends in any. */
 static void write_row(const struct text_table *table, const size_t *widths,
-		      const char *const *cells, FILE *stream)
+		      const char *const *cells, size_t first_index, FILE *stream)
 {
 	size_t spaces = table->indent;
 
@@ -43,7 +63,7 @@ static void write_row(const struct text_table *table, const size_t *widths,
 		spaces += before;
 		if (*cells[i]) {
 			fprintf(stream, "%*s", (int)TAKE(spaces), "");
-			text_write(stream, cells[i]);
+			write_cell(table, first_index + i, cells[i], stream);
 		}
 		spaces += room - before + (widths[i] ? gap_columns(table) : 0);
 	}
@@ -93,7 +113,7 @@ struct sonde_error *text_table_write(const struct text_table *table, FILE *strea
 		widths.items[i % count] = MAX(widths.items[i % count], width);
 	}
 	for (size_t i = 0; i + count <= cells.count; i += count) {
-		write_row(table, widths.items, cells.items + i, stream);
+		write_row(table, widths.items, cells.items + i, i - heading_cells, stream);
 		if (i + count == heading_cells && !table->has_no_rule)
 			write_rule(table, widths.items, stream);
 	}
@@ -103,4 +123,5 @@ struct sonde_error *text_table_write(const struct text_table *table, FILE *strea
 void text_table_free(struct text_table *table)
 {
 	buffer_free(&table->cells);
+	vec_free(&table->styles);
 }

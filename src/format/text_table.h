@@ -1,6 +1,8 @@
 /*
  * A table for people, each column as wide as its content, or left out if it has none. Cells are
  * added row by row. Running out of memory is remembered until the table is written.
+ *
+ * It holds every cell until then, so rows that are streamed use format/pad.h instead.
  */
 #pragma once
 
@@ -28,10 +30,16 @@ struct text_table {
 
 	/* Terminated, one after another. */
 	struct buffer cells;
+	/* By cell, up to the last that has one. */
+	string_vec styles;
+	size_t cell_count;
 };
 
 void text_table_add(struct text_table *table, const char *text);
 PRINTF_LIKE(2, 3) void text_table_printf(struct text_table *table, const char *format, ...);
+
+/* Gives the cell that was added last a style of format/style.h. */
+void text_table_style_last(struct text_table *table, const char *style);
 
 /* Cells go through text_write(). Write errors stay on the stream. */
 MUST_CHECK struct sonde_error *text_table_write(const struct text_table *table, FILE *stream);

@@ -2,20 +2,43 @@
 
 #include "base/text.h"
 #include "format/json.h"
+#include "format/style.h"
+#include "format/text_table.h"
 
-enum {
-	STATUS_COLUMNS = 9,
-	TITLE_COLUMNS = 16
+static const char *const styles[] = {
+	[CHECK_OK] = STYLE_GREEN,
+	[CHECK_LIMITED] = STYLE_YELLOW,
+	[CHECK_BLOCKED] = STYLE_RED,
+	[CHECK_ABSENT] = STYLE_FAINT,
 };
 
-static const char *const colours[] = {
-	[CHECK_OK] = "\033[32m",
-	[CHECK_LIMITED] = "\033[33m",
-	[CHECK_BLOCKED] = "\033[31m",
-	[CHECK_ABSENT] = "\033[2m",
-};
+static struct sonde_error *write_checks(FILE *stream, const struct diagnosis *diagnosis,
+					bool colour)
+{
+	static const struct text_column columns[] = {
+		{ .keeps_left = true, .min_width = 8 },
+		{ .keeps_left = true, .min_width = 15 },
+		{ .keeps_left = true },
+	};
+	CLEANUP(text_table_free)
+	struct text_table table = { columns, ARRAY_SIZE(columns), .is_tight = true };
 
-void doctor_write_text(FILE *stream, const struct diagnosis *diagnosis, bool colour)
+	vec_for_each (check, &diagnosis->checks) {
+		text_table_add(&table, check_status_names[check->status]);
+		if (colour)
+			text_table_style_last(&table, styles[check->status]);
+		text_table_add(&table, check->title);
+		text_table_add(&table, check->detail);
+		if (check->fix) {
+			text_table_add(&table, "");
+			text_table_add(&table, "");
+			text_table_printf(&table, "fix: %s", check->fix);
+		}
+	}
+	return text_table_write(&table, stream);
+}
+
+struct sonde_error *doctor_write_text(FILE *stream, const struct diagnosis *diagnosis, bool colour)
 {
 	const struct machine_identity *identity = &diagnosis->rights.identity;
 	bool has_sysctl = false;
@@ -26,22 +49,14 @@ void doctor_write_text(FILE *stream, const struct diagnosis *diagnosis, bool col
 	text_write(stream, identity->architecture);
 	fprintf(stream, ", as %s user\n\n",
 		diagnosis->rights.can_monitor ? "a privileged" : "an unprivileged");
-	vec_for_each (check, &diagnosis->checks) {
-		fprintf(stream, "%s%-*s%s%-*s", colour ? colours[check->status] : "",
-			STATUS_COLUMNS, check_status_names[check->status], colour ? "\033[0m" : "",
-			TITLE_COLUMNS, check->title);
-		text_write(stream, check->detail);
-		if (check->fix) {
-			fprintf(stream, "\n%*sfix: ", STATUS_COLUMNS + TITLE_COLUMNS, "");
-			text_write(stream, check->fix);
-			has_sysctl |= text_starts_with(check->fix, "sudo sysctl");
-		}
-		fputc('\n', stream);
-	}
+	TRY(write_checks(stream, diagnosis, colour));
+	vec_for_each (check, &diagnosis->checks)
+		has_sysctl |= check->fix && text_starts_with(check->fix, "sudo sysctl");
 	if (has_sysctl)
 		fputs("\nA sysctl applies to every user and lasts until the next boot, or for good "
 		      "in /etc/sysctl.d.\n",
 		      stream);
+	return NULL;
 }
 
 void doctor_write_json(FILE *stream, const struct diagnosis *diagnosis)

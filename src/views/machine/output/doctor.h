@@ -3,5 +3,6 @@
 
 #include "event/doctor.h"
 
-void doctor_write_text(FILE *stream, const struct diagnosis *diagnosis, bool colour);
+MUST_CHECK struct sonde_error *doctor_write_text(FILE *stream, const struct diagnosis *diagnosis,
+						 bool colour);
 void doctor_write_json(FILE *stream, const struct diagnosis *diagnosis);

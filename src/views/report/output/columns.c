@@ -1,6 +1,7 @@
 /* The tables of `perf report` that sonde's text is not: with -t, --hierarchy or --group. */
 #include <inttypes.h>
 
+#include "format/pad.h"
 #include "views/report/output/writers.h"
 
 enum {
@@ -128,8 +129,7 @@ static struct sonde_error *link_level(struct sheet *sheet, struct level *level)
 	return NULL;
 }
 
-/* As in perf, a dot takes the place of a separator in a name. A negative @width pads on the right.
- */
+/* As in perf, a separator in a name becomes a dot. A negative @width pads on the right. */
 static struct sonde_error *write_cell(struct sheet *sheet, int width, bool is_last)
 {
 	const char *separator = sheet->report->layout.separator;
@@ -141,11 +141,14 @@ static struct sonde_error *write_cell(struct sheet *sheet, int width, bool is_la
 		memset(found, '.', strlen(separator));
 
 	const char *text = buffer_string(&sheet->text);
-	int padding = separator ? 0 : MAX(abs(width) - (int)text_width(text), 0);
 
-	fprintf(sheet->stream, "%*s", width > 0 ? padding : 0, "");
-	text_write(sheet->stream, text);
-	fprintf(sheet->stream, "%*s%s", width < 0 && !is_last ? padding : 0, "", is_last ? "\n" : separator ?: "  ");
+	if (separator)
+		text_write(sheet->stream, text);
+	else if (width > 0)
+		pad_write_right(sheet->stream, text, width);
+	else
+		pad_write_left(sheet->stream, text, is_last ? 0 : -width);
+	fputs(is_last ? "\n" : separator ?: "  ", sheet->stream);
 	buffer_clear(&sheet->text);
 	return NULL;
 }

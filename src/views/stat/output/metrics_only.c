@@ -2,8 +2,8 @@
  * figure. */
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "format/csv.h"
+#include "format/pad.h"
 #include "views/stat/output/perf_json.h"
 #include "views/stat/output/row.h"
 
@@ -95,8 +95,8 @@ static void write_field(struct csv *csv, const char *heading, const char *text)
 		csv_text(csv, text);
 		return;
 	}
-	fprintf(csv->stream, "%*s", (int)(width - MIN(width, text_width(text))) + 2, "");
-	text_write(csv->stream, text);
+	fputs("  ", csv->stream);
+	pad_write_right(csv->stream, text, width);
 }
 
 /* With a null @first, the headings. */

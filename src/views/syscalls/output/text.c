@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "format/amount.h"
+#include "format/pad.h"
 #include "format/text_table.h"
 #include "views/syscalls/output/writers.h"
 #include "views/waits/output/writers.h"
@@ -30,10 +31,8 @@ static void write_line(void *stream, const struct syscall_line *line)
 
 	fprintf(stream, "%6" PRIu64 ".%06" PRIu64 " %10s  ", start_us / 1000000, start_us % 1000000,
 		call->outcome == SYSCALL_TIMED ? amount_duration(call->time.length_ns).text : "-");
-	text_write(stream, line->comm);
-	fprintf(stream, "%*s %7d  %s(",
-		COMM_COLUMNS - (int)MIN(text_width(line->comm), (size_t)COMM_COLUMNS), "",
-		call->tid, line->name);
+	pad_write_left(stream, line->comm, COMM_COLUMNS);
+	fprintf(stream, " %7d  %s(", call->tid, line->name);
 	for (size_t i = 0; call->outcome != SYSCALL_UNTIMED && i < SYSCALL_ARGUMENT_COUNT; i++) {
 		fputs(i ? ", " : "", stream);
 		write_number(stream, (int64_t)call->arguments[i]);
