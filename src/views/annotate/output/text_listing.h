@@ -1,0 +1,6 @@
+/* Every line of a function as text: instructions among their source, or a managed one's source. */
+#pragma once
+
+#include "views/annotate/output/text_page.h"
+
+MUST_CHECK struct sonde_error *text_listing_write(struct text_page *page);
