@@ -225,20 +225,19 @@ static void read_sample_tail(struct cursor *body, const struct perf_event_attr *
 	if (fields & PERF_SAMPLE_STACK_USER)
 		read_user_stack(body, sample);
 	sample->weight = word_if(body, fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
-	if (fields & PERF_SAMPLE_WEIGHT_STRUCT) {
-		sample->instruction_latency = sample->weight >> 32;
+	if (fields & PERF_SAMPLE_WEIGHT_STRUCT)
 		sample->weight &= UINT32_MAX;
-	}
 	sample->data_source = word_if(body, fields & PERF_SAMPLE_DATA_SRC);
-	sample->transaction = word_if(body, fields & PERF_SAMPLE_TRANSACTION);
+	word_if(body, fields & PERF_SAMPLE_TRANSACTION);
 	if (fields & PERF_SAMPLE_REGS_INTR)
 		sample->interrupt_registers = read_registers(body, attr->sample_regs_intr);
 	sample->physical_address = word_if(body, fields & PERF_SAMPLE_PHYS_ADDR);
 	sample->cgroup_id = word_if(body, fields & PERF_SAMPLE_CGROUP);
-	sample->data_page_bytes = word_if(body, fields & PERF_SAMPLE_DATA_PAGE_SIZE);
-	sample->code_page_bytes = word_if(body, fields & PERF_SAMPLE_CODE_PAGE_SIZE);
+	/* No view shows the rest, but a sample that lacks it is damaged. */
+	word_if(body, fields & PERF_SAMPLE_DATA_PAGE_SIZE);
+	word_if(body, fields & PERF_SAMPLE_CODE_PAGE_SIZE);
 	if (fields & PERF_SAMPLE_AUX)
-		sample->aux = cursor_split(body, cursor_u64(body));
+		cursor_bytes(body, cursor_u64(body));
 }
 
 FLATTEN struct sonde_error *record_decode_sample(const struct meta *meta,
@@ -328,6 +327,29 @@ struct sonde_error *record_decode_task(const struct record *record, struct task_
 	task->parent_tid = (int32_t)cursor_u32(&body);
 	task->time_ns = cursor_u64(&body);
 	return cursor_check(&body, "a task record");
+}
+
+struct sonde_error *record_decode_ksymbol(const struct record *record,
+					  struct ksymbol_record *symbol)
+{
+	struct cursor body = record_body(record);
+
+	symbol->start = cursor_u64(&body);
+	symbol->size_bytes = cursor_u32(&body);
+	/* Its type: BPF, or other code outside the kernel's image. */
+	cursor_u16(&body);
+	symbol->flags = cursor_u16(&body);
+	symbol->rest = body;
+	return cursor_check(&body, "a kernel symbol record");
+}
+
+struct sonde_error *record_decode_cgroup(const struct record *record, struct cgroup_record *cgroup)
+{
+	struct cursor body = record_body(record);
+
+	cgroup->id = cursor_u64(&body);
+	cgroup->path = cursor_string(&body);
+	return cursor_check(&body, "a cgroup record");
 }
 
 struct sonde_error *record_decode_lost(const struct record *record, uint64_t *count)

@@ -100,16 +100,11 @@ struct sample {
 	size_t user_stack_bytes;
 	/* For memory samples, the latency in cycles. */
 	uint64_t weight;
-	uint16_t instruction_latency;
 	/* A union perf_mem_data_src. */
 	uint64_t data_source;
-	uint64_t transaction;
 	struct sample_registers interrupt_registers;
 	uint64_t physical_address;
 	uint64_t cgroup_id;
-	uint64_t data_page_bytes;
-	uint64_t code_page_bytes;
-	struct cursor aux;
 };
 
 struct sample_branch {
@@ -178,12 +173,30 @@ struct task_record {
 	uint64_t time_ns;
 };
 
+/* PERF_RECORD_KSYMBOL. */
+struct ksymbol_record {
+	uint64_t start;
+	uint32_t size_bytes;
+	uint16_t flags;
+	/* The name or, if @start is a token, the fields of its frame. */
+	struct cursor rest;
+};
+
+struct cgroup_record {
+	uint64_t id;
+	const char *path;
+};
+
 MUST_CHECK struct sonde_error *record_decode_mmap(const struct record *record,
 						  struct mmap_record *mmap);
 MUST_CHECK struct sonde_error *record_decode_comm(const struct record *record,
 						  struct comm_record *comm);
 MUST_CHECK struct sonde_error *record_decode_task(const struct record *record,
 						  struct task_record *task);
+MUST_CHECK struct sonde_error *record_decode_ksymbol(const struct record *record,
+						     struct ksymbol_record *symbol);
+MUST_CHECK struct sonde_error *record_decode_cgroup(const struct record *record,
+						    struct cgroup_record *cgroup);
 /* PERF_RECORD_LOST and PERF_RECORD_LOST_SAMPLES. */
 MUST_CHECK struct sonde_error *record_decode_lost(const struct record *record, uint64_t *count);
 

@@ -46,7 +46,7 @@ struct thread {
 
 DEFINE_MAP(thread_map, uint64_t, struct thread, hash_u64, equal_u64)
 DEFINE_MAP(image_map, uint64_t, struct image *, hash_u64, equal_u64)
-DEFINE_MAP(symbol_map, uint64_t, struct kept_record *, hash_u64, equal_u64)
+DEFINE_MAP(kept_map, uint64_t, struct kept_record *, hash_u64, equal_u64)
 DEFINE_MAP(fact_map, struct program_run, struct kept_record *, hash_program_run, equal_program_run)
 
 struct live_state {
@@ -56,9 +56,9 @@ struct live_state {
 	struct image_map images;
 	struct image kernel;
 	/* By address. */
-	struct symbol_map symbols;
+	struct kept_map symbols;
 	/* By ID. The kernel does not say when one is removed. */
-	struct symbol_map cgroups;
+	struct kept_map cgroups;
 	/* A process's fact comes ahead of its records, and goes with its image. */
 	struct fact_map facts;
 	int_vec exited;
@@ -316,30 +316,25 @@ static struct sonde_error *follow_mmap(struct live_state *state, const struct re
 
 static struct sonde_error *follow_symbol(struct live_state *state, const struct record *record)
 {
-	struct cursor body = record_body(record);
-	uint64_t address = cursor_u64(&body);
-	struct symbol_map_entry *entry;
+	struct ksymbol_record symbol;
+	struct kept_map_entry *entry;
 
-	cursor_u32(&body);
-	cursor_u16(&body);
-
-	bool is_gone = cursor_u16(&body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
-
-	TRY(cursor_check(&body, "a kernel symbol record"));
-	TRY(symbol_map_insert(&state->symbols, address, &entry, NULL));
-	if (!is_gone)
+	TRY(record_decode_ksymbol(record, &symbol));
+	TRY(kept_map_insert(&state->symbols, symbol.start, &entry, NULL));
+	if (!(symbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
 		return keep(state, record, &entry->value);
 	drop(state, entry->value);
-	symbol_map_remove(&state->symbols, address);
+	kept_map_remove(&state->symbols, symbol.start);
 	return NULL;
 }
 
 static struct sonde_error *follow_cgroup(struct live_state *state, const struct record *record)
 {
-	struct cursor body = record_body(record);
-	struct symbol_map_entry *entry;
+	struct cgroup_record cgroup;
+	struct kept_map_entry *entry;
 
-	TRY(symbol_map_insert(&state->cgroups, cursor_u64(&body), &entry, NULL));
+	TRY(record_decode_cgroup(record, &cgroup));
+	TRY(kept_map_insert(&state->cgroups, cgroup.id, &entry, NULL));
 	return keep(state, record, &entry->value);
 }
 
@@ -518,11 +513,11 @@ void live_state_free(struct live_state *state)
 		drop(state, entry->value);
 	map_for_each (entry, &state->facts)
 		drop(state, entry->value);
-	symbol_map_free(&state->cgroups);
+	kept_map_free(&state->cgroups);
 	fact_map_free(&state->facts);
 	thread_map_free(&state->threads);
 	image_map_free(&state->images);
-	symbol_map_free(&state->symbols);
+	kept_map_free(&state->symbols);
 	vec_free(&state->exited);
 	buffer_free(&state->scratch);
 	free(state);

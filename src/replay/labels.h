@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "base/buffer.h"
 #include "perfdata/phase_fact.h"
+#include "perfdata/trace_format.h"
+#include "replay/label_key.h"
 #include "replay/payloads.h"
 #include "replay/process_labels.h"
 #include "replay/recording.h"
@@ -13,55 +14,27 @@
 #include "replay/site.h"
 #include "replay/wait_labels.h"
 
-#define LABEL_STATE "state"
-#define LABEL_TRACE "trace"
-#define LABEL_RUNNING "running"
-#define LABEL_PHASE "phase"
-/* Followed by the name of a tracepoint's field. */
-#define LABEL_FIELD_PREFIX "field:"
-/* What views show, and filters take, for a label that a sample lacks. */
-#define LABEL_ABSENT "N/A"
-
-enum {
-	LABEL_NAME_BYTES = 72
-};
-
-enum label_source {
-	LABEL_FROM_MARKER,
-	LABEL_FROM_CORE_TYPE,
-	LABEL_FROM_COMMAND_LINE,
-	LABEL_FROM_CGROUP,
-	LABEL_FROM_JOB,
-	LABEL_FROM_PHASE,
-	LABEL_FROM_TIME,
-	LABEL_FROM_DATA_SOURCE,
-	LABEL_FROM_DATA_SYMBOL,
-	LABEL_FROM_DATA_DSO,
-	LABEL_FROM_WAIT,
-	LABEL_FROM_FIELD,
-	LABEL_FROM_PAYLOAD,
-};
-
-struct label_key {
-	char name[LABEL_NAME_BYTES];
-	char heading[LABEL_NAME_BYTES];
-	enum label_source source;
-	/* For LABEL_FROM_DATA_SOURCE, an enum source_aspect; for a wait, an enum wait_aspect. */
-	unsigned int aspect;
-	/* perf's other spelling. May be null. */
-	const char *alias;
-};
-
-bool label_key_find(const char *word, struct label_key *key);
-
-/* Appends ", NAME" for each, for a message. */
-void label_keys_describe(struct buffer *names);
-
 struct label_set {
 	/* One for each key. Null where the sample has no such label. */
 	const char *const *values;
 	/* It passes the filter. */
 	bool is_wanted;
+};
+
+/* A key's field in the payload of one event. */
+struct bound_field {
+	bool is_present;
+	struct trace_field field;
+};
+
+/* What a label's text is made from. Equal origins make equal text. */
+struct label_origin {
+	/* As wide as the number on any machine, so that the two are compared with no padding. */
+	union {
+		const void *object;
+		uint64_t word;
+	};
+	uint64_t number;
 };
 
 /* A zeroed one can be freed. It belongs to one thread. */
