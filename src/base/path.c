@@ -190,7 +190,8 @@ struct sonde_error *path_follow(const struct path_request *request, struct path_
 			 request->for_writing ? "write" : "read");
 }
 
-struct sonde_error *path_end_open(const struct path_end *end, int flags, int *fd)
+/* Opens the very file that was found, whatever has taken its name since. */
+static struct sonde_error *path_end_open(const struct path_end *end, int flags, int *fd)
 {
 	flags |= O_CLOEXEC | O_NOCTTY | (end->is_descriptor ? 0 : O_NOFOLLOW);
 	CLEANUP(closep) int opened = openat(end->folder_fd, end->name, flags);

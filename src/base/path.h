@@ -43,9 +43,6 @@ struct path_request {
 MUST_CHECK struct sonde_error *path_follow(const struct path_request *request,
 					   struct path_end *end);
 
-/* Opens the very file that was found, whatever has taken its name since. */
-MUST_CHECK struct sonde_error *path_end_open(const struct path_end *end, int flags, int *fd);
-
 /* To write to a device or a pipe. One that another user has laid out to catch it is refused. */
 MUST_CHECK struct sonde_error *path_end_open_stream(const struct path_end *end, int *fd);
 

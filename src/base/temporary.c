@@ -5,7 +5,8 @@
 
 #include "base/buffer.h"
 
-const char *temporary_folder(void)
+/* $TMPDIR, or else /var/tmp or /tmp. */
+static const char *temporary_folder(void)
 {
 	const char *chosen = secure_getenv("TMPDIR");
 

@@ -6,8 +6,5 @@
 /* For messages about a file from temporary_open(). */
 #define TEMPORARY_NAME "a temporary file (TMPDIR chooses its folder)"
 
-/* $TMPDIR, or else /var/tmp or /tmp. */
-const char *temporary_folder(void);
-
 /* An empty file in that folder. It has no name, so closing it removes it. */
 MUST_CHECK struct sonde_error *temporary_open(int *fd);

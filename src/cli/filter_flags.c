@@ -239,7 +239,7 @@ static struct sonde_error *parse_percentages(char *rest, struct sample_filter *f
 	return NULL;
 }
 
-struct sonde_error *filter_parse_payload(const char *value, void *field)
+static struct sonde_error *filter_parse_payload(const char *value, void *field)
 {
 	CLEANUP(trace_filter_free) struct trace_filter trial = { 0 };
 	struct filter_options *options = field;

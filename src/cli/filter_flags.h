@@ -20,8 +20,7 @@ extern const struct flag stack_filter_flags[];
 
 /* For commands that offer some of those flags, or spell them otherwise. */
 MUST_CHECK flag_parser filter_parse_time, filter_parse_pids, filter_parse_tids, filter_parse_cpus,
-	filter_parse_comms, filter_parse_dsos, filter_parse_symbols, filter_parse_label,
-	filter_parse_payload;
+	filter_parse_comms, filter_parse_dsos, filter_parse_symbols, filter_parse_label;
 
 /* Rows of filter_flags, for such commands. A letter of 0 leaves only the long name. */
 #define FILTER_FLAG(letter, name, value_name, help, parser)                       \

@@ -52,7 +52,6 @@ enum source_aspect {
 	ASPECT_SNOOP,
 	ASPECT_TLB,
 	ASPECT_LOCKED,
-	SOURCE_ASPECTS
 };
 
 struct aspect_text {

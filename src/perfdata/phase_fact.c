@@ -14,7 +14,8 @@ void phase_fact_build(struct buffer *out, const struct phase_fact *phase)
 	build_fact(out, FACT_PHASE, buffer_string(&value));
 }
 
-bool phase_fact_parse(const struct meta_fact *fact, struct phase_fact *phase)
+/* False for any other fact. @phase points into @fact's value. */
+static bool phase_fact_parse(const struct meta_fact *fact, struct phase_fact *phase)
 {
 	char *rest;
 

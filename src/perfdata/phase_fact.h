@@ -16,9 +16,6 @@ struct phase_fact {
 
 void phase_fact_build(struct buffer *out, const struct phase_fact *phase);
 
-/* False for any other fact. @phase points into @fact's value. */
-bool phase_fact_parse(const struct meta_fact *fact, struct phase_fact *phase);
-
 /* A recording's phases, which keeps up as it gains more facts. A zeroed one is ready. */
 struct phase_index {
 	VEC(struct phase_fact) phases;

@@ -23,8 +23,9 @@ void tracee_memory_close(struct tracee_memory *memory)
 	vec_free(&memory->breakpoints);
 }
 
-void tracee_memory_read(const struct tracee_memory *memory, uint64_t address, void *bytes,
-			size_t size_bytes)
+/* What is not mapped reads as zeros. */
+static void tracee_memory_read(const struct tracee_memory *memory, uint64_t address, void *bytes,
+			       size_t size_bytes)
 {
 	ssize_t result = pread(memory->fd, bytes, size_bytes, address);
 	size_t read_bytes = MAX(result, 0);

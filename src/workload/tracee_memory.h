@@ -28,10 +28,6 @@ void tracee_memory_close(struct tracee_memory *memory);
 MUST_CHECK struct sonde_error *tracee_memory_inherit(struct tracee_memory *memory,
 						     const struct tracee_memory *parent);
 
-/* What is not mapped reads as zeros. */
-void tracee_memory_read(const struct tracee_memory *memory, uint64_t address, void *bytes,
-			size_t size_bytes);
-
 struct step_instruction tracee_memory_instruction(const struct tracee_memory *memory,
 						  uint64_t address);
 

@@ -298,7 +298,6 @@ struct sonde_error *causes_find(struct cause_finder *finder, const uint32_t *cal
 	for (size_t i = 0; i < STATE_COUNT; i++)
 		extra_ns += finder->branches.items[i].slow_ns -
 			    (double)count * finder->branches.items[i].typical_ns;
-	causes->slow_count = count;
 	if (extra_ns < 1)
 		return NULL;
 	causes->extra_ns = (uint64_t)extra_ns;

@@ -27,8 +27,7 @@ struct cause {
 struct causes {
 	/* Largest first. */
 	VEC(struct cause) list;
-	/* The calls that were compared, and how much longer they took than typical ones. */
-	size_t slow_count;
+	/* How much longer the slow calls took than typical ones. */
 	uint64_t extra_ns;
 };
 

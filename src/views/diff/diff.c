@@ -87,7 +87,8 @@ struct quality diff_quality(const struct diff *diff, enum side side)
 	return sum;
 }
 
-double diff_lost_cost(const struct diff *diff, enum side side)
+/* Samples are lost in bursts, so any one function may lack all of this. */
+static double diff_lost_cost(const struct diff *diff, enum side side)
 {
 	double cost = 0;
 

@@ -118,9 +118,6 @@ static inline uint64_t diff_period(const struct diff *diff, const struct diff_co
 /* Of all of a side's profiles. It borrows the warnings of the first. */
 struct quality diff_quality(const struct diff *diff, enum side side);
 
-/* Samples are lost in bursts, so any one function may lack all of this. */
-double diff_lost_cost(const struct diff *diff, enum side side);
-
 /* For any costs that @diff holds. */
 struct change diff_change(const struct diff *diff, const struct diff_costs *costs);
 

@@ -175,7 +175,8 @@ void html_code_add_failure(struct html_code *code, const struct annotate_functio
 	json_end_object(&code->document.json);
 }
 
-uint32_t html_code_find(const struct html_code *code, const struct profile_frame *frame)
+/* The number of the instruction that @frame is at, or 0 if its function was not added. */
+static uint32_t html_code_find(const struct html_code *code, const struct profile_frame *frame)
 {
 	const uint32_t *index = index_map_find(&code->stretch_by_symbol,
 					       stretch_key(frame->symbol, frame->managed));
@@ -301,8 +302,12 @@ static struct sonde_error *write_files(struct html_code *code)
 	return NULL;
 }
 
-struct sonde_error *html_page_add_code(struct html_page *page, struct html_code *code,
-				       struct notes *notes)
+/*
+ * Ends @code. The page shows the warnings in @notes, which may be null, above every function. It
+ * finds those about source files itself, and shows each with its file.
+ */
+static struct sonde_error *html_page_add_code(struct html_page *page, struct html_code *code,
+					      struct notes *notes)
 {
 	struct json *json = &code->document.json;
 

@@ -36,16 +36,6 @@ MUST_CHECK struct sonde_error *html_code_add(struct html_code *code,
 void html_code_add_failure(struct html_code *code, const struct annotate_function *function,
 			   const struct sonde_error *cause);
 
-/* The number of the instruction that @frame is at, or 0 if its function was not added. */
-uint32_t html_code_find(const struct html_code *code, const struct profile_frame *frame);
-
-/*
- * Ends @code. The page shows the warnings in @notes, which may be null, above every function. It
- * finds those about source files itself, and shows each with its file.
- */
-MUST_CHECK struct sonde_error *html_page_add_code(struct html_page *page, struct html_code *code,
-						  struct notes *notes);
-
 void html_code_free(struct html_code *code);
 
 /* Adds @code, and the instruction that each of @profile's entries fell on, and ends @page. */
