@@ -1,5 +1,6 @@
-"""What the linker knows of how the source files depend on each other."""
+"""How the source files depend on each other, and what they call their types."""
 import graphlib
+import re
 from collections import defaultdict
 
 from support.tools import ROOT, run
@@ -24,3 +25,12 @@ def test_no_files_call_each_other_in_a_circle():
              for name, symbols in uses.items()}
     assert "replay/resolver" in calls["views/profile/tally"] & calls["replay/sample_stream"]
     graphlib.TopologicalSorter(calls).prepare()
+
+
+def test_no_two_headers_define_a_type_of_one_name():
+    homes = defaultdict(list)
+    for path in (ROOT / "src").rglob("*.h"):
+        for name in re.findall(r"^(?:struct|enum|union) (\w+) \{", path.read_text(), re.M):
+            homes[name].append(str(path.relative_to(ROOT)))
+    assert homes["record"] == ["src/perfdata/record.h"]
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}

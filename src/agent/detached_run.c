@@ -30,7 +30,7 @@ static struct sonde_error *load_measurement(struct runner *runner, const char *f
 	CLEANUP(frame_decoder_free) struct frame_decoder decoder = { 0 };
 	CLEANUP(wire_free) struct wire entry = { 0 };
 	const char *path = arena_printf(&runner->paths, "%s/" RUN_JOURNAL, folder);
-	struct frame frame = { 0 };
+	struct link_frame frame = { 0 };
 	bool is_whole;
 
 	TRY(path ? file_read(path, SIZE_MAX, &decoder.input) : error_no_memory());

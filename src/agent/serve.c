@@ -286,7 +286,7 @@ static struct sonde_error *answer_next(struct agent *agent, enum lane lane)
 {
 	CLEANUP(call_free) struct call call = { agent, lane };
 	CLEANUP(sonde_error_freep) struct sonde_error *error = NULL;
-	struct frame frame = { 0 };
+	struct link_frame frame = { 0 };
 
 	TRY(link_receive(agent->link, lane, &frame));
 	wire_begin_reading(&call.request, &frame.payload);

@@ -15,7 +15,7 @@ enum {
 	MAX_LINKS = 40
 };
 
-struct walk {
+struct path_walk {
 	const char *root;
 	struct path_end *end;
 	/* What is left of the path starts at @next. */
@@ -24,7 +24,7 @@ struct walk {
 	unsigned int links;
 };
 
-static void walk_free(struct walk *walk)
+static void path_walk_free(struct path_walk *walk)
 {
 	buffer_free(&walk->rest);
 }
@@ -53,7 +53,7 @@ static void note_say(struct path_end *end, uid_t user)
 }
 
 /* Puts @path before what is left to walk. */
-static struct sonde_error *divert(struct walk *walk, const char *path)
+static struct sonde_error *divert(struct path_walk *walk, const char *path)
 {
 	struct buffer rest = { 0 };
 
@@ -67,7 +67,7 @@ static struct sonde_error *divert(struct walk *walk, const char *path)
 	return enter(walk->end, open(path[0] == '/' ? walk->root : ".", O_PATH | O_CLOEXEC));
 }
 
-static struct sonde_error *follow_link(struct walk *walk, int link_fd)
+static struct sonde_error *follow_link(struct path_walk *walk, int link_fd)
 {
 	char target[PATH_MAX + 1] = "";
 
@@ -80,7 +80,7 @@ static struct sonde_error *follow_link(struct walk *walk, int link_fd)
 }
 
 /* A path that ends in a slash ends in the name ".". */
-static struct sonde_error *take_name(struct walk *walk, bool *is_last)
+static struct sonde_error *take_name(struct path_walk *walk, bool *is_last)
 {
 	const char *rest = buffer_string(&walk->rest);
 	const char *name = rest + walk->next + strspn(rest + walk->next, "/");
@@ -103,7 +103,7 @@ static bool is_kernel_link(int fd)
 	return fstatfs(fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
-static struct sonde_error *step(struct walk *walk, bool *has_arrived)
+static struct sonde_error *step(struct path_walk *walk, bool *has_arrived)
 {
 	struct path_end *end = walk->end;
 
@@ -168,7 +168,7 @@ static bool is_within_reach(uid_t user, const struct path_end *end, bool for_wri
 
 struct sonde_error *path_follow(const struct path_request *request, struct path_end *end)
 {
-	CLEANUP(walk_free) struct walk walk = { request->root ?: "/", end };
+	CLEANUP(path_walk_free) struct path_walk walk = { request->root ?: "/", end };
 
 	*end = (struct path_end){ 0 };
 	if (!*request->path || strlen(request->path) >= PATH_MAX)

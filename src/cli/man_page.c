@@ -9,12 +9,12 @@ static const char overview_description[] =
 	"  sonde record -- ./app\n"
 	"  sonde report -o profile.html\n";
 
-struct term {
+struct man_term {
 	const char *name;
 	const char *meaning;
 };
 
-static const struct term exit_statuses[] = {
+static const struct man_term exit_statuses[] = {
 	{ "0", "Success. A command that runs a workload exits with the workload's status." },
 	{ "1", "A failure." },
 	{ "2", "Bad usage." },
@@ -22,7 +22,7 @@ static const struct term exit_statuses[] = {
 	{ 0 },
 };
 
-static const struct term variables[] = {
+static const struct man_term variables[] = {
 	{ "SONDE_CACHE", "The store of saved binaries; by default $XDG_CACHE_HOME/sonde." },
 	{ "SONDE_CACHE_SIZE", "How large the store may grow; by default 4G." },
 	{ "SONDE_TABLES",
@@ -119,7 +119,7 @@ static void write_flag(FILE *stream, const struct flag *flag)
 	write_between(stream, "\n", buffer_string(&help), "\n");
 }
 
-static void write_terms(FILE *stream, const char *heading, const struct term *terms)
+static void write_terms(FILE *stream, const char *heading, const struct man_term *terms)
 {
 	fprintf(stream, ".SH %s\n", heading);
 	for (; terms->name; terms++) {

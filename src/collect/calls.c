@@ -39,7 +39,7 @@ enum {
 
 const char *const calls_collector_names[3] = { "calls", "calls by breakpoint", "calls by uprobe" };
 
-enum pace {
+enum probing_pace {
 	PACE_STEADY,
 	PACE_BURST,
 	/* Only exits are watched. */
@@ -74,7 +74,7 @@ struct calls {
 	unsigned int further_stops;
 	struct call_summary summary;
 
-	enum pace pace;
+	enum probing_pace pace;
 	uint64_t polled_ns, tidied_ns, pace_ends_ns;
 	/* CPU time since the last poll, if the samples are of a clock. */
 	uint64_t ran_ns;
@@ -303,7 +303,7 @@ static struct sonde_error *begin_bursts(struct calls *calls)
 	return NULL;
 }
 
-static struct sonde_error *set_pace(struct calls *calls, enum pace pace, uint64_t length_ns)
+static struct sonde_error *set_pace(struct calls *calls, enum probing_pace pace, uint64_t length_ns)
 {
 	struct probes *probes = call_probes_get(calls->probes);
 

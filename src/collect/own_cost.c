@@ -140,7 +140,7 @@ static struct switch_times time_switches(void)
 	return times;
 }
 
-struct trial {
+struct cost_trial {
 	const struct event_list *events;
 	struct recording_work work;
 	uint64_t cost_ns;
@@ -172,7 +172,7 @@ static const struct event *sibling_here(const struct event_list *list)
 
 static void *run_trial(void *context)
 {
-	struct trial *trial = context;
+	struct cost_trial *trial = context;
 	const struct recording_work *work = &trial->work;
 	cpu_set_t here = { 0 };
 
@@ -206,7 +206,7 @@ uint64_t own_cost_estimate_ns(const struct event_list *events, struct recording_
 			      uint64_t cpu_time_ns)
 {
 	uint64_t most_ns = (work.samples + work.switches + work.wait_stacks) * DEAREST_WORK_NS;
-	struct trial trial = { events, work };
+	struct cost_trial trial = { events, work };
 	pthread_t thread;
 
 	if (cpu_time_ns >= LEAST_CPU_TIME_NS && own_cost_is_notable(most_ns, cpu_time_ns) &&

@@ -26,7 +26,7 @@ enum {
 	MAX_HELD_BYTES = 16 << 20,
 };
 
-struct reader {
+struct prompt_reader {
 	struct prompt_readers *all;
 	int cpu;
 	const struct ring *ring;
@@ -51,7 +51,7 @@ struct reader {
 
 struct prompt_readers {
 	const struct capture_options *options;
-	VEC(struct reader *) list;
+	VEC(struct prompt_reader *) list;
 	sem_t ready;
 	atomic_bool is_stopping;
 	bool is_on, has_any;
@@ -84,13 +84,13 @@ static bool is_same_moment(const struct sample *a, const struct sample *b)
 }
 
 /* The samples in which the latest thread has not run an instruction of its own since. */
-struct batch {
+struct sample_batch {
 	struct sample newest;
 	uint64_t times_ns[MAX_BATCH];
 	size_t count;
 };
 
-static struct sonde_error *find_batch(struct reader *reader, struct batch *batch)
+static struct sonde_error *find_batch(struct prompt_reader *reader, struct sample_batch *batch)
 {
 	const struct perf_event_header *header;
 	struct sample sample;
@@ -112,14 +112,15 @@ static struct sonde_error *find_batch(struct reader *reader, struct batch *batch
 }
 
 /* No ordinary thread passes a realtime reader, however long the kernel takes to be left. */
-static bool could_not_run(const struct reader *reader, const struct sample *sample,
+static bool could_not_run(const struct prompt_reader *reader, const struct sample *sample,
 			  uint64_t asleep_ns)
 {
 	return reader->is_realtime && sample->origin.time_ns > asleep_ns &&
 	       scheduling_is_ordinary(sample->origin.tid);
 }
 
-static bool is_on_time(struct reader *reader, const struct sample *sample, uint64_t asleep_ns)
+static bool is_on_time(struct prompt_reader *reader, const struct sample *sample,
+		       uint64_t asleep_ns)
 {
 	uint64_t late_ns = clock_monotonic_ns() - sample->origin.time_ns;
 
@@ -129,9 +130,9 @@ static bool is_on_time(struct reader *reader, const struct sample *sample, uint6
 	return late_ns <= reader->grace_ns || could_not_run(reader, sample, asleep_ns);
 }
 
-static struct sonde_error *read_news(struct reader *reader, uint64_t asleep_ns)
+static struct sonde_error *read_news(struct prompt_reader *reader, uint64_t asleep_ns)
 {
-	struct batch batch = { .count = 0 };
+	struct sample_batch batch = { .count = 0 };
 	struct runtime_process process;
 
 	TRY(find_batch(reader, &batch));
@@ -149,7 +150,7 @@ static struct sonde_error *read_news(struct reader *reader, uint64_t asleep_ns)
 	return NULL;
 }
 
-static bool publish(struct reader *reader, struct sonde_error *error)
+static bool publish(struct prompt_reader *reader, struct sonde_error *error)
 {
 	LOCK_SCOPE(&reader->lock);
 
@@ -163,7 +164,7 @@ static bool publish(struct reader *reader, struct sonde_error *error)
 
 static void *run_reader(void *context)
 {
-	struct reader *reader = context;
+	struct prompt_reader *reader = context;
 	sigset_t wake_up;
 
 	sigemptyset(&wake_up);
@@ -208,7 +209,7 @@ static bool counts_scheduling(const struct event *event)
 		attr->config == PERF_COUNT_SW_CPU_MIGRATIONS);
 }
 
-static struct sonde_error *list_fds(struct reader *reader, const struct sampler *sampler,
+static struct sonde_error *list_fds(struct prompt_reader *reader, const struct sampler *sampler,
 				    const struct scope *scope)
 {
 	const struct opened_events *opened = &sampler->sampled;
@@ -228,7 +229,7 @@ static struct sonde_error *add_reader(struct prompt_readers *readers, int cpu,
 {
 	TRY(vec_reserve(&readers->list, 1));
 
-	struct reader *reader = calloc(1, sizeof(*reader));
+	struct prompt_reader *reader = calloc(1, sizeof(*reader));
 
 	if (!reader)
 		return error_no_memory();
@@ -277,7 +278,7 @@ bool prompt_readers_switch(struct prompt_readers *readers, bool on)
 		return on && readers->has_any;
 	readers->is_on = on;
 	vec_for_each (each, &readers->list) {
-		const struct reader *reader = *each;
+		const struct prompt_reader *reader = *each;
 
 		if (!reader->is_pinned)
 			continue;
@@ -292,7 +293,7 @@ bool prompt_readers_switch(struct prompt_readers *readers, bool on)
 struct sonde_error *prompt_readers_hand_over(struct prompt_readers *readers, struct buffer *records)
 {
 	vec_for_each (each, &readers->list) {
-		struct reader *reader = *each;
+		struct prompt_reader *reader = *each;
 		LOCK_SCOPE(&reader->lock);
 
 		TRY(TAKE(reader->error));
@@ -319,7 +320,7 @@ void prompt_readers_free(struct prompt_readers *readers)
 {
 	prompt_readers_stop(readers);
 	vec_for_each (each, &readers->list) {
-		struct reader *reader = *each;
+		struct prompt_reader *reader = *each;
 
 		stack_reader_free(&reader->stacks);
 		vec_free(&reader->fds);

@@ -4,7 +4,7 @@
 #include "count/passes.h"
 #include "count/tool_events.h"
 
-struct measurement {
+struct measurer {
 	struct count_source *source;
 	const struct measure_options *options;
 	struct count_summary *summary;
@@ -17,7 +17,7 @@ struct measurement {
 	bool was_cut_short;
 };
 
-static void measurement_free(struct measurement *measurement)
+static void measurer_free(struct measurer *measurement)
 {
 	passes_free(&measurement->passes);
 }
@@ -33,7 +33,7 @@ static uint64_t next_reading_ns(const struct measure_options *options, uint64_t 
 }
 
 /* Yields when counting really begins. If the run is over by then, nothing is counted. */
-static struct sonde_error *skip_delay(struct measurement *measurement, struct ledger *ledger,
+static struct sonde_error *skip_delay(struct measurer *measurement, struct ledger *ledger,
 				      uint64_t *start_ns, bool *over)
 {
 	struct count_source *source = measurement->source;
@@ -51,7 +51,7 @@ static struct sonde_error *skip_delay(struct measurement *measurement, struct le
 }
 
 /* A failure to write ends the output and not the command, unless the reader has had enough. */
-static struct sonde_error *count_until_over(struct measurement *measurement, struct ledger *ledger)
+static struct sonde_error *count_until_over(struct measurer *measurement, struct ledger *ledger)
 {
 	const struct measure_options *options = measurement->options;
 	struct count_source *source = measurement->source;
@@ -85,7 +85,7 @@ static struct sonde_error *count_until_over(struct measurement *measurement, str
 	return TAKE(unwritten);
 }
 
-static void note_outcome(struct measurement *measurement, const struct count_outcome *outcome)
+static void note_outcome(struct measurer *measurement, const struct count_outcome *outcome)
 {
 	struct count_summary *summary = measurement->summary;
 
@@ -103,7 +103,7 @@ static void note_outcome(struct measurement *measurement, const struct count_out
 			   outcome->command.signal, strsignal(outcome->command.signal));
 }
 
-static struct sonde_error *execute(struct measurement *measurement, struct count_table *result,
+static struct sonde_error *execute(struct measurer *measurement, struct count_table *result,
 				   struct child_result *command)
 {
 	const struct measure_options *options = measurement->options;
@@ -146,7 +146,7 @@ static struct sonde_error *copy_rows(struct count_table *to, const struct count_
 }
 
 /* The run's times are those of its first pass, which is the one that has the clock events. */
-static struct sonde_error *run_exactly(struct measurement *measurement, struct count_table *run,
+static struct sonde_error *run_exactly(struct measurer *measurement, struct count_table *run,
 				       struct child_result *command)
 {
 	struct passes *passes = &measurement->passes;
@@ -170,7 +170,7 @@ static struct sonde_error *run_exactly(struct measurement *measurement, struct c
 	return NULL;
 }
 
-static struct sonde_error *add_run(struct measurement *measurement)
+static struct sonde_error *add_run(struct measurer *measurement)
 {
 	CLEANUP(count_table_free) struct count_table run = { 0 };
 	struct count_summary *summary = measurement->summary;
@@ -195,7 +195,7 @@ static struct sonde_error *add_run(struct measurement *measurement)
 }
 
 /* The runs that are done are not lost to one that cannot be. */
-static struct sonde_error *add_runs(struct measurement *measurement)
+static struct sonde_error *add_runs(struct measurer *measurement)
 {
 	struct count_summary *summary = measurement->summary;
 
@@ -227,11 +227,11 @@ static void warn_of_inexact_rows(const struct count_table *table, size_t request
 struct sonde_error *measure(struct count_source *source, const struct measure_options *options,
 			    struct count_summary *summary)
 {
-	CLEANUP(measurement_free)
-	struct measurement measurement = { .source = source,
-					   .options = options,
-					   .summary = summary,
-					   .request = options->request };
+	CLEANUP(measurer_free)
+	struct measurer measurement = { .source = source,
+					.options = options,
+					.summary = summary,
+					.request = options->request };
 	const struct scope *scope = options->request.scope;
 	struct notes *notes = options->request.notes;
 	size_t request_limit = options->first_quiet_request ?: SIZE_MAX;

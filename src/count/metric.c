@@ -2,7 +2,7 @@
 
 #include <linux/perf_event.h>
 
-struct generic_event {
+struct event_code {
 	uint32_t type;
 	uint64_t config;
 };
@@ -28,8 +28,8 @@ struct generic_event {
 	}
 
 static const struct ratio {
-	struct generic_event numerator;
-	struct generic_event denominator;
+	struct event_code numerator;
+	struct event_code denominator;
 	struct metric metric;
 } ratios[] = {
 	{ HARDWARE(INSTRUCTIONS), HARDWARE(CPU_CYCLES), { "ipc", 0, "insn per cycle", 2 } },
@@ -48,7 +48,7 @@ static const struct ratio {
 	MISS_RATE(ITLB, "itlb_miss_percent", "iTLB cache"),
 };
 
-static bool row_is(const struct count_row *row, struct generic_event event)
+static bool row_is(const struct count_row *row, struct event_code event)
 {
 	return row->label.generic_type == event.type && row->label.generic_config == event.config;
 }
@@ -69,7 +69,7 @@ static bool is_whole(const struct count_row *row)
 
 /* A null @event stands for a clock, which takes no notice of privilege levels. */
 static bool can_divide(const struct count_row *row, const struct count_row *by,
-		       const struct generic_event *event)
+		       const struct event_code *event)
 {
 	if (!is_whole(by) || !by->count.value || strcmp(row->key.pmu ?: "", by->key.pmu ?: "") != 0)
 		return false;
@@ -80,7 +80,7 @@ static bool can_divide(const struct count_row *row, const struct count_row *by,
 
 /* Takes the nearest row that will do, so that members of a group find each other. */
 static bool divide(const struct count_table *table, const struct count_row *row,
-		   const struct generic_event *event, double *quotient)
+		   const struct event_code *event, double *quotient)
 {
 	const struct count_row *rows = table->rows.items;
 	const struct count_row *nearest = NULL;
@@ -100,7 +100,7 @@ static bool divide(const struct count_table *table, const struct count_row *row,
 
 static struct metric rate_of(const struct count_row *row, double per_ns)
 {
-	if (row_is(row, (struct generic_event)HARDWARE(CPU_CYCLES)))
+	if (row_is(row, (struct event_code)HARDWARE(CPU_CYCLES)))
 		return (struct metric){ "ghz", per_ns, "GHz", 3 };
 	return (struct metric){ "per_second", per_ns * NS_PER_SECOND, "/sec", 3 };
 }

@@ -14,7 +14,7 @@ enum {
 };
 
 /* Where integers are passed, by the kernel's names for registers. */
-static const struct convention {
+static const struct argument_convention {
 	const struct arch *arch;
 	bool is_go;
 	const char *registers[MAX_REGISTER_ARGUMENTS];

@@ -6,14 +6,14 @@
 #include "event/tracepoint.h"
 #include "os/rights.h"
 
-struct refusal {
+struct event_refusal {
 	const struct machine *machine;
 	const struct event *event;
 	const struct place *place;
 	int errnum;
 };
 
-static enum paranoid_level level_needed(const struct refusal *refusal, const char **what)
+static enum paranoid_level level_needed(const struct event_refusal *refusal, const char **what)
 {
 	const struct perf_event_attr *attr = &refusal->event->attr;
 	bool system_wide = refusal->place->tid < 0;
@@ -50,7 +50,7 @@ static bool is_filtered(const struct machine *machine)
 	return rights.has_paranoid && rights.has_seccomp_filter;
 }
 
-static struct sonde_error *explain_permission(const struct refusal *refusal)
+static struct sonde_error *explain_permission(const struct event_refusal *refusal)
 {
 	struct rights rights = rights_read(refusal->machine);
 	const char *what;
@@ -84,7 +84,7 @@ static struct sonde_error *explain_permission(const struct refusal *refusal)
 }
 
 /* Whether the event is accepted outside any group or cgroup, which shows them to be the cause. */
-static bool opens_alone(const struct refusal *refusal, const struct perf_event_attr *attr)
+static bool opens_alone(const struct event_refusal *refusal, const struct perf_event_attr *attr)
 {
 	const struct machine *machine = refusal->machine;
 	int cpu = refusal->place->tid < 0 ? refusal->place->cpu : -1;
@@ -93,7 +93,7 @@ static bool opens_alone(const struct refusal *refusal, const struct perf_event_a
 	return !error_discard(machine->probe(machine, attr, cpu, &errnum)) && !errnum;
 }
 
-static bool counts_without_sampling(const struct refusal *refusal)
+static bool counts_without_sampling(const struct event_refusal *refusal)
 {
 	struct perf_event_attr attr = refusal->event->attr;
 
@@ -108,7 +108,7 @@ static bool counts_without_sampling(const struct refusal *refusal)
 	       (opens_alone(refusal, &attr) || opens_alone(refusal, &with_guests));
 }
 
-static struct sonde_error *explain_absent(const struct refusal *refusal)
+static struct sonde_error *explain_absent(const struct event_refusal *refusal)
 {
 	if (refusal->place->cgroup && opens_alone(refusal, &refusal->event->attr))
 		return error_new(SONDE_ERROR_OTHER,
@@ -120,7 +120,7 @@ static struct sonde_error *explain_absent(const struct refusal *refusal)
 						  "`sonde list` shows those that it has");
 }
 
-static struct sonde_error *explain_invalid(const struct refusal *refusal, bool in_group)
+static struct sonde_error *explain_invalid(const struct event_refusal *refusal, bool in_group)
 {
 	const struct perf_event_attr *attr = &refusal->event->attr;
 	int64_t max_hz =
@@ -160,7 +160,7 @@ static struct sonde_error *explain_invalid(const struct refusal *refusal, bool i
 			 refusal->errnum == EINVAL ? "invalid argument" : "not supported");
 }
 
-static struct sonde_error *explain(const struct refusal *refusal, bool in_group)
+static struct sonde_error *explain(const struct event_refusal *refusal, bool in_group)
 {
 	switch (refusal->errnum) {
 	case EACCES:
@@ -210,7 +210,7 @@ static struct sonde_error *explain(const struct refusal *refusal, bool in_group)
 struct sonde_error *refusal_explain(const struct machine *machine, const struct event *event,
 				    const struct place *place, bool in_group, int errnum)
 {
-	struct refusal refusal = { machine, event, place, errnum };
+	struct event_refusal refusal = { machine, event, place, errnum };
 
 	return error_wrap(explain(&refusal, in_group), "cannot open %s", event->name);
 }

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-struct writer {
+struct text_job {
 	const struct parallel_text *source;
 	void *context;
 	FILE *stream;
@@ -17,7 +17,7 @@ struct piece {
 
 static void free_piece(void *context, void *batch)
 {
-	const struct writer *writer = context;
+	const struct text_job *writer = context;
 	struct piece *piece = batch;
 
 	buffer_free(&piece->text);
@@ -26,7 +26,7 @@ static void free_piece(void *context, void *batch)
 
 static struct sonde_error *take_piece(void *context, void *batch, bool *is_last)
 {
-	const struct writer *writer = context;
+	const struct text_job *writer = context;
 	struct piece *piece = batch;
 
 	return writer->source->take(writer->context, piece->batch, is_last);
@@ -34,7 +34,7 @@ static struct sonde_error *take_piece(void *context, void *batch, bool *is_last)
 
 static struct sonde_error *format_piece(void *context, void *batch, unsigned int worker)
 {
-	const struct writer *writer = context;
+	const struct text_job *writer = context;
 	struct piece *piece = batch;
 
 	buffer_clear(&piece->text);
@@ -44,7 +44,7 @@ static struct sonde_error *format_piece(void *context, void *batch, unsigned int
 
 static struct sonde_error *write_piece(void *context, void *batch, bool *is_last)
 {
-	struct writer *writer = context;
+	struct text_job *writer = context;
 	const struct buffer *text = &((struct piece *)batch)->text;
 
 	if (fwrite(buffer_string(text), 1, text->bytes.count, writer->stream) < text->bytes.count)
@@ -58,7 +58,7 @@ struct sonde_error *parallel_text_write(const struct parallel_text *source, unsi
 {
 	const struct stages stages = { sizeof(struct piece) + source->batch_bytes, free_piece,
 				       take_piece, format_piece, write_piece };
-	struct writer writer = { source, context, stream };
+	struct text_job writer = { source, context, stream };
 
 	TRY(stages_run(&stages, jobs, &writer));
 	if (writer.errnum)

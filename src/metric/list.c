@@ -7,7 +7,7 @@ struct probed_event {
 	enum catalog_status status;
 };
 
-struct listing {
+struct metric_lister {
 	struct catalog *catalog;
 	char *const *filters;
 	struct core_types cores;
@@ -18,7 +18,7 @@ struct listing {
 	enum catalog_status status;
 };
 
-static void listing_free(struct listing *listing)
+static void metric_lister_free(struct metric_lister *listing)
 {
 	vec_free(&listing->probed);
 	named_metrics_free(&listing->compiled);
@@ -27,7 +27,7 @@ static void listing_free(struct listing *listing)
 
 static struct sonde_error *probe(void *context, const struct core_event *event)
 {
-	struct listing *listing = context;
+	struct metric_lister *listing = context;
 	struct probed_event found = { 0 };
 
 	vec_for_each (probed, &listing->probed)
@@ -62,7 +62,7 @@ static struct sonde_error *add_entry(struct catalog *catalog, struct catalog_ent
 	return vec_push(&catalog->entries, entry);
 }
 
-static struct sonde_error *add_metric(struct listing *listing, struct core_type *core,
+static struct sonde_error *add_metric(struct metric_lister *listing, struct core_type *core,
 				      const struct vendor_metric *definition)
 {
 	struct catalog_entry entry = { definition->name,        definition->groups,
@@ -83,8 +83,9 @@ static struct sonde_error *add_metric(struct listing *listing, struct core_type 
 struct sonde_error *metrics_add_to_catalog(struct catalog *catalog, char *const *filters,
 					   struct notes *notes)
 {
-	CLEANUP(listing_free)
-	struct listing listing = { catalog, filters, .cores.pmus.machine = catalog->pmus.machine };
+	CLEANUP(metric_lister_free)
+	struct metric_lister listing = { catalog, filters,
+					 .cores.pmus.machine = catalog->pmus.machine };
 
 	if (!catalog_is_wanted(filters, CATALOG_METRIC, NULL))
 		return NULL;

@@ -214,7 +214,7 @@ static const struct topdown_method skymont = {
 };
 
 /* The models are of family 6, and their list ends with 0. Darkmont counts as Skymont does. */
-static const struct generation {
+static const struct intel_generation {
 	uint8_t models[8];
 	const struct topdown_method *main, *atom, *low_power;
 } generations[] = {
@@ -233,7 +233,7 @@ static const struct generation {
 	{ { 0xdd }, &skymont },
 };
 
-static const struct generation *find_generation(const struct cpu_model *cpu)
+static const struct intel_generation *find_generation(const struct cpu_model *cpu)
 {
 	for (size_t i = 0; cpu->family == 6 && i < ARRAY_SIZE(generations); i++)
 		for (const uint8_t *model = generations[i].models; *model; model++)
@@ -245,7 +245,7 @@ static const struct generation *find_generation(const struct cpu_model *cpu)
 const struct topdown_method *intel_method(const struct cpu_model *cpu, const char *pmu,
 					  bool has_level_2)
 {
-	const struct generation *generation = find_generation(cpu);
+	const struct intel_generation *generation = find_generation(cpu);
 
 	/* A later big core says all that is needed through the kernel's own names. */
 	if (!generation)

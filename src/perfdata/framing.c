@@ -21,7 +21,8 @@ enum framing framing_add_payload(struct cursor *data, struct record *record)
 	return FRAMING_WHOLE;
 }
 
-struct sonde_error *window_make_room(struct window *window, void **room, size_t *room_bytes)
+struct sonde_error *stream_window_make_room(struct stream_window *window, void **room,
+					    size_t *room_bytes)
 {
 	if (window->taken_bytes) {
 		TRY(vec_splice(&window->bytes, 0, window->taken_bytes, NULL, 0));
@@ -33,7 +34,7 @@ struct sonde_error *window_make_room(struct window *window, void **room, size_t 
 	return NULL;
 }
 
-enum framing window_next(struct window *window, struct record *record)
+enum framing stream_window_next(struct stream_window *window, struct record *record)
 {
 	struct cursor data = cursor_over(window->bytes.items, window->bytes.count);
 
@@ -46,8 +47,8 @@ enum framing window_next(struct window *window, struct record *record)
 	return framing;
 }
 
-void window_free(struct window *window)
+void stream_window_free(struct stream_window *window)
 {
 	vec_free(&window->bytes);
-	*window = (struct window){ 0 };
+	*window = (struct stream_window){ 0 };
 }

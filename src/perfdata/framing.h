@@ -66,7 +66,7 @@ static inline enum framing framing_next(struct cursor *data, struct record *reco
 }
 
 /* The bytes of a stream that have arrived and are not yet taken. A zeroed window is ready. */
-struct window {
+struct stream_window {
 	VEC(uint8_t) bytes;
 	size_t taken_bytes;
 	/* Of bytes.items[0], in the stream. */
@@ -75,15 +75,15 @@ struct window {
 };
 
 /* Yields free space at the end, after which the caller adds what it wrote to bytes.count. */
-MUST_CHECK struct sonde_error *window_make_room(struct window *window, void **room,
-						size_t *room_bytes);
+MUST_CHECK struct sonde_error *stream_window_make_room(struct stream_window *window, void **room,
+						       size_t *room_bytes);
 
 /* As framing_next(). The record is valid until room is made. */
-enum framing window_next(struct window *window, struct record *record);
+enum framing stream_window_next(struct stream_window *window, struct record *record);
 
-static inline size_t window_left(const struct window *window)
+static inline size_t stream_window_left(const struct stream_window *window)
 {
 	return window->bytes.count - window->taken_bytes;
 }
 
-void window_free(struct window *window);
+void stream_window_free(struct stream_window *window);

@@ -44,7 +44,7 @@ struct sonde_error *frame_decoder_feed(struct frame_decoder *decoder, const void
 	return buffer_check(&decoder->input);
 }
 
-struct sonde_error *frame_decoder_next(struct frame_decoder *decoder, struct frame *frame,
+struct sonde_error *frame_decoder_next(struct frame_decoder *decoder, struct link_frame *frame,
 				       bool *is_whole)
 {
 	const char *next = buffer_string(&decoder->input) + decoder->taken_bytes;

@@ -26,7 +26,7 @@ struct frame_label {
 MUST_CHECK struct sonde_error *frame_encode(struct buffer *out, struct frame_label label,
 					    const struct buffer *payload, bool compresses);
 
-struct frame {
+struct link_frame {
 	struct frame_label label;
 	struct buffer payload;
 };
@@ -42,14 +42,14 @@ MUST_CHECK struct sonde_error *frame_decoder_feed(struct frame_decoder *decoder,
 
 /* If a frame is whole, it replaces what @frame held. After an error the stream is beyond use. */
 MUST_CHECK struct sonde_error *frame_decoder_next(struct frame_decoder *decoder,
-						  struct frame *frame, bool *is_whole);
+						  struct link_frame *frame, bool *is_whole);
 
 static inline void frame_decoder_free(struct frame_decoder *decoder)
 {
 	buffer_free(&decoder->input);
 }
 
-static inline void frame_free(struct frame *frame)
+static inline void frame_free(struct link_frame *frame)
 {
 	buffer_free(&frame->payload);
 }

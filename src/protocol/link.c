@@ -15,7 +15,7 @@ enum {
 };
 
 struct mailbox {
-	VEC(struct frame) frames;
+	VEC(struct link_frame) frames;
 	pthread_cond_t changed;
 };
 
@@ -81,7 +81,7 @@ struct sonde_error *link_send(struct link *link, struct frame_label label,
 	return NULL;
 }
 
-struct sonde_error *link_receive(struct link *link, enum lane lane, struct frame *frame)
+struct sonde_error *link_receive(struct link *link, enum lane lane, struct link_frame *frame)
 {
 	struct mailbox *mailbox = &link->mailboxes[lane];
 
@@ -95,7 +95,7 @@ struct sonde_error *link_receive(struct link *link, enum lane lane, struct frame
 	return vec_splice(&mailbox->frames, 0, 1, NULL, 0);
 }
 
-static struct sonde_error *deliver(struct link *link, struct frame *frame)
+static struct sonde_error *deliver(struct link *link, struct link_frame *frame)
 {
 	if (frame->label.type == MESSAGE_HEARTBEAT)
 		return NULL;
@@ -108,14 +108,14 @@ static struct sonde_error *deliver(struct link *link, struct frame *frame)
 	if (mailbox->frames.count == LINK_WINDOW)
 		return error_new(SONDE_ERROR_LIMIT, "messages came that were not asked for");
 	TRY(vec_push(&mailbox->frames, *frame));
-	*frame = (struct frame){ 0 };
+	*frame = (struct link_frame){ 0 };
 	pthread_cond_signal(&mailbox->changed);
 	return NULL;
 }
 
 static struct sonde_error *read_some(struct link *link)
 {
-	CLEANUP(frame_free) struct frame frame = { 0 };
+	CLEANUP(frame_free) struct link_frame frame = { 0 };
 	char bytes[READ_BYTES];
 	ssize_t count = read(link->input_fd, bytes, sizeof(bytes));
 	bool is_whole;

@@ -27,7 +27,8 @@ MUST_CHECK struct sonde_error *link_send(struct link *link, struct frame_label l
 					 const struct buffer *payload, bool compresses);
 
 /* Waits for the lane's next frame. A broken link still yields those that had arrived. */
-MUST_CHECK struct sonde_error *link_receive(struct link *link, enum lane lane, struct frame *frame);
+MUST_CHECK struct sonde_error *link_receive(struct link *link, enum lane lane,
+					    struct link_frame *frame);
 
 /* Makes every call fail, those that wait too. Consumes @reason; the first one stands. */
 void link_break(struct link *link, struct sonde_error *reason);

@@ -10,7 +10,7 @@ enum {
 	COMPRESSION_LEVEL = 1,
 };
 
-struct segment {
+struct packed_segment {
 	uint64_t newest_ns;
 	size_t plain_bytes, packed_bytes;
 	void *packed;
@@ -26,7 +26,7 @@ static struct sonde_error *check_zstd(size_t result)
 
 static struct sonde_error *seal(struct recent_records *recent)
 {
-	struct segment segment = { recent->newest_ns, recent->open.bytes.count };
+	struct packed_segment segment = { recent->newest_ns, recent->open.bytes.count };
 	size_t room_bytes = ZSTD_compressBound(segment.plain_bytes);
 
 	recent->zstd = recent->zstd ?: ZSTD_createCCtx();
@@ -62,8 +62,9 @@ struct sonde_error *recent_records_add(struct recent_records *recent, const stru
 	return buffer_check(&recent->open);
 }
 
-static struct sonde_error *unpack(struct recent_records *recent, const struct segment *segment,
-				  record_batch_taker *take, void *context)
+static struct sonde_error *unpack(struct recent_records *recent,
+				  const struct packed_segment *segment, record_batch_taker *take,
+				  void *context)
 {
 	TRY(vec_reserve(&recent->scratch.bytes, segment->plain_bytes));
 	TRY(check_zstd(ZSTD_decompress(recent->scratch.bytes.items, segment->plain_bytes,
@@ -75,7 +76,7 @@ struct sonde_error *recent_records_expire(struct recent_records *recent, uint64_
 					  record_batch_taker *take, void *context)
 {
 	while (recent->segments.count) {
-		struct segment oldest = recent->segments.items[0];
+		struct packed_segment oldest = recent->segments.items[0];
 
 		if (oldest.newest_ns >= start_ns && recent->packed_bytes <= RECENT_MAX_BYTES)
 			break;

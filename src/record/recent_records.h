@@ -15,7 +15,7 @@ typedef struct sonde_error *record_batch_taker(void *context, struct cursor reco
 /* A zeroed one is empty and ready. */
 struct recent_records {
 	/* Oldest first. */
-	VEC(struct segment) segments;
+	VEC(struct packed_segment) segments;
 	size_t packed_bytes;
 	/* The records that are to be the next segment, and when the first and the last came. */
 	struct buffer open;

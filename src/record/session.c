@@ -64,14 +64,14 @@ struct sonde_error *session_open(struct session *session, const struct session_o
 						 options->call_observer });
 	}
 
-	struct relay_options relay = target_relay_options(target, options->notes);
+	struct command_proxy_options proxy = target_proxy_options(target, options->notes);
 
 	if (diverts)
-		relay.stdout_fd = STDERR_FILENO;
+		proxy.stdout_fd = STDERR_FILENO;
 	session->measurement = (struct measurement){ MEASUREMENT_RECORD, *plan };
 	session->source = &session->remote.records.source;
 	return remote_run_prepare(&session->remote, target->connection, &session->measurement,
-				  &relay);
+				  &proxy);
 }
 
 struct sonde_error *session_open_fetched(struct session *session, struct remote_run *run,

@@ -92,7 +92,7 @@ static struct sonde_error *receive(struct connection *connection, enum lane lane
 				   struct wire *reply)
 {
 	struct sonde_error *error = NULL;
-	struct frame frame = { 0 };
+	struct link_frame frame = { 0 };
 
 	TRY(explain(connection, link_receive(connection->link, lane, &frame)));
 	wire_begin_reading(reply, &frame.payload);

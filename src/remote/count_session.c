@@ -8,10 +8,10 @@ static struct sonde_error *open_on_device(struct count_session *session,
 					  const struct target *target,
 					  const struct measure_options *options)
 {
-	struct relay_options relay = target_relay_options(target, options->request.notes);
+	struct command_proxy_options proxy = target_proxy_options(target, options->request.notes);
 
 	session->measurement = measurement_of_counts(options);
-	TRY(remote_run_prepare(&session->run, target->connection, &session->measurement, &relay));
+	TRY(remote_run_prepare(&session->run, target->connection, &session->measurement, &proxy));
 	return count_playback_new(&session->run.journal, options->split, &session->source);
 }
 

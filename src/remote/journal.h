@@ -18,7 +18,7 @@ struct journal {
 	const char *phase;
 
 	struct frame_decoder decoder;
-	struct frame next;
+	struct link_frame next;
 	bool has_next;
 	unsigned int remarks;
 };

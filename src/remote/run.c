@@ -33,14 +33,14 @@ static struct sonde_error *read_live(struct journal *journal, struct buffer *pie
 	if (!run->has_begun)
 		TRY(begin(run));
 	TRY(download_next(&run->download, piece));
-	return relay_pass_signals(&run->relay);
+	return command_proxy_pass_signals(&run->proxy);
 }
 
 static struct sonde_error *end_live(struct journal *journal)
 {
 	struct remote_run *run = run_of_journal(journal);
 
-	relay_await_output(&run->relay);
+	command_proxy_await_output(&run->proxy);
 	run->has_ended = true;
 	return NULL;
 }
@@ -95,14 +95,14 @@ static void init(struct remote_run *run, struct connection *connection, struct j
 
 struct sonde_error *remote_run_prepare(struct remote_run *run, struct connection *connection,
 				       const struct measurement *measurement,
-				       const struct relay_options *options)
+				       const struct command_proxy_options *options)
 {
-	struct relay_options relay = *options;
+	struct command_proxy_options proxy = *options;
 
 	init(run, connection, (struct journal){ read_live, end_live, options->notes, true });
 	run->measurement = measurement;
-	relay.gives_input &= measurement->plan.command != NULL;
-	return relay_open(&run->relay, connection, &relay);
+	proxy.gives_input &= measurement->plan.command != NULL;
+	return command_proxy_open(&run->proxy, connection, &proxy);
 }
 
 struct sonde_error *remote_run_fetch(struct remote_run *run, struct connection *connection,
@@ -141,7 +141,7 @@ void remote_run_close(struct remote_run *run)
 		connection_part(run->download.connection);
 	if (run->stored_failure)
 		download_abandon(&run->download);
-	relay_close(&run->relay);
+	command_proxy_close(&run->proxy);
 	record_playback_free(&run->records);
 	journal_free(&run->journal);
 	measurement_free(&run->stored_measurement);

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "remote/command_proxy.h"
 #include "remote/record_playback.h"
-#include "remote/relay.h"
 
 /* A zeroed one can be closed. It must not move. */
 struct remote_run {
@@ -17,7 +17,7 @@ struct remote_run {
 	const struct measurement *measurement;
 
 	struct download download;
-	struct relay relay;
+	struct command_proxy proxy;
 	bool has_begun;
 	bool has_ended;
 	/* Of a detached run. */
@@ -26,13 +26,13 @@ struct remote_run {
 };
 
 /*
- * @measurement, which must outlive @run, begins when the source is started. See relay_open() for
- * signals.
+ * @measurement, which must outlive @run, begins when the source is started. See
+ * command_proxy_open() for signals.
  */
 MUST_CHECK struct sonde_error *remote_run_prepare(struct remote_run *run,
 						  struct connection *connection,
 						  const struct measurement *measurement,
-						  const struct relay_options *options);
+						  const struct command_proxy_options *options);
 
 /* The journal and the measurement are then those of the detached run. */
 MUST_CHECK struct sonde_error *remote_run_fetch(struct remote_run *run,

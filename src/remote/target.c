@@ -35,7 +35,7 @@ void target_close(struct target *target)
 	connection_closep(&target->connection);
 }
 
-struct relay_options target_relay_options(const struct target *target, struct notes *notes)
+struct command_proxy_options target_proxy_options(const struct target *target, struct notes *notes)
 {
-	return (struct relay_options){ !target->is_one_of_several, STDOUT_FILENO, notes };
+	return (struct command_proxy_options){ !target->is_one_of_several, STDOUT_FILENO, notes };
 }

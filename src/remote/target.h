@@ -1,7 +1,7 @@
 /* Where something is measured: this machine, or a device at the end of a connection. */
 #pragma once
 
-#include "remote/relay.h"
+#include "remote/command_proxy.h"
 #include "remote/remote_machine.h"
 
 /*
@@ -27,4 +27,4 @@ void target_borrow(struct target *target, const struct target *lender);
 void target_return(struct target *target);
 
 /* How a command on the target's device is to reach the terminal. */
-struct relay_options target_relay_options(const struct target *target, struct notes *notes);
+struct command_proxy_options target_proxy_options(const struct target *target, struct notes *notes);

@@ -7,7 +7,7 @@ struct nameless_code {
 	bool was_read;
 };
 
-enum cause {
+enum nameless_cause {
 	/* Nothing is known that would help. */
 	CAUSE_OTHER,
 	CAUSE_UNMAPPED,
@@ -35,7 +35,7 @@ struct sonde_error *nameless_count(struct nameless *nameless, const struct site 
 }
 
 /* The kernel's names have warnings of their own. */
-static enum cause find_cause(const struct nameless_code *place)
+static enum nameless_cause find_cause(const struct nameless_code *place)
 {
 	struct binary *binary = place->binary;
 
@@ -62,7 +62,7 @@ static const char *advise_on_stripped(struct binary *binary)
 	return "give --symfs a folder with the unstripped file, or record that";
 }
 
-static void explain(enum cause cause, struct binary *binary, struct buffer *text)
+static void explain(enum nameless_cause cause, struct binary *binary, struct buffer *text)
 {
 	switch (cause) {
 	case CAUSE_UNMAPPED:
@@ -95,19 +95,19 @@ void nameless_explain(const struct nameless *nameless, struct buffer *text)
 {
 	struct nameless_code largest[CAUSE_COUNT] = { 0 };
 	uint64_t samples[CAUSE_COUNT] = { 0 };
-	enum cause commonest = CAUSE_OTHER;
+	enum nameless_cause commonest = CAUSE_OTHER;
 
 	vec_for_each (place, &nameless->places) {
 		if (!place->samples)
 			continue;
 
-		enum cause cause = find_cause(place);
+		enum nameless_cause cause = find_cause(place);
 
 		samples[cause] += place->samples;
 		if (place->samples > largest[cause].samples)
 			largest[cause] = *place;
 	}
-	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+	for (enum nameless_cause cause = 0; cause < CAUSE_COUNT; cause++)
 		if (samples[cause] > samples[commonest])
 			commonest = cause;
 	explain(commonest, largest[commonest].binary, text);

@@ -15,7 +15,7 @@ struct space {
 };
 
 /* Running out of memory is noted here and checked once, which keeps the recursion plain. */
-struct builder {
+struct space_builder {
 	struct arena *arena;
 	bool failed;
 };
@@ -87,7 +87,7 @@ static int height_of(const struct space *space)
 }
 
 /* A node with @near on @side of @range and @far on the other. */
-static const struct space *make_node(struct builder *builder, enum space_side side,
+static const struct space *make_node(struct space_builder *builder, enum space_side side,
 				     const struct space *near, struct range range,
 				     const struct space *far)
 {
@@ -105,7 +105,7 @@ static const struct space *make_node(struct builder *builder, enum space_side si
 }
 
 /* Like make_node(), where @near may be taller than @far by two. */
-static const struct space *make_balanced(struct builder *builder, enum space_side side,
+static const struct space *make_balanced(struct space_builder *builder, enum space_side side,
 					 const struct space *near, struct range range,
 					 const struct space *far)
 {
@@ -122,7 +122,7 @@ static const struct space *make_balanced(struct builder *builder, enum space_sid
 }
 
 /* Like make_node(), for trees of any heights. */
-static const struct space *join(struct builder *builder, enum space_side side,
+static const struct space *join(struct space_builder *builder, enum space_side side,
 				const struct space *near, struct range range,
 				const struct space *far)
 {
@@ -135,7 +135,7 @@ static const struct space *join(struct builder *builder, enum space_side side,
 }
 
 /* What lies on @side of @boundary, cutting the range that crosses it. */
-static const struct space *keep_side(struct builder *builder, enum space_side side,
+static const struct space *keep_side(struct space_builder *builder, enum space_side side,
 				     const struct space *space, uint64_t boundary)
 {
 	if (!space)
@@ -159,7 +159,7 @@ static const struct space *keep_side(struct builder *builder, enum space_side si
 struct sonde_error *space_add(const struct space **space, const struct mapping *mapping,
 			      struct arena *arena)
 {
-	struct builder builder = { arena };
+	struct space_builder builder = { arena };
 	const struct space *below = keep_side(&builder, SPACE_LOW, *space, mapping->start);
 	const struct space *above = keep_side(&builder, SPACE_HIGH, *space, mapping->end);
 	const struct space *all =

@@ -71,13 +71,13 @@ struct sonde_error *wait_labeller_check(const struct wait_labeller *labeller,
 }
 
 /* What a text is made from, besides any waker's chain. It has no padding. */
-struct source {
+struct text_origin {
 	uint64_t aspect, number, pid;
 	uint64_t space, comm;
 };
 
 /* Yields the place for the text of @source, which is null the first time. */
-static struct sonde_error *look_up(struct wait_labeller *labeller, struct source source,
+static struct sonde_error *look_up(struct wait_labeller *labeller, struct text_origin source,
 				   const struct words *chain, const char ***text)
 {
 	struct buffer *key = &labeller->source;
@@ -107,11 +107,11 @@ static struct sonde_error *name_lock(struct wait_labeller *labeller, const struc
 {
 	const char **known;
 
-	TRY(look_up(
-		labeller,
-		(struct source){ WAIT_LOCK, address, in_kernel ? 0 : task->pid,
-				 (uintptr_t)(in_kernel ? task->kernel_space : task->user_space) },
-		NULL, &known));
+	TRY(look_up(labeller,
+		    (struct text_origin){
+			    WAIT_LOCK, address, in_kernel ? 0 : task->pid,
+			    (uintptr_t)(in_kernel ? task->kernel_space : task->user_space) },
+		    NULL, &known));
 	if (!*known) {
 		struct data_site site =
 			data_site_locate(labeller->recording->replay, task, address);
@@ -168,8 +168,8 @@ static struct sonde_error *name_waker(struct wait_labeller *labeller, const stru
 	const char **known;
 
 	TRY(look_up(labeller,
-		    (struct source){ WAIT_WAKER, .space = (uintptr_t)task.user_space,
-				     .comm = (uintptr_t)task.comm },
+		    (struct text_origin){ WAIT_WAKER, .space = (uintptr_t)task.user_space,
+					  .comm = (uintptr_t)task.comm },
 		    &waker->call_chain, &known));
 	if (!*known)
 		TRY(describe_stack(labeller, &sample, &task) ?: keep_text(labeller, known));
@@ -225,8 +225,9 @@ static struct sonde_error *name_call(struct wait_labeller *labeller, const struc
 	const struct arch *arch = syscall_arch(labeller->arch, is_32_bit(task));
 	const char **known;
 
-	TRY(look_up(labeller, (struct source){ WAIT_SYSCALL, number, .space = (uintptr_t)arch },
-		    NULL, &known));
+	TRY(look_up(labeller,
+		    (struct text_origin){ WAIT_SYSCALL, number, .space = (uintptr_t)arch }, NULL,
+		    &known));
 	if (!*known)
 		TRY(intern_string(&labeller->texts, syscall_name(arch, number).text, known));
 	*text = *known;

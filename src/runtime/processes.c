@@ -34,7 +34,7 @@ struct entry {
 	struct sonde_error *obstacle;
 };
 
-struct change {
+struct process_change {
 	enum {
 		CHANGE_FORK,
 		CHANGE_EXEC,
@@ -54,7 +54,7 @@ struct runtime_processes {
 	struct notes *notes;
 	/* By files_identity(). Null for a file that is no runtime. */
 	struct file_map files;
-	VEC(struct change) changes;
+	VEC(struct process_change) changes;
 	uint64_t serial, swept_ns;
 	struct runtime_needs needs;
 
@@ -133,7 +133,7 @@ static bool starts_segment(const struct image_symbols *symbols, const struct mma
 }
 
 static struct sonde_error *note_mapping(struct runtime_processes *processes,
-					const struct record *record, struct change change)
+					const struct record *record, struct process_change change)
 {
 	struct mmap_record mapping;
 
@@ -161,9 +161,10 @@ struct sonde_error *runtime_processes_note(struct runtime_processes *processes,
 		if (task.pid != task.tid)
 			return NULL;
 		return vec_push(&processes->changes,
-				(struct change){ record->type == PERF_RECORD_FORK ? CHANGE_FORK
-										  : CHANGE_EXIT,
-						 task.time_ns, task.pid, task.parent_pid });
+				(struct process_change){ record->type == PERF_RECORD_FORK
+								 ? CHANGE_FORK
+								 : CHANGE_EXIT,
+							 task.time_ns, task.pid, task.parent_pid });
 	}
 	if (record->type != PERF_RECORD_MMAP2 &&
 	    !(record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC))
@@ -171,9 +172,9 @@ struct sonde_error *runtime_processes_note(struct runtime_processes *processes,
 	TRY(record_decode_origin(meta, record, &origin));
 	if (record->type == PERF_RECORD_MMAP2)
 		return note_mapping(processes, record,
-				    (struct change){ CHANGE_MAPPING, origin.time_ns });
+				    (struct process_change){ CHANGE_MAPPING, origin.time_ns });
 	return vec_push(&processes->changes,
-			(struct change){ CHANGE_EXEC, origin.time_ns, origin.pid });
+			(struct process_change){ CHANGE_EXEC, origin.time_ns, origin.pid });
 }
 
 static void forget(struct runtime_processes *processes, pid_t pid)
@@ -200,7 +201,8 @@ static struct sonde_error *add(struct runtime_processes *processes, pid_t pid,
 			     (struct entry){ { image, author, ++processes->serial }, file });
 }
 
-static struct sonde_error *apply(struct runtime_processes *processes, const struct change *change)
+static struct sonde_error *apply(struct runtime_processes *processes,
+				 const struct process_change *change)
 {
 	struct entry *entry =
 		entry_map_find(&processes->entries,
@@ -262,7 +264,7 @@ static void sum_up_needs(struct runtime_processes *processes)
 
 static int compare_changes(const void *a, const void *b)
 {
-	const struct change *first = a, *second = b;
+	const struct process_change *first = a, *second = b;
 
 	return COMPARE(first->time_ns, second->time_ns) ?: COMPARE(first->kind, second->kind);
 }

@@ -41,7 +41,7 @@ static void *keep_calling(void *context)
 	return NULL;
 }
 
-struct tally {
+struct branch_tally {
 	/* Of the burst under way, if all of it has been seen. */
 	bool is_whole;
 	uint64_t calls;
@@ -50,7 +50,7 @@ struct tally {
 
 static struct sonde_error *take_branch(void *context, const struct branch *branch)
 {
-	struct tally *tally = context;
+	struct branch_tally *tally = context;
 
 	if (branch->kind == BRANCH_ERROR || branch->kind == BRANCH_END)
 		tally->is_whole = false;
@@ -67,7 +67,7 @@ static struct sonde_error *take_branch(void *context, const struct branch *branc
 }
 
 static struct sonde_error *trace_thread(struct trace_options *options, pid_t tid,
-					struct tally *tally)
+					struct branch_tally *tally)
 {
 	CLEANUP(trace_free) struct trace trace = { 0 };
 	CLEANUP(function_table_free) struct function_table functions = { 0 };
@@ -82,7 +82,7 @@ struct sonde_error *check_intel_pt(const struct target *target, struct finding *
 	struct trace_options options = { ENGINE_PT, .snapshot_bytes = SNAPSHOT_BYTES,
 					 .session = { &plan, target, .is_fleeting = true } };
 	struct subject subject = { 0 };
-	struct tally tally = { 0 };
+	struct branch_tally tally = { 0 };
 
 	TRY(trace_choose_engine(&options));
 	TRY(thread_start_deaf(&subject.thread, keep_calling, &subject));

@@ -22,7 +22,7 @@ enum {
 };
 
 /* What the samples of one trial show. */
-struct trial {
+struct sampling_trial {
 	struct plan plan;
 	struct sampler sampler;
 	struct meta meta;
@@ -35,7 +35,7 @@ struct trial {
 	uint64_t addresses, in_chase;
 };
 
-static void trial_free(struct trial *trial)
+static void sampling_trial_free(struct sampling_trial *trial)
 {
 	sampler_close(&trial->sampler);
 	plan_free(&trial->plan);
@@ -43,7 +43,7 @@ static void trial_free(struct trial *trial)
 	chase_free(&trial->chase);
 }
 
-static struct sonde_error *take_record(struct trial *trial, struct record record)
+static struct sonde_error *take_record(struct sampling_trial *trial, struct record record)
 {
 	struct sample sample;
 
@@ -67,7 +67,7 @@ static struct sonde_error *take_record(struct trial *trial, struct record record
 	return NULL;
 }
 
-static struct sonde_error *read_rings(struct trial *trial)
+static struct sonde_error *read_rings(struct sampling_trial *trial)
 {
 	CLEANUP(freep) uint64_t *scratch = malloc(RING_MAX_RECORD_BYTES);
 	const struct perf_event_header *header;
@@ -85,7 +85,7 @@ static struct sonde_error *read_rings(struct trial *trial)
 }
 
 /* In one piece, since an emulated PMU would put off its interrupts until a look at the clock. */
-static struct sonde_error *sample_work(struct trial *trial)
+static struct sonde_error *sample_work(struct sampling_trial *trial)
 {
 	trial->instructions = 10 * loop_run_for(SAMPLED_NS / 10);
 	TRY(sampler_enable(&trial->sampler));
@@ -101,7 +101,7 @@ static struct sonde_error *sample_work(struct trial *trial)
 }
 
 /* The events are parsed here, so that none of them can fall back to a clock. */
-static struct sonde_error *run_trial(struct trial *trial, const struct machine *machine,
+static struct sonde_error *run_trial(struct sampling_trial *trial, const struct machine *machine,
 				     const char *events, struct sampling_options sampling)
 {
 	struct plan *plan = &trial->plan;
@@ -124,8 +124,8 @@ static bool is_most(uint64_t part, uint64_t whole)
 }
 
 /* Each CPU that the thread has been on may hold the start of a period. */
-static struct sonde_error *judge_rate(const struct trial *trial, uint64_t due, double percent,
-				      struct finding *finding)
+static struct sonde_error *judge_rate(const struct sampling_trial *trial, uint64_t due,
+				      double percent, struct finding *finding)
 {
 	bool is_right =
 		fabs((double)trial->samples - (double)due) <= 3 + percent / 100 * (double)due;
@@ -139,7 +139,7 @@ static struct sonde_error *judge_rate(const struct trial *trial, uint64_t due, d
 
 struct sonde_error *check_clock_sampling(const struct target *target, struct finding *finding)
 {
-	CLEANUP(trial_free) struct trial trial = { 0 };
+	CLEANUP(sampling_trial_free) struct sampling_trial trial = { 0 };
 
 	TRY(run_trial(&trial, &target->machine, "cpu-clock:u",
 		      (struct sampling_options){ .period = CLOCK_PERIOD_NS }));
@@ -149,7 +149,7 @@ struct sonde_error *check_clock_sampling(const struct target *target, struct fin
 
 struct sonde_error *check_overflow_sampling(const struct target *target, struct finding *finding)
 {
-	CLEANUP(trial_free) struct trial trial = { 0 };
+	CLEANUP(sampling_trial_free) struct sampling_trial trial = { 0 };
 
 	TRY(run_trial(&trial, &target->machine, "instructions:u",
 		      (struct sampling_options){ .period = INSTRUCTION_PERIOD }));
@@ -158,7 +158,7 @@ struct sonde_error *check_overflow_sampling(const struct target *target, struct 
 
 struct sonde_error *check_precise_events(const struct target *target, struct finding *finding)
 {
-	CLEANUP(trial_free) struct trial trial = { 0 };
+	CLEANUP(sampling_trial_free) struct sampling_trial trial = { 0 };
 
 	/* AMD's cannot leave the kernel out, so this takes the privilege there. */
 	TRY(run_trial(&trial, &target->machine, "cycles:pp",
@@ -176,7 +176,7 @@ struct sonde_error *check_precise_events(const struct target *target, struct fin
 
 struct sonde_error *check_branch_stacks(const struct target *target, struct finding *finding)
 {
-	CLEANUP(trial_free) struct trial trial = { 0 };
+	CLEANUP(sampling_trial_free) struct sampling_trial trial = { 0 };
 
 	TRY(run_trial(&trial, &target->machine, "cycles:u",
 		      (struct sampling_options){ .frequency_hz = SAMPLE_HZ,
@@ -191,7 +191,7 @@ struct sonde_error *check_branch_stacks(const struct target *target, struct find
 struct sonde_error *check_memory_samples(const struct target *target, struct finding *finding)
 {
 	CLEANUP(buffer_free) struct buffer events = { 0 };
-	CLEANUP(trial_free) struct trial trial = { 0 };
+	CLEANUP(sampling_trial_free) struct sampling_trial trial = { 0 };
 
 	TRY(memory_events_choose(&target->machine, &(struct memory_event_options){ 30, "" }, NULL,
 				 &events));

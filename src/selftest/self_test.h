@@ -7,7 +7,7 @@
 #include "perfdata/meta.h"
 #include "remote/target.h"
 
-enum verdict {
+enum self_test_verdict {
 	VERDICT_PASS,
 	VERDICT_FAIL,
 	/* The machine lacks it, or this user may not use it. */
@@ -18,7 +18,7 @@ struct finding {
 	/* For programs, and stable. */
 	const char *id;
 	const char *title;
-	enum verdict verdict;
+	enum self_test_verdict verdict;
 	/* The figures, or why there are none. */
 	char detail[256];
 };

@@ -9,7 +9,7 @@
 #define CLOCK_TOLERANCE_NS (10 * NS_PER_US)
 
 struct seat {
-	struct session *session;
+	struct share_session *session;
 	const struct share_client *client;
 	/* Null until the leader has granted it. */
 	const volatile struct share_seat *shared;
@@ -17,7 +17,7 @@ struct seat {
 	uint32_t tid;
 
 	/* Exactly one of these is set. */
-	struct gate *gate;
+	struct register_gate *gate;
 	struct sonde_error *obstacle;
 
 	struct live *live;
@@ -32,11 +32,11 @@ void seat_release(struct seat *seat)
 {
 	seat->live->user = LIVE_OFF;
 	if (seat->gate)
-		session_release_gate(seat->gate);
+		share_session_release_gate(seat->gate);
 	if (seat->shared)
-		session_unwatch(seat->session, seat->handle);
+		share_session_unwatch(seat->session, seat->handle);
 	if (seat->session)
-		session_release(seat->session);
+		share_session_release(seat->session);
 	sonde_error_free(seat->obstacle);
 	free(seat);
 }
@@ -52,7 +52,7 @@ static void forgo_registers(struct seat *seat, struct sonde_error *obstacle)
 	if (!obstacle)
 		return;
 	if (seat->gate)
-		session_release_gate(TAKE(seat->gate));
+		share_session_release_gate(TAKE(seat->gate));
 	seat->obstacle = error_first(seat->obstacle, obstacle);
 }
 
@@ -152,11 +152,11 @@ struct sonde_error *seat_read(struct seat *seat, struct thread_sample *sample)
 
 	live_stop(live);
 	if (seat->gate)
-		forgo_registers(seat, gate_check(seat->gate));
+		forgo_registers(seat, register_gate_check(seat->gate));
 	for (int attempt = 0; seat->gate && attempt < REGISTER_ATTEMPTS; attempt++) {
 		if (read_by_registers(seat, sample)) {
 			if (live->tick_multiplier && !is_behind(live, sample))
-				live->user = session_thread_serial;
+				live->user = share_session_thread_serial;
 			return NULL;
 		}
 		/* If the seat has changed, the thread was only preempted. */
@@ -230,7 +230,7 @@ static struct sonde_error *open_gate(struct seat *seat)
 {
 	struct live *live = seat->live;
 
-	TRY(session_acquire_gate(&seat->gate));
+	TRY(share_session_acquire_gate(&seat->gate));
 
 	counter_page *page = seat->gate->page;
 
@@ -250,7 +250,7 @@ static struct sonde_error *ask_for_seat(struct seat *seat)
 
 	TRY(share_flush(client->flush_fd, -1, &seat->tid));
 	request.target = seat->tid;
-	TRY(session_ask(seat->session, request, &reply));
+	TRY(share_session_ask(seat->session, request, &reply));
 	seat->handle = reply.handle;
 	seat->shared = (const void *)(client->seats +
 				      reply.index * share_seat_size(client->board->event_count));
@@ -290,8 +290,8 @@ struct sonde_error *seat_take(const char *name, const struct event_list *events,
 	if (!made)
 		return error_no_memory();
 	made->live = live;
-	TRY(session_acquire(name, &made->session));
-	made->client = session_client(made->session);
+	TRY(share_session_acquire(name, &made->session));
+	made->client = share_session_client(made->session);
 	TRY(find_columns(made, events, &without_register));
 
 	if (syscall_only)

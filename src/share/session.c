@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 
-struct session {
+struct share_session {
 	struct share_client *client;
 	size_t users;
 	unsigned int generation;
@@ -12,7 +12,7 @@ struct session {
 };
 
 struct thread_gate {
-	struct gate gate;
+	struct register_gate gate;
 	size_t users;
 	unsigned int generation;
 	uint64_t thread_serial;
@@ -20,7 +20,7 @@ struct thread_gate {
 
 DEFINE_MAP(gate_map, uint64_t, struct thread_gate *, hash_u64, equal_u64)
 
-__thread uint64_t session_thread_serial;
+__thread uint64_t share_session_thread_serial;
 
 static struct {
 	pthread_once_t once;
@@ -30,7 +30,7 @@ static struct {
 	 */
 	unsigned int generation;
 	uint64_t last_serial;
-	VEC(struct session *) sessions;
+	VEC(struct share_session *) sessions;
 	struct gate_map gates;
 } common = { PTHREAD_ONCE_INIT, PTHREAD_MUTEX_INITIALIZER };
 
@@ -47,7 +47,7 @@ static void unlock(void)
 static void start_child(void)
 {
 	common.generation++;
-	session_thread_serial = 0;
+	share_session_thread_serial = 0;
 	unlock();
 }
 
@@ -75,16 +75,16 @@ static void leave(const int *cancel_state)
 
 #define LOCK_UNTIL_RETURN() CLEANUP(leave) int cancel_state = enter()
 
-uint64_t session_name_thread(void)
+uint64_t share_session_name_thread(void)
 {
 	LOCK_UNTIL_RETURN();
 
-	if (!session_thread_serial)
-		session_thread_serial = ++common.last_serial;
-	return session_thread_serial;
+	if (!share_session_thread_serial)
+		share_session_thread_serial = ++common.last_serial;
+	return share_session_thread_serial;
 }
 
-static struct session *find_session(const char *name)
+static struct share_session *find_session(const char *name)
 {
 	vec_for_each (session, &common.sessions)
 		if ((*session)->generation == common.generation &&
@@ -93,14 +93,15 @@ static struct session *find_session(const char *name)
 	return NULL;
 }
 
-struct sonde_error *session_acquire(const char *name, struct session **session)
+struct sonde_error *share_session_acquire(const char *name, struct share_session **session)
 {
 	const char *key = name ? name : SHARE_DEFAULT_NAME;
 	LOCK_UNTIL_RETURN();
 
 	*session = find_session(key);
 	if (!*session) {
-		CLEANUP(freep) struct session *made = calloc(1, sizeof(*made) + strlen(key) + 1);
+		CLEANUP(freep)
+		struct share_session *made = calloc(1, sizeof(*made) + strlen(key) + 1);
 
 		if (!made)
 			return error_no_memory();
@@ -114,7 +115,7 @@ struct sonde_error *session_acquire(const char *name, struct session **session)
 	return NULL;
 }
 
-void session_release(struct session *session)
+void share_session_release(struct share_session *session)
 {
 	LOCK_UNTIL_RETURN();
 
@@ -129,20 +130,20 @@ void session_release(struct session *session)
 	free(session);
 }
 
-const struct share_client *session_client(const struct session *session)
+const struct share_client *share_session_client(const struct share_session *session)
 {
 	return session->client;
 }
 
-struct sonde_error *session_ask(struct session *session, struct share_request request,
-				struct share_reply *reply)
+struct sonde_error *share_session_ask(struct share_session *session, struct share_request request,
+				      struct share_reply *reply)
 {
 	LOCK_UNTIL_RETURN();
 
 	return share_client_ask(session->client, request, reply);
 }
 
-void session_unwatch(struct session *session, uint64_t handle)
+void share_session_unwatch(struct share_session *session, uint64_t handle)
 {
 	LOCK_UNTIL_RETURN();
 
@@ -150,14 +151,14 @@ void session_unwatch(struct session *session, uint64_t handle)
 		share_client_unwatch(session->client, handle);
 }
 
-struct sonde_error *session_acquire_gate(struct gate **gate)
+struct sonde_error *share_session_acquire_gate(struct register_gate **gate)
 {
-	uint64_t serial = session_name_thread();
+	uint64_t serial = share_session_name_thread();
 	LOCK_UNTIL_RETURN();
 	struct thread_gate **found = gate_map_find(&common.gates, serial);
 
 	if (found) {
-		TRY(gate_check(&(*found)->gate));
+		TRY(register_gate_check(&(*found)->gate));
 		(*found)->users++;
 		*gate = &(*found)->gate;
 		return NULL;
@@ -169,17 +170,17 @@ struct sonde_error *session_acquire_gate(struct gate **gate)
 	*made = (struct thread_gate){ .users = 1,
 				      .generation = common.generation,
 				      .thread_serial = serial };
-	TRY(gate_open(&made->gate));
+	TRY(register_gate_open(&made->gate));
 
 	struct sonde_error *error = gate_map_set(&common.gates, serial, made);
 	if (error)
-		gate_close(&made->gate);
+		register_gate_close(&made->gate);
 	else
 		*gate = &TAKE(made)->gate;
 	return error;
 }
 
-void session_release_gate(struct gate *gate)
+void share_session_release_gate(struct register_gate *gate)
 {
 	struct thread_gate *held = container_of(gate, struct thread_gate, gate);
 	LOCK_UNTIL_RETURN();
@@ -187,7 +188,7 @@ void session_release_gate(struct gate *gate)
 	if (--held->users)
 		return;
 	if (held->generation == common.generation)
-		gate_close(gate);
+		register_gate_close(gate);
 	gate_map_remove(&common.gates, held->thread_serial);
 	if (!common.gates.count)
 		gate_map_free(&common.gates);

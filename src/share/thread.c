@@ -218,7 +218,7 @@ static struct sonde_error *update_totals(struct sonde_thread *reader)
 __attribute__((noinline)) static struct sonde_error *
 read_slowly(struct sonde_thread *reader, struct sonde_reading *readings, uint64_t *cpu_time_ns)
 {
-	if (reader->owner_serial != session_thread_serial)
+	if (reader->owner_serial != share_session_thread_serial)
 		return error_new(SONDE_ERROR_USAGE,
 				 "a reader can be read only by the thread that opened it\n"
 				 "each thread, and a child after fork(), must open its own");
@@ -233,7 +233,7 @@ read_slowly(struct sonde_thread *reader, struct sonde_reading *readings, uint64_
 struct sonde_error *sonde_thread_read(struct sonde_thread *reader, struct sonde_reading *readings,
 				      uint64_t *cpu_time_ns)
 {
-	if (unlikely(!live_read(&reader->live, session_thread_serial, readings)))
+	if (unlikely(!live_read(&reader->live, share_session_thread_serial, readings)))
 		return read_slowly(reader, readings, cpu_time_ns);
 	if (cpu_time_ns)
 		*cpu_time_ns = reader->live.last_cpu_time_ns;
@@ -245,7 +245,7 @@ static struct sonde_error *configure(struct sonde_thread *reader, const char *ev
 {
 	struct arena *strings = &reader->events.arena;
 
-	reader->owner_serial = session_name_thread();
+	reader->owner_serial = share_session_name_thread();
 	reader->live.user = LIVE_OFF;
 	reader->machine = machine_local(NULL);
 	reader->syscall_only = options->syscall_only;

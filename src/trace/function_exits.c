@@ -12,12 +12,12 @@ enum {
 	X86_CALL_BYTES = 5,
 };
 
-struct instruction {
+struct placed_flow {
 	uint64_t address, target;
 	struct arch_flow flow;
 };
 
-typedef VEC(struct instruction) instruction_vec;
+typedef VEC(struct placed_flow) instruction_vec;
 
 /* It stops at bytes that are no code, since what follows those may be out of step. */
 static struct sonde_error *decode(const struct function_code *code, const struct symbol *symbol,
@@ -30,7 +30,7 @@ static struct sonde_error *decode(const struct function_code *code, const struct
 			code->arch->calling->decode_flow(bytes.next, cursor_left(&bytes));
 
 		TRY(vec_push(instructions,
-			     (struct instruction){ address, address + flow.displacement, flow }));
+			     (struct placed_flow){ address, address + flow.displacement, flow }));
 		if (flow.kind == FLOW_INVALID)
 			break;
 		cursor_bytes(&bytes, flow.size_bytes);
@@ -82,7 +82,7 @@ static uint64_t find_go_entry(const struct function_code *code, const instructio
 	}
 	for (size_t i = 0; grows && i < MIN(instructions->count, (size_t)STACK_CHECK_INSTRUCTIONS);
 	     i++) {
-		const struct instruction *instruction = &instructions->items[i];
+		const struct placed_flow *instruction = &instructions->items[i];
 
 		if (instruction->flow.kind != FLOW_BRANCH ||
 		    instruction->target != (growth ?: instruction->target))
@@ -93,7 +93,7 @@ static uint64_t find_go_entry(const struct function_code *code, const instructio
 	return entry;
 }
 
-static uint8_t judge_jump(const struct function_code *code, const struct instruction *jump,
+static uint8_t judge_jump(const struct function_code *code, const struct placed_flow *jump,
 			  uint64_t entry)
 {
 	if (!jump->flow.is_direct)

@@ -88,7 +88,7 @@ static const char *skip_unpaired(const char *start, const char *end)
  * "(DSO)", which may hold brackets of its own, as "(/bin/sh (deleted))" does. Where a name has a
  * word that starts with a bracket, as "(anonymous namespace)::f" does, more of the name follows.
  */
-static inline bool take_module(struct scan *scan, struct text_place *place)
+static inline bool take_module(struct text_scan *scan, struct text_place *place)
 {
 	const char *start = scan->next + 1, *close;
 
@@ -109,7 +109,7 @@ static inline bool take_module(struct scan *scan, struct text_place *place)
 	return true;
 }
 
-static bool is_at_arrow(struct scan scan)
+static bool is_at_arrow(struct text_scan scan)
 {
 	uint64_t address;
 
@@ -117,7 +117,7 @@ static bool is_at_arrow(struct scan scan)
 }
 
 /* Without an offset, only what follows shows where a symbol with blanks in it ends. */
-static bool is_past_symbol(struct scan scan)
+static bool is_past_symbol(struct text_scan scan)
 {
 	struct text_place ignored;
 
@@ -126,7 +126,7 @@ static bool is_past_symbol(struct scan scan)
 	return scan.next == scan.end || is_at_arrow(scan);
 }
 
-static inline bool take_place(struct scan *scan, struct text_place *place)
+static inline bool take_place(struct text_scan *scan, struct text_place *place)
 {
 	*place = (struct text_place){ 0 };
 	if (!parse_hex(take_word(scan), &place->address))
@@ -149,7 +149,7 @@ static inline bool take_place(struct scan *scan, struct text_place *place)
 	return true;
 }
 
-static inline bool take_kind(struct scan *scan, struct branch *record)
+static inline bool take_kind(struct text_scan *scan, struct branch *record)
 {
 	/* The commonest first. "hw" and "tx" have a second word, which passes for an extra flag. */
 #define KIND(name, kind)                         \
@@ -186,7 +186,7 @@ static inline bool take_kind(struct scan *scan, struct branch *record)
 }
 
 /* perf spells the combinations that it has no name for with a letter for each flag. */
-static bool take_flag_letters(struct scan *scan, struct branch *record, bool *starts)
+static bool take_flag_letters(struct text_scan *scan, struct branch *record, bool *starts)
 {
 	struct slice word = take_word(scan);
 	bool has[128] = { 0 };
@@ -212,20 +212,20 @@ static bool take_flag_letters(struct scan *scan, struct branch *record, bool *st
 	*starts = has['B'];
 
 	/* An address can be spelt with the same letters, but another never follows it. */
-	struct scan rest = *scan;
+	struct text_scan rest = *scan;
 	uint64_t address;
 	return has['b'] && parse_hex(take_word(&rest), &address);
 }
 
 /* Takes what newer versions of perf put between the kind and the address, such as "miss". */
-static inline bool take_extra_flags(struct scan *scan, struct branch *record)
+static inline bool take_extra_flags(struct text_scan *scan, struct branch *record)
 {
 	enum {
 		MOST_FLAGS = 4
 	};
 
 	for (int i = 0; i <= MOST_FLAGS; i++) {
-		struct scan rest = *scan;
+		struct text_scan rest = *scan;
 		struct slice word = take_word(&rest);
 		uint64_t address;
 
@@ -238,7 +238,7 @@ static inline bool take_extra_flags(struct scan *scan, struct branch *record)
 	return false;
 }
 
-static inline bool take_flags(struct scan *scan, struct branch *record)
+static inline bool take_flags(struct text_scan *scan, struct branch *record)
 {
 	bool starts = false;
 
@@ -261,7 +261,7 @@ static inline bool take_flags(struct scan *scan, struct branch *record)
 	return take_extra_flags(scan, record);
 }
 
-static inline bool parse_branch(struct scan scan, struct text_line *line)
+static inline bool parse_branch(struct text_scan scan, struct text_line *line)
 {
 	if (!take_flags(&scan, &line->record) || !take_place(&scan, &line->from) ||
 	    !take_if(&scan, "=>") || !take_place(&scan, &line->to))
@@ -273,7 +273,7 @@ static inline bool parse_branch(struct scan scan, struct text_line *line)
 }
 
 /* "cbr: 47 freq: 4706 MHz (162%) ..." */
-static bool parse_frequency(struct scan scan, struct branch *record)
+static bool parse_frequency(struct text_scan scan, struct branch *record)
 {
 	record->kind = BRANCH_FREQUENCY;
 	while (scan.next < scan.end && !take_if(&scan, "freq:"))
@@ -282,14 +282,14 @@ static bool parse_frequency(struct scan scan, struct branch *record)
 }
 
 /* The sampled place is last. A data address may come before it, with or without a name. */
-static void parse_sampled_place(struct scan scan, struct text_line *line)
+static void parse_sampled_place(struct text_scan scan, struct text_line *line)
 {
-	struct scan ahead = scan;
+	struct text_scan ahead = scan;
 	struct text_place place;
 	uint64_t address;
 
 	if (parse_hex(take_word(&ahead), &address)) {
-		struct scan second = ahead;
+		struct text_scan second = ahead;
 
 		if (parse_hex(take_word(&ahead), &address) && !is_past_symbol(ahead))
 			scan = second;
@@ -301,9 +301,9 @@ static void parse_sampled_place(struct scan scan, struct text_line *line)
 }
 
 /* "[PERIOD] [PLACE]", where an address of digits alone may have been taken for the period. */
-static enum line_kind parse_nameless(struct scan scan, struct text_line *line)
+static enum line_kind parse_nameless(struct text_scan scan, struct text_line *line)
 {
-	struct scan whole = { line->event.bytes, scan.end }, ahead = scan;
+	struct text_scan whole = { line->event.bytes, scan.end }, ahead = scan;
 	uint64_t address;
 
 	if (memmem(scan.next, scan.end - scan.next, " => ", strlen(" => ")))
@@ -325,8 +325,8 @@ enum line_kind text_line_parse_event(struct text_line *line)
 {
 	static const char *const unused[] = { "psb",  "mwait", "pwre", "exstop",
 					      "pwrx", "evt",   "iflag" };
-	struct scan scan = { line->event.bytes, line->event.bytes + line->event.length };
-	struct scan start = scan;
+	struct text_scan scan = { line->event.bytes, line->event.bytes + line->event.length };
+	struct text_scan start = scan;
 	struct slice word = take_word(&scan);
 
 	line->to = (struct text_place){ 0 };
@@ -358,7 +358,7 @@ enum line_kind text_line_parse_event(struct text_line *line)
 }
 
 /* "[COMM] [PID/]TID [[CPU]] [MODE] TIME:" */
-static inline bool take_header(struct scan *scan, struct text_line *line)
+static inline bool take_header(struct text_scan *scan, struct text_line *line)
 {
 	const char *start = scan->next;
 	struct slice ids = { start };
@@ -379,7 +379,7 @@ static inline bool take_header(struct scan *scan, struct text_line *line)
 	return false;
 }
 
-static inline bool take_known_header(struct scan *scan, struct text_line *line)
+static inline bool take_known_header(struct text_scan *scan, struct text_line *line)
 {
 	const struct text_head *head = &line->last_head;
 
@@ -394,7 +394,7 @@ static inline bool take_known_header(struct scan *scan, struct text_line *line)
 	return true;
 }
 
-static inline bool take_new_header(struct scan *scan, struct text_line *line)
+static inline bool take_new_header(struct text_scan *scan, struct text_line *line)
 {
 	struct text_head *head = &line->last_head;
 	const char *start = scan->next;
@@ -414,7 +414,7 @@ static inline bool take_new_header(struct scan *scan, struct text_line *line)
 }
 
 /* "type N [time T] cpu N pid N tid N ip ADDRESS code N: MESSAGE" */
-static enum line_kind parse_error(struct scan scan, struct text_line *line)
+static enum line_kind parse_error(struct text_scan scan, struct text_line *line)
 {
 	struct branch *record = &line->record;
 
@@ -436,7 +436,7 @@ static enum line_kind parse_error(struct scan scan, struct text_line *line)
 }
 
 /* "FILE:LINE" or "DSO[HEX]", and perhaps "(inlined)". */
-static bool is_source_line(struct scan scan)
+static bool is_source_line(struct text_scan scan)
 {
 	struct slice word = take_word(&scan);
 
@@ -465,7 +465,7 @@ enum line_kind text_line_parse(const char *bytes, size_t length, struct text_lin
 {
 	/* Copying it is quicker than what compilers do to clear so many bytes. */
 	static const struct branch no_record;
-	struct scan start = { bytes, bytes + length };
+	struct text_scan start = { bytes, bytes + length };
 
 	while (start.end > bytes && is_blank(start.end[-1]))
 		start.end--;
@@ -475,7 +475,7 @@ enum line_kind text_line_parse(const char *bytes, size_t length, struct text_lin
 	if (*start.next == '#')
 		return LINE_IGNORED;
 
-	struct scan scan = start;
+	struct text_scan scan = start;
 	line->record = no_record;
 	line->comm = line->text = (struct slice){ bytes };
 	if (take_known_header(&scan, line) || take_new_header(&scan, line)) {

@@ -8,7 +8,7 @@
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
 /* What is left of the line. @next is never at a blank. */
-struct scan {
+struct text_scan {
 	const char *next, *end;
 };
 
@@ -40,13 +40,13 @@ static inline const char *find_edge(const char *next, const char *end, bool want
 	return next;
 }
 
-static inline void move_to(struct scan *scan, const char *next)
+static inline void move_to(struct text_scan *scan, const char *next)
 {
 	scan->next = find_edge(next, scan->end, false);
 }
 
 /* Empty at the end of the line. */
-static inline struct slice take_word(struct scan *scan)
+static inline struct slice take_word(struct text_scan *scan)
 {
 	struct slice word = { scan->next, find_edge(scan->next, scan->end, true) - scan->next };
 
@@ -59,7 +59,7 @@ static inline bool is_word(struct slice word, const char *expected)
 	return equal_slice(word, slice_of(expected));
 }
 
-static inline bool take_if(struct scan *scan, const char *expected)
+static inline bool take_if(struct text_scan *scan, const char *expected)
 {
 	size_t length = strlen(expected), left = scan->end - scan->next;
 

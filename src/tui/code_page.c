@@ -19,7 +19,7 @@ struct code_line {
 };
 
 struct code_page {
-	struct page page;
+	struct tui_page page;
 	struct annotation annotation;
 	struct listing listing;
 	VEC(struct code_line) lines;
@@ -38,7 +38,7 @@ struct code_page {
 static struct sonde_error *open_function(struct tui *tui, const struct annotate_function *function,
 					 uint64_t address);
 
-static struct code_page *code_of(struct page *page)
+static struct code_page *code_of(struct tui_page *page)
 {
 	return container_of(page, struct code_page, page);
 }
@@ -56,7 +56,7 @@ static double percent_of(const struct code_page *code, const struct profile_weig
 			      tui->report->rows.weight);
 }
 
-static void draw_heading(struct page *page, struct screen *screen)
+static void draw_heading(struct tui_page *page, struct screen *screen)
 {
 	const struct annotate_function *function = code_of(page)->annotation.function;
 
@@ -108,7 +108,7 @@ static void draw_instruction(struct code_page *code, struct screen *screen, size
 		      MNEMONIC_COLUMNS + 1, mnemonic_bytes, text, text + mnemonic_bytes);
 }
 
-static void draw_line(struct page *page, struct screen *screen, size_t index)
+static void draw_line(struct tui_page *page, struct screen *screen, size_t index)
 {
 	struct code_page *code = code_of(page);
 	struct code_line line = code->lines.items[index];
@@ -116,7 +116,7 @@ static void draw_line(struct page *page, struct screen *screen, size_t index)
 	(line.is_source ? draw_source : draw_instruction)(code, screen, line.instruction);
 }
 
-static void draw_detail(struct page *page, struct screen *screen)
+static void draw_detail(struct tui_page *page, struct screen *screen)
 {
 	struct code_page *code = code_of(page);
 	const struct annotated_instruction *instruction = instruction_on(code, page->cursor);
@@ -143,7 +143,7 @@ static int compare_heat(const void *left, const void *right, void *context)
 		       ?: COMPARE(a, b);
 }
 
-static struct sonde_error *rank_instructions(struct page *page)
+static struct sonde_error *rank_instructions(struct tui_page *page)
 {
 	struct code_page *code = code_of(page);
 
@@ -219,7 +219,7 @@ static struct sonde_error *follow(struct code_page *code)
 	return open_function(tui, found.items[0], target == symbol->start ? 0 : target);
 }
 
-static struct sonde_error *press(struct page *page, int key)
+static struct sonde_error *press(struct tui_page *page, int key)
 {
 	struct code_page *code = code_of(page);
 
@@ -234,7 +234,7 @@ static struct sonde_error *press(struct page *page, int key)
 	return buffer_check(&code->text);
 }
 
-static void free_page(struct page *page)
+static void free_page(struct tui_page *page)
 {
 	struct code_page *code = code_of(page);
 

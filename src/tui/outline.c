@@ -14,7 +14,7 @@ struct sonde_error *outline_set_profile(struct outline *outline, const struct pr
 	return rows_build(profile, event, &with_children, &outline->rows);
 }
 
-const char *outline_cell(const struct outline *outline, const struct row *row,
+const char *outline_cell(const struct outline *outline, const struct report_row *row,
 			 const struct sort_key *key, char number[static 24])
 {
 	if (!sort_key_is_number(key))
@@ -81,7 +81,7 @@ static struct sonde_error *add_tree(struct outline *outline, size_t row_line, ui
 	return NULL;
 }
 
-static struct sonde_error *add_row(struct outline *outline, const struct row *row,
+static struct sonde_error *add_row(struct outline *outline, const struct report_row *row,
 				   uint64_t heaviest_of)
 {
 	const struct rows *rows = &outline->rows;
@@ -111,8 +111,8 @@ static struct sonde_error *add_row(struct outline *outline, const struct row *ro
 /* Rows with equal weights of their own stay in order of their children's. */
 static int compare_self(const void *left, const void *right, void *context)
 {
-	const struct row *a = *(const struct row *const *)left;
-	const struct row *b = *(const struct row *const *)right;
+	const struct report_row *a = *(const struct report_row *const *)left;
+	const struct report_row *b = *(const struct report_row *const *)right;
 	enum weight_kind kind = *(const enum weight_kind *)context;
 
 	return COMPARE(weight_of(b->self, kind), weight_of(a->self, kind)) ?: COMPARE(a, b);

@@ -11,7 +11,7 @@
 
 struct outline_line {
 	uint64_t identity;
-	const struct row *row;
+	const struct report_row *row;
 	/* NO_FUNCTION for a row that stands for none, such as that of a library. */
 	uint32_t function;
 	/* 0 for the row itself. */
@@ -32,7 +32,7 @@ struct outline {
 
 	/* The identities of the open lines. */
 	struct index_map open;
-	VEC(const struct row *) sorted;
+	VEC(const struct report_row *) sorted;
 	struct call_graph graph;
 	u64_vec path;
 };
@@ -48,7 +48,7 @@ MUST_CHECK struct sonde_error *outline_set_open(struct outline *outline, size_t 
 MUST_CHECK struct sonde_error *outline_open_heaviest(struct outline *outline, size_t line);
 
 /* A row's value for a key, as text that lasts as long as @number or the rows. */
-const char *outline_cell(const struct outline *outline, const struct row *row,
+const char *outline_cell(const struct outline *outline, const struct report_row *row,
 			 const struct sort_key *key, char number[static 24]);
 
 void outline_free(struct outline *outline);

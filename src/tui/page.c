@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-struct sonde_error *tui_push(struct tui *tui, struct page *page)
+struct sonde_error *tui_push(struct tui *tui, struct tui_page *page)
 {
 	struct sonde_error *error = vec_push(&tui->pages, page);
 
@@ -28,7 +28,7 @@ size_t page_rows(const struct screen *screen)
 	return rows < FEWEST_FRAMED_ROWS ? MAX(rows, 1) : rows - ROWS_ABOVE - ROWS_BELOW;
 }
 
-void page_go_to(struct page *page, size_t line)
+void page_go_to(struct tui_page *page, size_t line)
 {
 	size_t rows = page_rows(page->tui->screen);
 

@@ -14,26 +14,26 @@ enum {
 	FEWEST_FRAMED_ROWS = ROWS_ABOVE + ROWS_BELOW + 2,
 };
 
-struct page;
+struct tui_page;
 struct tui;
 
 struct page_kind {
 	/* The commonest keys, for the last line. */
 	const char *hints;
 	/* Each of these draws on a line that has been begun. */
-	void (*draw_heading)(struct page *page, struct screen *screen);
-	void (*draw_line)(struct page *page, struct screen *screen, size_t index);
+	void (*draw_heading)(struct tui_page *page, struct screen *screen);
+	void (*draw_line)(struct tui_page *page, struct screen *screen, size_t index);
 	/* Optional: more about the line under the cursor. */
-	void (*draw_detail)(struct page *page, struct screen *screen);
+	void (*draw_detail)(struct tui_page *page, struct screen *screen);
 	/* Gets every key that does not move the cursor or open a page of text. */
-	struct sonde_error *(*press)(struct page *page, int key);
+	struct sonde_error *(*press)(struct tui_page *page, int key);
 	/* Optional: the profile, the event or the screen's size has changed. */
-	struct sonde_error *(*update)(struct page *page);
-	void (*free)(struct page *page);
+	struct sonde_error *(*update)(struct tui_page *page);
+	void (*free)(struct tui_page *page);
 };
 
 /* Each kind of page embeds this. */
-struct page {
+struct tui_page {
 	const struct page_kind *kind;
 	struct tui *tui;
 	size_t line_count, cursor, top;
@@ -51,7 +51,7 @@ struct tui {
 	uint32_t event;
 	/* Made when it is first needed. */
 	struct annotator *annotator;
-	VEC(struct page *) pages;
+	VEC(struct tui_page *) pages;
 	/* Stands in for the detail until the next key. */
 	struct buffer message;
 
@@ -61,7 +61,7 @@ struct tui {
 };
 
 /* Takes over @page, even on failure. */
-MUST_CHECK struct sonde_error *tui_push(struct tui *tui, struct page *page);
+MUST_CHECK struct sonde_error *tui_push(struct tui *tui, struct tui_page *page);
 
 PRINTF_LIKE(2, 3) void tui_say(struct tui *tui, const char *format, ...);
 
@@ -69,7 +69,7 @@ PRINTF_LIKE(2, 3) void tui_say(struct tui *tui, const char *format, ...);
 size_t page_rows(const struct screen *screen);
 
 /* Moves the cursor, and scrolls so that it is in the middle if it was out of view. */
-void page_go_to(struct page *page, size_t line);
+void page_go_to(struct tui_page *page, size_t line);
 
 static inline bool key_goes_back(int key)
 {

@@ -15,12 +15,12 @@ enum {
 };
 
 struct table_page {
-	struct page page;
+	struct tui_page page;
 	struct outline outline;
 	size_t widths[MAX_SORT_KEYS];
 };
 
-static struct table_page *table_of(struct page *page)
+static struct table_page *table_of(struct tui_page *page)
 {
 	return container_of(page, struct table_page, page);
 }
@@ -69,7 +69,7 @@ static void draw_last_name(struct screen *screen, const char *name, bool inlined
 
 /* The function that it is in gets up to half of the room. */
 static void draw_inlined_row(struct screen *screen, const char *name, const struct rows *rows,
-			     const struct row *row)
+			     const struct report_row *row)
 {
 	const char *host = rows->profile->functions.items[row->host].name;
 	size_t left = screen_columns_left(screen);
@@ -82,7 +82,7 @@ static void draw_inlined_row(struct screen *screen, const char *name, const stru
 	screen_text(screen, LOOK_FAINT, row->host_count > 1 ? " etc." : "");
 }
 
-static void draw_heading(struct page *page, struct screen *screen)
+static void draw_heading(struct tui_page *page, struct screen *screen)
 {
 	const struct table_page *table = table_of(page);
 	const struct sort_keys *keys = &table->outline.rows.options.keys;
@@ -116,7 +116,7 @@ static void draw_row(const struct table_page *table, struct screen *screen,
 	}
 }
 
-static void draw_line(struct page *page, struct screen *screen, size_t index)
+static void draw_line(struct tui_page *page, struct screen *screen, size_t index)
 {
 	const struct table_page *table = table_of(page);
 	const struct outline *outline = &table->outline;
@@ -143,7 +143,7 @@ static void draw_line(struct page *page, struct screen *screen, size_t index)
 	draw_last_name(screen, function_of(table, line)->name, line->inlined);
 }
 
-static void draw_detail(struct page *page, struct screen *screen)
+static void draw_detail(struct tui_page *page, struct screen *screen)
 {
 	const struct table_page *table = table_of(page);
 	const struct outline_line *line = current_line(table);
@@ -169,7 +169,7 @@ static void find_again(struct table_page *table, uint64_t identity)
 	table->page.line_count = table->outline.lines.count;
 }
 
-static struct sonde_error *update(struct page *page)
+static struct sonde_error *update(struct tui_page *page)
 {
 	struct table_page *table = table_of(page);
 	const struct outline_line *line = current_line(table);
@@ -247,7 +247,7 @@ static struct sonde_error *press_on_line(struct table_page *table, struct outlin
 					 int key)
 {
 	struct outline *outline = &table->outline;
-	struct page *page = &table->page;
+	struct tui_page *page = &table->page;
 
 	switch (key) {
 	case PRESS_ENTER:
@@ -279,7 +279,7 @@ static struct sonde_error *press_on_line(struct table_page *table, struct outlin
 	}
 }
 
-static struct sonde_error *press(struct page *page, int key)
+static struct sonde_error *press(struct tui_page *page, int key)
 {
 	struct table_page *table = table_of(page);
 	struct outline *outline = &table->outline;
@@ -302,7 +302,7 @@ static struct sonde_error *press(struct page *page, int key)
 	return NULL;
 }
 
-static void free_page(struct page *page)
+static void free_page(struct tui_page *page)
 {
 	outline_free(&table_of(page)->outline);
 	free(table_of(page));
@@ -324,7 +324,7 @@ struct sonde_error *table_page_open(struct tui *tui)
 
 	if (!table)
 		return error_no_memory();
-	table->page = (struct page){ &kind, tui };
+	table->page = (struct tui_page){ &kind, tui };
 	table->outline.sorts_by_self = !report->rows.children;
 	table->outline.order = report->graph.order;
 	if (report->graph.order == GRAPH_NONE)

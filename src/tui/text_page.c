@@ -7,35 +7,35 @@ enum {
 };
 
 struct text_page {
-	struct page page;
+	struct tui_page page;
 	const char *title;
 	string_vec lines;
 	struct arena arena;
 	char text[];
 };
 
-static struct text_page *text_of(struct page *page)
+static struct text_page *text_of(struct tui_page *page)
 {
 	return container_of(page, struct text_page, page);
 }
 
-static void draw_heading(struct page *page, struct screen *screen)
+static void draw_heading(struct tui_page *page, struct screen *screen)
 {
 	screen_text(screen, LOOK_BOLD, text_of(page)->title);
 }
 
-static void draw_line(struct page *page, struct screen *screen, size_t index)
+static void draw_line(struct tui_page *page, struct screen *screen, size_t index)
 {
 	screen_text(screen, LOOK_PLAIN, text_of(page)->lines.items[index]);
 }
 
-static struct sonde_error *press(struct page *page, int key)
+static struct sonde_error *press(struct tui_page *page, int key)
 {
 	page->is_closed = key_goes_back(key) || key == PRESS_ENTER;
 	return NULL;
 }
 
-static struct sonde_error *wrap(struct page *page)
+static struct sonde_error *wrap(struct tui_page *page)
 {
 	size_t columns = MAX(screen_columns(page->tui->screen), NARROWEST_LINE);
 	struct text_page *text = text_of(page);
@@ -51,7 +51,7 @@ static struct sonde_error *wrap(struct page *page)
 	return NULL;
 }
 
-static void free_page(struct page *page)
+static void free_page(struct tui_page *page)
 {
 	struct text_page *text = text_of(page);
 

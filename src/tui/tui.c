@@ -44,7 +44,7 @@ static void tui_free(struct tui *tui)
 	buffer_free(&tui->message);
 }
 
-static void keep_cursor_in_view(struct page *page, size_t rows)
+static void keep_cursor_in_view(struct tui_page *page, size_t rows)
 {
 	page->cursor = MIN(page->cursor, MAX(page->line_count, 1) - 1);
 	page->top = MIN(page->top, page->line_count - MIN(page->line_count, rows));
@@ -110,7 +110,7 @@ static struct sonde_error *draw_trust(const struct tui *tui)
 	return NULL;
 }
 
-static struct sonde_error *draw_frame(struct tui *tui, struct page *page)
+static struct sonde_error *draw_frame(struct tui *tui, struct tui_page *page)
 {
 	struct screen *screen = tui->screen;
 
@@ -131,7 +131,7 @@ static struct sonde_error *draw_frame(struct tui *tui, struct page *page)
 
 static struct sonde_error *draw(struct tui *tui)
 {
-	struct page *page = *vec_last(&tui->pages);
+	struct tui_page *page = *vec_last(&tui->pages);
 	struct screen *screen = tui->screen;
 	bool is_framed = screen_rows(screen) >= FEWEST_FRAMED_ROWS;
 	size_t rows = page_rows(screen);
@@ -191,7 +191,7 @@ static struct sonde_error *show_warnings(struct tui *tui)
 	return text_page_open(tui, "Warnings", warnings.count ? buffer_string(&text) : "None.");
 }
 
-static bool move_cursor(struct page *page, int key)
+static bool move_cursor(struct tui_page *page, int key)
 {
 	size_t rows = page_rows(page->tui->screen);
 
@@ -213,7 +213,7 @@ static bool move_cursor(struct page *page, int key)
 	return true;
 }
 
-static struct sonde_error *press(struct tui *tui, struct page *page, int key)
+static struct sonde_error *press(struct tui *tui, struct tui_page *page, int key)
 {
 	if (key == PRESS_REDRAW)
 		return update_pages(tui);
@@ -240,7 +240,7 @@ static struct sonde_error *press(struct tui *tui, struct page *page, int key)
 /* Returns when the screen has to be drawn again, or with @is_over set. */
 static struct sonde_error *await_change(struct tui *tui, bool *is_over)
 {
-	struct page *page = *vec_last(&tui->pages);
+	struct tui_page *page = *vec_last(&tui->pages);
 	enum live_news news = LIVE_NOTHING;
 	int key;
 

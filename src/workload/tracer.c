@@ -15,7 +15,7 @@ enum {
 };
 
 /* What wait4() said. */
-struct report {
+struct wait_result {
 	pid_t tid;
 	int status;
 };
@@ -27,10 +27,10 @@ struct tracer {
 	/* From a tid to its index in @threads. */
 	struct index_map index_of_tid;
 	/* wait4() prefers some threads to others, so all that is ready is taken at once. */
-	VEC(struct report) reports;
+	VEC(struct wait_result) reports;
 	size_t next_report;
 	/* First stops of threads whose parents have yet to announce them. */
-	VEC(struct report) early_reports;
+	VEC(struct wait_result) early_reports;
 	struct tracee *ended;
 	bool is_leaving;
 };
@@ -177,7 +177,7 @@ void tracer_lift_breakpoints(const struct tracer *tracer)
 /* Queues one report, if there is one. */
 static struct sonde_error *collect(struct tracer *tracer, bool block, bool *found)
 {
-	struct report report;
+	struct wait_result report;
 	struct rusage usage;
 
 	TRY(vec_reserve(&tracer->reports, 1));
@@ -328,7 +328,7 @@ static struct sonde_error *take_stop(struct tracer *tracer, int status, struct s
 	return tracee_memory_finish_passing(&tracee->process->memory, TAKE(tracee->passing));
 }
 
-static struct sonde_error *take_report(struct tracer *tracer, struct report report,
+static struct sonde_error *take_report(struct tracer *tracer, struct wait_result report,
 				       struct stop *stop)
 {
 	bool is_stop = WIFSTOPPED(report.status);

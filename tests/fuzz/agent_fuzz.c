@@ -101,7 +101,7 @@ static struct sonde_error *mutate_one_frame(struct cursor input, unsigned int se
 					    struct buffer *output)
 {
 	CLEANUP(frame_decoder_free) struct frame_decoder decoder = { 0 };
-	CLEANUP(frame_free) struct frame frame = { 0 };
+	CLEANUP(frame_free) struct link_frame frame = { 0 };
 	bool is_whole;
 
 	TRY(frame_decoder_feed(&decoder, input.next, cursor_left(&input)));

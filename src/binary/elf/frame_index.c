@@ -64,14 +64,14 @@ uint32_t frame_read_prel31(struct cursor *cursor)
 }
 
 /* A common information entry (CIE) or a frame description entry (FDE). */
-struct record {
+struct cfi_record {
 	struct cursor body;
 	bool is_terminator;
 	bool is_cie;
 	uint64_t cie_offset;
 };
 
-static struct record read_record(const struct frame_index *index, struct cursor *cursor)
+static struct cfi_record read_record(const struct frame_index *index, struct cursor *cursor)
 {
 	uint64_t length = cursor_u32(cursor);
 	bool is_long = length == UINT32_MAX;
@@ -80,7 +80,8 @@ static struct record read_record(const struct frame_index *index, struct cursor 
 		length = cursor_u64(cursor);
 
 	uint64_t body_offset = cursor->next - index->content.start;
-	struct record record = { .body = cursor_split(cursor, length), .is_terminator = !length };
+	struct cfi_record record = { .body = cursor_split(cursor, length),
+				     .is_terminator = !length };
 
 	if (index->table == FRAME_TABLE_EH) {
 		record.cie_offset = body_offset - cursor_u32(&record.body);
@@ -115,7 +116,7 @@ static bool read_cie(const struct frame_index *index, uint64_t offset, struct fr
 		     bool *is_augmented)
 {
 	struct cursor at = cursor_at(&index->content, offset);
-	struct record cie = read_record(index, &at);
+	struct cfi_record cie = read_record(index, &at);
 	struct cursor *body = &cie.body;
 	uint8_t version = cursor_u8(body);
 	const char *augmentation = cursor_string(body);
@@ -136,7 +137,8 @@ static bool read_cie(const struct frame_index *index, uint64_t offset, struct fr
 	       read_augmentation(index->file, augmentation + *is_augmented, data, entry);
 }
 
-static bool read_fde(const struct frame_index *index, struct record *fde, struct frame_entry *entry)
+static bool read_fde(const struct frame_index *index, struct cfi_record *fde,
+		     struct frame_entry *entry)
 {
 	struct cursor *body = &fde->body;
 	bool is_augmented;
@@ -166,7 +168,7 @@ static struct sonde_error *list_positions(struct frame_index *index)
 
 	while (cursor_left(&rest)) {
 		uint64_t offset = rest.next - rest.start;
-		struct record record = read_record(index, &rest);
+		struct cfi_record record = read_record(index, &rest);
 		struct frame_entry entry;
 
 		if (record.is_terminator || (record.is_cie && !rest.failed))
@@ -322,7 +324,7 @@ static bool read_entry_before(const struct frame_index *index, size_t next,
 	/* An empty function shares its start with the one after it, in either order. */
 	for (size_t tries = 2; next && tries; next--, tries--) {
 		struct cursor at = cursor_at(&index->content, position_at(index, next - 1).offset);
-		struct record record = read_record(index, &at);
+		struct cfi_record record = read_record(index, &at);
 
 		if (read_fde(index, &record, entry) && entry->start < entry->end)
 			return true;

@@ -32,7 +32,7 @@ static struct sonde_error *inflate_more(struct inflater *inflater)
 {
 	ZSTD_outBuffer room = { 0 };
 
-	TRY(window_make_room(&inflater->output, &room.dst, &room.size));
+	TRY(stream_window_make_room(&inflater->output, &room.dst, &room.size));
 	size_t result = ZSTD_decompressStream(inflater->zstd, &room, &inflater->input);
 	if (ZSTD_isError(result))
 		return damaged(inflater, ZSTD_getErrorName(result));
@@ -45,7 +45,7 @@ struct sonde_error *inflater_next(struct inflater *inflater, struct record *reco
 {
 	enum framing framing;
 
-	while ((framing = window_next(&inflater->output, record)) == FRAMING_INCOMPLETE) {
+	while ((framing = stream_window_next(&inflater->output, record)) == FRAMING_INCOMPLETE) {
 		if (inflater->input.pos == inflater->input.size && !inflater->draining) {
 			record->bytes = NULL;
 			return NULL;
@@ -61,6 +61,6 @@ struct sonde_error *inflater_next(struct inflater *inflater, struct record *reco
 void inflater_free(struct inflater *inflater)
 {
 	ZSTD_freeDCtx(inflater->zstd);
-	window_free(&inflater->output);
+	stream_window_free(&inflater->output);
 	*inflater = (struct inflater){ 0 };
 }

@@ -15,7 +15,7 @@ struct inflater {
 	/* The decoder may hold output that did not fit. */
 	bool draining;
 	uint64_t input_offset;
-	struct window output;
+	struct stream_window output;
 };
 
 static inline bool record_is_compressed(const struct record *record)

@@ -107,14 +107,14 @@ static struct sonde_error *open_folder(struct perfdata_input *input, struct meta
 static struct sonde_error *spool_stream(struct perfdata_input *input, const void *start,
 					size_t start_bytes)
 {
-	CLEANUP(window_free) struct window window = { 0 };
+	CLEANUP(stream_window_free) struct stream_window window = { 0 };
 	CLEANUP(closep) int copy = -1;
 	void *room;
 	size_t room_bytes, got;
 
 	TRY(temporary_open(&copy));
 	TRY(fd_write_fully(copy, start, start_bytes, TEMPORARY_NAME));
-	TRY(window_make_room(&window, &room, &room_bytes));
+	TRY(stream_window_make_room(&window, &room, &room_bytes));
 	do {
 		TRY(fd_read_fully(input->fd, room, room_bytes, &got, "it"));
 		TRY(fd_write_fully(copy, room, got, TEMPORARY_NAME));

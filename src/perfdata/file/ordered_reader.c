@@ -22,7 +22,7 @@ struct batched_record {
 };
 
 /* Records in order, each a struct batched_record, side by side so that reading them is cheap. */
-struct batch {
+struct record_batch {
 	VEC(char) bytes;
 	/* What stopped the filling. It counts once the records before it are taken. */
 	struct sonde_error *error;
@@ -32,11 +32,11 @@ struct batch {
 struct sorter {
 	struct reader *reader;
 	struct order *order;
-	struct batch batch;
+	struct record_batch batch;
 };
 
 struct ordered_reader {
-	struct batch batch;
+	struct record_batch batch;
 	size_t taken_bytes;
 	unsigned int jobs;
 	size_t plain_run;
@@ -53,7 +53,7 @@ static size_t batched_size(const struct record *record)
 	return sizeof(struct batched_record) + ALIGN_UP(record->size_bytes, sizeof(uint64_t));
 }
 
-static struct sonde_error *batch_add(struct batch *batch, const struct record *record,
+static struct sonde_error *batch_add(struct record_batch *batch, const struct record *record,
 				     uint64_t time_ns)
 {
 	TRY(vec_reserve(&batch->bytes, batched_size(record)));
@@ -66,7 +66,7 @@ static struct sonde_error *batch_add(struct batch *batch, const struct record *r
 	return NULL;
 }
 
-static void batch_free(struct batch *batch)
+static void record_batch_free(struct record_batch *batch)
 {
 	vec_free(&batch->bytes);
 	sonde_error_free(batch->error);
@@ -121,7 +121,7 @@ static void await_sorter(struct ordered_reader *ordered)
 
 static void swap_batches(struct ordered_reader *ordered)
 {
-	struct batch spent = ordered->batch;
+	struct record_batch spent = ordered->batch;
 
 	await_sorter(ordered);
 	ordered->batch = ordered->sorter.batch;
@@ -335,8 +335,8 @@ void ordered_reader_free(struct ordered_reader *ordered)
 	if (!ordered)
 		return;
 	await_sorter(ordered);
-	batch_free(&ordered->batch);
-	batch_free(&ordered->sorter.batch);
+	record_batch_free(&ordered->batch);
+	record_batch_free(&ordered->sorter.batch);
 	order_free(ordered->sorter.order);
 	free(ordered);
 }

@@ -28,7 +28,7 @@ static void explain_end(struct scanner *scanner, enum framing framing, size_t le
 			uint64_t offset)
 {
 	const struct perfdata_input *input = scanner->input;
-	size_t inflated_bytes = window_left(&scanner->inflater.output);
+	size_t inflated_bytes = stream_window_left(&scanner->inflater.output);
 
 	if (framing == FRAMING_DAMAGED)
 		perfdata_input_warn_partial(
@@ -66,14 +66,14 @@ static void next_from_files(struct scanner *scanner, struct record *record)
 
 static struct sonde_error *next_from_stream(struct scanner *scanner, struct record *record)
 {
-	struct window *stream = &scanner->stream;
+	struct stream_window *stream = &scanner->stream;
 	enum framing framing;
 
-	while ((framing = window_next(stream, record)) == FRAMING_INCOMPLETE) {
+	while ((framing = stream_window_next(stream, record)) == FRAMING_INCOMPLETE) {
 		void *room;
 		size_t room_bytes;
 
-		TRY(window_make_room(stream, &room, &room_bytes));
+		TRY(stream_window_make_room(stream, &room, &room_bytes));
 		notes_progress(scanner->notes, "reading", stream->offset, 0);
 		ssize_t got = TEMP_FAILURE_RETRY(read(scanner->input->fd, room, room_bytes));
 		if (got < 0)
@@ -83,7 +83,7 @@ static struct sonde_error *next_from_stream(struct scanner *scanner, struct reco
 		stream->bytes.count += got;
 	}
 	if (framing != FRAMING_WHOLE) {
-		explain_end(scanner, framing, window_left(stream), record->offset);
+		explain_end(scanner, framing, stream_window_left(stream), record->offset);
 		record->bytes = NULL;
 	}
 	return NULL;
@@ -164,7 +164,7 @@ bool scanner_take_plain(struct scanner *scanner, size_t most, struct cursor *rec
 bool scanner_is_starved(const struct scanner *scanner)
 {
 	return perfdata_input_is_stream(scanner->input) && !scanner->is_inflating &&
-	       !window_left(&scanner->stream) &&
+	       !stream_window_left(&scanner->stream) &&
 	       poll(&(struct pollfd){ scanner->input->fd, POLLIN }, 1, 0) <= 0;
 }
 
@@ -189,6 +189,6 @@ void scanner_rewind(struct scanner *scanner)
 
 void scanner_free(struct scanner *scanner)
 {
-	window_free(&scanner->stream);
+	stream_window_free(&scanner->stream);
 	inflater_free(&scanner->inflater);
 }

@@ -26,7 +26,7 @@ struct scanner {
 	const uint8_t *released;
 	uint64_t released_bytes;
 
-	struct window stream;
+	struct stream_window stream;
 	struct inflater inflater;
 	bool is_inflating;
 	bool has_ended;

@@ -43,10 +43,10 @@ struct trace_filter_step {
 };
 
 /* In this order, "and" is the least of two and "or" the greatest. */
-enum verdict {
-	VERDICT_FALSE,
-	VERDICT_UNKNOWN,
-	VERDICT_TRUE,
+enum truth {
+	TRUTH_FALSE,
+	TRUTH_UNKNOWN,
+	TRUTH_TRUE,
 };
 
 struct parser {
@@ -235,35 +235,35 @@ static bool compare_number(const struct trace_filter_step *step, struct trace_va
 	}
 }
 
-static enum verdict compare(const struct trace_filter_step *step, const struct trace_field *field,
-			    struct cursor raw)
+static enum truth compare(const struct trace_filter_step *step, const struct trace_field *field,
+			  struct cursor raw)
 {
 	if (!*field->name)
-		return VERDICT_UNKNOWN;
+		return TRUTH_UNKNOWN;
 
 	bool holds = field->type == TRACE_TEXT
 			     ? compare_text(step, trace_field_text(field, &raw))
 			     : compare_number(step, trace_field_value(field, &raw));
 
-	return raw.failed ? VERDICT_UNKNOWN : holds ? VERDICT_TRUE : VERDICT_FALSE;
+	return raw.failed ? TRUTH_UNKNOWN : holds ? TRUTH_TRUE : TRUTH_FALSE;
 }
 
 bool trace_filter_accepts(const struct trace_filter *filter, const struct trace_field *fields,
 			  struct cursor raw)
 {
-	uint8_t stack[MAX_STEPS + 1] = { VERDICT_TRUE };
+	uint8_t stack[MAX_STEPS + 1] = { TRUTH_TRUE };
 	size_t top = 0;
 
 	vec_for_each (step, &filter->steps) {
 		if (step->kind < STEP_NOT) {
 			stack[++top] = compare(step, &fields[step->field], raw);
 		} else if (step->kind == STEP_NOT) {
-			stack[top] = VERDICT_TRUE - stack[top];
+			stack[top] = TRUTH_TRUE - stack[top];
 		} else if (top) {
 			uint8_t right = stack[top--], left = stack[top];
 
 			stack[top] = step->kind == STEP_AND ? MIN(left, right) : MAX(left, right);
 		}
 	}
-	return stack[top] == VERDICT_TRUE;
+	return stack[top] == TRUTH_TRUE;
 }

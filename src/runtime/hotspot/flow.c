@@ -9,7 +9,7 @@ enum {
 	X86_JUMP_BYTES = 5,
 };
 
-struct builder {
+struct flow_builder {
 	struct flow *flow;
 	const struct arch *arch;
 	const struct nmethod *nmethod;
@@ -23,7 +23,7 @@ void flow_free(struct flow *flow)
 	vec_free(&flow->pending);
 }
 
-static bool falls_through(enum control control)
+static bool falls_through(enum control_transfer control)
 {
 	return control == CONTROL_NEXT || control == CONTROL_CALL || control == CONTROL_BRANCH;
 }
@@ -37,7 +37,7 @@ static const struct null_check *find_null_check(const struct nmethod *nmethod, u
 	return index < count && checks[index].offset == offset ? &checks[index] : NULL;
 }
 
-static bool decode(const struct builder *builder, uint32_t offset,
+static bool decode(const struct flow_builder *builder, uint32_t offset,
 		   struct jit_instruction *instruction)
 {
 	const struct nmethod *nmethod = builder->nmethod;
@@ -66,7 +66,7 @@ static bool decode(const struct builder *builder, uint32_t offset,
 }
 
 /* The offset that it jumps to, or NO_BLOCK if it does not jump within the method. */
-static uint32_t find_target(const struct builder *builder, uint32_t offset,
+static uint32_t find_target(const struct flow_builder *builder, uint32_t offset,
 			    const struct jit_instruction *instruction)
 {
 	uint64_t target = offset + instruction->distance;
@@ -80,7 +80,7 @@ static bool is_entry(const struct nmethod *nmethod, uint32_t offset)
 	return !offset || offset == nmethod->entry || offset == nmethod->osr_entry;
 }
 
-static struct sonde_error *find_labels(struct builder *builder)
+static struct sonde_error *find_labels(struct flow_builder *builder)
 {
 	struct jit_instruction instruction;
 
@@ -116,7 +116,7 @@ static uint32_t find_scope(const struct nmethod *nmethod, uint32_t offset,
  * Until the blocks are linked, a target is an offset, and a height is what the last instruction
  * adds or, where @visit is set, leaves. A last block marks the end of what could be decoded.
  */
-static struct sonde_error *list_blocks(struct builder *builder)
+static struct sonde_error *list_blocks(struct flow_builder *builder)
 {
 	const struct flow_block fresh = { .target = NO_BLOCK, .first_source = NO_BLOCK };
 	struct flow *flow = builder->flow;
@@ -158,7 +158,7 @@ uint32_t flow_find_block(const struct flow *flow, uint32_t offset)
 /*
  * Also works out the heights, in one pass: what is reached only from further on has a whole frame.
  */
-static struct sonde_error *link_blocks(const struct builder *builder)
+static struct sonde_error *link_blocks(const struct flow_builder *builder)
 {
 	const struct nmethod *nmethod = builder->nmethod;
 	struct flow *flow = builder->flow;
@@ -270,7 +270,7 @@ static void put_in_order(struct flow *flow, const struct nmethod *nmethod)
 struct sonde_error *flow_build(struct flow *flow, const struct arch *arch,
 			       const struct nmethod *nmethod)
 {
-	struct builder builder = { flow, arch, nmethod };
+	struct flow_builder builder = { flow, arch, nmethod };
 	struct sonde_error *error = find_labels(&builder) ?: list_blocks(&builder)
 					    ?: link_blocks(&builder)
 					    ?: vec_reserve(&flow->pending, flow->blocks.count);

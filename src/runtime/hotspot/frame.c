@@ -8,9 +8,9 @@ enum {
 	CONTINUATION_ENTRY_BYTES = 64,
 };
 
-struct frame java_frame_leave_interpreted(const struct walk *walk, uint64_t fp)
+struct java_frame java_frame_leave_interpreted(const struct java_walk *walk, uint64_t fp)
 {
-	struct frame caller = read_record(walk, fp);
+	struct java_frame caller = read_record(walk, fp);
 
 	if (!range_holds(walk->jvm->interpreter, caller.pc) &&
 	    caller.pc != walk->jvm->call_stub_return)
@@ -19,7 +19,7 @@ struct frame java_frame_leave_interpreted(const struct walk *walk, uint64_t fp)
 }
 
 /* Whether an interpreted frame could have its record at @fp, for all that the copy says. */
-static bool looks_interpreted(const struct walk *walk, uint64_t sp, uint64_t fp)
+static bool looks_interpreted(const struct java_walk *walk, uint64_t sp, uint64_t fp)
 {
 	uint64_t sender_sp = word_at(walk, fp - SENDER_SP_SLOT * WORD);
 
@@ -28,7 +28,8 @@ static bool looks_interpreted(const struct walk *walk, uint64_t sp, uint64_t fp)
 	       range_holds(walk->jvm->code_cache, read_record(walk, fp).pc);
 }
 
-struct java_method *java_frame_find_interpreted(const struct walk *walk, uint64_t sp, uint64_t fp)
+struct java_method *java_frame_find_interpreted(const struct java_walk *walk, uint64_t sp,
+						uint64_t fp)
 {
 	if (!looks_interpreted(walk, sp, fp))
 		return NULL;
@@ -43,7 +44,7 @@ struct java_method *java_frame_find_interpreted(const struct walk *walk, uint64_
 }
 
 /* Native code need not keep the frame pointer where Java does, so it may take a search. */
-static bool settle_interpreted_fp(const struct walk *walk, struct frame *frame)
+static bool settle_interpreted_fp(const struct java_walk *walk, struct java_frame *frame)
 {
 	if (looks_interpreted(walk, frame->sp, frame->fp))
 		return true;
@@ -56,7 +57,7 @@ static bool settle_interpreted_fp(const struct walk *walk, struct frame *frame)
 	return false;
 }
 
-bool java_frame_is_believable(const struct walk *walk, const struct frame *frame)
+bool java_frame_is_believable(const struct java_walk *walk, const struct java_frame *frame)
 {
 	const struct jvm *jvm = walk->jvm;
 
@@ -69,20 +70,20 @@ bool java_frame_is_believable(const struct walk *walk, const struct frame *frame
 		       range_holds(jvm->library, read_record(walk, frame->fp).pc);
 
 	struct code_site site = find_return_site(walk, frame->pc);
-	struct frame caller = leave_by_height(walk, frame, site.height_bytes);
+	struct java_frame caller = leave_by_height(walk, frame, site.height_bytes);
 
 	if (site.kind != SITE_COMPILED && site.kind != SITE_DEOPTIMISED)
 		return site.kind != SITE_UNKNOWN;
 	return is_past_copy(walk, &caller) || is_return_address(walk, caller.pc);
 }
 
-void java_frame_add_site(struct walk *walk, const struct code_site *site)
+void java_frame_add_site(struct java_walk *walk, const struct code_site *site)
 {
 	for (uint32_t i = 0; i < site->frame_count; i++)
 		add_frame(walk, walk->walker->blobs->numbers.items[site->first_frame + i]);
 }
 
-void java_frame_add_interpreted(struct walk *walk, struct java_method *method, uint64_t bcp)
+void java_frame_add_interpreted(struct java_walk *walk, struct java_method *method, uint64_t bcp)
 {
 	add_frame(walk,
 		  java_method_frame(walk->jvm, method,
@@ -90,7 +91,8 @@ void java_frame_add_interpreted(struct walk *walk, struct java_method *method, u
 				    false));
 }
 
-bool java_frame_leave_interpreter(struct walk *walk, struct frame *frame, struct frame *caller)
+bool java_frame_leave_interpreter(struct java_walk *walk, struct java_frame *frame,
+				  struct java_frame *caller)
 {
 	*caller = read_record(walk, frame->fp);
 	if (is_past_copy(walk, caller))
@@ -109,7 +111,7 @@ bool java_frame_leave_interpreter(struct walk *walk, struct frame *frame, struct
 	return true;
 }
 
-static bool holds_word(const struct walk *walk, uint64_t start, uint64_t end, uint64_t word)
+static bool holds_word(const struct java_walk *walk, uint64_t start, uint64_t end, uint64_t word)
 {
 	for (uint64_t slot = start; slot < end; slot += WORD)
 		if (word_at(walk, slot) == word)
@@ -118,8 +120,8 @@ static bool holds_word(const struct walk *walk, uint64_t start, uint64_t end, ui
 }
 
 /* A stub that keeps no record may have the frame pointer of a frame that is further out. */
-static bool try_stub_record(const struct walk *walk, const struct frame *frame,
-			    struct frame *caller)
+static bool try_stub_record(const struct java_walk *walk, const struct java_frame *frame,
+			    struct java_frame *caller)
 {
 	if (!leave_to_native(walk, frame, caller) ||
 	    java_frame_find_interpreted(walk, frame->sp, frame->fp))
@@ -135,15 +137,15 @@ static bool try_stub_record(const struct walk *walk, const struct frame *frame,
 	return java_frame_is_believable(walk, caller);
 }
 
-bool java_frame_leave_stub(const struct walk *walk, const struct frame *frame,
-			   const struct code_site *site, struct frame *caller)
+bool java_frame_leave_stub(const struct java_walk *walk, const struct java_frame *frame,
+			   const struct code_site *site, struct java_frame *caller)
 {
 	if ((site->height_bytes &&
 	     try_caller(walk, leave_by_height(walk, frame, site->height_bytes), caller)) ||
 	    try_stub_record(walk, frame, caller))
 		return true;
 	for (uint64_t words = 1; words <= MAX_PUSHES; words++) {
-		struct frame candidate = leave_by_height(walk, frame, words * WORD);
+		struct java_frame candidate = leave_by_height(walk, frame, words * WORD);
 
 		candidate.fp = frame->fp;
 		if (try_caller(walk, candidate, caller))
@@ -152,7 +154,8 @@ bool java_frame_leave_stub(const struct walk *walk, const struct frame *frame,
 	return false;
 }
 
-static bool leave_continuation(struct walk *walk, const struct frame *frame, struct frame *caller)
+static bool leave_continuation(struct java_walk *walk, const struct java_frame *frame,
+			       struct java_frame *caller)
 {
 	uint32_t number;
 
@@ -166,8 +169,8 @@ static bool leave_continuation(struct walk *walk, const struct frame *frame, str
 	return false;
 }
 
-static bool leave_compiled(struct walk *walk, const struct frame *frame,
-			   const struct code_site *site, struct frame *caller)
+static bool leave_compiled(struct java_walk *walk, const struct java_frame *frame,
+			   const struct code_site *site, struct java_frame *caller)
 {
 	struct code_site original = { SITE_UNKNOWN };
 
@@ -179,7 +182,7 @@ static bool leave_compiled(struct walk *walk, const struct frame *frame,
 	return true;
 }
 
-bool java_frame_leave(struct walk *walk, struct frame *frame, struct frame *caller)
+bool java_frame_leave(struct java_walk *walk, struct java_frame *frame, struct java_frame *caller)
 {
 	if (range_holds(walk->jvm->interpreter, frame->pc))
 		return java_frame_leave_interpreter(walk, frame, caller);

@@ -8,7 +8,7 @@ enum {
 	ARM64_SP = 31,
 };
 
-static enum control x86_control(const struct x86_instruction *x86)
+static enum control_transfer x86_control(const struct x86_instruction *x86)
 {
 	switch (x86->opcode) {
 	case 0x70 ... 0x7f:
@@ -75,7 +75,7 @@ static bool decode_x86_64(struct cursor code, struct jit_instruction *instructio
 	return true;
 }
 
-static enum control arm64_control(uint32_t word, int64_t *distance)
+static enum control_transfer arm64_control(uint32_t word, int64_t *distance)
 {
 	*distance = 4 * encoding_signed(word >> 5, 19);
 	/* b.cond, cbz and cbnz */

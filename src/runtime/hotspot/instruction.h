@@ -4,7 +4,7 @@
 #include "arch/arch.h"
 #include "base/cursor.h"
 
-enum control {
+enum control_transfer {
 	CONTROL_NEXT,
 	CONTROL_CALL,
 	CONTROL_BRANCH,
@@ -17,7 +17,7 @@ enum control {
 
 struct jit_instruction {
 	uint32_t size_bytes;
-	enum control control;
+	enum control_transfer control;
 	/* Of a branch or a jump, from the start of the instruction. */
 	int64_t distance;
 	/* By how much the stack grows or, if @sets_height, how high the frame is afterwards. */

@@ -5,7 +5,7 @@
  */
 #include "runtime/hotspot/frame.h"
 
-static bool try_frameless(const struct walk *walk, struct frame *caller)
+static bool try_frameless(const struct java_walk *walk, struct java_frame *caller)
 {
 	return try_caller(
 		walk,
@@ -13,19 +13,19 @@ static bool try_frameless(const struct walk *walk, struct frame *caller)
 		caller);
 }
 
-static uint64_t find_sender_sp(const struct walk *walk)
+static uint64_t find_sender_sp(const struct java_walk *walk)
 {
 	return walk->thread->registers[walk->jvm->version < 20 ? walk->convention->sender_sp
 							       : walk->convention->newer_sender_sp];
 }
 
 /* For code that moves arguments or locals, with the caller's stack pointer in a register. */
-static bool try_in_transit(const struct walk *walk, uint64_t sender_sp,
-			   unsigned int return_register, struct frame *caller)
+static bool try_in_transit(const struct java_walk *walk, uint64_t sender_sp,
+			   unsigned int return_register, struct java_frame *caller)
 {
 	const struct sampled_thread *thread = walk->thread;
-	struct frame candidate = { thread->registers[return_register] & UNSIGNED_ADDRESS_MASK,
-				   sender_sp, thread->fp };
+	struct java_frame candidate = { thread->registers[return_register] & UNSIGNED_ADDRESS_MASK,
+					sender_sp, thread->fp };
 
 	if (!is_just_above(sender_sp, thread->sp, SEARCH_BYTES))
 		return false;
@@ -33,15 +33,16 @@ static bool try_in_transit(const struct walk *walk, uint64_t sender_sp,
 		uint64_t slot = thread->sp + i * WORD;
 
 		if (slot < sender_sp &&
-		    try_caller(walk,
-			       (struct frame){ word_at(walk, slot), sender_sp, thread->fp, slot },
-			       caller))
+		    try_caller(
+			    walk,
+			    (struct java_frame){ word_at(walk, slot), sender_sp, thread->fp, slot },
+			    caller))
 			return true;
 	}
 	return try_caller(walk, candidate, caller);
 }
 
-static void add_entered_method(struct walk *walk)
+static void add_entered_method(struct java_walk *walk)
 {
 	struct java_method *method = java_methods_find(
 		walk->walker->methods, walk->thread->registers[walk->convention->method]);
@@ -51,10 +52,10 @@ static void add_entered_method(struct walk *walk)
 }
 
 /* The record is there, and the slots below it are being pushed. */
-static bool try_half_built(const struct walk *walk, struct frame *caller)
+static bool try_half_built(const struct java_walk *walk, struct java_frame *caller)
 {
 	const struct sampled_thread *thread = walk->thread;
-	struct frame candidate = java_frame_leave_interpreted(walk, thread->fp);
+	struct java_frame candidate = java_frame_leave_interpreted(walk, thread->fp);
 
 	if (!is_just_above(thread->fp, thread->sp, (walk->convention->bcp_slot - 1) * WORD))
 		return false;
@@ -63,7 +64,8 @@ static bool try_half_built(const struct walk *walk, struct frame *caller)
 	return try_caller(walk, candidate, caller);
 }
 
-static bool start_in_interpreter(struct walk *walk, struct frame *frame, struct frame *caller)
+static bool start_in_interpreter(struct java_walk *walk, struct java_frame *frame,
+				 struct java_frame *caller)
 {
 	const struct convention *convention = walk->convention;
 	const uint64_t *registers = walk->thread->registers;
@@ -90,10 +92,10 @@ static bool start_in_interpreter(struct walk *walk, struct frame *frame, struct 
 	       (method && java_frame_leave_interpreter(walk, frame, caller));
 }
 
-static bool start_in_compiled(struct walk *walk, const struct frame *frame,
-			      const struct code_site *site, struct frame *caller)
+static bool start_in_compiled(struct java_walk *walk, const struct java_frame *frame,
+			      const struct code_site *site, struct java_frame *caller)
 {
-	struct frame recorded = leave_by_height(walk, frame, site->height_bytes);
+	struct java_frame recorded = leave_by_height(walk, frame, site->height_bytes);
 
 	java_frame_add_site(walk, site);
 	if (site->is_complete && is_past_copy(walk, &recorded)) {
@@ -111,10 +113,10 @@ static bool start_in_compiled(struct walk *walk, const struct frame *frame,
 	return is_return_address(walk, recorded.pc);
 }
 
-static bool start_in_stub(const struct walk *walk, const struct frame *frame,
-			  const struct code_site *site, struct frame *caller)
+static bool start_in_stub(const struct java_walk *walk, const struct java_frame *frame,
+			  const struct code_site *site, struct java_frame *caller)
 {
-	struct frame recorded = read_record(walk, frame->fp);
+	struct java_frame recorded = read_record(walk, frame->fp);
 	bool has_saved_link =
 		walk->has_link_register && recorded.pc == find_direct_caller(walk, 0).pc;
 
@@ -127,7 +129,7 @@ static bool start_in_stub(const struct walk *walk, const struct frame *frame,
 	return false;
 }
 
-bool java_leaf_leave(struct walk *walk, struct frame *frame, struct frame *caller)
+bool java_leaf_leave(struct java_walk *walk, struct java_frame *frame, struct java_frame *caller)
 {
 	if (range_holds(walk->jvm->interpreter, frame->pc))
 		return start_in_interpreter(walk, frame, caller);

@@ -17,7 +17,7 @@ void java_walker_free(struct java_walker *walker)
 }
 
 /* Null if the frame's return address is not in the copy. */
-static uint32_t *find_taken(const struct walk *walk, uint64_t slot)
+static uint32_t *find_taken(const struct java_walk *walk, uint64_t slot)
 {
 	uint64_t index = (slot - walk->thread->sp) / WORD;
 
@@ -25,7 +25,7 @@ static uint32_t *find_taken(const struct walk *walk, uint64_t slot)
 }
 
 /* False if the frame has its step already. */
-static bool claim(const struct walk *walk, const struct frame *frame)
+static bool claim(const struct java_walk *walk, const struct java_frame *frame)
 {
 	uint32_t *taken = find_taken(walk, frame->slot), distance = frame->sp - frame->slot + 1;
 
@@ -45,14 +45,14 @@ enum arrival {
 };
 
 /* Adds steps from @frame outwards, up to native code. Returns the last stack pointer. */
-static uint64_t follow(struct walk *walk, struct frame frame, enum arrival arrival)
+static uint64_t follow(struct java_walk *walk, struct java_frame frame, enum arrival arrival)
 {
 	struct managed_stack *stack = walk->stack;
 
 	for (; stack->steps.count < MAX_STEPS && claim(walk, &frame); arrival = ARRIVAL_BY_RETURN) {
 		struct managed_step step = { frame.pc, frame.sp,
 					     .first_frame = stack->frames.count };
-		struct frame caller = { 0 };
+		struct java_frame caller = { 0 };
 		bool is_left = (arrival == ARRIVAL_SAMPLED ? java_leaf_leave : java_frame_leave)(
 				       walk, &frame, &caller) &&
 			       caller.sp >= frame.sp + (arrival != ARRIVAL_SAMPLED);
@@ -60,7 +60,7 @@ static uint64_t follow(struct walk *walk, struct frame frame, enum arrival arriv
 		if (is_left && !caller.pc && !is_past_copy(walk, &caller))
 			is_left = false;
 		if (!is_left) {
-			caller = (struct frame){ 0 };
+			caller = (struct java_frame){ 0 };
 			add_frame(walk, walk->jvm->unknown);
 		}
 		step.fp = arrival == ARRIVAL_BY_FP ? frame.fp : 0;
@@ -81,7 +81,7 @@ static uint64_t follow(struct walk *walk, struct frame frame, enum arrival arriv
  * With a link register, native code saves the return address anywhere in its frame, so the slot
  * does not say where the caller's frame begins. That of compiled code is found from its other end.
  */
-static void follow_from_link(struct walk *walk, struct frame frame)
+static void follow_from_link(struct java_walk *walk, struct java_frame frame)
 {
 	struct code_site site = range_holds(walk->jvm->interpreter, frame.pc)
 					? (struct code_site){ SITE_UNKNOWN }
@@ -109,7 +109,7 @@ static void follow_from_link(struct walk *walk, struct frame frame)
 }
 
 /* Any address of generated code from @slot on may be where native code returns to. */
-static void scan(struct walk *walk, uint64_t slot)
+static void scan(struct java_walk *walk, uint64_t slot)
 {
 	for (; slot >= walk->thread->sp && slot + WORD <= end_of_copy(walk); slot += WORD) {
 		if (likely(!range_holds(walk->jvm->code_cache,
@@ -142,14 +142,15 @@ static int compare_steps(const void *a, const void *b)
 void java_walk(struct java_walker *walker, const struct sampled_thread *thread,
 	       struct managed_stack *stack)
 {
-	struct walk walk = { walker,
-			     walker->jvm,
-			     thread,
-			     thread->arch == &arch_x86_64 ? &x86_64_convention : &arm64_convention,
-			     thread->arch->unwind->link != ARCH_NO_REGISTER,
-			     stack };
-	struct frame leaf = { thread->pc, thread->sp, thread->fp };
-	struct frame linked = find_direct_caller(&walk, thread->sp);
+	struct java_walk walk = { walker,
+				  walker->jvm,
+				  thread,
+				  thread->arch == &arch_x86_64 ? &x86_64_convention
+							       : &arm64_convention,
+				  thread->arch->unwind->link != ARCH_NO_REGISTER,
+				  stack };
+	struct java_frame leaf = { thread->pc, thread->sp, thread->fp };
+	struct java_frame linked = find_direct_caller(&walk, thread->sp);
 	uint64_t rest = thread->sp;
 
 	walker->taken.count = 0;

@@ -38,7 +38,7 @@ struct python {
 	uint32_t unknown, too_deep;
 };
 
-struct walk {
+struct python_walk {
 	struct python *python;
 	const struct sampled_thread *thread;
 	struct managed_stack *stack;
@@ -142,7 +142,7 @@ static void find_state(struct python *python, const struct sampled_thread *threa
 }
 
 /* The frames that have no step yet belong to the loop that has @address in its native frame. */
-static struct sonde_error *end_run(struct walk *walk, uint64_t address)
+static struct sonde_error *end_run(struct python_walk *walk, uint64_t address)
 {
 	struct managed_stack *stack = walk->stack;
 	struct managed_step step = { .sp = address,
@@ -156,7 +156,7 @@ static struct sonde_error *end_run(struct walk *walk, uint64_t address)
 	return NULL;
 }
 
-static struct sonde_error *add_frame(struct walk *walk)
+static struct sonde_error *add_frame(struct python_walk *walk)
 {
 	struct python *python = walk->python;
 	uint32_t number;
@@ -168,7 +168,7 @@ static struct sonde_error *add_frame(struct walk *walk)
 }
 
 /* Each of these three takes one frame. To 3.10, each has a loop of its own. */
-static struct sonde_error *step_old(struct walk *walk)
+static struct sonde_error *step_old(struct python_walk *walk)
 {
 	uint64_t loop = walk->loop;
 
@@ -179,7 +179,7 @@ static struct sonde_error *step_old(struct walk *walk)
 	return end_run(walk, loop);
 }
 
-static struct sonde_error *step_3_11(struct walk *walk)
+static struct sonde_error *step_3_11(struct python_walk *walk)
 {
 	struct python *python = walk->python;
 	uint64_t loop = walk->loop;
@@ -194,7 +194,7 @@ static struct sonde_error *step_3_11(struct walk *walk)
 	return end_run(walk, loop);
 }
 
-static struct sonde_error *step_new(struct walk *walk)
+static struct sonde_error *step_new(struct python_walk *walk)
 {
 	struct python *python = walk->python;
 
@@ -204,7 +204,7 @@ static struct sonde_error *step_new(struct walk *walk)
 	return end_run(walk, walk->frame);
 }
 
-static struct sonde_error *walk_frames(struct walk *walk)
+static struct sonde_error *walk_frames(struct python_walk *walk)
 {
 	struct python *python = walk->python;
 	unsigned int minor = python->layout.minor;
@@ -252,7 +252,7 @@ static struct sonde_error *read_frames(struct python *python, const struct sampl
 				       struct python_thread *own, struct managed_stack *stack,
 				       bool *is_known)
 {
-	struct walk walk = { python, thread, stack };
+	struct python_walk walk = { python, thread, stack };
 
 	find_state(python, thread, own);
 	if (!own->state)

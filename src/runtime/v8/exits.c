@@ -11,7 +11,7 @@ enum {
 	WIDTH_BITS = 3,
 };
 
-struct branch {
+struct decoded_branch {
 	uint32_t size_bytes;
 	bool has_target;
 	/* It is a return or an unconditional jump. */
@@ -19,7 +19,7 @@ struct branch {
 	int32_t displacement;
 };
 
-struct scan {
+struct exit_scan {
 	const struct v8_exits *exits;
 	/* By the number of the exit. */
 	v8_position_vec of_exits;
@@ -27,14 +27,14 @@ struct scan {
 	struct index_map calls;
 };
 
-static void scan_free(struct scan *scan)
+static void exit_scan_free(struct exit_scan *scan)
 {
 	vec_free(&scan->of_exits);
 	index_map_free(&scan->calls);
 }
 
 /* The four are an offset in the source, an inlining, a reason, and the number of the exit. */
-static void read_exit(struct scan *scan, struct cursor bytes)
+static void read_exit(struct exit_scan *scan, struct cursor bytes)
 {
 	uint8_t mode = *bytes.next;
 	uint32_t values[4];
@@ -51,7 +51,7 @@ static void read_exit(struct scan *scan, struct cursor bytes)
 }
 
 /* They are written backwards. A search by their shape saves knowing each version's other modes. */
-static struct sonde_error *read_relocations(struct scan *scan)
+static struct sonde_error *read_relocations(struct exit_scan *scan)
 {
 	char *bytes = scan->exits->relocations->bytes.items;
 	size_t count = scan->exits->relocations->bytes.count;
@@ -80,7 +80,7 @@ static uint32_t read_number(struct cursor *table, unsigned int width)
 	return value;
 }
 
-static struct sonde_error *read_safepoints(struct scan *scan)
+static struct sonde_error *read_safepoints(struct exit_scan *scan)
 {
 	struct cursor table = scan->exits->safepoints;
 
@@ -104,19 +104,19 @@ static struct sonde_error *read_safepoints(struct scan *scan)
 	return NULL;
 }
 
-static struct branch decode_x86(struct cursor code)
+static struct decoded_branch decode_x86(struct cursor code)
 {
 	struct x86_instruction instruction;
 
 	if (!x86_64_decode(code, &instruction))
-		return (struct branch){ 1 };
+		return (struct decoded_branch){ 1 };
 
 	uint16_t opcode = instruction.is_vector ? 0 : instruction.opcode;
 	bool is_jump = opcode == 0xe9 || opcode == 0xeb,
 	     is_return = opcode == 0xc2 || opcode == 0xc3;
 	bool is_conditional = opcode >> 4 == 0x7 || opcode >> 4 == 0x18;
 
-	return (struct branch){
+	return (struct decoded_branch){
 		instruction.size_bytes, is_jump || is_conditional, is_jump || is_return,
 		(int32_t)((uint32_t)instruction.immediate + instruction.size_bytes)
 	};
@@ -128,23 +128,26 @@ static int32_t arm64_displacement(uint32_t instruction, unsigned int shift, unsi
 	return ((int32_t)(instruction << (32 - shift - bits)) >> (32 - bits)) * 4;
 }
 
-static struct branch decode_arm64(struct cursor code)
+static struct decoded_branch decode_arm64(struct cursor code)
 {
 	uint32_t instruction = cursor_u32(&code);
 
 	/* b; b.cond, cbz and cbnz; tbz and tbnz; ret. */
 	if (instruction >> 26 == 0x05)
-		return (struct branch){ 4, true, true, arm64_displacement(instruction, 0, 26) };
+		return (struct decoded_branch){ 4, true, true,
+						arm64_displacement(instruction, 0, 26) };
 	if (instruction >> 24 == 0x54 || (instruction >> 25 & 0x3f) == 0x1a)
-		return (struct branch){ 4, true, false, arm64_displacement(instruction, 5, 19) };
+		return (struct decoded_branch){ 4, true, false,
+						arm64_displacement(instruction, 5, 19) };
 	if ((instruction >> 25 & 0x3f) == 0x1b)
-		return (struct branch){ 4, true, false, arm64_displacement(instruction, 5, 14) };
-	return (struct branch){ 4, .ends_block = instruction == 0xd65f03c0 };
+		return (struct decoded_branch){ 4, true, false,
+						arm64_displacement(instruction, 5, 14) };
+	return (struct decoded_branch){ 4, .ends_block = instruction == 0xd65f03c0 };
 }
 
 /* Null unless the instruction at @offset is a check or a call that has an exit. */
-static const struct v8_position *find_exit(const struct scan *scan, uint32_t offset,
-					   struct branch branch)
+static const struct v8_position *find_exit(const struct exit_scan *scan, uint32_t offset,
+					   struct decoded_branch branch)
 {
 	const u32_vec *offsets = &scan->exits->offsets;
 	const uint32_t *call = index_map_find(&scan->calls, offset + branch.size_bytes);
@@ -167,7 +170,7 @@ static const struct v8_position *find_exit(const struct scan *scan, uint32_t off
 struct sonde_error *v8_positions_of_exits(const struct arch *arch, const struct v8_exits *exits,
 					  v8_position_vec *positions)
 {
-	CLEANUP(scan_free) struct scan scan = { exits };
+	CLEANUP(exit_scan_free) struct exit_scan scan = { exits };
 	uint32_t end = exits->offsets.count ? exits->offsets.items[0] : 0, placed = 0;
 	bool is_block_placed = false;
 
@@ -175,7 +178,8 @@ struct sonde_error *v8_positions_of_exits(const struct arch *arch, const struct 
 	TRY(read_safepoints(&scan));
 	for (uint32_t offset = 0; offset < MIN(end, cursor_left(&exits->code));) {
 		struct cursor code = cursor_at(&exits->code, offset);
-		struct branch branch = arch == &arch_arm64 ? decode_arm64(code) : decode_x86(code);
+		struct decoded_branch branch =
+			arch == &arch_arm64 ? decode_arm64(code) : decode_x86(code);
 		const struct v8_position *found = find_exit(&scan, offset, branch);
 		uint32_t target = offset + branch.displacement;
 

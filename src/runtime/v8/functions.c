@@ -208,17 +208,17 @@ static struct sonde_error *find_script(struct v8_functions *functions, uint64_t 
 }
 
 /* Both count from 1. */
-struct place {
+struct script_place {
 	uint32_t line, column;
 };
 
-static struct place find_place(const struct v8_script *script, uint32_t offset)
+static struct script_place find_place(const struct v8_script *script, uint32_t offset)
 {
 	const uint32_t *starts = script->line_starts.items;
 	size_t index = PARTITION_POINT(i, script->line_starts.count, starts[i] <= offset);
 
-	return (struct place){ MAX((int64_t)index + 1 + script->line_offset, 1),
-			       offset + 1 - (index ? starts[index - 1] : 0) };
+	return (struct script_place){ MAX((int64_t)index + 1 + script->line_offset, 1),
+				      offset + 1 - (index ? starts[index - 1] : 0) };
 }
 
 static uint64_t scope_word(struct v8_heap *heap, const struct v8_object *scope, uint64_t index)
@@ -263,7 +263,7 @@ static bool read_scope(struct v8_heap *heap, uint64_t pointer, struct v8_functio
 static struct sonde_error *complete_name(struct v8_script *script, uint32_t start,
 					 struct buffer *name)
 {
-	struct place place = find_place(script, start);
+	struct script_place place = find_place(script, start);
 	struct index_map_entry *entry;
 	bool is_new;
 

@@ -23,13 +23,13 @@ struct chunk_work {
 };
 
 /* How far one stream has been sent. */
-struct lane {
+struct stream_progress {
 	struct chunk_work *work;
 	size_t next_step;
 	struct pt_cpu_state cpu;
 };
 
-struct decoding {
+struct pt_decoding {
 	struct pt_input input;
 	struct pt_code_library library;
 	VEC(struct pt_code *) codes;
@@ -37,10 +37,10 @@ struct decoding {
 	/* By start time. Those before @batch_start are decoded. */
 	VEC(struct chunk_work) chunks;
 	size_t batch_start;
-	VEC(struct lane) lanes;
+	VEC(struct stream_progress) lanes;
 };
 
-static void decoding_free(struct decoding *decoding)
+static void pt_decoding_free(struct pt_decoding *decoding)
 {
 	vec_for_each (work, &decoding->chunks)
 		vec_free(&work->steps);
@@ -67,7 +67,7 @@ static int compare_work(const void *left, const void *right)
 		       ?: COMPARE(a->stream, b->stream) ?: COMPARE(a->chunk, b->chunk);
 }
 
-static struct sonde_error *plan_jobs(struct decoding *decoding, bool keeps_local_jumps)
+static struct sonde_error *plan_jobs(struct pt_decoding *decoding, bool keeps_local_jumps)
 {
 	const struct pt_input *input = &decoding->input;
 
@@ -81,7 +81,7 @@ static struct sonde_error *plan_jobs(struct decoding *decoding, bool keeps_local
 	TRY(vec_resize(&decoding->lanes, input->streams.count));
 	for (size_t i = decoding->chunks.count; i--;) {
 		struct chunk_work *work = &decoding->chunks.items[i];
-		struct lane *lane =
+		struct stream_progress *lane =
 			&decoding->lanes.items[work->task.stream - input->streams.items];
 
 		work->next = lane->work;
@@ -90,13 +90,13 @@ static struct sonde_error *plan_jobs(struct decoding *decoding, bool keeps_local
 	return NULL;
 }
 
-static bool is_decoded(const struct decoding *decoding, const struct chunk_work *work)
+static bool is_decoded(const struct pt_decoding *decoding, const struct chunk_work *work)
 {
 	return work < decoding->chunks.items + decoding->batch_start;
 }
 
 /* The time of the lane's next step or, if that is not decoded yet, the earliest that it can be. */
-static uint64_t advance_lane(const struct decoding *decoding, struct lane *lane)
+static uint64_t advance_lane(const struct pt_decoding *decoding, struct stream_progress *lane)
 {
 	for (; lane->work; lane->work = lane->work->next, lane->next_step = 0) {
 		if (!is_decoded(decoding, lane->work))
@@ -109,9 +109,10 @@ static uint64_t advance_lane(const struct decoding *decoding, struct lane *lane)
 }
 
 /* Null once all are done. Every other lane's next step is at @others_ns or later. */
-static struct lane *earliest_lane(const struct decoding *decoding, uint64_t *others_ns)
+static struct stream_progress *earliest_lane(const struct pt_decoding *decoding,
+					     uint64_t *others_ns)
 {
-	struct lane *earliest = NULL;
+	struct stream_progress *earliest = NULL;
 	uint64_t earliest_ns = UINT64_MAX;
 
 	*others_ns = UINT64_MAX;
@@ -128,9 +129,9 @@ static struct lane *earliest_lane(const struct decoding *decoding, uint64_t *oth
 }
 
 /* A thread moves between CPUs, so its steps are in order only if all CPUs' are. */
-static struct sonde_error *send_decoded(struct decoding *decoding)
+static struct sonde_error *send_decoded(struct pt_decoding *decoding)
 {
-	struct lane *lane;
+	struct stream_progress *lane;
 	uint64_t others_ns;
 
 	while ((lane = earliest_lane(decoding, &others_ns)) && is_decoded(decoding, lane->work)) {
@@ -147,7 +148,7 @@ static struct sonde_error *send_decoded(struct decoding *decoding)
 
 static struct sonde_error *run_task(void *context, size_t index, unsigned int worker)
 {
-	struct decoding *decoding = context;
+	struct pt_decoding *decoding = context;
 
 	if (index == 0)
 		return send_decoded(decoding);
@@ -156,7 +157,7 @@ static struct sonde_error *run_task(void *context, size_t index, unsigned int wo
 	return pt_flow_decode(&work->task, decoding->codes.items[worker], &work->steps);
 }
 
-static struct sonde_error *run_batches(struct decoding *decoding, struct notes *notes)
+static struct sonde_error *run_batches(struct pt_decoding *decoding, struct notes *notes)
 {
 	size_t job_count = decoding->chunks.count, workers = decoding->codes.count;
 
@@ -174,7 +175,8 @@ static struct sonde_error *run_batches(struct decoding *decoding, struct notes *
 struct sonde_error *pt_decode(struct recording *recording, const struct pt_options *options,
 			      const struct branch_sink *sink)
 {
-	CLEANUP(decoding_free) struct decoding decoding = { .sender = { &decoding.input, sink } };
+	CLEANUP(pt_decoding_free)
+	struct pt_decoding decoding = { .sender = { &decoding.input, sink } };
 
 	TRY(pt_require_decoder());
 	TRY(pt_input_read(&decoding.input, recording));

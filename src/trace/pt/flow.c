@@ -9,7 +9,7 @@ enum {
 	MAX_BLOCKS_PER_BYTE = 1024
 };
 
-struct flow {
+struct pt_flow {
 	const struct pt_flow_task *task;
 	struct pt_code *code;
 	pt_step_vec *steps;
@@ -31,12 +31,12 @@ struct flow {
 	struct pt_place *open_branch;
 };
 
-static void flow_free(struct flow *flow)
+static void pt_flow_free(struct pt_flow *flow)
 {
 	ipt.pt_blk_free_decoder(flow->decoder);
 }
 
-static void set_time(struct flow *flow, uint64_t tsc)
+static void set_time(struct pt_flow *flow, uint64_t tsc)
 {
 	if (tsc == flow->tsc || !flow->task->input->has_times)
 		return;
@@ -48,7 +48,7 @@ static void set_time(struct flow *flow, uint64_t tsc)
 	flow->time_ns = MIN(MAX(time_ns, flow->time_ns), flow->end_ns);
 }
 
-static void read_time(struct flow *flow)
+static void read_time(struct pt_flow *flow)
 {
 	uint32_t lost_mtc, lost_cyc;
 	uint64_t tsc;
@@ -58,7 +58,7 @@ static void read_time(struct flow *flow)
 		set_time(flow, tsc);
 }
 
-static void select_code(struct flow *flow)
+static void select_code(struct pt_flow *flow)
 {
 	bool has_times = flow->task->input->has_times;
 
@@ -67,7 +67,7 @@ static void select_code(struct flow *flow)
 		       has_times ? flow->end_ns : UINT64_MAX);
 }
 
-static void select_thread(struct flow *flow, bool trace_starts)
+static void select_thread(struct pt_flow *flow, bool trace_starts)
 {
 	const schedule_vec *schedule = &flow->task->stream->schedule;
 	size_t next = schedule_next(schedule, flow->time_ns);
@@ -78,7 +78,7 @@ static void select_thread(struct flow *flow, bool trace_starts)
 	select_code(flow);
 }
 
-static struct sonde_error *add_step(struct flow *flow, struct pt_step step)
+static struct sonde_error *add_step(struct pt_flow *flow, struct pt_step step)
 {
 	step.time_ns = flow->time_ns;
 	step.pid = flow->thread.pid;
@@ -88,8 +88,8 @@ static struct sonde_error *add_step(struct flow *flow, struct pt_step step)
 }
 
 /* Every thread that had the CPU between @from_ns and @until_ns has run unseen. */
-static struct sonde_error *add_bystanders(struct flow *flow, struct pt_step step, uint64_t from_ns,
-					  uint64_t until_ns)
+static struct sonde_error *add_bystanders(struct pt_flow *flow, struct pt_step step,
+					  uint64_t from_ns, uint64_t until_ns)
 {
 	const schedule_vec *schedule = &flow->task->stream->schedule;
 
@@ -107,7 +107,7 @@ static struct sonde_error *add_bystanders(struct flow *flow, struct pt_step step
 }
 
 /* The thread that was traced last is affected too, unless it has left the CPU. */
-static struct sonde_error *add_gap(struct flow *flow, struct pt_step step, uint64_t until_ns)
+static struct sonde_error *add_gap(struct pt_flow *flow, struct pt_step step, uint64_t until_ns)
 {
 	flow->is_tracing = flow->in_transaction = false;
 	flow->open_branch = NULL;
@@ -115,7 +115,7 @@ static struct sonde_error *add_gap(struct flow *flow, struct pt_step step, uint6
 	return add_bystanders(flow, step, flow->time_ns, until_ns);
 }
 
-static struct sonde_error *start_at(struct flow *flow, uint64_t address)
+static struct sonde_error *start_at(struct pt_flow *flow, uint64_t address)
 {
 	struct pt_step step = { .kind = BRANCH_START };
 
@@ -131,7 +131,7 @@ static bool is_local_jump(const struct pt_place *from, const struct pt_place *to
 }
 
 /* Control has reached @address. */
-static struct sonde_error *arrive(struct flow *flow, uint64_t address)
+static struct sonde_error *arrive(struct pt_flow *flow, uint64_t address)
 {
 	struct pt_place *from = TAKE(flow->open_branch), *to;
 
@@ -150,7 +150,7 @@ static struct sonde_error *arrive(struct flow *flow, uint64_t address)
 }
 
 /* @to is 0 where tracing stops instead. */
-static struct sonde_error *take_interruption(struct flow *flow, uint64_t from, uint64_t to)
+static struct sonde_error *take_interruption(struct pt_flow *flow, uint64_t from, uint64_t to)
 {
 	struct pt_step step = { .kind = BRANCH_STOP };
 
@@ -170,7 +170,7 @@ static struct sonde_error *take_interruption(struct flow *flow, uint64_t from, u
 	return NULL;
 }
 
-static struct sonde_error *take_disabling(struct flow *flow)
+static struct sonde_error *take_disabling(struct pt_flow *flow)
 {
 	struct pt_place *from = TAKE(flow->open_branch);
 
@@ -180,7 +180,7 @@ static struct sonde_error *take_disabling(struct flow *flow)
 						.stops_trace = from });
 }
 
-static struct sonde_error *take_transaction(struct flow *flow, const struct pt_event *event)
+static struct sonde_error *take_transaction(struct pt_flow *flow, const struct pt_event *event)
 {
 	if (flow->is_tracing && !event->ip_suppressed)
 		TRY(arrive(flow, event->variant.tsx.ip));
@@ -190,7 +190,7 @@ static struct sonde_error *take_transaction(struct flow *flow, const struct pt_e
 	return NULL;
 }
 
-static struct sonde_error *take_overflow(struct flow *flow, const struct pt_event *event)
+static struct sonde_error *take_overflow(struct pt_flow *flow, const struct pt_event *event)
 {
 	uint64_t before_ns = flow->time_ns;
 
@@ -206,7 +206,7 @@ static struct sonde_error *take_overflow(struct flow *flow, const struct pt_even
 	return NULL;
 }
 
-static struct sonde_error *take_event(struct flow *flow, const struct pt_event *event)
+static struct sonde_error *take_event(struct pt_flow *flow, const struct pt_event *event)
 {
 	if (event->type == ptev_overflow)
 		return take_overflow(flow, event);
@@ -238,7 +238,7 @@ static struct sonde_error *take_event(struct flow *flow, const struct pt_event *
 }
 
 /* Where the kernel is traced too, nothing in the trace marks a context switch. */
-static struct sonde_error *follow_switch(struct flow *flow, uint64_t address)
+static struct sonde_error *follow_switch(struct pt_flow *flow, uint64_t address)
 {
 	struct time_slice before = flow->thread;
 
@@ -253,7 +253,7 @@ static struct sonde_error *follow_switch(struct flow *flow, uint64_t address)
 	return start_at(flow, address);
 }
 
-static struct sonde_error *take_block(struct flow *flow, const struct pt_block *block)
+static struct sonde_error *take_block(struct pt_flow *flow, const struct pt_block *block)
 {
 	struct pt_place *last;
 
@@ -272,7 +272,7 @@ static struct sonde_error *take_block(struct flow *flow, const struct pt_block *
 }
 
 /* With its packets used up, libipt runs on along direct branches, which are the next chunk's. */
-static bool ends_chunk(const struct flow *flow, const struct pt_block *block)
+static bool ends_chunk(const struct pt_flow *flow, const struct pt_block *block)
 {
 	const struct pt_chunk *chunk = flow->task->chunk;
 	bool is_continued =
@@ -283,7 +283,7 @@ static bool ends_chunk(const struct flow *flow, const struct pt_block *block)
 }
 
 /* Leaves an error of libipt's in @status, and the address that it is about in @stuck. */
-static struct sonde_error *follow_chunk(struct flow *flow, uint64_t *stuck)
+static struct sonde_error *follow_chunk(struct pt_flow *flow, uint64_t *stuck)
 {
 	uint64_t blocks_left = (uint64_t)flow->task->chunk->size_bytes * MAX_BLOCKS_PER_BYTE;
 	struct pt_event event;
@@ -339,7 +339,7 @@ static struct pt_config configure(const struct pt_input *input, const struct pt_
 	return config;
 }
 
-static struct sonde_error *decode_bytes(struct flow *flow)
+static struct sonde_error *decode_bytes(struct pt_flow *flow)
 {
 	struct pt_config config = configure(flow->task->input, flow->task->chunk);
 	struct pt_step failure = { .kind = BRANCH_ERROR };
@@ -365,9 +365,9 @@ struct sonde_error *pt_flow_decode(const struct pt_flow_task *task, struct pt_co
 {
 	const struct pt_chunk *chunk = task->chunk;
 	bool is_last = chunk == vec_last(&task->stream->chunks);
-	CLEANUP(flow_free)
-	struct flow flow = { task, code, steps, .time_ns = chunk->start_ns,
-			     .end_ns = is_last ? UINT64_MAX : chunk[1].start_ns };
+	CLEANUP(pt_flow_free)
+	struct pt_flow flow = { task, code, steps, .time_ns = chunk->start_ns,
+				.end_ns = is_last ? UINT64_MAX : chunk[1].start_ns };
 
 	select_thread(&flow, !chunk->start_ip);
 	if (chunk->size_bytes)

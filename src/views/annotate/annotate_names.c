@@ -13,7 +13,7 @@ enum {
 	MAX_STUB_INSTRUCTIONS = 6,
 };
 
-struct namer {
+struct target_namer {
 	struct annotator *annotator;
 	struct annotator_binary *home;
 	/* Null for JIT code. */
@@ -22,7 +22,7 @@ struct namer {
 	struct buffer *name;
 };
 
-static const struct relocated_slot *find_slot(const struct namer *namer, uint64_t address,
+static const struct relocated_slot *find_slot(const struct target_namer *namer, uint64_t address,
 					      size_t size_bytes)
 {
 	struct annotator_binary *home = namer->home;
@@ -34,7 +34,7 @@ static const struct relocated_slot *find_slot(const struct namer *namer, uint64_
 	return relocated_slots_find(&home->slots, address, size_bytes);
 }
 
-static const struct symbol *find_symbol(const struct namer *namer, uint64_t address)
+static const struct symbol *find_symbol(const struct target_namer *namer, uint64_t address)
 {
 	struct binary *binary = namer->home->binary;
 
@@ -44,7 +44,7 @@ static const struct symbol *find_symbol(const struct namer *namer, uint64_t addr
 	return binary_find_symbol(binary, address, UINT64_MAX);
 }
 
-static const struct elf_section *find_section(const struct namer *namer, uint64_t address)
+static const struct elf_section *find_section(const struct target_namer *namer, uint64_t address)
 {
 	if (namer->file)
 		vec_for_each (section, &namer->file->sections)
@@ -60,7 +60,7 @@ static void append_offset(struct buffer *name, uint64_t offset)
 		buffer_printf(name, "+0x%" PRIx64, offset);
 }
 
-static bool append_symbol(const struct namer *namer, uint64_t address)
+static bool append_symbol(const struct target_namer *namer, uint64_t address)
 {
 	const struct symbol *symbol = find_symbol(namer, address);
 
@@ -74,7 +74,7 @@ static bool append_symbol(const struct namer *namer, uint64_t address)
 }
 
 /* The function or variable whose address the loader puts at @address. */
-static bool append_slot(const struct namer *namer, uint64_t address, const char *suffix)
+static bool append_slot(const struct target_namer *namer, uint64_t address, const char *suffix)
 {
 	const struct relocated_slot *slot = find_slot(namer, address, 1);
 
@@ -86,7 +86,7 @@ static bool append_slot(const struct namer *namer, uint64_t address, const char 
 	return true;
 }
 
-static bool append_string(const struct namer *namer, uint64_t address)
+static bool append_string(const struct target_namer *namer, uint64_t address)
 {
 	static const char special[] = "\n\t\"\\", escapes[] = "nt\"\\";
 	struct cursor content = elf_file_at_address(namer->file, address);
@@ -109,7 +109,7 @@ static bool append_string(const struct namer *namer, uint64_t address)
 	return true;
 }
 
-static bool append_data(const struct namer *namer, uint64_t address)
+static bool append_data(const struct target_namer *namer, uint64_t address)
 {
 	if (append_symbol(namer, address))
 		return true;
@@ -131,7 +131,7 @@ static bool append_data(const struct namer *namer, uint64_t address)
  * Some linkers scatter stubs among the code, where they have no symbol, or one of the linker's own.
  * A stub loads one slot and jumps through it. It is decoded with the registers of its caller.
  */
-static bool append_stub(const struct namer *namer, uint64_t address)
+static bool append_stub(const struct target_namer *namer, uint64_t address)
 {
 	const struct symbol *symbol = find_symbol(namer, address);
 	uint64_t slot = 0;
@@ -166,7 +166,7 @@ static bool is_other_half(const struct symbol *own, const struct symbol *other)
 	       (!other->name[length] || other->name + length == other_cold);
 }
 
-static struct sonde_error *name_target(const struct namer *namer,
+static struct sonde_error *name_target(const struct target_namer *namer,
 				       struct annotated_instruction *instruction)
 {
 	struct annotation *annotation = namer->annotation;
@@ -189,7 +189,7 @@ static struct sonde_error *name_target(const struct namer *namer,
 }
 
 /* In an object file, an operand that the linker has yet to fill in holds no address. */
-static struct sonde_error *name_unlinked(const struct namer *namer,
+static struct sonde_error *name_unlinked(const struct target_namer *namer,
 					 struct annotated_instruction *instruction)
 {
 	struct instruction *code = &instruction->code;
@@ -206,7 +206,7 @@ static struct sonde_error *name_unlinked(const struct namer *namer,
 							       : &instruction->reference_name);
 }
 
-static struct sonde_error *name_instruction(const struct namer *namer,
+static struct sonde_error *name_instruction(const struct target_namer *namer,
 					    struct annotated_instruction *instruction)
 {
 	struct instruction *code = &instruction->code;
@@ -225,8 +225,8 @@ static struct sonde_error *name_instruction(const struct namer *namer,
 struct sonde_error *annotate_names(struct annotator *annotator, struct annotator_binary *home,
 				   struct annotation *annotation)
 {
-	struct namer namer = { annotator, home, binary_code_file(home->binary), annotation,
-			       &annotator->scratch };
+	struct target_namer namer = { annotator, home, binary_code_file(home->binary), annotation,
+				      &annotator->scratch };
 	uint32_t labels = 0;
 
 	vec_for_each (instruction, &annotation->instructions)

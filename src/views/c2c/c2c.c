@@ -8,7 +8,7 @@ enum {
 	USUAL_LINE_BYTES = 64
 };
 
-struct builder {
+struct c2c_builder {
 	const struct recording *recording;
 	const struct c2c_options *options;
 	struct c2c *c2c;
@@ -18,14 +18,14 @@ struct builder {
 	struct buffer name;
 };
 
-static void builder_free(struct builder *builder)
+static void c2c_builder_free(struct c2c_builder *builder)
 {
 	quad_map_free(&builder->contention);
 	index_map_free(&builder->node_of_cpu);
 	buffer_free(&builder->name);
 }
 
-static struct sonde_error *index_nodes(struct builder *builder)
+static struct sonde_error *index_nodes(struct c2c_builder *builder)
 {
 	vec_for_each (node, &builder->recording->meta->nodes) {
 		struct cpu_set cpus = { 0 };
@@ -57,13 +57,13 @@ static bool counts_for_rank(enum c2c_ranking ranking, struct data_source source)
 	}
 }
 
-static struct quad line_of(const struct builder *builder, const struct memory_sample *sample)
+static struct quad line_of(const struct c2c_builder *builder, const struct memory_sample *sample)
 {
 	return (struct quad){ sample->data.memory,
 			      sample->data.offset & -(uint64_t)builder->c2c->line_bytes };
 }
 
-static struct sonde_error *measure_contention(struct builder *builder)
+static struct sonde_error *measure_contention(struct c2c_builder *builder)
 {
 	vec_for_each (sample, &builder->c2c->samples.list) {
 		struct quad_map_entry *line;
@@ -77,7 +77,7 @@ static struct sonde_error *measure_contention(struct builder *builder)
 	return NULL;
 }
 
-static void drop_quiet_lines(struct builder *builder)
+static void drop_quiet_lines(struct c2c_builder *builder)
 {
 	double min_loads = builder->options->min_percent / 100 * (double)builder->c2c->contended;
 	struct memory_samples *samples = &builder->c2c->samples;
@@ -93,13 +93,14 @@ static void drop_quiet_lines(struct builder *builder)
 	samples->list.count = kept;
 }
 
-static const struct task *task_of(const struct builder *builder, const struct memory_sample *sample)
+static const struct task *task_of(const struct c2c_builder *builder,
+				  const struct memory_sample *sample)
 {
 	return &builder->c2c->samples.tasks.items[sample->task];
 }
 
 /* 0 for samples of the same row. */
-static int compare_rows(const struct builder *builder, const struct memory_sample *a,
+static int compare_rows(const struct c2c_builder *builder, const struct memory_sample *a,
 			const struct memory_sample *b)
 {
 	unsigned int fields = builder->options->fields;
@@ -134,7 +135,7 @@ static struct sonde_error *add_number(u32_vec *sorted, uint32_t number)
 	return vec_splice(sorted, place, 0, &number, 1);
 }
 
-static struct sonde_error *add_to_row(const struct builder *builder, struct c2c_row *row,
+static struct sonde_error *add_to_row(const struct c2c_builder *builder, struct c2c_row *row,
 				      const struct memory_sample *sample)
 {
 	const struct task *task = task_of(builder, sample);
@@ -153,7 +154,7 @@ static struct sonde_error *add_to_row(const struct builder *builder, struct c2c_
 }
 
 /* Yields a lasting copy of the name that has been built up. */
-static struct sonde_error *take_name(struct builder *builder, const char **name)
+static struct sonde_error *take_name(struct c2c_builder *builder, const char **name)
 {
 	TRY(buffer_check(&builder->name));
 	TRY(intern_string(&builder->c2c->names, buffer_string(&builder->name), name));
@@ -161,7 +162,7 @@ static struct sonde_error *take_name(struct builder *builder, const char **name)
 	return NULL;
 }
 
-static struct sonde_error *start_row(struct builder *builder, struct c2c_line *line,
+static struct sonde_error *start_row(struct c2c_builder *builder, struct c2c_line *line,
 				     const struct memory_sample *sample)
 {
 	const struct task *task = task_of(builder, sample);
@@ -190,7 +191,7 @@ static struct sonde_error *start_row(struct builder *builder, struct c2c_line *l
 	return vec_push(&line->rows, row);
 }
 
-static struct sonde_error *fill_line(struct builder *builder, struct c2c_line *line,
+static struct sonde_error *fill_line(struct c2c_builder *builder, struct c2c_line *line,
 				     const struct memory_sample *first, size_t count)
 {
 	CLEANUP(vec_free) u32_vec tids = { 0 };
@@ -217,7 +218,7 @@ static int compare_lines(const void *left, const void *right)
 		       ?: COMPARE(a->address, b->address);
 }
 
-static struct sonde_error *make_lines(struct builder *builder)
+static struct sonde_error *make_lines(struct c2c_builder *builder)
 {
 	struct memory_sample *samples = builder->c2c->samples.list.items;
 	size_t count = builder->c2c->samples.list.count;
@@ -254,7 +255,7 @@ static void assess(struct c2c *c2c, struct notes *notes)
 struct sonde_error *c2c_build(struct recording *recording, const struct c2c_options *options,
 			      struct c2c *c2c)
 {
-	CLEANUP(builder_free) struct builder builder = { recording, options, c2c };
+	CLEANUP(c2c_builder_free) struct c2c_builder builder = { recording, options, c2c };
 	const struct arch *arch = arch_from_name(recording->meta->arch);
 	uint32_t line_bytes =
 		arch && arch->cache_line_bytes ? arch->cache_line_bytes : USUAL_LINE_BYTES;

@@ -66,7 +66,7 @@ struct c2c_line {
 	/* The loads that it is ranked by. */
 	uint64_t contended;
 	struct c2c_counts counts;
-	struct sharing sharing;
+	struct line_sharing sharing;
 	size_t thread_count;
 	/* In order of offset. */
 	VEC(struct c2c_row) rows;

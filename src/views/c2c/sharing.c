@@ -52,7 +52,7 @@ static struct parties find_parties(const struct memory_sample *sample,
 }
 
 /* Some other thread took the line from @thread: did it want this offset, or another? */
-static void weigh_load(struct sharing *sharing, int64_t thread, struct parties at_offset,
+static void weigh_load(struct line_sharing *sharing, int64_t thread, struct parties at_offset,
 		       struct parties on_line)
 {
 	bool knows_writer = party_has_other(on_line.writers, thread);
@@ -63,7 +63,7 @@ static void weigh_load(struct sharing *sharing, int64_t thread, struct parties a
 		sharing->false_loads++;
 }
 
-static enum sharing_kind verdict(const struct sharing *sharing)
+static enum sharing_kind verdict(const struct line_sharing *sharing)
 {
 	if (!sharing->true_loads && !sharing->false_loads)
 		return SHARING_UNKNOWN;
@@ -73,12 +73,12 @@ static enum sharing_kind verdict(const struct sharing *sharing)
 									    : SHARING_MIXED;
 }
 
-struct sharing sharing_judge(const struct memory_sample *line, size_t count,
-			     const struct task *tasks)
+struct line_sharing sharing_judge(const struct memory_sample *line, size_t count,
+				  const struct task *tasks)
 {
 	const struct memory_sample *end = line + count, *past = line;
 	struct parties on_line = find_parties(line, end, tasks), at_offset = { 0 };
-	struct sharing sharing = { .is_guess = !on_line.writers.has_any };
+	struct line_sharing sharing = { .is_guess = !on_line.writers.has_any };
 
 	for (const struct memory_sample *sample = line; sample < end; sample++) {
 		if (sample == past) {

@@ -14,7 +14,7 @@ enum sharing_kind {
 	SHARING_MIXED,
 };
 
-struct sharing {
+struct line_sharing {
 	enum sharing_kind kind;
 	/* The loads from another core that speak for each kind. */
 	uint64_t false_loads;
@@ -24,7 +24,7 @@ struct sharing {
 };
 
 /* @line is all the @count samples of one line, in order of offset. */
-struct sharing sharing_judge(const struct memory_sample *line, size_t count,
-			     const struct task *tasks);
+struct line_sharing sharing_judge(const struct memory_sample *line, size_t count,
+				  const struct task *tasks);
 
 const char *sharing_name(enum sharing_kind kind);

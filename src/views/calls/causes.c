@@ -24,7 +24,7 @@ enum state {
 };
 
 /* The first of them are the roots, one for each state. */
-struct branch {
+struct cause_branch {
 	uint32_t parent;
 	const struct call_node *frame;
 	enum state state;
@@ -40,7 +40,7 @@ struct branch {
 struct cause_finder {
 	const struct call_report *report;
 	const struct timed_function *function;
-	VEC(struct branch) branches;
+	VEC(struct cause_branch) branches;
 	struct quad_map branch_index;
 	/* By the report's node. */
 	u32_vec branch_of;
@@ -83,7 +83,8 @@ static struct sonde_error *find_branch(struct cause_finder *finder, uint32_t lea
 	*branch = state_of(&nodes[leaf]);
 	/* Where a thread was preempted is chance. */
 	for (size_t i = *branch == STATE_PREEMPTED ? 0 : MIN(below, finder->path.count); i--;) {
-		struct branch child = { *branch, finder->path.items[i], state_of(&nodes[leaf]) };
+		struct cause_branch child = { *branch, finder->path.items[i],
+					      state_of(&nodes[leaf]) };
 		struct quad key = { (uintptr_t)child.frame->name, child.parent };
 
 		TRY_INDEX(quad_map, &finder->branch_index, key, &finder->branches, branch, child);
@@ -185,7 +186,8 @@ static struct sonde_error *weigh_slow(struct cause_finder *finder, const uint32_
 	uint32_t branch;
 
 	vec_for_each (each, &finder->branches)
-		*each = (struct branch){ each->parent, each->frame, each->state, each->typical_ns };
+		*each = (struct cause_branch){ each->parent, each->frame, each->state,
+					       each->typical_ns };
 	for (size_t i = 0; i < count; i++) {
 		const struct kept_call *kept = &report->kept.items[calls[i]];
 
@@ -205,11 +207,11 @@ static struct sonde_error *weigh_slow(struct cause_finder *finder, const uint32_
 /* Each branch that holds enough is a cause, less those below it that are causes themselves. */
 static void choose_owners(struct cause_finder *finder, double count, double listed_ns)
 {
-	struct branch *branches = finder->branches.items;
+	struct cause_branch *branches = finder->branches.items;
 
 	for (uint32_t i = 0; i < finder->branches.count; i++) {
-		struct branch *branch = &branches[i], *parent = &branches[branch->parent];
-		const struct branch *root = &branches[branch->state];
+		struct cause_branch *branch = &branches[i], *parent = &branches[branch->parent];
+		const struct cause_branch *root = &branches[branch->state];
 		double least_ns =
 			MAX(BRANCH_SHARE * (root->slow_ns - count * root->typical_ns), listed_ns);
 		bool is_root = i < STATE_COUNT;
@@ -232,7 +234,7 @@ static void choose_owners(struct cause_finder *finder, double count, double list
 static void count_calls(struct cause_finder *finder, const uint32_t *calls, size_t count)
 {
 	const struct call_report *report = finder->report;
-	struct branch *branches = finder->branches.items;
+	struct cause_branch *branches = finder->branches.items;
 
 	for (uint32_t i = 0; i < count; i++) {
 		const struct kept_call *kept = &report->kept.items[calls[i]];
@@ -240,7 +242,7 @@ static void count_calls(struct cause_finder *finder, const uint32_t *calls, size
 		for (uint32_t at = kept->first_share; at < kept->first_share + kept->share_count;
 		     at++) {
 			const struct call_share *share = &report->shares.items[at];
-			struct branch *owner =
+			struct cause_branch *owner =
 				&branches[branches[finder->branch_of.items[share->node]].owner];
 
 			/* A trace of it does not make a call one of those that it slowed. */
@@ -257,7 +259,7 @@ static struct sonde_error *add_cause(const struct cause_finder *finder, uint32_t
 				     double count, struct causes *causes)
 {
 	static const char *const states[] = { "running", "blocked", "preempted" };
-	const struct branch *branches = finder->branches.items, *owner = &branches[index];
+	const struct cause_branch *branches = finder->branches.items, *owner = &branches[index];
 	uint32_t calls = MAX(owner->calls, 1U);
 
 	TRY(vec_push(&causes->list,
@@ -271,7 +273,7 @@ static struct sonde_error *add_cause(const struct cause_finder *finder, uint32_t
 	bool is_common = false;
 
 	for (; index >= STATE_COUNT; index = branches[index].parent) {
-		const struct branch *branch = &branches[index];
+		const struct cause_branch *branch = &branches[index];
 
 		is_common |= cause->path.count &&
 			     count * branch->typical_ns > COMMON_SHARE * branch->slow_ns;
@@ -302,14 +304,14 @@ struct sonde_error *causes_find(struct cause_finder *finder, const uint32_t *cal
 		return NULL;
 	causes->extra_ns = (uint64_t)extra_ns;
 
-	const struct branch *preempted = &finder->branches.items[STATE_PREEMPTED];
+	const struct cause_branch *preempted = &finder->branches.items[STATE_PREEMPTED];
 	double preempted_ns = MAX(preempted->slow_ns - (double)count * preempted->typical_ns, 0);
 	double listed_ns = LISTED_SHARE * MAX(extra_ns - preempted_ns, OWN_SHARE * extra_ns);
 
 	choose_owners(finder, (double)count, listed_ns);
 	count_calls(finder, calls, count);
 	for (uint32_t i = 0; i < finder->branches.count; i++) {
-		const struct branch *branch = &finder->branches.items[i];
+		const struct cause_branch *branch = &finder->branches.items[i];
 
 		if (branch->owner == i &&
 		    branch->own_slow_ns - (double)count * branch->own_typical_ns >= listed_ns)

@@ -195,7 +195,7 @@ static void settle_siblings(struct growth *growth)
 }
 
 /* Adds each leaf's weight to all the frames above it. Returns the node of their group. */
-static uint32_t mark_paths(const struct growth *growth, const struct row *row)
+static uint32_t mark_paths(const struct growth *growth, const struct report_row *row)
 {
 	uint32_t node = 0;
 
@@ -206,7 +206,7 @@ static uint32_t mark_paths(const struct growth *growth, const struct row *row)
 	return node;
 }
 
-static void unmark_paths(const struct growth *growth, const struct row *row)
+static void unmark_paths(const struct growth *growth, const struct report_row *row)
 {
 	struct profile_weight *weights = growth->graph->weight_of_node.items;
 
@@ -215,7 +215,7 @@ static void unmark_paths(const struct growth *growth, const struct row *row)
 			weights[node] = (struct profile_weight){ 0 };
 }
 
-static struct sonde_error *gather_roots(struct growth *growth, const struct row *row)
+static struct sonde_error *gather_roots(struct growth *growth, const struct report_row *row)
 {
 	const struct rows *rows = growth->rows;
 
@@ -260,7 +260,8 @@ static struct sonde_error *grow(struct growth *growth)
 }
 
 struct sonde_error *call_graph_fill(struct call_graph *graph, const struct rows *rows,
-				    const struct row *row, const struct graph_options *options)
+				    const struct report_row *row,
+				    const struct graph_options *options)
 {
 	struct growth growth = { graph, rows, options, rows->tree.nodes.items };
 

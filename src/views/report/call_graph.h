@@ -86,7 +86,7 @@ struct call_graph {
 };
 
 MUST_CHECK struct sonde_error *call_graph_fill(struct call_graph *graph, const struct rows *rows,
-					       const struct row *row,
+					       const struct report_row *row,
 					       const struct graph_options *options);
 
 /* The tree of all the stacks that @rows were counted from, from the root down. */

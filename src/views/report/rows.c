@@ -54,14 +54,15 @@ static const char *without_thread_number(const char *comm)
 	return comm;
 }
 
-static const char *comm_text(const struct rows *rows, const struct row *row)
+static const char *comm_text(const struct rows *rows, const struct report_row *row)
 {
 	const char *comm = rows->profile->tasks.items[row->task].comm;
 
 	return rows->options.keys.joins_numbered_threads ? without_thread_number(comm) : comm;
 }
 
-const char *row_text(const struct rows *rows, const struct row *row, const struct sort_key *key)
+const char *row_text(const struct rows *rows, const struct report_row *row,
+		     const struct sort_key *key)
 {
 	const struct profile *profile = rows->profile;
 	uint32_t frame = key->end == END_TO ? row->target_frame : row->frame;
@@ -82,7 +83,8 @@ const char *row_text(const struct rows *rows, const struct row *row, const struc
 	}
 }
 
-int64_t row_number(const struct rows *rows, const struct row *row, const struct sort_key *key)
+int64_t row_number(const struct rows *rows, const struct report_row *row,
+		   const struct sort_key *key)
 {
 	const struct profile_task *task = &rows->profile->tasks.items[row->task];
 
@@ -138,7 +140,7 @@ static struct sonde_error *name_sources(struct rows *rows)
 }
 
 /* Unlike the number that is shown, it tells apart the threads that had one ID in turn. */
-static uint64_t row_identity(const struct rows *rows, const struct row *row,
+static uint64_t row_identity(const struct rows *rows, const struct report_row *row,
 			     const struct sort_key *key)
 {
 	struct generation generation = rows->profile->tasks.items[row->task].generation;
@@ -155,7 +157,7 @@ enum key_selection {
 };
 
 /* Yields a dense number that is the same for examples which agree in the selected keys. */
-static struct sonde_error *classify(const struct rows *rows, const struct row *example,
+static struct sonde_error *classify(const struct rows *rows, const struct report_row *example,
 				    unsigned int selection, struct intern_table *classes,
 				    uint32_t *class)
 {
@@ -178,7 +180,7 @@ static struct sonde_error *count_branches(struct rows *rows, uint32_t event)
 	CLEANUP(intern_table_free) struct intern_table classes = { 0 };
 
 	vec_for_each (branch, &rows->profile->branches) {
-		struct row example = { branch->task, NO_CPU, branch->from, branch->to };
+		struct report_row example = { branch->task, NO_CPU, branch->from, branch->to };
 		struct profile_weight weight = { branch->count, branch->count };
 		uint32_t index;
 
@@ -195,7 +197,7 @@ static struct sonde_error *count_branches(struct rows *rows, uint32_t event)
 }
 
 /* A class of frames, as the walk through one group of stacks has it. */
-struct place {
+struct frame_class {
 	/* Plus one. It is that of an earlier group until the walk meets the place again. */
 	uint32_t row;
 	uint32_t times_on_stack;
@@ -204,11 +206,11 @@ struct place {
 /* A row is a group, which is a class of samples, together with a place. */
 struct grouping {
 	u32_vec group_of_entry;
-	VEC(struct row) group_examples;
+	VEC(struct report_row) group_examples;
 	u32_vec place_of_frame;
-	VEC(struct place) places;
+	VEC(struct frame_class) places;
 
-	const struct row *group;
+	const struct report_row *group;
 	size_t group_first_row;
 };
 
@@ -225,8 +227,8 @@ static struct sonde_error *find_groups(const struct rows *rows, struct grouping 
 	CLEANUP(intern_table_free) struct intern_table classes = { 0 };
 
 	vec_for_each (entry, &rows->profile->entries) {
-		struct row example = { entry->task, entry->cpu, .labels = entry->labels,
-				       .inlined = true };
+		struct report_row example = { entry->task, entry->cpu, .labels = entry->labels,
+					      .inlined = true };
 		uint32_t group;
 
 		TRY(classify(rows, &example, SAMPLE_KEYS, &classes, &group));
@@ -243,13 +245,13 @@ static struct sonde_error *find_places(const struct rows *rows, struct grouping 
 
 	TRY(vec_resize(&grouping->place_of_frame, rows->profile->frames.count));
 	for (uint32_t i = 0; i < rows->profile->frames.count; i++)
-		TRY(classify(rows, &(struct row){ .frame = i }, FRAME_KEYS, &classes,
+		TRY(classify(rows, &(struct report_row){ .frame = i }, FRAME_KEYS, &classes,
 			     &grouping->place_of_frame.items[i]));
 	return vec_resize(&grouping->places, classes.strings.count);
 }
 
 /* A marker has an address of the kernel's, wherever the time that it stands for was spent. */
-static void add_self(struct row *row, const struct profile_function *leaf,
+static void add_self(struct report_row *row, const struct profile_function *leaf,
 		     struct profile_weight weight)
 {
 	weight_add(&row->self, weight);
@@ -262,7 +264,7 @@ static void add_self(struct row *row, const struct profile_function *leaf,
 }
 
 static struct sonde_error *count_node(struct rows *rows, struct grouping *grouping,
-				      struct place *place, uint32_t index)
+				      struct frame_class *place, uint32_t index)
 {
 	const struct tree_node *node = &rows->tree.nodes.items[index];
 	bool is_outermost = place->times_on_stack++ == 0;
@@ -275,7 +277,7 @@ static struct sonde_error *count_node(struct rows *rows, struct grouping *groupi
 		place->row = rows->list.count;
 	}
 
-	struct row *row = &rows->list.items[place->row - 1];
+	struct report_row *row = &rows->list.items[place->row - 1];
 	const struct profile_frame *frame = &rows->profile->frames.items[node->label];
 
 	row->inlined &= frame->inlined;
@@ -303,7 +305,7 @@ static uint32_t host_of(const struct rows *rows, uint32_t node)
 }
 
 /* A name such as _S_right says nothing without the function that it is in. */
-static struct sonde_error *find_hosts(const struct rows *rows, struct row *row)
+static struct sonde_error *find_hosts(const struct rows *rows, struct report_row *row)
 {
 	CLEANUP(host_map_free) struct host_map weights = { 0 };
 	uint64_t heaviest = 0;
@@ -324,7 +326,7 @@ static struct sonde_error *find_hosts(const struct rows *rows, struct row *row)
 	return NULL;
 }
 
-void row_describe_host(const struct rows *rows, const struct row *row, struct buffer *text)
+void row_describe_host(const struct rows *rows, const struct report_row *row, struct buffer *text)
 {
 	if (row->host_count)
 		buffer_printf(text, " in %s", rows->profile->functions.items[row->host].name);
@@ -360,7 +362,8 @@ static struct sonde_error *count_stacks(struct rows *rows, uint32_t event)
 			continue;
 		}
 
-		struct place *place = &grouping.places.items[grouping.place_of_frame.items[label]];
+		struct frame_class *place =
+			&grouping.places.items[grouping.place_of_frame.items[label]];
 		if (walk.leaving)
 			place->times_on_stack--;
 		else
@@ -374,7 +377,7 @@ static struct sonde_error *count_stacks(struct rows *rows, uint32_t event)
 
 static int compare_rows(const void *left, const void *right, void *context)
 {
-	const struct row *a = left, *b = right;
+	const struct report_row *a = left, *b = right;
 	const struct rows *rows = context;
 	enum weight_kind kind = rows->options.weight;
 	int order = COMPARE(weight_of(b->children, kind), weight_of(a->children, kind));
@@ -403,7 +406,8 @@ struct sonde_error *rows_build(const struct profile *profile, uint32_t event,
 		TRY(name_sources(rows));
 	TRY(options->branches ? count_branches(rows, event) : count_stacks(rows, event));
 	if (rows->list.count)
-		qsort_r(rows->list.items, rows->list.count, sizeof(struct row), compare_rows, rows);
+		qsort_r(rows->list.items, rows->list.count, sizeof(struct report_row), compare_rows,
+			rows);
 	return NULL;
 }
 

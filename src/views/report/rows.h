@@ -24,7 +24,7 @@ struct row_options {
 /* Adds to @needs, which then borrows from @options, what a profile must have for such rows. */
 void row_options_require(const struct row_options *options, struct sample_options *needs);
 
-struct row {
+struct report_row {
 	/* One of the row's samples or branches. Use row_text() and row_number(). */
 	uint32_t task;
 	uint32_t cpu;
@@ -51,7 +51,7 @@ struct rows {
 	const struct profile *profile;
 	struct row_options options;
 	/* Heaviest first. Equal weights are in the order of their keys. */
-	VEC(struct row) list;
+	VEC(struct report_row) list;
 	/* What shares are shares of. */
 	struct profile_weight total;
 
@@ -74,7 +74,8 @@ MUST_CHECK struct sonde_error *rows_build(const struct profile *profile, uint32_
 void rows_free(struct rows *rows);
 
 /* The weight that the rows are sorted by. */
-static inline struct profile_weight row_weight(const struct rows *rows, const struct row *row)
+static inline struct profile_weight row_weight(const struct rows *rows,
+					       const struct report_row *row)
 {
 	return rows->options.children ? row->children : row->self;
 }
@@ -83,10 +84,12 @@ static inline struct profile_weight row_weight(const struct rows *rows, const st
 size_t rows_count_reaching(const struct rows *rows, double percent);
 
 /* For a key that is not a number. Equal texts have equal addresses. */
-const char *row_text(const struct rows *rows, const struct row *row, const struct sort_key *key);
+const char *row_text(const struct rows *rows, const struct report_row *row,
+		     const struct sort_key *key);
 
 /* Appends " in HOST", and how many others there are, for a row that is inlined. */
-void row_describe_host(const struct rows *rows, const struct row *row, struct buffer *text);
+void row_describe_host(const struct rows *rows, const struct report_row *row, struct buffer *text);
 
 /* For a key that is a number. -1 if it was not recorded. */
-int64_t row_number(const struct rows *rows, const struct row *row, const struct sort_key *key);
+int64_t row_number(const struct rows *rows, const struct report_row *row,
+		   const struct sort_key *key);

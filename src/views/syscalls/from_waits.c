@@ -1,6 +1,6 @@
 /* The time that threads were blocked in each call, which any user can measure. */
 #include "views/syscalls/sources.h"
-#include "views/waits/call_site.h"
+#include "views/waits/wait_site.h"
 #include "views/waits/whole_waits.h"
 
 static struct sonde_error *add_stack(struct syscall_rows *rows, struct site_chooser *chooser,
@@ -9,11 +9,11 @@ static struct sonde_error *add_stack(struct syscall_rows *rows, struct site_choo
 {
 	const struct profile *profile = chooser->profile;
 	CLEANUP(vec_free) string_vec functions = { 0 };
-	struct call_site site;
+	struct wait_site site;
 	uint32_t row, place;
 
-	TRY(call_site_find(chooser, entry->node, false, &site));
-	TRY(call_site_list(profile, site, &functions));
+	TRY(wait_site_find(chooser, entry->node, false, &site));
+	TRY(wait_site_list(profile, site, &functions));
 	TRY(vec_push(&functions, profile->tasks.items[entry->task].comm));
 	vec_for_each (function, &functions)
 		TRY(intern_string(&rows->report->names, *function, function));

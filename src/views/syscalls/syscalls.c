@@ -13,7 +13,7 @@ struct sonde_error *syscall_report_read(struct syscall_report *report, struct re
 	return NULL;
 }
 
-static void rows_free(syscall_row_vec *rows)
+static void free_rows(syscall_row_vec *rows)
 {
 	vec_for_each (row, rows) {
 		syscall_tally_free(&row->tally);
@@ -24,9 +24,9 @@ static void rows_free(syscall_row_vec *rows)
 
 void syscall_report_free(struct syscall_report *report)
 {
-	rows_free(&report->rows);
+	free_rows(&report->rows);
 	vec_for_each (process, &report->processes)
-		rows_free(&process->rows);
+		free_rows(&process->rows);
 	vec_free(&report->processes);
 	quality_free(&report->quality);
 	intern_table_free(&report->names);

@@ -10,7 +10,7 @@
 #define LEAST_LIFE 0.5
 #define LEAST_REST 0.1
 
-struct activity {
+struct thread_times {
 	uint64_t total_ns, running_ns, preempted_ns, standing_by_ns;
 };
 
@@ -60,7 +60,7 @@ static bool waits_for_work(const struct profile *profile, const struct profile_e
 	       is_of_kernel_thread(profile, entry);
 }
 
-static bool only_idled(const struct activity *activity, double span_ns)
+static bool only_idled(const struct thread_times *activity, double span_ns)
 {
 	double total_ns = (double)activity->total_ns;
 
@@ -73,13 +73,13 @@ static bool only_idled(const struct activity *activity, double span_ns)
 struct sonde_error *idle_threads_find(const struct profile *profile, const whole_wait_vec *waits,
 				      task_flag_vec *is_idle)
 {
-	CLEANUP(vec_free) VEC(struct activity) tasks = { 0 };
+	CLEANUP(vec_free) VEC(struct thread_times) tasks = { 0 };
 	double span_ns = (double)(profile->last_time_ns - profile->first_time_ns), rest_ns = 0;
 
 	TRY(vec_resize(&tasks, profile->tasks.count));
 	TRY(vec_resize(is_idle, profile->tasks.count));
 	vec_for_each (entry, &profile->entries) {
-		struct activity *activity = &tasks.items[entry->task];
+		struct thread_times *activity = &tasks.items[entry->task];
 
 		activity->total_ns += entry->weight.period;
 		if (wait_marker(profile, entry) == MARKER_PREEMPTED)
@@ -88,7 +88,7 @@ struct sonde_error *idle_threads_find(const struct profile *profile, const whole
 			activity->running_ns += entry->weight.period;
 	}
 	vec_for_each (wait, waits) {
-		struct activity *activity = &tasks.items[wait->entry->task];
+		struct thread_times *activity = &tasks.items[wait->entry->task];
 		bool is_long = (double)wait->length_ns >=
 			       LONG_WAIT * (double)(activity->total_ns - activity->preempted_ns);
 

@@ -3,8 +3,8 @@
 #include "base/index.h"
 #include "base/text.h"
 #include "replay/labels.h"
-#include "views/waits/call_site.h"
 #include "views/waits/idle_threads.h"
+#include "views/waits/wait_site.h"
 
 static struct sonde_error *find_key(struct site_chooser *chooser, const struct profile_entry *entry,
 				    struct overview_key *key)
@@ -14,9 +14,9 @@ static struct sonde_error *find_key(struct site_chooser *chooser, const struct p
 	const struct profile *profile = chooser->profile;
 	enum marker marker = wait_marker(profile, entry);
 	const char *lock = wait_label(profile, entry, LABEL_LOCK);
-	struct call_site site;
+	struct wait_site site;
 
-	TRY(call_site_find(chooser, entry->node, false, &site));
+	TRY(wait_site_find(chooser, entry->node, false, &site));
 	*key = (struct overview_key){
 		profile->tasks.items[entry->task].comm,
 		marker == MARKER_BLOCKED     ? blocked

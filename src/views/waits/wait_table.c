@@ -3,7 +3,7 @@
 #include "base/index.h"
 #include "base/text.h"
 #include "perfdata/wait_cause.h"
-#include "views/waits/call_site.h"
+#include "views/waits/wait_site.h"
 #include "views/waits/whole_waits.h"
 
 bool wait_table_suits(const struct meta *meta, const char *label)
@@ -75,7 +75,7 @@ static struct sonde_error *find_destination(struct table_builder *builder,
 	const char *waker = wait_label(profile, entry, LABEL_WAKER);
 	bool is_lock = equal_string(table->label, LABEL_LOCK);
 	bool in_kernel = is_lock && wait_is_for_kernel_lock(profile, entry);
-	struct call_site site;
+	struct wait_site site;
 
 	*destination = (struct destination){ true, is_lock && waker,
 					     wait_label(profile, entry, LABEL_BORROWED), NO_ROW };
@@ -86,8 +86,8 @@ static struct sonde_error *find_destination(struct table_builder *builder,
 
 	struct wait_row *row = &table->rows.items[destination->row];
 
-	TRY(call_site_find(&builder->chooser, entry->node, in_kernel, &site));
-	TRY(call_site_list(profile, site, &builder->functions));
+	TRY(wait_site_find(&builder->chooser, entry->node, in_kernel, &site));
+	TRY(wait_site_list(profile, site, &builder->functions));
 	TRY(vec_push(&builder->functions, profile->tasks.items[entry->task].comm));
 	TRY(weighed_stacks_find(&row->sites, &builder->functions, &destination->site));
 	if (!destination->has_releaser)

@@ -14,15 +14,15 @@ enum {
 struct sonde_error *annotate_write_list(FILE *stream, const struct annotate_view *view,
 					const annotate_function_vec *functions)
 {
-	CLEANUP(text_page_free) struct text_page page = { stream, view };
+	CLEANUP(annotate_page_free) struct annotate_page page = { stream, view };
 
-	TRY(text_page_use_event_totals(&page));
-	text_page_write_figure_headings(&page);
+	TRY(annotate_page_use_event_totals(&page));
+	annotate_page_write_figure_headings(&page);
 	fputs("Function\n", stream);
 	vec_for_each (listed, functions) {
 		const struct annotate_function *function = *listed;
 
-		text_page_write_figures(&page, function->weights);
+		annotate_page_write_figures(&page, function->weights);
 		if (function->managed) {
 			buffer_append_string(&page.text, function->name);
 		} else if (function->symbol) {
@@ -32,18 +32,18 @@ struct sonde_error *annotate_write_list(FILE *stream, const struct annotate_view
 			buffer_append_string(&page.text, "code with no symbol");
 		}
 		buffer_printf(&page.text, " in %s", function->dso);
-		text_page_end_line(&page, "");
+		annotate_page_end_line(&page, "");
 	}
 	return buffer_check(&page.text);
 }
 
-static void write_title(struct text_page *page)
+static void write_title(struct annotate_page *page)
 {
 	const struct annotate_function *function = page->annotation->function;
 	const struct annotate_view *view = page->view;
 
 	symbol_demangle(function->symbol, DEMANGLE_SIGNATURE, &page->text);
-	text_page_flush_text(page, STYLE_BOLD);
+	annotate_page_flush_text(page, STYLE_BOLD);
 	if (function->managed)
 		buffer_printf(&page->text, " in %s",
 			      *function->managed->file ? function->managed->file : function->dso);
@@ -52,7 +52,7 @@ static void write_title(struct text_page *page)
 			      page->annotation->arch->name,
 			      amount_count(function->symbol->size_bytes).text,
 			      function->symbol->start);
-	text_page_end_line(page, "");
+	annotate_page_end_line(page, "");
 	vec_for_each (index, &view->events) {
 		const struct profile_event *event = &view->profile->events.items[*index];
 
@@ -61,7 +61,7 @@ static void write_title(struct text_page *page)
 			      weight_percent(function->weights[*index], event->total, view->weight),
 			      view->global_shares ? "recording's" : "function's",
 			      view->weight == WEIGHT_PERIOD ? "period" : "samples");
-		text_page_end_line(page, "");
+		annotate_page_end_line(page, "");
 	}
 	if (function->managed)
 		fputs(CHILDREN_HEADING " is a line with all that it calls, as a share of all\n",
@@ -83,8 +83,9 @@ static int compare_ranked(const void *left, const void *right)
 	return COMPARE(b->weight, a->weight) ?: COMPARE(a->index, b->index);
 }
 
-static struct sonde_error *rank(const struct text_page *page, const struct profile_weight *weights,
-				size_t index, ranked_vec *ranking)
+static struct sonde_error *rank(const struct annotate_page *page,
+				const struct profile_weight *weights, size_t index,
+				ranked_vec *ranking)
 {
 	const u32_vec *events = &page->view->events;
 
@@ -98,21 +99,21 @@ static struct sonde_error *rank(const struct text_page *page, const struct profi
 }
 
 /* Writes the heading, and cuts @ranking to the rows that are to follow. */
-static void begin_summary(struct text_page *page, const char *title, ranked_vec *ranking)
+static void begin_summary(struct annotate_page *page, const char *title, ranked_vec *ranking)
 {
 	vec_sort(ranking, compare_ranked);
 	putc('\n', page->stream);
-	text_page_write_figure_headings(page);
-	text_page_write_children_heading(page);
+	annotate_page_write_figure_headings(page);
+	annotate_page_write_children_heading(page);
 	buffer_append_string(&page->text, title);
 	if (ranking->count > SUMMARY_ROWS && !page->view->full) {
 		buffer_printf(&page->text, " (%d of %zu)", SUMMARY_ROWS, ranking->count);
 		ranking->count = SUMMARY_ROWS;
 	}
-	text_page_end_line(page, "");
+	annotate_page_end_line(page, "");
 }
 
-static struct sonde_error *write_hottest_lines(struct text_page *page)
+static struct sonde_error *write_hottest_lines(struct annotate_page *page)
 {
 	const struct annotation *annotation = page->annotation;
 	CLEANUP(vec_free) ranked_vec ranking = { 0 };
@@ -127,30 +128,30 @@ static struct sonde_error *write_hottest_lines(struct text_page *page)
 	vec_for_each (row, &ranking) {
 		const struct annotated_line *line = &annotation->lines.items[row->index];
 
-		text_page_append_place(page, line->file, line->number);
+		annotate_page_append_place(page, line->file, line->number);
 		columns = MAX(columns, MIN(page->text.bytes.count, WIDEST_PADDING));
 		buffer_clear(&page->text);
 	}
 	vec_for_each (row, &ranking) {
 		const struct annotated_line *line = &annotation->lines.items[row->index];
 
-		text_page_write_figures(page, line->weights);
-		text_page_write_children(page, line);
-		text_page_append_place(page, line->file, line->number);
+		annotate_page_write_figures(page, line->weights);
+		annotate_page_write_children(page, line);
+		annotate_page_append_place(page, line->file, line->number);
 		if (line->text || line->part)
 			buffer_printf(&page->text, "%*s",
 				      (int)(columns - MIN(columns, page->text.bytes.count)), "");
-		text_page_append_source(page, line);
+		annotate_page_append_source(page, line);
 		if (line->part)
 			buffer_printf(&page->text, "  (in %s)",
 				      annotation->parts.items[line->part].name);
-		text_page_end_line(page, "");
+		annotate_page_end_line(page, "");
 	}
 	return NULL;
 }
 
 /* A report with inlining on gives these a row each. */
-static struct sonde_error *write_parts(struct text_page *page)
+static struct sonde_error *write_parts(struct annotate_page *page)
 {
 	const struct annotation *annotation = page->annotation;
 	CLEANUP(vec_free) ranked_vec ranking = { 0 };
@@ -163,9 +164,9 @@ static struct sonde_error *write_parts(struct text_page *page)
 	vec_for_each (row, &ranking) {
 		const struct annotated_part *part = &annotation->parts.items[row->index];
 
-		text_page_write_figures(page, part->weights);
+		annotate_page_write_figures(page, part->weights);
 		buffer_printf(&page->text, "%s%s", part->name, part->inlined ? " (inlined)" : "");
-		text_page_end_line(page, "");
+		annotate_page_end_line(page, "");
 	}
 	return NULL;
 }
@@ -173,11 +174,11 @@ static struct sonde_error *write_parts(struct text_page *page)
 struct sonde_error *annotate_write_text(FILE *stream, const struct annotate_view *view,
 					const struct annotation *annotation)
 {
-	CLEANUP(text_page_free)
-	struct text_page page = { stream, view, annotation->function->weights, annotation };
+	CLEANUP(annotate_page_free)
+	struct annotate_page page = { stream, view, annotation->function->weights, annotation };
 
 	if (view->global_shares)
-		TRY(text_page_use_event_totals(&page));
+		TRY(annotate_page_use_event_totals(&page));
 	write_title(&page);
 	TRY(write_hottest_lines(&page));
 	TRY(write_parts(&page));

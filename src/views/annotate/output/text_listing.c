@@ -10,7 +10,7 @@ enum {
 	MNEMONIC_COLUMNS = 7
 };
 
-static void write_rate(const struct text_page *page, int columns, uint64_t part, uint64_t whole)
+static void write_rate(const struct annotate_page *page, int columns, uint64_t part, uint64_t whole)
 {
 	if (whole)
 		fprintf(page->stream, "%*.1f%%  ", columns - 1,
@@ -19,7 +19,7 @@ static void write_rate(const struct text_page *page, int columns, uint64_t part,
 		fprintf(page->stream, "%*s  ", columns, "");
 }
 
-static void write_flow(const struct text_page *page,
+static void write_flow(const struct annotate_page *page,
 		       const struct annotated_instruction *instruction)
 {
 	struct annotated_flow flow = { 0 };
@@ -33,19 +33,19 @@ static void write_flow(const struct text_page *page,
 }
 
 /* Starts a line that stands above instruction @index. */
-static void begin_aside(const struct text_page *page, size_t index,
+static void begin_aside(const struct annotate_page *page, size_t index,
 			const struct profile_weight *weights)
 {
 	char gutter[LISTING_GUTTER_BYTES];
 
 	listing_draw_above(&page->listing, index, gutter);
-	text_page_write_figures(page, weights);
+	annotate_page_write_figures(page, weights);
 	write_flow(page, NULL);
 	fprintf(page->stream, "%*s  %s%s", page->address_columns + page->encoding_columns, "",
 		gutter, *gutter ? " " : "");
 }
 
-static void write_source(struct text_page *page, size_t index)
+static void write_source(struct annotate_page *page, size_t index)
 {
 	const struct annotation *annotation = page->annotation;
 	const struct annotated_instruction *instruction = &annotation->instructions.items[index];
@@ -53,8 +53,8 @@ static void write_source(struct text_page *page, size_t index)
 	struct source_chain chain = instruction->chain;
 
 	begin_aside(page, index, NULL);
-	text_page_append_place(page, line->file, line->number);
-	text_page_append_source(page, line);
+	annotate_page_append_place(page, line->file, line->number);
+	annotate_page_append_source(page, line);
 	for (uint32_t i = 0; i + 1 < chain.count; i++) {
 		buffer_append_string(&page->text, i ? ", in " : "  (in ");
 		demangle(chain.frames[i].function ?: "?", DEMANGLE_NAME, &page->text);
@@ -63,7 +63,7 @@ static void write_source(struct text_page *page, size_t index)
 		const struct source_frame *call = &chain.frames[chain.count - 1];
 
 		buffer_append_string(&page->text, ", inlined at ");
-		text_page_append_place(page, call->file ?: "?", call->line);
+		annotate_page_append_place(page, call->file ?: "?", call->line);
 		buffer_append_string(&page->text, ")");
 	}
 
@@ -73,10 +73,10 @@ static void write_source(struct text_page *page, size_t index)
 			      weight_percent(line->weights[event], page->totals[event],
 					     page->view->weight),
 			      line->weights[event].samples);
-	text_page_end_line(page, STYLE_CYAN);
+	annotate_page_end_line(page, STYLE_CYAN);
 }
 
-static void write_encoding(const struct text_page *page, const struct instruction *code)
+static void write_encoding(const struct annotate_page *page, const struct instruction *code)
 {
 	const struct annotation *annotation = page->annotation;
 	uint64_t start = code->address - annotation->instructions.items->code.address;
@@ -87,7 +87,7 @@ static void write_encoding(const struct text_page *page, const struct instructio
 	fprintf(page->stream, "%*s", MAX(page->encoding_columns - filled, 0), "");
 }
 
-static void write_instruction(struct text_page *page, size_t index)
+static void write_instruction(struct annotate_page *page, size_t index)
 {
 	const struct annotated_instruction *instruction =
 		&page->annotation->instructions.items[index];
@@ -97,7 +97,7 @@ static void write_instruction(struct text_page *page, size_t index)
 	listing_draw(&page->listing, index, gutter);
 	if (instruction->label)
 		snprintf(label, sizeof(label), ".L%" PRIu32 ":", instruction->label);
-	text_page_write_figures(page, instruction->weights);
+	annotate_page_write_figures(page, instruction->weights);
 	write_flow(page, instruction);
 	fprintf(page->stream, "%*" PRIx64, page->address_columns, instruction->code.address);
 	write_encoding(page, &instruction->code);
@@ -118,7 +118,7 @@ static void write_instruction(struct text_page *page, size_t index)
 }
 
 /* Moves *@index past the stretch. Its samples are on its one line, so the column still adds up. */
-static struct sonde_error *write_fold(struct text_page *page, size_t *index)
+static struct sonde_error *write_fold(struct annotate_page *page, size_t *index)
 {
 	CLEANUP(vec_free) VEC(struct profile_weight) weights = { 0 };
 	const struct listing *listing = &page->listing;
@@ -132,7 +132,7 @@ static struct sonde_error *write_fold(struct text_page *page, size_t *index)
 	begin_aside(page, first, weights.items);
 	buffer_printf(&page->text, "... %s cold instructions folded",
 		      amount_count(*index - first).text);
-	text_page_end_line(page, STYLE_FAINT);
+	annotate_page_end_line(page, STYLE_FAINT);
 	return NULL;
 }
 
@@ -144,7 +144,7 @@ static bool is_same_place(const struct annotated_instruction *a,
 	       a->chain.frames[a->chain.count - 1].line == b->chain.frames[b->chain.count - 1].line;
 }
 
-static struct sonde_error *write_machine_listing(struct text_page *page)
+static struct sonde_error *write_machine_listing(struct annotate_page *page)
 {
 	const struct annotation *annotation = page->annotation;
 	const struct annotated_instruction *sourced = NULL;
@@ -163,7 +163,7 @@ static struct sonde_error *write_machine_listing(struct text_page *page)
 		snprintf(NULL, 0, "%7" PRIx64, vec_last(&annotation->instructions)->code.address);
 
 	putc('\n', page->stream);
-	text_page_write_figure_headings(page);
+	annotate_page_write_figure_headings(page);
 	fprintf(page->stream, "%s%*s\n", annotation->has_flow ? " Taken  Mispredicted  " : "",
 		page->address_columns, "Address");
 	for (size_t i = 0; i < annotation->instructions.count;) {
@@ -185,15 +185,15 @@ static struct sonde_error *write_machine_listing(struct text_page *page)
 	return NULL;
 }
 
-static struct sonde_error *write_managed_listing(struct text_page *page)
+static struct sonde_error *write_managed_listing(struct annotate_page *page)
 {
 	const struct annotation *annotation = page->annotation;
 	bool is_folding = false;
 
 	TRY(listing_build(page->view, annotation, &page->listing));
 	putc('\n', page->stream);
-	text_page_write_figure_headings(page);
-	text_page_write_children_heading(page);
+	annotate_page_write_figure_headings(page);
+	annotate_page_write_children_heading(page);
 	fputs("  Line\n", page->stream);
 	for (size_t i = 0; i < annotation->lines.count; i++) {
 		const struct annotated_line *line = &annotation->lines.items[i];
@@ -202,21 +202,21 @@ static struct sonde_error *write_managed_listing(struct text_page *page)
 		vec_for_each (event, &page->view->events)
 			is_shown |= (line->children ?: line->weights)[*event].samples > 0;
 		if (is_shown || !is_folding) {
-			text_page_write_figures(page, line->weights);
-			text_page_write_children(page, line);
+			annotate_page_write_figures(page, line->weights);
+			annotate_page_write_children(page, line);
 			if (is_shown)
 				buffer_printf(&page->text, "%6" PRIu32 "  %s", line->number,
 					      line->text ?: "");
 			else
 				buffer_append_string(&page->text, "   ...");
-			text_page_end_line(page, "");
+			annotate_page_end_line(page, "");
 		}
 		is_folding = !is_shown;
 	}
 	return NULL;
 }
 
-struct sonde_error *text_listing_write(struct text_page *page)
+struct sonde_error *text_listing_write(struct annotate_page *page)
 {
 	return page->annotation->function->managed ? write_managed_listing(page)
 						   : write_machine_listing(page);

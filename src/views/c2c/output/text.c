@@ -14,7 +14,7 @@ enum {
 	MAX_COLUMNS = 32,
 };
 
-struct writer {
+struct c2c_writer {
 	const struct c2c_report *report;
 	const struct c2c *c2c;
 	FILE *stream;
@@ -25,7 +25,7 @@ struct writer {
 	struct buffer cell, scratch;
 };
 
-static void writer_free(struct writer *writer)
+static void c2c_writer_free(struct c2c_writer *writer)
 {
 	text_table_free(&writer->table);
 	buffer_free(&writer->cell);
@@ -33,7 +33,7 @@ static void writer_free(struct writer *writer)
 }
 
 /* Ends the cell that has been built up. */
-static void end_cell(struct writer *writer, struct text_column column)
+static void end_cell(struct c2c_writer *writer, struct text_column column)
 {
 	const char *text = buffer_string(&writer->cell);
 
@@ -45,20 +45,20 @@ static void end_cell(struct writer *writer, struct text_column column)
 	buffer_clear(&writer->cell);
 }
 
-static void add_number(struct writer *writer, const char *heading, const char *detail,
+static void add_number(struct c2c_writer *writer, const char *heading, const char *detail,
 		       uint64_t number)
 {
 	buffer_printf(&writer->cell, "%" PRIu64, number);
 	end_cell(writer, (struct text_column){ heading, detail });
 }
 
-static void add_name(struct writer *writer, const char *heading, const char *name)
+static void add_name(struct c2c_writer *writer, const char *heading, const char *name)
 {
 	buffer_append_string(&writer->cell, name);
 	end_cell(writer, (struct text_column){ heading, NULL, true });
 }
 
-static struct sonde_error *end_table(struct writer *writer)
+static struct sonde_error *end_table(struct c2c_writer *writer)
 {
 	TRY(buffer_check(&writer->cell) ?: buffer_check(&writer->scratch));
 	writer->table.columns = writer->columns;
@@ -129,7 +129,7 @@ static const struct transfer_column {
 };
 
 /* Kinds of transfer that the whole recording lacks get no column. */
-static void add_counts(struct writer *writer, const struct c2c_counts *counts)
+static void add_counts(struct c2c_writer *writer, const struct c2c_counts *counts)
 {
 	for (enum c2c_transfer transfer = 0; transfer < TRANSFER_NONE; transfer++) {
 		const struct transfer_column *column = &transfer_columns[transfer];
@@ -143,7 +143,7 @@ static void add_counts(struct writer *writer, const struct c2c_counts *counts)
 	add_number(writer, "", "locked", counts->of[C2C_LOCKED]);
 }
 
-static void add_latencies(struct writer *writer, const struct c2c_counts *counts)
+static void add_latencies(struct c2c_writer *writer, const struct c2c_counts *counts)
 {
 	for (enum c2c_transfer transfer = 0; transfer < TRANSFER_KINDS; transfer++) {
 		struct c2c_latency latency = counts->latencies[transfer];
@@ -158,7 +158,7 @@ static void add_latencies(struct writer *writer, const struct c2c_counts *counts
 	}
 }
 
-static void add_variables(struct writer *writer, const struct c2c_line *line)
+static void add_variables(struct c2c_writer *writer, const struct c2c_line *line)
 {
 	const char *last = NULL;
 
@@ -171,12 +171,12 @@ static void add_variables(struct writer *writer, const struct c2c_line *line)
 	add_name(writer, "data", last ? "" : line->dso);
 }
 
-static struct sonde_error *write_lines(struct writer *writer)
+static struct sonde_error *write_lines(struct c2c_writer *writer)
 {
 	const struct c2c *c2c = writer->c2c;
 
 	vec_for_each (line, &c2c->lines) {
-		const struct sharing *sharing = &line->sharing;
+		const struct line_sharing *sharing = &line->sharing;
 
 		add_number(writer, "line", NULL, line - c2c->lines.items);
 		buffer_printf(&writer->cell, "0x%" PRIx64, line->address);
@@ -193,7 +193,7 @@ static struct sonde_error *write_lines(struct writer *writer)
 	return end_table(writer);
 }
 
-static void add_threads(struct writer *writer, const struct c2c_row *row)
+static void add_threads(struct c2c_writer *writer, const struct c2c_row *row)
 {
 	const struct c2c_thread *threads = row->threads.items;
 	size_t count = row->threads.count;
@@ -207,7 +207,7 @@ static void add_threads(struct writer *writer, const struct c2c_row *row)
 	add_name(writer, "threads", "");
 }
 
-static void add_code(struct writer *writer, const struct c2c_row *row)
+static void add_code(struct c2c_writer *writer, const struct c2c_row *row)
 {
 	if (row->function) {
 		buffer_printf(&writer->cell, "0x%" PRIx64, row->ip);
@@ -223,7 +223,7 @@ static void add_code(struct writer *writer, const struct c2c_row *row)
 		add_name(writer, "library", row->dso);
 }
 
-static void add_row(struct writer *writer, const struct c2c_row *row)
+static void add_row(struct c2c_writer *writer, const struct c2c_row *row)
 {
 	buffer_printf(&writer->cell, "0x%x", row->offset);
 	end_cell(writer, (struct text_column){ "offset" });
@@ -245,7 +245,7 @@ static void add_row(struct writer *writer, const struct c2c_row *row)
 	writer->has_columns = true;
 }
 
-static struct sonde_error *write_line(struct writer *writer, const struct c2c_line *line)
+static struct sonde_error *write_line(struct c2c_writer *writer, const struct c2c_line *line)
 {
 	static const char *const verdicts[] = {
 		[SHARING_UNKNOWN] = "only one thread was seen on it",
@@ -268,7 +268,7 @@ static struct sonde_error *write_line(struct writer *writer, const struct c2c_li
 struct sonde_error *c2c_write_text(const struct c2c_report *report, FILE *stream)
 {
 	const struct c2c *c2c = report->c2c;
-	CLEANUP(writer_free) struct writer writer = { report, c2c, stream };
+	CLEANUP(c2c_writer_free) struct c2c_writer writer = { report, c2c, stream };
 
 	TRY(write_totals(c2c, stream));
 	if (report->totals_only)

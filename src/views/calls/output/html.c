@@ -13,7 +13,7 @@ struct page_node {
 	uint32_t parent, function;
 };
 
-struct writer {
+struct calls_writer {
 	const struct call_report *report;
 	struct html_page page;
 	/* Both start with the one that stands for everything. */
@@ -33,7 +33,7 @@ struct writer {
 static const struct call_node unsampled = { .name = "[not sampled]", .is_nameless = true };
 static const struct call_node unkept = { .name = "[not kept in detail]", .is_nameless = true };
 
-static void writer_free(struct writer *writer)
+static void calls_writer_free(struct calls_writer *writer)
 {
 	html_page_free(&writer->page);
 	vec_free(&writer->functions);
@@ -44,7 +44,8 @@ static void writer_free(struct writer *writer)
 	vec_free(&writer->path);
 }
 
-static struct sonde_error *descend(struct writer *writer, struct call_node frame, uint32_t *node)
+static struct sonde_error *descend(struct calls_writer *writer, struct call_node frame,
+				   uint32_t *node)
 {
 	struct quad key = { (uintptr_t)frame.name, (uintptr_t)frame.dso };
 	struct page_node child = { *node };
@@ -57,7 +58,7 @@ static struct sonde_error *descend(struct writer *writer, struct call_node frame
 }
 
 /* After a tail call the function is not on the stack, and all of that is taken. */
-static struct sonde_error *find_node(struct writer *writer, uint32_t leaf, uint32_t *node)
+static struct sonde_error *find_node(struct calls_writer *writer, uint32_t leaf, uint32_t *node)
 {
 	const struct call_node *frames = writer->report->nodes.items;
 	size_t below = SIZE_MAX;
@@ -78,7 +79,7 @@ static struct sonde_error *find_node(struct writer *writer, uint32_t leaf, uint3
 	return NULL;
 }
 
-static struct sonde_error *write_marker(struct writer *writer, const char *key,
+static struct sonde_error *write_marker(struct calls_writer *writer, const char *key,
 					struct call_node marker)
 {
 	uint32_t node = writer->root;
@@ -88,7 +89,7 @@ static struct sonde_error *write_marker(struct writer *writer, const char *key,
 	return NULL;
 }
 
-static struct sonde_error *write_bands(struct writer *writer)
+static struct sonde_error *write_bands(struct calls_writer *writer)
 {
 	struct json *json = &writer->page.document.json;
 	CLEANUP(bands_free) struct bands bands = { 0 };
@@ -122,7 +123,7 @@ static struct sonde_error *write_bands(struct writer *writer)
 }
 
 /* Times count from the start of the call. */
-static struct sonde_error *write_moments(struct writer *writer, uint32_t index)
+static struct sonde_error *write_moments(struct calls_writer *writer, uint32_t index)
 {
 	const struct kept_call *kept = &writer->report->kept.items[index];
 	const struct call_moment *moments = writer->report->moments.items;
@@ -147,7 +148,7 @@ static struct sonde_error *write_moments(struct writer *writer, uint32_t index)
 	return NULL;
 }
 
-static struct sonde_error *write_slowest(struct writer *writer, struct cause_finder *finder)
+static struct sonde_error *write_slowest(struct calls_writer *writer, struct cause_finder *finder)
 {
 	const struct timed_function *timed = writer->timed;
 	struct json *json = &writer->page.document.json;
@@ -166,7 +167,8 @@ static struct sonde_error *write_slowest(struct writer *writer, struct cause_fin
 	return NULL;
 }
 
-static struct sonde_error *write_timed(struct writer *writer, const struct timed_function *timed)
+static struct sonde_error *write_timed(struct calls_writer *writer,
+				       const struct timed_function *timed)
 {
 	size_t slow_count = causes_count_slow(writer->report, timed);
 	CLEANUP(cause_finder_freep) struct cause_finder *finder = NULL;
@@ -191,7 +193,7 @@ static struct sonde_error *write_timed(struct writer *writer, const struct timed
 	return NULL;
 }
 
-static struct sonde_error *write_stacks(struct writer *writer)
+static struct sonde_error *write_stacks(struct calls_writer *writer)
 {
 	struct json *json = &writer->page.document.json;
 	HTML_COLUMN(parents, "node.parent", .as_differences = true);
@@ -216,7 +218,7 @@ static struct sonde_error *write_stacks(struct writer *writer)
 
 struct sonde_error *calls_write_html(const struct call_report *report, FILE *stream)
 {
-	CLEANUP(writer_free) struct writer writer = { report };
+	CLEANUP(calls_writer_free) struct calls_writer writer = { report };
 	struct json *json = &writer.page.document.json;
 
 	TRY(vec_resize(&writer.functions, 1));

@@ -92,7 +92,7 @@ static struct sonde_error *write_chain(FILE *stream, struct chains *chains,
 }
 
 struct sonde_error *chains_write(FILE *stream, struct call_graph *graph, const struct rows *rows,
-				 const struct row *row, const struct graph_options *options)
+				 const struct report_row *row, const struct graph_options *options)
 {
 	CLEANUP(chains_free) struct chains chains = { rows, graph };
 

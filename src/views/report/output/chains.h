@@ -5,5 +5,5 @@
 
 /* @graph is only room to work in. */
 MUST_CHECK struct sonde_error *chains_write(FILE *stream, struct call_graph *graph,
-					    const struct rows *rows, const struct row *row,
+					    const struct rows *rows, const struct report_row *row,
 					    const struct graph_options *options);

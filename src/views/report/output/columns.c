@@ -13,7 +13,7 @@ enum {
 /* A row of one or more events. */
 struct line {
 	const struct rows *rows;
-	const struct row *row;
+	const struct report_row *row;
 	/* In the next level, plus one. */
 	uint32_t first_child;
 	/* In its own, plus one. */
@@ -29,7 +29,7 @@ struct level {
 	/* The lines' keys, in their order. */
 	struct intern_table names;
 	/* For each line, one for each event. */
-	VEC(struct row) weights;
+	VEC(struct report_row) weights;
 };
 
 struct sheet {
@@ -102,7 +102,8 @@ static struct sonde_error *fill_level(struct sheet *sheet, struct level *level)
 				TRY(vec_push(&level->lines, line));
 			TRY(vec_resize(&level->weights, level->lines.count * sheet->event_count));
 
-			struct row *sum = &level->weights.items[index * sheet->event_count + event];
+			struct report_row *sum =
+				&level->weights.items[index * sheet->event_count + event];
 
 			weight_add(&sum->self, row->self);
 			weight_add(&sum->system, row->system);
@@ -153,8 +154,8 @@ static struct sonde_error *write_cell(struct sheet *sheet, int width, bool is_la
 	return NULL;
 }
 
-static void append_figure(struct buffer *text, enum report_figure figure, const struct row *weights,
-			  const struct rows *rows)
+static void append_figure(struct buffer *text, enum report_figure figure,
+			  const struct report_row *weights, const struct rows *rows)
 {
 	if (figure == REPORT_SAMPLES || figure == REPORT_PERIOD)
 		buffer_printf(text, "%" PRIu64,
@@ -171,7 +172,7 @@ static void append_figure(struct buffer *text, enum report_figure figure, const 
 
 /* With null @weights, their headings. */
 static struct sonde_error *write_figures(struct sheet *sheet, const struct level *level,
-					 const struct row *weights)
+					 const struct report_row *weights)
 {
 	const char *const headings[] = {
 		"Children", sheet->report->rows.children ? "Self" : "Overhead",
@@ -228,7 +229,7 @@ static struct sonde_error *write_headings(struct sheet *sheet)
 }
 
 static bool is_shown(const struct sheet *sheet, const struct level *level,
-		     const struct row *weights)
+		     const struct report_row *weights)
 {
 	for (size_t event = 0; event < sheet->event_count; event++) {
 		const struct rows *rows = &level->tables.items[event];
@@ -244,7 +245,7 @@ static struct sonde_error *write_line(struct sheet *sheet, size_t depth, uint32_
 {
 	const struct level *level = &sheet->levels.items[depth];
 	const struct line *line = &level->lines.items[index];
-	const struct row *weights = &level->weights.items[index * sheet->event_count];
+	const struct report_row *weights = &level->weights.items[index * sheet->event_count];
 
 	if (!is_shown(sheet, level, weights))
 		return NULL;

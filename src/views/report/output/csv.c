@@ -24,7 +24,7 @@ static void write_weight(struct csv *csv, const struct rows *rows, struct profil
 }
 
 static void write_row(struct csv *csv, const char *event, const struct rows *rows,
-		      const struct row *row)
+		      const struct report_row *row)
 {
 	csv_text(csv, event);
 	for (size_t i = 0; i < rows->options.keys.count; i++) {

@@ -40,7 +40,7 @@ struct thread {
 	VEC(const struct profile_sample *) samples;
 };
 
-struct writer {
+struct firefox_writer {
 	struct json json;
 	const struct report *report;
 	const struct profile *profile;
@@ -53,7 +53,7 @@ struct writer {
 	bool has_weights;
 };
 
-static void writer_free(struct writer *writer)
+static void firefox_writer_free(struct firefox_writer *writer)
 {
 	vec_for_each (thread, &writer->threads)
 		vec_free(&thread->samples);
@@ -63,7 +63,7 @@ static void writer_free(struct writer *writer)
 	index_map_free(&writer->libraries.index);
 }
 
-static const struct profile_entry *entry_of(const struct writer *writer,
+static const struct profile_entry *entry_of(const struct firefox_writer *writer,
 					    const struct profile_sample *sample)
 {
 	return &writer->profile->entries.items[sample->entry];
@@ -79,7 +79,7 @@ static int32_t thread_id(const struct profile_task *task)
 	return generation_distinct_id(task->tid, task->generation.tid);
 }
 
-static struct sonde_error *gather_threads(struct writer *writer, uint32_t event)
+static struct sonde_error *gather_threads(struct firefox_writer *writer, uint32_t event)
 {
 	uint64_t shortest_period = UINT64_MAX, longest_period = 0;
 
@@ -109,7 +109,8 @@ static double in_ms(uint64_t time_ns)
 	return (double)time_ns / NS_PER_MS;
 }
 
-static double since_start_ms(const struct writer *writer, const struct profile_sample *sample)
+static double since_start_ms(const struct firefox_writer *writer,
+			     const struct profile_sample *sample)
 {
 	return in_ms(sample->time_ns - MIN(writer->profile->first_time_ns, sample->time_ns));
 }
@@ -253,7 +254,7 @@ static bool measures_cpu(const struct profile_event *event)
 	return event->is_clock || strstr(event->name, "cycles");
 }
 
-static uint64_t cpu_used(const struct writer *writer, const struct profile_sample *sample)
+static uint64_t cpu_used(const struct firefox_writer *writer, const struct profile_sample *sample)
 {
 	const struct profile_function *leaf =
 		profile_function_at(writer->profile, entry_of(writer, sample)->node);
@@ -261,7 +262,8 @@ static uint64_t cpu_used(const struct writer *writer, const struct profile_sampl
 	return frame_is_wait(leaf->type) ? 0 : sample->period;
 }
 
-static void write_samples(struct writer *writer, const struct thread *thread, const u32_vec *stacks)
+static void write_samples(struct firefox_writer *writer, const struct thread *thread,
+			  const u32_vec *stacks)
 {
 	struct json *json = &writer->json;
 	bool weighs_time = writer->has_weights && writer->event.is_clock;
@@ -285,7 +287,7 @@ static void write_samples(struct writer *writer, const struct thread *thread, co
 	json_end_object(json);
 }
 
-static void write_identity(struct writer *writer, const struct thread *thread)
+static void write_identity(struct firefox_writer *writer, const struct thread *thread)
 {
 	const struct profile_task *task = thread->task;
 	const uint32_t *leader =
@@ -308,7 +310,7 @@ static void write_identity(struct writer *writer, const struct thread *thread)
 	write_empty(json, KEYS("pausedRanges"));
 }
 
-static struct sonde_error *write_thread(struct writer *writer, const struct thread *thread)
+static struct sonde_error *write_thread(struct firefox_writer *writer, const struct thread *thread)
 {
 	CLEANUP(firefox_tables_free)
 	struct firefox_tables tables = { writer->profile, &writer->libraries };
@@ -337,7 +339,7 @@ static struct sonde_error *write_thread(struct writer *writer, const struct thre
 	return NULL;
 }
 
-static void write_library(struct writer *writer, struct binary *binary)
+static void write_library(struct firefox_writer *writer, struct binary *binary)
 {
 	/* Breakpad reads the start of a build ID as a little-endian GUID, and adds an age of 0. */
 	static const uint8_t order[] = { 3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15 };
@@ -378,7 +380,7 @@ static void write_fact(struct json *json, const char *label, const char *value)
 }
 
 /* The viewer has these under "Profile Info". */
-static void write_facts(struct writer *writer)
+static void write_facts(struct firefox_writer *writer)
 {
 	const struct quality *quality = &writer->profile->quality;
 	struct json *json = &writer->json;
@@ -399,7 +401,7 @@ static void write_facts(struct writer *writer)
 }
 
 /* For an event that is no clock, the mean distance between samples has to do. */
-static double interval_ms(const struct writer *writer)
+static double interval_ms(const struct firefox_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	uint64_t sampled_ns = 0, count = 0;
@@ -417,7 +419,7 @@ static double interval_ms(const struct writer *writer)
 	return count ? in_ms(sampled_ns / count) : 1;
 }
 
-static void write_meta(struct writer *writer)
+static void write_meta(struct firefox_writer *writer)
 {
 	const struct meta *meta = writer->report->meta;
 	uint64_t start_ns =
@@ -462,8 +464,10 @@ static void write_meta(struct writer *writer)
 
 struct sonde_error *report_write_firefox(FILE *stream, const struct report *report)
 {
-	CLEANUP(writer_free)
-	struct writer writer = { { stream, .compact = true }, report, report->profile, { "none" } };
+	CLEANUP(firefox_writer_free)
+	struct firefox_writer writer = {
+		{ stream, .compact = true }, report, report->profile, { "none" }
+	};
 	struct json *json = &writer.json;
 
 	if (report->events.count)

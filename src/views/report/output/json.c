@@ -2,7 +2,7 @@
 #include "views/profile/output/weight_json.h"
 #include "views/report/output/waits.h"
 
-static void write_keys(struct json *json, const struct rows *rows, const struct row *row)
+static void write_keys(struct json *json, const struct rows *rows, const struct report_row *row)
 {
 	for (size_t i = 0; i < rows->options.keys.count; i++) {
 		const struct sort_key *key = &rows->options.keys.items[i];
@@ -45,7 +45,7 @@ static struct sonde_error *write_rows(struct json *json, const struct report *re
 
 	json_begin_array(json, "rows");
 	for (size_t i = 0; i < count; i++) {
-		const struct row *row = &rows->list.items[i];
+		const struct report_row *row = &rows->list.items[i];
 
 		json_begin_object(json, NULL);
 		write_keys(json, rows, row);

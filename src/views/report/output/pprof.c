@@ -61,7 +61,7 @@ struct known_location {
 	bool inlined : 1;
 };
 
-struct writer {
+struct pprof_writer {
 	const struct report *report;
 	const struct profile *profile;
 	/* If not null, they take the place of the threads' labels. */
@@ -81,7 +81,7 @@ struct writer {
 	VEC(const struct binary *) mappings;
 };
 
-static void writer_free(struct writer *writer)
+static void pprof_writer_free(struct pprof_writer *writer)
 {
 	buffer_free(&writer->out);
 	intern_table_free(&writer->strings);
@@ -94,7 +94,7 @@ static void writer_free(struct writer *writer)
 	vec_free(&writer->mappings);
 }
 
-static uint32_t string_id(struct writer *writer, const char *text)
+static uint32_t string_id(struct pprof_writer *writer, const char *text)
 {
 	uint32_t id = 0;
 
@@ -103,18 +103,18 @@ static uint32_t string_id(struct writer *writer, const char *text)
 	return id;
 }
 
-static void put_string(struct writer *writer, unsigned int field, const char *text)
+static void put_string(struct pprof_writer *writer, unsigned int field, const char *text)
 {
 	protobuf_varint(&writer->out, field, string_id(writer, text));
 }
 
-static const struct profile_event *event_at(const struct writer *writer, size_t position)
+static const struct profile_event *event_at(const struct pprof_writer *writer, size_t position)
 {
 	return &writer->profile->events.items[writer->report->events.items[position]];
 }
 
 /* A lone clock has the names that Go gives it, which profile stores know. */
-static void name_type(const struct writer *writer, size_t position, enum weight_kind kind,
+static void name_type(const struct pprof_writer *writer, size_t position, enum weight_kind kind,
 		      struct buffer *name)
 {
 	const struct profile_event *event = event_at(writer, position);
@@ -138,7 +138,7 @@ static void name_type(const struct writer *writer, size_t position, enum weight_
 }
 
 /* Returns the ID of the type's name. */
-static uint32_t put_type(struct writer *writer, unsigned int field, size_t position,
+static uint32_t put_type(struct pprof_writer *writer, unsigned int field, size_t position,
 			 enum weight_kind kind)
 {
 	CLEANUP(buffer_free) struct buffer name = { 0 };
@@ -156,7 +156,7 @@ static uint32_t put_type(struct writer *writer, unsigned int field, size_t posit
 }
 
 /* Readers open on the first event that has samples. */
-static void put_types(struct writer *writer)
+static void put_types(struct pprof_writer *writer)
 {
 	size_t count = writer->report->events.count, first = 0;
 
@@ -177,7 +177,8 @@ static void put_types(struct writer *writer)
 	}
 }
 
-static void put_label(struct writer *writer, const char *key, unsigned int field, uint64_t value)
+static void put_label(struct pprof_writer *writer, const char *key, unsigned int field,
+		      uint64_t value)
 {
 	size_t start = protobuf_begin(&writer->out, SAMPLE_LABEL);
 
@@ -187,7 +188,7 @@ static void put_label(struct writer *writer, const char *key, unsigned int field
 }
 
 /* A location is one address: a frame, with those that are inlined into it. */
-static struct sonde_error *put_stack(struct writer *writer, uint32_t node)
+static struct sonde_error *put_stack(struct pprof_writer *writer, uint32_t node)
 {
 	const struct profile *profile = writer->profile;
 
@@ -219,7 +220,7 @@ static bool is_shown(const struct report *report, uint32_t event)
 	return false;
 }
 
-static void put_labels(struct writer *writer, const struct profile_entry *entry)
+static void put_labels(struct pprof_writer *writer, const struct profile_entry *entry)
 {
 	const struct profile_task *task = &writer->profile->tasks.items[entry->task];
 	const string_vec *labels = writer->labels;
@@ -237,7 +238,8 @@ static void put_labels(struct writer *writer, const struct profile_entry *entry)
 		  generation_distinct_id(task->tid, task->generation.tid));
 }
 
-static struct sonde_error *put_sample(struct writer *writer, const struct profile_entry *entry)
+static struct sonde_error *put_sample(struct pprof_writer *writer,
+				      const struct profile_entry *entry)
 {
 	struct buffer *out = &writer->out;
 	size_t start = protobuf_begin(out, PROFILE_SAMPLE);
@@ -254,7 +256,7 @@ static struct sonde_error *put_sample(struct writer *writer, const struct profil
 	return NULL;
 }
 
-static struct sonde_error *put_line(struct writer *writer, uint32_t frame_index)
+static struct sonde_error *put_line(struct pprof_writer *writer, uint32_t frame_index)
 {
 	const struct profile_frame *frame = &writer->profile->frames.items[frame_index];
 	size_t start = protobuf_begin(&writer->out, LOCATION_LINE);
@@ -269,7 +271,7 @@ static struct sonde_error *put_line(struct writer *writer, uint32_t frame_index)
 	return NULL;
 }
 
-static struct sonde_error *find_mapping(struct writer *writer, const struct binary *binary,
+static struct sonde_error *find_mapping(struct pprof_writer *writer, const struct binary *binary,
 					uint32_t *index)
 {
 	TRY_INDEX(index_map, &writer->mapping_index, binary_index(binary), &writer->mappings, index,
@@ -278,7 +280,7 @@ static struct sonde_error *find_mapping(struct writer *writer, const struct bina
 }
 
 /* Readers take the first mapping for the program, and show its name as the title. */
-static struct sonde_error *find_program(struct writer *writer)
+static struct sonde_error *find_program(struct pprof_writer *writer)
 {
 	uint32_t index;
 
@@ -289,7 +291,7 @@ static struct sonde_error *find_program(struct writer *writer)
 	return NULL;
 }
 
-static struct sonde_error *put_location(struct writer *writer, size_t index)
+static struct sonde_error *put_location(struct pprof_writer *writer, size_t index)
 {
 	const struct profile *profile = writer->profile;
 	uint32_t node = writer->locations.items[index];
@@ -311,7 +313,7 @@ static struct sonde_error *put_location(struct writer *writer, size_t index)
 }
 
 /* With no system name, readers leave the name as it is. */
-static void put_function(struct writer *writer, size_t index)
+static void put_function(struct pprof_writer *writer, size_t index)
 {
 	const struct profile *profile = writer->profile;
 	const struct profile_frame *frame = &profile->frames.items[writer->functions.items[index]];
@@ -326,7 +328,7 @@ static void put_function(struct writer *writer, size_t index)
 }
 
 /* Addresses are the binary's own, so a mapping starts at 0 and serves every process. */
-static void put_mapping(struct writer *writer, size_t index)
+static void put_mapping(struct pprof_writer *writer, size_t index)
 {
 	const struct binary *binary = writer->mappings.items[index];
 	size_t start = protobuf_begin(&writer->out, PROFILE_MAPPING);
@@ -343,7 +345,7 @@ static void put_mapping(struct writer *writer, size_t index)
 }
 
 /* A comment is one line. */
-static struct sonde_error *put_comments(struct writer *writer, const char *text)
+static struct sonde_error *put_comments(struct pprof_writer *writer, const char *text)
 {
 	for (const char *end; *text; text = *end ? end + 1 : end) {
 		uint32_t id;
@@ -355,7 +357,7 @@ static struct sonde_error *put_comments(struct writer *writer, const char *text)
 	return NULL;
 }
 
-static void put_head(struct writer *writer)
+static void put_head(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	const struct report *report = writer->report;
@@ -369,7 +371,7 @@ static void put_head(struct writer *writer)
 }
 
 /* Of all that the samples have referred to. */
-static struct sonde_error *put_tables(struct writer *writer)
+static struct sonde_error *put_tables(struct pprof_writer *writer)
 {
 	for (size_t i = 0; i < writer->locations.count; i++)
 		TRY(put_location(writer, i));
@@ -382,7 +384,7 @@ static struct sonde_error *put_tables(struct writer *writer)
 	return NULL;
 }
 
-static struct sonde_error *put_profile(struct writer *writer)
+static struct sonde_error *put_profile(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	const struct report *report = writer->report;
@@ -401,7 +403,7 @@ static struct sonde_error *put_profile(struct writer *writer)
 
 struct sonde_error *report_write_pprof(FILE *stream, const struct report *report)
 {
-	CLEANUP(writer_free) struct writer writer = { report, report->profile };
+	CLEANUP(pprof_writer_free) struct pprof_writer writer = { report, report->profile };
 
 	if (isatty(fileno(stream)))
 		return error_new(SONDE_ERROR_USAGE, "pprof is not text\nadd -o profile.pb.gz");
@@ -418,7 +420,8 @@ struct sonde_error *pprof_encode_excerpt(const struct pprof_excerpt *excerpt,
 				 .rows.weight = WEIGHT_PERIOD,
 				 .start_wall_ns = excerpt->start_wall_ns,
 				 .duration_ns = excerpt->duration_ns };
-	CLEANUP(writer_free) struct writer writer = { &report, report.profile, excerpt->labels };
+	CLEANUP(pprof_writer_free)
+	struct pprof_writer writer = { &report, report.profile, excerpt->labels };
 
 	put_head(&writer);
 	for (size_t i = 0; i < excerpt->count; i++)

@@ -62,7 +62,7 @@ static struct sonde_error *write_step(struct graph_text *writer, const struct gr
 	return error_first(buffer_check(guides), buffer_check(&writer->name));
 }
 
-static struct sonde_error *make_fractal(struct graph_text *writer, const struct row *row)
+static struct sonde_error *make_fractal(struct graph_text *writer, const struct report_row *row)
 {
 	CLEANUP(vec_free) VEC(struct profile_weight) path = { 0 };
 
@@ -77,7 +77,7 @@ static struct sonde_error *make_fractal(struct graph_text *writer, const struct 
 	return NULL;
 }
 
-struct sonde_error *graph_text_write_row(struct graph_text *writer, const struct row *row)
+struct sonde_error *graph_text_write_row(struct graph_text *writer, const struct report_row *row)
 {
 	const struct graph_options *options = &writer->text->report->graph;
 	const struct rows *rows = &writer->text->rows;

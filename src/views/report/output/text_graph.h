@@ -20,5 +20,5 @@ struct graph_text {
 void graph_text_free(struct graph_text *writer);
 
 MUST_CHECK struct sonde_error *graph_text_write_row(struct graph_text *writer,
-						    const struct row *row);
+						    const struct report_row *row);
 MUST_CHECK struct sonde_error *graph_text_write_tree(struct report_text *text);

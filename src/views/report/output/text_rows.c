@@ -47,7 +47,7 @@ static void table_free(struct table *table)
 	buffer_free(&table->host);
 }
 
-static void write_figure(const struct table *table, const struct row *row, size_t column)
+static void write_figure(const struct table *table, const struct report_row *row, size_t column)
 {
 	enum figure figure = table->figures[column];
 	int width = table->figure_widths[column];
@@ -66,13 +66,14 @@ static void write_figure(const struct table *table, const struct row *row, size_
 			figure == FIGURE_MISPREDICTED ? row->mispredicted : row->self.samples);
 }
 
-static bool is_marked_inlined(const struct row *row, const struct sort_key *key)
+static bool is_marked_inlined(const struct report_row *row, const struct sort_key *key)
 {
 	return row->inlined && key->field == FIELD_SYM;
 }
 
 /* What follows the mark, in table->host. */
-static size_t describe_host(struct table *table, const struct row *row, const struct sort_key *key)
+static size_t describe_host(struct table *table, const struct report_row *row,
+			    const struct sort_key *key)
 {
 	buffer_clear(&table->host);
 	if (is_marked_inlined(row, key))
@@ -81,8 +82,8 @@ static size_t describe_host(struct table *table, const struct row *row, const st
 }
 
 /* An inlined function and the one that it is in share the columns. Returns those that it filled. */
-static size_t write_cell(struct table *table, const struct row *row, const struct sort_key *key,
-			 size_t columns)
+static size_t write_cell(struct table *table, const struct report_row *row,
+			 const struct sort_key *key, size_t columns)
 {
 	const char *text = row_text(&table->text->rows, row, key);
 	size_t host_columns = describe_host(table, row, key);
@@ -115,7 +116,7 @@ static size_t write_cell(struct table *table, const struct row *row, const struc
 }
 
 /* With a null @row, the headings. */
-static void write_keys(struct table *table, const struct row *row)
+static void write_keys(struct table *table, const struct report_row *row)
 {
 	const struct sort_keys *keys = &table->text->rows.options.keys;
 
@@ -159,7 +160,7 @@ static size_t natural_width(struct table *table, const struct sort_key *key)
 	size_t widest = strlen(key->heading);
 
 	for (size_t i = 0; i < table->shown_rows; i++) {
-		const struct row *row = &table->text->rows.list.items[i];
+		const struct report_row *row = &table->text->rows.list.items[i];
 		size_t width = sort_key_is_number(key)
 				       ? digit_count(row_number(&table->text->rows, row, key))
 				       : text_width(row_text(&table->text->rows, row, key)) +
@@ -239,7 +240,7 @@ static struct sonde_error *write_rows(struct table *table)
 	putc('\n', table->text->stream);
 
 	for (size_t i = 0; i < table->shown_rows; i++) {
-		const struct row *row = &table->text->rows.list.items[i];
+		const struct report_row *row = &table->text->rows.list.items[i];
 
 		for (size_t column = 0; column < table->figure_count; column++) {
 			write_figure(table, row, column);

@@ -35,7 +35,7 @@ struct entry {
 	size_t prelude_bytes, payload_bytes;
 };
 
-struct batch {
+struct script_batch {
 	VEC(struct entry) entries;
 	/* Those of each entry in turn. Any more text comes after the last. */
 	VEC(const struct named_site *) sites;
@@ -317,7 +317,7 @@ FLATTEN static struct sonde_error *format_batch(void *context, const void *taken
 						unsigned int worker, struct buffer *text)
 {
 	struct script_writer *writer = context;
-	const struct batch *batch = taken;
+	const struct script_batch *batch = taken;
 	const char *start = buffer_string(&batch->text);
 	struct formatter formatter = { &writer->site_texts,   worker, batch->sites.items,
 				       batch->branches.items, start,  text };
@@ -363,7 +363,7 @@ static struct sonde_error *take_payload(struct script_writer *writer,
 	return NULL;
 }
 
-static struct sonde_error *take_sample(struct script_writer *writer, struct batch *batch,
+static struct sonde_error *take_sample(struct script_writer *writer, struct script_batch *batch,
 				       const struct named_sample *sample, size_t prelude_bytes)
 {
 	size_t payload_start = batch->text.bytes.count;
@@ -393,7 +393,7 @@ static struct sonde_error *take_sample(struct script_writer *writer, struct batc
 	return NULL;
 }
 
-static bool is_full(const struct batch *batch)
+static bool is_full(const struct script_batch *batch)
 {
 	return batch->entries.count + batch->sites.count + batch->branches.count >= BATCH_LINES ||
 	       batch->text.bytes.count >= BATCH_TEXT_BYTES;
@@ -402,7 +402,7 @@ static bool is_full(const struct batch *batch)
 static struct sonde_error *take_batch(void *context, void *taken, bool *is_last)
 {
 	struct script_writer *writer = context;
-	struct batch *batch = taken;
+	struct script_batch *batch = taken;
 
 	batch->entries.count = batch->sites.count = batch->branches.count = 0;
 	buffer_clear(&batch->text);
@@ -420,7 +420,7 @@ static struct sonde_error *take_batch(void *context, void *taken, bool *is_last)
 
 static void free_batch(void *taken)
 {
-	struct batch *batch = taken;
+	struct script_batch *batch = taken;
 
 	vec_free(&batch->entries);
 	vec_free(&batch->sites);
@@ -438,8 +438,8 @@ static void script_writer_free(struct script_writer *writer)
 
 struct sonde_error *script_write(const struct script *script, FILE *stream)
 {
-	static const struct parallel_text batches = { sizeof(struct batch), free_batch, take_batch,
-						      format_batch };
+	static const struct parallel_text batches = { sizeof(struct script_batch), free_batch,
+						      take_batch, format_batch };
 	CLEANUP(script_writer_free)
 	struct script_writer writer = { script,
 					{ script->options, PTHREAD_MUTEX_INITIALIZER },

@@ -10,13 +10,14 @@ enum {
 	OTHER_TRACKS_PID = 1 << 22
 };
 
-struct writer {
+struct chrome_writer {
 	struct json json;
 	const struct timeline *timeline;
 	int32_t pid, tid;
 };
 
-static void begin_event(struct writer *writer, const char *phase, const char *name, uint64_t time)
+static void begin_event(struct chrome_writer *writer, const char *phase, const char *name,
+			uint64_t time)
 {
 	struct json *json = &writer->json;
 
@@ -28,7 +29,7 @@ static void begin_event(struct writer *writer, const char *phase, const char *na
 	json_double(json, "ts", (double)(time - writer->timeline->start) / NS_PER_US);
 }
 
-static void write_name(struct writer *writer, const char *what, const char *name)
+static void write_name(struct chrome_writer *writer, const char *what, const char *name)
 {
 	begin_event(writer, "M", what, writer->timeline->start);
 	json_begin_object(&writer->json, "args");
@@ -37,7 +38,7 @@ static void write_name(struct writer *writer, const char *what, const char *name
 	json_end_object(&writer->json);
 }
 
-static void write_span(struct writer *writer, const struct timeline_span *span)
+static void write_span(struct chrome_writer *writer, const struct timeline_span *span)
 {
 	const struct timeline_label *label = &writer->timeline->labels.items[span->label];
 	struct json *json = &writer->json;
@@ -54,7 +55,7 @@ static void write_span(struct writer *writer, const struct timeline_span *span)
 	json_end_object(json);
 }
 
-static void write_mark(struct writer *writer, const struct timeline_mark *mark)
+static void write_mark(struct chrome_writer *writer, const struct timeline_mark *mark)
 {
 	struct json *json = &writer->json;
 
@@ -81,7 +82,8 @@ static void write_mark(struct writer *writer, const struct timeline_mark *mark)
 	json_end_object(json);
 }
 
-static void write_value(struct writer *writer, const char *name, const struct timeline_value *value)
+static void write_value(struct chrome_writer *writer, const char *name,
+			const struct timeline_value *value)
 {
 	struct json *json = &writer->json;
 
@@ -94,7 +96,7 @@ static void write_value(struct writer *writer, const char *name, const struct ti
 	json_end_object(json);
 }
 
-static struct sonde_error *write_track(struct writer *writer, const struct track *track)
+static struct sonde_error *write_track(struct chrome_writer *writer, const struct track *track)
 {
 	CLEANUP(track_cursor_free) struct track_cursor cursor = { writer->timeline, track };
 
@@ -114,7 +116,7 @@ static struct sonde_error *write_track(struct writer *writer, const struct track
 
 struct sonde_error *timeline_write_chrome(const struct timeline *timeline, FILE *stream)
 {
-	struct writer writer = { { stream, .compact = true }, timeline, OTHER_TRACKS_PID };
+	struct chrome_writer writer = { { stream, .compact = true }, timeline, OTHER_TRACKS_PID };
 	struct json *json = &writer.json;
 	int32_t other_tid = OTHER_TRACKS_PID;
 

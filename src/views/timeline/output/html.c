@@ -23,7 +23,7 @@ enum column {
 	COLUMN_COUNT
 };
 
-struct writer {
+struct timeline_writer {
 	const struct timeline *timeline;
 	struct html_column columns[COLUMN_COUNT];
 	struct html_page page;
@@ -31,7 +31,7 @@ struct writer {
 	uint64_t start, end;
 };
 
-static void writer_free(struct writer *writer)
+static void timeline_writer_free(struct timeline_writer *writer)
 {
 	for (int i = 0; i < COLUMN_COUNT; i++)
 		html_column_free(&writer->columns[i]);
@@ -72,12 +72,12 @@ static void write_label(struct json *json, const struct timeline_label *label)
 			kind == CODE_USER ? code_kind_of(&function) : kind);
 }
 
-static void add(struct writer *writer, enum column column, uint64_t value)
+static void add(struct timeline_writer *writer, enum column column, uint64_t value)
 {
 	html_column_add(&writer->columns[column], value);
 }
 
-static struct sonde_error *add_spans(struct writer *writer, struct track_cursor *cursor)
+static struct sonde_error *add_spans(struct timeline_writer *writer, struct track_cursor *cursor)
 {
 	uint64_t count = 0;
 	uint32_t depth = 0;
@@ -101,7 +101,7 @@ static struct sonde_error *add_spans(struct writer *writer, struct track_cursor 
 	return NULL;
 }
 
-static struct sonde_error *add_marks(struct writer *writer, struct track_cursor *cursor)
+static struct sonde_error *add_marks(struct timeline_writer *writer, struct track_cursor *cursor)
 {
 	uint64_t count = 0;
 
@@ -119,7 +119,7 @@ static struct sonde_error *add_marks(struct writer *writer, struct track_cursor 
 	return NULL;
 }
 
-static void add_values(struct writer *writer, struct track_cursor *cursor)
+static void add_values(struct timeline_writer *writer, struct track_cursor *cursor)
 {
 	uint64_t count = 0;
 
@@ -136,7 +136,7 @@ static const char *track_name(const struct track *track)
 	return track->name ?: "thread";
 }
 
-static struct sonde_error *write_track(struct writer *writer, size_t index)
+static struct sonde_error *write_track(struct timeline_writer *writer, size_t index)
 {
 	const struct timeline *timeline = writer->timeline;
 	const struct track *track = timeline->tracks.items[index];
@@ -179,8 +179,8 @@ static void write_labels(struct json *json, const struct timeline *timeline)
 
 struct sonde_error *timeline_write_html(const struct timeline *timeline, FILE *stream)
 {
-	CLEANUP(writer_free)
-	struct writer writer = {
+	CLEANUP(timeline_writer_free)
+	struct timeline_writer writer = {
 		.timeline = timeline,
 		.columns = {
 			[SPAN_START] = { "span.start", .as_differences = true },

@@ -60,7 +60,7 @@ enum {
 	FLUSH_BYTES = 64 << 10
 };
 
-struct writer {
+struct perfetto_writer {
 	const struct timeline *timeline;
 	FILE *stream;
 	struct buffer out;
@@ -73,27 +73,27 @@ struct writer {
 	u64_vec open_ends;
 };
 
-static void writer_free(struct writer *writer)
+static void perfetto_writer_free(struct perfetto_writer *writer)
 {
 	buffer_free(&writer->out);
 	vec_free(&writer->is_interned);
 	vec_free(&writer->open_ends);
 }
 
-static void flush(struct writer *writer)
+static void flush(struct perfetto_writer *writer)
 {
 	if (!writer->out.failed)
 		fwrite(writer->out.bytes.items, 1, writer->out.bytes.count, writer->stream);
 	buffer_clear(&writer->out);
 }
 
-static void begin_packet(struct writer *writer)
+static void begin_packet(struct perfetto_writer *writer)
 {
 	writer->packet = protobuf_begin(&writer->out, TRACE_PACKET);
 	protobuf_varint(&writer->out, PACKET_SEQUENCE_ID, 1);
 }
 
-static void end_packet(struct writer *writer)
+static void end_packet(struct perfetto_writer *writer)
 {
 	protobuf_end(&writer->out, writer->message);
 	protobuf_end(&writer->out, writer->packet);
@@ -101,7 +101,7 @@ static void end_packet(struct writer *writer)
 		flush(writer);
 }
 
-static void begin_descriptor(struct writer *writer)
+static void begin_descriptor(struct perfetto_writer *writer)
 {
 	begin_packet(writer);
 	if (!writer->uuid)
@@ -111,7 +111,7 @@ static void begin_descriptor(struct writer *writer)
 }
 
 /* In a packet that is open. */
-static void begin_event(struct writer *writer, uint64_t time, unsigned int type)
+static void begin_event(struct perfetto_writer *writer, uint64_t time, unsigned int type)
 {
 	protobuf_varint(&writer->out, PACKET_TIMESTAMP, time);
 	writer->message = protobuf_begin(&writer->out, PACKET_TRACK_EVENT);
@@ -119,7 +119,7 @@ static void begin_event(struct writer *writer, uint64_t time, unsigned int type)
 	protobuf_varint(&writer->out, EVENT_TRACK_UUID, writer->uuid);
 }
 
-static void describe_process(struct writer *writer, const struct track *main_thread)
+static void describe_process(struct perfetto_writer *writer, const struct track *main_thread)
 {
 	struct buffer *out = &writer->out;
 
@@ -132,7 +132,7 @@ static void describe_process(struct writer *writer, const struct track *main_thr
 	end_packet(writer);
 }
 
-static void describe_track(struct writer *writer, const struct track *track)
+static void describe_track(struct perfetto_writer *writer, const struct track *track)
 {
 	struct buffer *out = &writer->out;
 
@@ -185,7 +185,7 @@ static void intern_label(struct buffer *out, uint64_t id, const struct timeline_
 	protobuf_end(out, data);
 }
 
-static void begin_slice(struct writer *writer, const struct timeline_span *span)
+static void begin_slice(struct perfetto_writer *writer, const struct timeline_span *span)
 {
 	const struct timeline_label *label = &writer->timeline->labels.items[span->label];
 	uint64_t id = span->label + UINT64_C(1);
@@ -212,7 +212,7 @@ static void begin_slice(struct writer *writer, const struct timeline_span *span)
 	end_packet(writer);
 }
 
-static void end_slices(struct writer *writer, size_t depth)
+static void end_slices(struct perfetto_writer *writer, size_t depth)
 {
 	for (; writer->open_ends.count > depth; writer->open_ends.count--) {
 		begin_packet(writer);
@@ -221,7 +221,7 @@ static void end_slices(struct writer *writer, size_t depth)
 	}
 }
 
-static void write_mark(struct writer *writer, const struct timeline_mark *mark)
+static void write_mark(struct perfetto_writer *writer, const struct timeline_mark *mark)
 {
 	char name[MARK_NAME_BYTES];
 
@@ -244,7 +244,7 @@ static void write_mark(struct writer *writer, const struct timeline_mark *mark)
 	end_packet(writer);
 }
 
-static struct sonde_error *write_track(struct writer *writer, const struct track *track)
+static struct sonde_error *write_track(struct perfetto_writer *writer, const struct track *track)
 {
 	CLEANUP(track_cursor_free) struct track_cursor cursor = { writer->timeline, track };
 
@@ -267,8 +267,8 @@ static struct sonde_error *write_track(struct writer *writer, const struct track
 }
 
 /* The format has no place for remarks that a viewer shows, so they are tracks. */
-static void write_remarks(struct writer *writer, const char *title, const char *const *remarks,
-			  size_t count)
+static void write_remarks(struct perfetto_writer *writer, const char *title,
+			  const char *const *remarks, size_t count)
 {
 	uint64_t time = timeline_first_shown(writer->timeline);
 
@@ -281,7 +281,7 @@ static void write_remarks(struct writer *writer, const char *title, const char *
 struct sonde_error *timeline_write_perfetto(const struct timeline *timeline, FILE *stream)
 {
 	static const char *const axis = INSTRUCTION_AXIS_REMARK;
-	CLEANUP(writer_free) struct writer writer = { timeline, stream };
+	CLEANUP(perfetto_writer_free) struct perfetto_writer writer = { timeline, stream };
 
 	TRY(vec_resize(&writer.is_interned, timeline->labels.count));
 	write_remarks(&writer, axis, &axis, timeline->axis == AXIS_INSTRUCTIONS);

@@ -9,7 +9,7 @@
 
 #define CHILDREN_HEADING "Children"
 
-struct text_page {
+struct annotate_page {
 	FILE *stream;
 	const struct annotate_view *view;
 	/* What the percentages are of. */
@@ -24,25 +24,27 @@ struct text_page {
 	struct buffer text;
 };
 
-void text_page_free(struct text_page *page);
+void annotate_page_free(struct annotate_page *page);
 
 /* Makes percentages shares of the whole recording. */
-MUST_CHECK struct sonde_error *text_page_use_event_totals(struct text_page *page);
+MUST_CHECK struct sonde_error *annotate_page_use_event_totals(struct annotate_page *page);
 
 /* Writes and empties page->text. */
-void text_page_flush_text(struct text_page *page, const char *style);
-void text_page_end_line(struct text_page *page, const char *style);
+void annotate_page_flush_text(struct annotate_page *page, const char *style);
+void annotate_page_end_line(struct annotate_page *page, const char *style);
 
 /* The line stays open for the headings of other columns. */
-void text_page_write_figure_headings(const struct text_page *page);
+void annotate_page_write_figure_headings(const struct annotate_page *page);
 
 /* Null @weights leave the columns empty. */
-void text_page_write_figures(const struct text_page *page, const struct profile_weight *weights);
+void annotate_page_write_figures(const struct annotate_page *page,
+				 const struct profile_weight *weights);
 
 /* Of the first event. Only the lines of managed functions have this column. */
-void text_page_write_children_heading(const struct text_page *page);
-void text_page_write_children(const struct text_page *page, const struct annotated_line *line);
+void annotate_page_write_children_heading(const struct annotate_page *page);
+void annotate_page_write_children(const struct annotate_page *page,
+				  const struct annotated_line *line);
 
 /* These append to page->text. */
-void text_page_append_place(struct text_page *page, const char *file, uint32_t number);
-void text_page_append_source(struct text_page *page, const struct annotated_line *line);
+void annotate_page_append_place(struct annotate_page *page, const char *file, uint32_t number);
+void annotate_page_append_source(struct annotate_page *page, const struct annotated_line *line);

@@ -1,4 +1,4 @@
-#include "views/annotate/output/text_page.h"
+#include "views/annotate/output/annotate_page.h"
 
 #include <inttypes.h>
 
@@ -9,14 +9,14 @@ enum {
 	PERCENT_COLUMNS = sizeof("100.00%") - 1
 };
 
-void text_page_free(struct text_page *page)
+void annotate_page_free(struct annotate_page *page)
 {
 	listing_free(&page->listing);
 	vec_free(&page->event_totals);
 	buffer_free(&page->text);
 }
 
-struct sonde_error *text_page_use_event_totals(struct text_page *page)
+struct sonde_error *annotate_page_use_event_totals(struct annotate_page *page)
 {
 	vec_for_each (event, &page->view->profile->events)
 		TRY(vec_push(&page->event_totals, event->total));
@@ -24,7 +24,7 @@ struct sonde_error *text_page_use_event_totals(struct text_page *page)
 	return NULL;
 }
 
-static void set_style(const struct text_page *page, const char *style)
+static void set_style(const struct annotate_page *page, const char *style)
 {
 	if (page->view->colour)
 		fputs(style, page->stream);
@@ -35,7 +35,7 @@ static const char *space_for_tab(char character)
 	return character == '\t' ? " " : NULL;
 }
 
-void text_page_flush_text(struct text_page *page, const char *style)
+void annotate_page_flush_text(struct annotate_page *page, const char *style)
 {
 	set_style(page, style);
 	text_write_replacing(page->stream, buffer_string(&page->text), space_for_tab);
@@ -43,13 +43,13 @@ void text_page_flush_text(struct text_page *page, const char *style)
 	buffer_clear(&page->text);
 }
 
-void text_page_end_line(struct text_page *page, const char *style)
+void annotate_page_end_line(struct annotate_page *page, const char *style)
 {
-	text_page_flush_text(page, style);
+	annotate_page_flush_text(page, style);
 	putc('\n', page->stream);
 }
 
-static int count_columns(const struct text_page *page, uint32_t event)
+static int count_columns(const struct annotate_page *page, uint32_t event)
 {
 	const struct profile_event *described = &page->view->profile->events.items[event];
 	int digits = snprintf(NULL, 0, "%" PRIu64, page->totals[event].samples);
@@ -60,7 +60,7 @@ static int count_columns(const struct text_page *page, uint32_t event)
 	return MAX(MAX(digits, for_name), (int)strlen("Samples"));
 }
 
-void text_page_write_figure_headings(const struct text_page *page)
+void annotate_page_write_figure_headings(const struct annotate_page *page)
 {
 	if (page->view->events.count > 1) {
 		vec_for_each (event, &page->view->events) {
@@ -75,7 +75,8 @@ void text_page_write_figure_headings(const struct text_page *page)
 		fprintf(page->stream, "Percent %*s  ", count_columns(page, *event), "Samples");
 }
 
-void text_page_write_figures(const struct text_page *page, const struct profile_weight *weights)
+void annotate_page_write_figures(const struct annotate_page *page,
+				 const struct profile_weight *weights)
 {
 	vec_for_each (event, &page->view->events) {
 		int columns = count_columns(page, *event);
@@ -94,13 +95,14 @@ void text_page_write_figures(const struct text_page *page, const struct profile_
 	}
 }
 
-void text_page_write_children_heading(const struct text_page *page)
+void annotate_page_write_children_heading(const struct annotate_page *page)
 {
 	if (page->annotation->function->managed)
 		fputs(CHILDREN_HEADING "  ", page->stream);
 }
 
-void text_page_write_children(const struct text_page *page, const struct annotated_line *line)
+void annotate_page_write_children(const struct annotate_page *page,
+				  const struct annotated_line *line)
 {
 	const struct annotate_view *view = page->view;
 	int columns = strlen(CHILDREN_HEADING);
@@ -122,12 +124,12 @@ void text_page_write_children(const struct text_page *page, const struct annotat
 	set_style(page, STYLE_PLAIN);
 }
 
-void text_page_append_place(struct text_page *page, const char *file, uint32_t number)
+void annotate_page_append_place(struct annotate_page *page, const char *file, uint32_t number)
 {
 	buffer_printf(&page->text, "%s:%" PRIu32, path_last_part(file), number);
 }
 
-void text_page_append_source(struct text_page *page, const struct annotated_line *line)
+void annotate_page_append_source(struct annotate_page *page, const struct annotated_line *line)
 {
 	const char *text = line->text ? line->text + strspn(line->text, " \t") : "";
 

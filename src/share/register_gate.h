@@ -8,16 +8,16 @@
 #include "base/error.h"
 #include "count/register.h"
 
-struct gate {
+struct register_gate {
 	counter_page *page;
 	bool had_counter;
 };
 
 /* For the calling thread. The error says why it may not read the registers. */
-MUST_CHECK struct sonde_error *gate_open(struct gate *gate);
+MUST_CHECK struct sonde_error *register_gate_open(struct register_gate *gate);
 
 /* Not in a child after fork(), which does not inherit the page. */
-void gate_close(struct gate *gate);
+void register_gate_close(struct register_gate *gate);
 
 /* Whether the permission has been withdrawn since. It seldom needs a system call to tell. */
-MUST_CHECK struct sonde_error *gate_check(const struct gate *gate);
+MUST_CHECK struct sonde_error *register_gate_check(const struct register_gate *gate);

@@ -5,7 +5,7 @@
 
 #include "remote/connection.h"
 
-struct relay_options {
+struct command_proxy_options {
 	/* Whether the command gets this process's standard input. Otherwise it gets none. */
 	bool gives_input;
 	/* Where its standard output goes. */
@@ -13,32 +13,33 @@ struct relay_options {
 	struct notes *notes;
 };
 
-struct relay_thread {
+struct command_proxy_thread {
 	pthread_t id;
 	bool is_running;
 };
 
 /* A zeroed one can be closed. */
-struct relay {
+struct command_proxy {
 	struct connection *connection;
-	struct relay_options options;
+	struct command_proxy_options options;
 	sigset_t earlier_mask;
 	int signal_fd;
-	/* Readable once the relay is closing. */
+	/* Readable once the proxy is closing. */
 	int closing_fd;
-	struct relay_thread input, output, signals;
+	struct command_proxy_thread input, output, signals;
 };
 
 /* From here on, SIGINT, SIGTERM and SIGHUP are blocked, so call this before starting threads. */
-MUST_CHECK struct sonde_error *relay_open(struct relay *relay, struct connection *connection,
-					  const struct relay_options *options);
+MUST_CHECK struct sonde_error *command_proxy_open(struct command_proxy *proxy,
+						  struct connection *connection,
+						  const struct command_proxy_options *options);
 
 /* Passes on those signals, the ones that have waited too. Call it once the measurement can take
  * them. */
-MUST_CHECK struct sonde_error *relay_pass_signals(struct relay *relay);
+MUST_CHECK struct sonde_error *command_proxy_pass_signals(struct command_proxy *proxy);
 
 /* Returns when all the output of a measurement that is over has been written. */
-void relay_await_output(struct relay *relay);
+void command_proxy_await_output(struct command_proxy *proxy);
 
 /* Breaks the connection, as that is what its threads wait on. */
-void relay_close(struct relay *relay);
+void command_proxy_close(struct command_proxy *proxy);

@@ -1,4 +1,4 @@
-#include "share/gate.h"
+#include "share/register_gate.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -43,7 +43,7 @@ static struct sonde_error *open_event(int *fd)
 	return event_open(event, &(struct place){ .cpu = -1 }, -1, NULL, fd);
 }
 
-struct sonde_error *gate_open(struct gate *gate)
+struct sonde_error *register_gate_open(struct register_gate *gate)
 {
 	/* The mapping keeps the event open, so a thread costs no descriptor. */
 	CLEANUP(closep) int fd = -1;
@@ -57,20 +57,20 @@ struct sonde_error *gate_open(struct gate *gate)
 		return error_advise(
 			error_os(errno, "cannot map the page that unlocks the registers"),
 			"raise `ulimit -l`: each thread locks one page");
-	*gate = (struct gate){ page, page->index != 0 };
+	*gate = (struct register_gate){ page, page->index != 0 };
 	if (page->cap_user_rdpmc && page->pmc_width)
 		return NULL;
-	gate_close(gate);
+	register_gate_close(gate);
 	return error_new(SONDE_ERROR_UNSUPPORTED,
 			 "the kernel does not let user space read the counters' registers");
 }
 
-void gate_close(struct gate *gate)
+void register_gate_close(struct register_gate *gate)
 {
 	munmap((void *)gate->page, getpagesize());
 }
 
-struct sonde_error *gate_check(const struct gate *gate)
+struct sonde_error *register_gate_check(const struct register_gate *gate)
 {
 	/* The page looks the same whether the counter or the permission has been taken away. */
 	return gate->had_counter && !gate->page->index ? check_arm_setting() : NULL;

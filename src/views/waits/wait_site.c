@@ -1,4 +1,4 @@
-#include "views/waits/call_site.h"
+#include "views/waits/wait_site.h"
 
 #include "base/text.h"
 #include "replay/foreign_code.h"
@@ -55,9 +55,9 @@ bool function_handles_kernel_lock(const char *name)
 	return false;
 }
 
-static bool find_kernel_site(const struct profile *profile, uint32_t leaf, struct call_site *site)
+static bool find_kernel_site(const struct profile *profile, uint32_t leaf, struct wait_site *site)
 {
-	*site = (struct call_site){ 0 };
+	*site = (struct wait_site){ 0 };
 	for (uint32_t node = leaf; node; node = profile_caller(profile, node)) {
 		const struct profile_function *function = profile_function_at(profile, node);
 
@@ -71,8 +71,8 @@ static bool find_kernel_site(const struct profile *profile, uint32_t leaf, struc
 	return false;
 }
 
-struct sonde_error *call_site_find(struct site_chooser *chooser, uint32_t leaf,
-				   bool for_kernel_lock, struct call_site *site)
+struct sonde_error *wait_site_find(struct site_chooser *chooser, uint32_t leaf,
+				   bool for_kernel_lock, struct wait_site *site)
 {
 	const struct profile *profile = chooser->profile;
 	uint8_t best = 0;
@@ -88,14 +88,14 @@ struct sonde_error *call_site_find(struct site_chooser *chooser, uint32_t leaf,
 		*owner = *owner ?: judge(profile, &profile->frames.items[frame]);
 		if (*owner > best) {
 			best = *owner;
-			*site = (struct call_site){ node, callee };
+			*site = (struct wait_site){ node, callee };
 		}
 		callee = *owner >= OWNER_C_LIBRARY ? node : 0;
 	}
 	return NULL;
 }
 
-struct sonde_error *call_site_list(const struct profile *profile, struct call_site site,
+struct sonde_error *wait_site_list(const struct profile *profile, struct wait_site site,
 				   string_vec *functions)
 {
 	size_t kernel_frames = 0;

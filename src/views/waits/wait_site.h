@@ -10,7 +10,7 @@ struct site_chooser {
 	VEC(uint8_t) owners;
 };
 
-struct call_site {
+struct wait_site {
 	/* The node of the user's innermost function, or the nearest thing to one. */
 	uint32_t node;
 	/* That of the function that it called, unless this is none or a marker. Otherwise 0. */
@@ -18,11 +18,11 @@ struct call_site {
 };
 
 /* With @for_kernel_lock, the site is the kernel's function that asked for the lock. */
-MUST_CHECK struct sonde_error *call_site_find(struct site_chooser *chooser, uint32_t leaf,
-					      bool for_kernel_lock, struct call_site *site);
+MUST_CHECK struct sonde_error *wait_site_find(struct site_chooser *chooser, uint32_t leaf,
+					      bool for_kernel_lock, struct wait_site *site);
 
 /* Replaces @functions by those from the callee outwards, with only the kernel's innermost. */
-MUST_CHECK struct sonde_error *call_site_list(const struct profile *profile, struct call_site site,
+MUST_CHECK struct sonde_error *wait_site_list(const struct profile *profile, struct wait_site site,
 					      string_vec *functions);
 
 /* Whether the function, by its name, takes or gives up one of the kernel's locks. */
