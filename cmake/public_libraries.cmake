@@ -26,11 +26,13 @@ add_public_library(sonde_recording sonde-recording)
 target_link_libraries(sonde_recording INTERFACE sonde_shared)
 
 # The archive is one object whose other names are local, so that none clashes with a program's own.
+# lld cannot tell the architecture from an archive alone, so one object is named too.
 add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/libsonde.a
                    COMMAND ${CMAKE_LINKER} --relocatable --gc-sections ${sonde_shared_roots}
-                           -o libsonde.o $<TARGET_FILE:sonde_internal>
+                           -o libsonde.o $<TARGET_OBJECTS:sonde_shared>
+                           $<TARGET_FILE:sonde_internal>
                    COMMAND ${CMAKE_OBJCOPY} --localize-hidden --strip-unneeded libsonde.o
                    COMMAND ${CMAKE_COMMAND} -E rm -f ${PROJECT_BINARY_DIR}/libsonde.a
                    COMMAND ${CMAKE_AR} rcs ${PROJECT_BINARY_DIR}/libsonde.a libsonde.o
-                   DEPENDS sonde_internal VERBATIM)
+                   DEPENDS sonde_internal sonde_shared VERBATIM)
 add_custom_target(sonde_archive ALL DEPENDS ${PROJECT_BINARY_DIR}/libsonde.a)
