@@ -75,6 +75,15 @@ struct sonde_error *fd_copy(int from, int to)
 	return NULL;
 }
 
+static struct sonde_error *too_large(const char *name, size_t limit_bytes)
+{
+	bool is_small = limit_bytes < 1 << 20;
+
+	return error_new(SONDE_ERROR_LIMIT, "%s is larger than the limit of %g %s", name,
+			 (double)limit_bytes / (1 << (is_small ? 10 : 20)),
+			 is_small ? "KiB" : "MiB");
+}
+
 struct sonde_error *fd_read_all(int fd, const char *name, size_t limit_bytes,
 				struct buffer *content)
 {
@@ -84,8 +93,7 @@ struct sonde_error *fd_read_all(int fd, const char *name, size_t limit_bytes,
 	do {
 		TRY(fd_read_fully(fd, chunk, sizeof(chunk), &got, name));
 		if (got > limit_bytes - total)
-			return error_new(SONDE_ERROR_LIMIT, "%s is larger than the limit of %g MiB",
-					 name, (double)limit_bytes / (1 << 20));
+			return too_large(name, limit_bytes);
 		total += got;
 		buffer_append(content, chunk, got);
 		TRY(buffer_check(content));

@@ -8,6 +8,11 @@
 #define IGNORE_CASE "(?i)"
 #define PLAIN_GROUP "(?:"
 
+enum {
+	/* regcomp() recurses into each, and has no limit of its own. */
+	MAX_GROUPS = 1000
+};
+
 struct pattern {
 	regex_t compiled;
 };
@@ -74,14 +79,19 @@ struct sonde_error *pattern_compile(const char *expression, struct pattern **res
 	CLEANUP(freep) struct pattern *pattern = malloc(sizeof(*pattern));
 	CLEANUP(buffer_free) struct buffer posix = { 0 };
 	bool ignores_case = text_starts_with(expression, IGNORE_CASE);
+	size_t groups = 0;
 	char reason[128];
 
 	if (!pattern)
 		return error_no_memory();
 	if (!*expression)
 		return error_new(SONDE_ERROR_USAGE, "no expression is given");
-	for (const char *next = expression + ignores_case * strlen(IGNORE_CASE); *next;)
+	for (const char *next = expression + ignores_case * strlen(IGNORE_CASE); *next;) {
+		if (*next == '(' && ++groups > MAX_GROUPS)
+			return error_new(SONDE_ERROR_USAGE, "it has more than %d groups",
+					 MAX_GROUPS);
 		next = translate_next(next, &posix);
+	}
 	TRY(buffer_check(&posix));
 
 	int status = regcomp(&pattern->compiled, buffer_string(&posix),

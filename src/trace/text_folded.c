@@ -1,5 +1,7 @@
 #include "trace/text_folded.h"
 
+#include <sys/stat.h>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "replay/site.h"
@@ -33,7 +35,8 @@ bool folded_text_split(struct slice line, struct slice *stack, uint64_t *count)
 	while (start && !is_blank(line.bytes[start - 1]))
 		start--;
 	*stack = without_last_blanks((struct slice){ line.bytes, start });
-	return stack->length && !is_comment(line) &&
+	/* Lines that end in a carriage return alone would pass for one long stack. */
+	return stack->length && !is_comment(line) && !memchr(stack->bytes, '\r', stack->length) &&
 	       parse_decimal((struct slice){ line.bytes + start, line.length - start }, count);
 }
 
@@ -66,7 +69,12 @@ struct sonde_error *folded_text_read(int fd, const char *name, const struct bran
 	struct branch sample = { .kind = BRANCH_NAME, .text = UNKNOWN_NAME };
 	uint64_t number = 0, strays = 0, first_stray = 0;
 	uint64_t stacks = 0, with_two_counts = 0, with_periods = 0;
+	struct stat status;
 
+	/* It would take seconds to find that out by reading. */
+	if (fstat(fd, &status) == 0 && (uint64_t)status.st_size > MAX_TEXT_BYTES)
+		return error_new(SONDE_ERROR_LIMIT, "%s is larger than the limit of %zu GiB", name,
+				 MAX_TEXT_BYTES >> 30);
 	TRY(fd_read_all(fd, name, MAX_TEXT_BYTES, &content));
 	TRY(branch_send(sink, &sample));
 	sample = (struct branch){ .kind = BRANCH_SAMPLE, .text = "samples" };

@@ -32,6 +32,9 @@ static enum text_kind recognise(struct slice start)
 	struct text_line parsed = { 0 };
 	size_t stacks = 0, others = 0;
 
+	/* UTF-16, as Windows PowerShell writes what is redirected. */
+	if (start.length >= 2 && memcmp(start.bytes, "\xff\xfe", 2) == 0)
+		return TEXT_OTHER;
 	if (!start.length || memchr(start.bytes, 0, start.length))
 		return TEXT_NONE;
 	for (struct slice line, stack; text_take_line(&start, &line);) {
@@ -107,6 +110,6 @@ struct sonde_error *text_input_open(const struct recording_options *options,
 	if (error && kind == TEXT_OTHER)
 		return error_advise(
 			error,
-			"text must be folded stacks, or from 'perf script' with the fields tid and time");
+			"text must be in UTF-8, and be folded stacks with whole counts, or from 'perf script' with the fields tid and time");
 	return error;
 }

@@ -55,7 +55,7 @@ struct text_recording {
 	/* Events come first in a file and are known last, so the records wait. */
 	struct buffer mappings, samples;
 	int samples_fd;
-	uint64_t samples_bytes;
+	uint64_t samples_bytes, period_sum;
 	u64_vec chain;
 	/* A thread's name comes with no time, ahead of the sample that it is for. */
 	struct comm_record renamed;
@@ -276,6 +276,9 @@ static struct sonde_error *add_sample(struct text_recording *recording, const st
 	uint32_t event;
 	bool in_kernel;
 
+	if (__builtin_add_overflow(recording->period_sum, sample->value, &recording->period_sum))
+		return error_new(SONDE_ERROR_LIMIT,
+				 "the counts in the text add up to more than 64 bits can hold");
 	TRY(find_event(recording, sample, &event));
 	TRY(build_chain(recording, sample, &in_kernel));
 

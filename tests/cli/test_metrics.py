@@ -283,6 +283,12 @@ def test_a_broken_table_is_named_and_stops_only_what_needs_it(text, message):
     assert stat(SPR, "-e cycles -M ipc --topdown", ANY, SONDE_TABLES=tables).status == 0
 
 
+def test_a_map_that_a_spreadsheet_has_saved_is_named():
+    tables, path = perfmon(), Path("tables/perfmon/mapfile.csv")
+    path.write_text(path.read_text().replace(",", ";"))
+    assert "mapfile.csv has no line of" in stat(SPR, f"-e {LOADS}", SONDE_TABLES=tables).stderr
+
+
 def test_a_folder_that_is_missing_is_named():
     assert "SONDE_TABLES: cannot list typo" in stat(SPR, "-M Mem", SONDE_TABLES="typo").stderr
 

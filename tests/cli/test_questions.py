@@ -67,6 +67,7 @@ def test_expressions_that_mislead(sonde):
     assert "also matches all code in perf.data.elf" in warnings("perf")
     refusal = sonde("report", "--focus", "find(", status=2).stderr
     assert "'find(' is not a regular expression" in refusal
+    assert "more than 1000 groups" in sonde("report", "--focus", "(" * 50_000, status=2).stderr
     sonde("report", "--hide", "", status=2)
     sonde("report", "--focus", "main", "-b", status=2)
 

@@ -1,4 +1,5 @@
 """`report` and `diff` read the text of `perf script`, and folded stacks."""
+import os
 from pathlib import Path
 
 import pytest
@@ -118,3 +119,17 @@ def test_folded_counts_that_are_not_samples(sonde):
                                  status=1).stderr
     assert ("[unknown]", "a 10") in rows(sonde, "-i", "-", input="main;a 10 20\nmain 3\n")
     assert "sums of periods" in sonde("report", "-i", "-", input="main;a 2004008\n").stdout
+
+
+@pytest.mark.parametrize("content, message", [
+    (b"main;a 3\rmain;b 4\r", "text must be"), (b"main;a 1.5\n", "whole counts"),
+    ("main;a 3\n".encode("utf-16"), "UTF-8"), (b"a 9999999999999999999\n" * 2, "64 bits")])
+def test_folded_stacks_that_would_be_misread_are_refused(sonde, content, message):
+    Path("a.folded").write_bytes(content)
+    assert message in sonde("report", "-i", "a.folded", status=1).stderr
+
+
+def test_folded_stacks_past_the_limit_are_not_read(sonde):
+    Path("a.folded").write_text("main;a 1\n" * 30_000)
+    os.truncate("a.folded", 3 << 30)
+    assert "limit of 2 GiB" in sonde("report", "-i", "a.folded", status=1).stderr
