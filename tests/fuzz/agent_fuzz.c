@@ -1,5 +1,7 @@
 /* What a device sends: the journal of a measurement, replayed as `sonde remote fetch` does. */
+#include "base/temporary.h"
 #include "fuzz.h"
+#include "record/recorder.h"
 #include "remote/count_playback.h"
 #include "remote/record_playback.h"
 
@@ -42,16 +44,30 @@ static struct sonde_error *replay_counts(struct journal *journal, struct measure
 	return measure(source, options, &summary);
 }
 
-static struct sonde_error *replay_records(struct journal *journal)
+static void ignore_stop(struct record_source *source UNUSED, enum stop_extent extent UNUSED)
+{
+}
+
+static struct sonde_error *refuse_file(struct record_source *source UNUSED,
+				       const struct file_request *request UNUSED, int *fd UNUSED)
+{
+	return error_new(SONDE_ERROR_NOT_FOUND, "the device has no files");
+}
+
+static struct sonde_error *replay_records(struct journal *journal, const struct plan *plan)
 {
 	CLEANUP(record_playback_free) struct record_playback playback;
-	CLEANUP(buffer_free) struct buffer records = { 0 };
+	CLEANUP(closep) int fd = -1;
 
 	record_playback_init(&playback, journal);
-	TRY(playback.source.start(&playback.source));
-	for (bool ended = false; !ended;)
-		TRY(playback.source.next(&playback.source, &records, &ended));
-	return NULL;
+	playback.source.stop = ignore_stop;
+	playback.source.fetch = refuse_file;
+	TRY(temporary_open(&fd));
+	return recorder_run(&playback.source,
+			    &(struct recorder_options){ plan, .sink.fd = fd,
+							.notes = journal->notes,
+							.calls = &(struct call_sink){ 0 } },
+			    &(struct recorder_summary){ 0 });
 }
 
 static struct sonde_error *replay(struct journal *journal)
@@ -63,12 +79,13 @@ static struct sonde_error *replay(struct journal *journal)
 	wire_measurement(&entry, &measurement);
 	TRY(wire_check(&entry));
 	return measurement.kind == MEASUREMENT_STAT ? replay_counts(journal, &measurement.measure)
-						    : replay_records(journal);
+						    : replay_records(journal, &measurement.plan);
 }
 
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 {
-	struct device device = { { send_piece }, cursor_over(bytes, size_bytes) };
+	CLEANUP(notes_free) struct notes notes = NOTES_INIT;
+	struct device device = { { send_piece, .notes = &notes }, cursor_over(bytes, size_bytes) };
 	struct sonde_error *error = replay(&device.journal);
 
 	journal_free(&device.journal);

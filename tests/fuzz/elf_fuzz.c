@@ -1,11 +1,14 @@
-/* ELF files: symbols, PLT stubs, USDT markers and call-frame information, by unwinding from each
- * function. */
+/*
+ * ELF files: symbols, PLT stubs and USDT markers; and of each function its exits, and its
+ * call-frame information by unwinding from it.
+ */
 #include <linux/perf_event.h>
 
 #include "binary/binary.h"
 #include "cli/scope_flags.h"
 #include "event/parse.h"
 #include "fuzz.h"
+#include "trace/function_exits.h"
 #include "unwind/unwind.h"
 
 enum {
@@ -63,6 +66,7 @@ struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 	CLEANUP(binary_set_freep) struct binary_set *set = NULL;
 	CLEANUP(unwinder_freep) struct unwinder *unwinder = NULL;
 	CLEANUP(vec_free) symbol_vec functions = { 0 };
+	CLEANUP(vec_free) call_site_vec sites = { 0 };
 	CLEANUP(buffer_free) struct buffer name = { 0 };
 	const char *path = fuzz_file(bytes, size_bytes);
 	struct binary *binary;
@@ -81,11 +85,15 @@ struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 		const struct symbol *function = functions.items[i];
 		uint64_t middle = function->start + function->size_bytes / 2, end;
 
-		symbol_demangle(function, DEMANGLE_NAME, &name);
+		binary_name_symbol(binary, function, &name);
 		binary_find_symbol(binary, middle, 0);
 		binary_code_state(binary, middle, &end);
 		if (arch && arch->unwind)
 			TRY(unwind_from(unwinder, binary, arch, middle));
+		if (arch && arch->calling)
+			TRY(function_find_sites(&(struct function_code){ binary, arch, function,
+									 &(symbol_vec){ 0 } },
+						&sites));
 	}
 	return NULL;
 }

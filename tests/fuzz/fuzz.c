@@ -1,7 +1,11 @@
 #include "fuzz.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
+#include "base/file.h"
+#include "base/text.h"
 #include "cli/command.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size_bytes);
@@ -10,6 +14,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size_bytes)
 {
 	error_discard(fuzz(bytes, size_bytes));
 	return 0;
+}
+
+static void overwrite(int fd, const void *bytes, size_t size_bytes)
+{
+	if (pwrite(fd, bytes, size_bytes, 0) != (ssize_t)size_bytes ||
+	    ftruncate(fd, (off_t)size_bytes))
+		abort();
 }
 
 const char *fuzz_file(const void *bytes, size_t size_bytes)
@@ -21,9 +32,20 @@ const char *fuzz_file(const void *bytes, size_t size_bytes)
 		fd = memfd_create("input", MFD_CLOEXEC);
 		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	}
-	if (ftruncate(fd, 0) || pwrite(fd, bytes, size_bytes, 0) != (ssize_t)size_bytes)
-		abort();
+	overwrite(fd, bytes, size_bytes);
 	return path;
+}
+
+void fuzz_put(const char *path, const void *bytes, size_t size_bytes)
+{
+	CLEANUP(freep) char *folder = strndup(path, path_last_part(path) - path);
+
+	if (!folder || error_discard(directory_create(folder, S_IRWXU)))
+		abort();
+
+	CLEANUP(closep) int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+	overwrite(fd, bytes, size_bytes);
 }
 
 void fuzz_command(const char *words, const char *path)
@@ -31,7 +53,8 @@ void fuzz_command(const char *words, const char *path)
 	char line[256], *argv[32] = { 0 }, *rest = line;
 	int argc = 0, status = 0, used;
 
-	snprintf(line, sizeof(line), "%s -j 1 -i %s -o /dev/null", words, path);
+	snprintf(line, sizeof(line), "%s%s -i %s -o /dev/null", words,
+		 text_starts_with(words, "syscalls") ? "" : " -j 1", path);
 	while (rest)
 		argv[argc++] = strsep(&rest, " ");
 

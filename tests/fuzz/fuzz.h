@@ -9,5 +9,8 @@ struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes);
 /* Makes these bytes the content of one file in memory, and yields its path. */
 const char *fuzz_file(const void *bytes, size_t size_bytes);
 
+/* Writes them to @path, which has a folder in it, below the working folder. */
+void fuzz_put(const char *path, const void *bytes, size_t size_bytes);
+
 /* Runs the sonde command in @words, such as "report -g caller", on the file at @path. */
 void fuzz_command(const char *words, const char *path);

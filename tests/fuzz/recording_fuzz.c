@@ -8,6 +8,7 @@ struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 		['a'] = "annotate",
 		['b'] = "report -b --format json",
 		['c'] = "c2c report",
+		['e'] = "report --sort cmdline,cgroup,phase,state,sym",
 		['f'] = "report --format svg",
 		['g'] = "report -g caller --sort comm,tid,cpu,dso,sym",
 		['h'] = "report --format html",
@@ -16,12 +17,14 @@ struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 		['l'] = "sched latency",
 		['m'] = "report --mem-mode",
 		['n'] = "sched map",
+		['o'] = "report --tree --own",
 		['p'] = "report --format pprof",
 		['s'] = "script",
 		['t'] = "timeline --format perfetto",
 		['w'] = "sched timehist -S -w -M -V --state",
 		['x'] = "report --format firefox",
 		['y'] = "syscalls --each",
+		['Y'] = "syscalls",
 	};
 
 	if (size_bytes)

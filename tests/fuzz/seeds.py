@@ -1,4 +1,5 @@
 """Valid inputs for each fuzz target to start from. All are made here."""
+import json
 import os
 import platform
 import struct
@@ -6,7 +7,8 @@ from pathlib import Path
 
 import zstandard
 
-from support import android, intel_pt, memory, perfdata, scheduler, tracepoints
+from support import (android, cpu_models, history, intel_pt, memory, perfdata, remote, scheduler,
+                     syscalls, tracepoints, waits)
 from support.tools import PROGRAMS, need, run
 
 FUNCTIONS = """
@@ -38,6 +40,41 @@ def small_recording(order="<"):
     return recording
 
 
+def minute():
+    """It has names, managed frames and every kind of fact that a reader takes apart."""
+    file = history.Minute(history.utc("2024-03-01 03:00:00"))
+    file.work("/slurm/job_17", "solve", 2, id=17, user="ada", namespace="shop", pod="cart")
+    file.kernel(["schedule"])
+    file.jit(100, 0x8000, ["compiled"])
+    file.token(1, "work")
+    for key, value in [
+            ("names", f"binary/{b'solve'.ljust(20, b'.').hex()}\n10 10 _Z1fi\n#overloaded\n"
+                      "20 10 helper\n#file a.c\n#unnamed 30 10 -\n#built 5\n"),
+            ("processes_version", 1), ("process", "100 0 /slurm/job_17\napp -v"),
+            ("phase", "5 warm"), ("cpu_time_ns", 10**9), ("sampled_period", 9)]:
+        file.fact(key, value)
+    for second in (20, 40):
+        file.take((file.start + second) * history.SECOND, 100,
+                  [0x8004, history.TOKEN + 1, 0x400014, 0x400024, 0x400034],
+                  "/slurm/job_17/step_0", [history.KERNEL_TEXT + 4])
+    return file
+
+
+def wait_recording():
+    file = waits.Waits()
+    file.wait(10, 0, 70, b"futex", 0x5000, frames=[0x1000])
+    file.run(10, 70, 5)
+    file.wait(20, 71, 10, b"read", 4, b"/tmp/a")
+    return file
+
+
+def call_recording():
+    file = syscalls.Calls()
+    file.call(1, 7, 0, 2, -11)
+    file.enter(5, 7, 202, 0x5000)
+    return file
+
+
 def real_recordings(sonde):
     for flags in ("-e faults -c 20 --call-graph dwarf,256", "-e {faults,cs}:S -z", "--off-cpu"):
         sonde("record", *flags.split(), "-o", "real.data", "--", "sleep", "0.01")
@@ -61,6 +98,8 @@ def recording(sonde):
         (small_recording().pipe_bytes(), b"gs"), (compressed.file_bytes(), b"gs"),
         (scheduler.simulate(12, cpus=2, threads=3).file_bytes(), b"lntw"),
         (tracepoints.busy_machine().file_bytes(), b"kst"),
+        (minute().file_bytes(), b"aehos"), (wait_recording().file_bytes(), b"ghKt"),
+        (call_recording().file_bytes(), b"yY"),
         (memory.simulate(20, lines=2).file_bytes(), b"cm"),
         *((android.java_recording(section).file_bytes(), b"gs") for section in android.SECTIONS),
         (android.scheduler_recording(android.TRACEPOINT_FORMATS, 900).file_bytes(), b"s"),
@@ -70,7 +109,14 @@ def recording(sonde):
     return [file + bytes([reader]) for file, readers in files for reader in readers]
 
 
-def branch_text(sonde):
+def profiles(sonde):
+    plain = minute()
+    plain.records[:0] = plain.plain.records
+    files = plain.file_bytes(), minute().write(finished=False).read_bytes()
+    return [file + bytes([reader]) for file in files for reader in range(5)]
+
+
+def text(sonde):
     kinds = ("call", "jcc", "jmp", "return", "syscall", "sysret", "tr end", "tr strt", "hw int",
              "iret")
     branches = "".join(
@@ -79,8 +125,43 @@ def branch_text(sonde):
     others = (" instruction trace error type 1 time 1.000000020 cpu -1 pid 7 tid 7 ip 0 code 7: "
               "Overflow packet\n7/7 1.000000030: 1 cbr: cbr: 30 freq: 3000 MHz (100%) 0\n")
     small_recording().save("small.data")
-    return [branches.encode(), (branches + others).encode(),
-            sonde("script", "-i", "small.data", text=False).stdout]
+    texts = (branches, branches + others, sonde("script", "-i", "small.data").stdout,
+             "# by hand\nmain;f(int, char);[unknown] 3\r\nmain;g_[k] 1000000\n")
+    # The length chooses a reader.
+    return [text.encode() + b"\n" * extra for text in texts for extra in range(4)]
+
+
+def tables(sonde):
+    formula = "100 * max(a, -1.5e3) / (b + 2) if smt & a > = 1 else min(w, 'x-y') | b"
+    events = [{"EventName": name, "EventCode": "0x2A,0x2B", "UMask": "0x01", "Counter": counter,
+               "MSRIndex": "0x1a6", "MSRValue": "0x7", "CounterMask": "2"}
+              for name, counter in (("A.B", "0,1"), ("C", "Fixed counter 1"))]
+    aliases = [{"Alias": alias, "Name": name} for alias, name in (
+        ("a", "A.B:c2:e1:SUP"), ("b", "C"), ("x-y", "PERF_METRICS.RETIRING"), ("w", "20"),
+        ("smt", "DURATIONTIMEINSECONDS"))]
+    intel = (cpu_models.x86_cpuinfo("GenuineIntel", 6, 0x55, smt=True)["proc/cpuinfo"],
+             "GenuineIntel-6-55-[01],V1,/events.json,core,,,\r\n"
+             "GenuineIntel-6-55,V1,/metrics.json,metrics,,,", {"Events": events},
+             {"Metrics": [{"MetricName": "M", "MetricGroup": "A;Group", "Formula": formula,
+                           "Events": aliases}, {"MetricName": "N", "MetricGroup": "Group",
+                                                "Formula": "C / 2"}]})
+    arm = (cpu_models.cpuinfo(cpu_models.arm_cpu(0xd85))["proc/cpuinfo"],
+           {"0x41d85": {"name": "metrics"}},
+           {"cpuid": "0x41d85", "events": [{"code": 225, "name": "B"}]},
+           {"events": {"A": {"code": "0x11"}}, "metrics": {"m": {"formula": "A / B", "units": "%"}},
+            "groups": {"metrics": {"Group": {"metrics": ["m"]}}}})
+    return ["".join((part if isinstance(part, str) else json.dumps(part)) + "\0"
+                    for part in parts).encode() for parts in (intel, arm)]
+
+
+def settings(sonde):
+    return [text.encode() for text in (
+        "2026-03-01T14:03:10.25+02:00,14:05", "2026-03-01", "+500ms,+2s", "10%/2,20%-30%", "0,2-3",
+        "f<a, b>(c),g", "field:fd=3", "state=running,blocked", "ssh://ada@[::1]:22/", "fd://3",
+        "2024-03-01/03/0000-node1.data", "\ufeff# users\r\nada: secret\r\n", "Bearer token\n",
+        "sonde-pushed 1\n60 2 done\n180 1 too-old\n", "\3\5warm\0\1\2a\0",
+        '{"code":"invalid_argument","message":"push failed: \'{a}\' is outside of ingestion window '
+        '(profile timestamp: 2024-03-01 03:00:00, window starts at 2024-03-02 03:00:00)"}')]
 
 
 def pack(sonde):
@@ -147,13 +228,18 @@ def agent(sonde):
     Path("device").mkdir()
     environment = {**os.environ, "SONDE_SSH": "exec sh #",
                    "SONDE_REMOTE_DIR": str(Path("device").absolute())}
-    for index, job in enumerate(("stat -e faults,cs -I 10", "stat -e {faults,cycles} -r 2 --exact",
-                                 "record -e faults -c 50 --call-graph fp")):
-        run_flags = ("--target", "ssh://device", "--label", index)
-        sonde("remote", "start", *run_flags, *job.split(), "--", "sleep", "0.03", env=environment)
-        sonde("remote", "stop", *run_flags, env=environment, status=None)
+    jobs = ("stat -e faults,cs -I 10 sleep 0.03", "stat -e {faults,cycles} -r 2 --exact sleep 0.03",
+            "record -e faults -c 50 --call-graph fp sleep 0.03",
+            "record --off-cpu --call-graph dwarf,256 sleep 0.03",
+            "record -F 200 --call-graph auto,256 -- /usr/bin/python3 -Sc sum(range(4*10**6))")
+    target = ("--target", "ssh://device")
+    for index, job in enumerate(jobs):
+        sonde("remote", "start", *target, "--label", index, *job.split(), env=environment)
+        sonde("remote", "mark", *target, "warm", env=environment, status=None)
+    remote.wait_until(lambda: all(kept["state"] != "running" for kept in sonde.json(
+        "remote", "status", *target, env=environment)["runs"]))
     journals = [path.read_bytes() for path in Path("device").rglob("journal")]
-    assert len(journals) == 3
+    assert len(journals) == len(jobs)
     return journals
 
 

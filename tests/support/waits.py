@@ -1,9 +1,36 @@
-"""Checks a wall-clock profile of tests/programs/known_waits.c."""
+"""Generated recordings of waits, and checks of a profile of tests/programs/known_waits.c."""
 from collections import Counter
 
 import pytest
 
+from support.perfdata import (CONTEXT_KERNEL, CONTEXT_USER, KERNEL, RAW, USUAL_FIELDS, Recording,
+                              padded)
+
+BLOCKED, MS = 0x10, 10**6
 SHARES = {("compute", "running"): 25, ("doze", "[blocked]"): 50, ("contend", "[blocked]"): 25}
+
+
+class Waits(Recording):
+    """Times are in milliseconds."""
+
+    def __init__(self):
+        super().__init__(USUAL_FIELDS | RAW)
+        self.event()
+        self.record(65, (b"sonde v1wall_clock\0" + b"1\0").ljust(72, b"\0"))
+        self.sideband(17, self.pack("QIHH", BLOCKED, 1, 2, 0) + padded("[blocked]"), -1, -1, 0)
+
+    def wait(self, tid, start, length, syscall, argument=0, file=b"", flags=1, version=1,
+             frames=()):
+        chain = [CONTEXT_KERNEL, BLOCKED, *([CONTEXT_USER, *frames] if frames else [])]
+        raw = self.pack("IIQQ", version, flags, argument, 0) + b"%s\0%s\0" % (syscall, file)
+        raw += bytes(4 + -len(raw) % 8)
+        for begin in range(start, start + length, 50):
+            end = min(begin + 50, start + length)
+            self.sample(tid, BLOCKED, end * MS, (end - begin) * MS, chain,
+                        misc=KERNEL, tail=self.pack("I", len(raw)) + raw)
+
+    def run(self, tid, start, length):
+        self.sample(tid, 0x400000, (start + length) * MS, length * MS, tail=self.pack("II", 4, 0))
 
 
 def time_by_function(folded, comm="known_waits"):
