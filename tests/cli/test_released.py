@@ -66,6 +66,23 @@ def test_a_recording_with_its_store_and_its_pack(released, sonde, flags, build_i
     assert views(sonde, "a.pack") == views(sonde, "b.pack") == expected
 
 
+def test_the_facts_on_system_time(released, sonde):
+    released("record", *SAMPLING, "--", "dd", "if=/dev/urandom", "of=/dev/null", "count=20000")
+    (expected,) = re.findall(r"[\d.]+ s of system time \(.*?\)", str(released.json("report")))
+    assert expected in str(sonde.json("report"))
+
+
+def test_the_facts_on_a_trigger(released, sonde):
+    def marks(tool):
+        return [mark for thread in tool.json("timeline")["threads"] for mark in thread["marks"]
+                if "exit" in mark["message"]]
+
+    released("trace", "--engine", "sample", "--trigger", "exit", "--keep", "perf.data", "--",
+             build())
+    expected = marks(released)
+    assert len(expected) == 1 and fields_of(marks(sonde), expected) == expected
+
+
 def jit_frames(sonde, path="perf.data"):
     """Only the named ones, and no native code: the release gave overloads no parameters."""
     lines = sonde("script", "-i", path).stdout.splitlines()
@@ -79,6 +96,22 @@ def test_saved_jit_maps(released, sonde):
     assert any("hot " in frame for frame in expected) and jit_frames(sonde) == expected
     shutil.rmtree("store")
     assert jit_frames(sonde, "a.pack") == expected
+
+
+def test_a_saved_jitdump(released, sonde):
+    def instructions(tool, path):
+        listing = tool("annotate", "-i", path).stdout
+        assert re.search(r"hot .* in \[JIT\].* bytes at", listing)
+        return re.findall(r" ([0-9a-f]{7,})  \W*(?:L\d+: +)?([a-z]\w+)", listing)
+
+    released("record", *SAMPLING, "--", need("node"), "--perf-prof", "-e", SPIN)
+    released("pack", "-o", "a.pack")
+    (dump,) = Path().glob("jit-*.dump")
+    dump.unlink()
+    expected = instructions(released, "perf.data")
+    assert len(expected) > 3 and instructions(sonde, "perf.data") == expected
+    shutil.rmtree("store")
+    assert instructions(sonde, "a.pack") == expected
 
 
 def fields_of(document, model):
