@@ -296,7 +296,8 @@ def test_what_is_older_than_pushing_itself_is_told_apart(folder, server, pushing
 
 
 @pytest.mark.parametrize("number, fate", [(signal.SIGSEGV, "0 waiting, 1 damaged"),
-                                          (signal.SIGKILL, "1 waiting, 0 damaged")])
+                                          (signal.SIGKILL, "1 waiting, 0 damaged"),
+                                          (signal.SIGSTOP, "1 waiting, 0 damaged")])
 def test_a_file_that_ends_its_reader_holds_up_no_other(sonde_release, cc, folder, server, number,
                                                        fate):
     fatal = folder.add(minutes_ago(2), {"/fatal": {"main": 1}})
@@ -304,7 +305,8 @@ def test_a_file_that_ends_its_reader_holds_up_no_other(sonde_release, cc, folder
     environment = os.environ | {"LD_PRELOAD": str(cc("fatal_file.c", "-shared", "-fPIC")),
                                 "FATAL_FILE": str(fatal), "FATAL_SIGNAL": str(int(number))}
     log = sonde_release("push", *ONCE, folder.path, server.url, env=environment, status=1).stderr
-    assert f"{fatal.name} has ended" in log and f"3 sent, 0 refused; files: {fate}" in log
+    assert f"{fatal.name} has {'stalled' if number == signal.SIGSTOP else 'ended'}" in log
+    assert f"3 sent, 0 refused; files: {fate}" in log
     del folder.expected["/fatal"]
     assert_all_once(server, folder)
 

@@ -3,14 +3,24 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/file.h"
 
 #define NAME "the reader's answer"
+
+/* A reader hangs if it does not run for so long, or if it runs for far longer than any file takes.
+ */
+enum {
+	STALL_MS = 5000,
+	CPU_LIMIT_SECONDS = 120,
+};
 
 static void put_number(struct buffer *out, uint64_t number)
 {
@@ -45,6 +55,7 @@ static _Noreturn void run_child(int fd, const struct layout_file *file,
 	/* It has the pusher's claim on the file too. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_NAME, "sonde-reader");
+	setrlimit(RLIMIT_CPU, &(struct rlimit){ CPU_LIMIT_SECONDS, CPU_LIMIT_SECONDS });
 
 	struct sonde_error *error = batch_build(fd, file, settings, &batch);
 
@@ -103,12 +114,34 @@ static struct sonde_error *explain_end(const struct layout_file *file, int numbe
 			 strsignal(number));
 }
 
+/* False if it hangs. Once it has begun to answer, it has no more need of any file. */
+static bool await_answer(pid_t pid, int fd)
+{
+	clockid_t clock;
+
+	if (clock_getcpuclockid(pid, &clock) != 0)
+		return true;
+	for (uint64_t used_ns = 0, idle_ms = 0; idle_ms < STALL_MS;) {
+		int ready = poll(&(struct pollfd){ fd, POLLIN }, 1, STALL_MS / 10);
+		uint64_t before_ns = used_ns;
+
+		if (ready > 0)
+			return true;
+		used_ns = clock_read_ns(clock);
+		idle_ms = used_ns == before_ns ? idle_ms + STALL_MS / 10 : 0;
+	}
+	return false;
+}
+
 struct sonde_error *reader_build_batch(int fd, const struct layout_file *file,
 				       const struct push_settings *settings, struct batch *batch)
 {
 	CLEANUP(buffer_free) struct buffer answer = { 0 };
 	int ends[2], status = 0;
 
+	/* Those that were given up. One that is stuck in a file system does not end at once. */
+	while (waitpid(-1, NULL, WNOHANG) > 0)
+		continue;
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return error_os(errno, "cannot make a pipe");
 
@@ -123,6 +156,11 @@ struct sonde_error *reader_build_batch(int fd, const struct layout_file *file,
 		run_child(fd, file, settings, other);
 	}
 	closep(&other);
+	if (!await_answer(pid, own)) {
+		kill(pid, SIGKILL);
+		return error_new(SONDE_ERROR_OTHER, "the reader of %s has stalled",
+				 layout_name_of(file).text);
+	}
 
 	struct sonde_error *error = fd_read_all(own, NAME, INT32_MAX, &answer);
 
