@@ -1,23 +1,35 @@
 """How the exporter's cost grows with cgroups, and whether it keeps growing as they come and go.
 
 It runs on the arm64 device, whose clock counts instructions: a nanosecond is one of them.
-"""
-import subprocess
 
-from harness import ROOT, verdict
+The C library keeps a few freed blocks of each size for reuse, and they hold on to their pages. That
+cache takes some 30,000 cgroups to fill, which would take the emulator an hour. So the device looks
+for leaks with the cache off, and resident memory is followed on the host, with imitated cgroups.
+"""
+import itertools
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+import urllib.request
+from pathlib import Path
+
+from harness import ROOT, SCRATCH, SONDE, verdict
 
 METHODS = ("shared", "cgroup")
 FEW, MANY = 100, 1000
 SCRAPES = 3
 # Cgroups come and go in waves, a batch at a time. The first wave only brings the heap to its size.
-WAVES, BATCHES = 5, 10
+WAVES, BATCHES = 3, 1
+HOST_WAVES, HOST_BATCHES = 30, 10
 # Each batch has this many plain cgroups, pods that get no name, and Slurm jobs.
 EACH = 100
 WAVE = 3 * EACH * BATCHES
 MEMORY_LIMIT_MB = 30
-# Equal waves leave the C library's heap in different shapes. A leak of one of its smallest blocks
-# for each cgroup would be more than this.
-GROWTH_LIMIT_BYTES = 24
+# The smallest leak would be 32 bytes for one cgroup in three.
+GROWTH_LIMIT_BYTES = 3
 
 SCRIPT = f"""
 taskset -p 1 $$ >/dev/null
@@ -38,10 +50,9 @@ stop() {{ kill $exporter; wait $exporter; }}
 scrape() {{ wget -qO /tmp/page $url; }}
 metric() {{ sed -n "s/^$1 //p" /tmp/page; }}
 kilobytes() {{ awk "/^$1:/ {{ print \\$2 }}" /proc/$exporter/$2; }}
-# The cheaper VmRSS can lag by megabytes after the shared counters have been mapped.
 holdings() {{
     scrape
-    echo "$1 $(kilobytes Rss smaps_rollup) $(metric process_open_fds)" \\
+    echo "$1 $(metric sonde_exporter_allocated_bytes) $(metric process_open_fds)" \\
         "$(cat /proc/$exporter/fdinfo/* 2>/dev/null | grep -c ^inotify)"
 }}
 
@@ -63,6 +74,7 @@ for method in {" ".join(METHODS)}; do
     rmdir $(seq {MANY})
 done
 
+export GLIBC_TUNABLES=glibc.malloc.tcache_count=0
 mkdir -p /var/log/pods ../kubepods ../slurmstepd.scope
 for method in {" ".join(METHODS)}; do
     start $method
@@ -109,19 +121,71 @@ def report_growth(method: str, rows: dict[str, list[float]]) -> None:
 
 
 def report_churn(method: str, rows: dict[str, list[float]]) -> None:
-    seen, kilobytes, descriptors, watches = zip(
+    seen, allocated, descriptors, watches = zip(
         *(rows[f"{method}/wave{wave + 1}"] for wave in range(WAVES)))
     if set(seen) != {3}:
         raise RuntimeError("the exporter did not see every kind of cgroup")
-    passed = (WAVES - 1) * WAVE
-    growth = (kilobytes[-1] - kilobytes[0]) * 1024 / passed
-    sizes = ", ".join(f"{size / 1024:.2f}" for size in kilobytes)
-    verdict("churn", f"{sizes} MB after each {WAVE} cgroups: {growth:.0f} bytes for each of "
-            f"the last {passed}", f"at most {GROWTH_LIMIT_BYTES} bytes",
-            growth <= GROWTH_LIMIT_BYTES)
+    growth = (allocated[-1] - allocated[0]) / ((WAVES - 1) * WAVE)
+    verdict("leaks", f"{', '.join(f'{size:.0f}' for size in allocated)} bytes are allocated after "
+            f"each {WAVE} cgroups", "under a byte more for each", growth < 1)
     verdict("handles", f"{descriptors[0]:.0f} to {descriptors[-1]:.0f} descriptors, "
             f"{watches[0]:.0f} to {watches[-1]:.0f} watches", "the same",
             len(set(descriptors)) == len(set(watches)) == 1)
+
+
+def churn_on_host(folder: Path, url: str, pid: int) -> list[float]:
+    """The resident megabytes after each wave."""
+    def get(path: str) -> str:
+        with urllib.request.urlopen(url + path) as answer:
+            return str(answer.read().decode())
+
+    numbers, sizes = itertools.count(1), []
+    for _ in range(HOST_WAVES):
+        for _ in range(HOST_BATCHES):
+            names = [folder / name for number in itertools.islice(numbers, EACH) for name in (
+                f"jobs/{number}", f"kubepods/pod{number:032}", f"slurmstepd.scope/job_{number}")]
+            for name in names:
+                name.mkdir(parents=True)
+            get("healthz")
+            for name in names:
+                name.rmdir()
+        if "sonde_perf_page_faults_u_total{" not in get("metrics"):
+            raise RuntimeError("the exporter counted nothing")
+        while "sonde_cgroup_state{" in get("metrics"):
+            time.sleep(1)
+        memory = Path(f"/proc/{pid}/smaps_rollup").read_text()
+        sizes.append(int(memory.split("Anonymous:")[1].split()[0]) / 1024)
+    return sizes
+
+
+def report_long_churn() -> None:
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as name:
+        folder = Path(name)
+        for path in "proc", "var/log/pods", "cgroups":
+            (folder / path).mkdir(parents=True)
+        (folder / "proc/mounts").write_text(f"none {folder}/cgroups cgroup2 rw 0 0\n")
+        (folder / "sys").symlink_to("/sys")
+        (folder / "proc/sys").symlink_to("/proc/sys")
+        subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", ROOT / "bench/own_events.c",
+                        "-o", folder / "own_events.so"], check=True)
+        with subprocess.Popen(
+                [SONDE, "exporter", "--listen", "127.0.0.1:0", "--method", "cgroup", "--grace", "1",
+                 "-e", "page-faults:u,minor-faults:u", "--cgroup", "/jobs/*"],
+                env=os.environ | {"SONDE_MACHINE_ROOT": name,
+                                  "LD_PRELOAD": f"{name}/own_events.so"},
+                stderr=subprocess.PIPE, text=True) as exporter:
+            try:
+                url = re.findall(r"http://\S+/", next(
+                    line for line in exporter.stderr or () if "serving" in line))[0]
+                sizes = churn_on_host(folder / "cgroups", url, exporter.pid)
+            finally:
+                exporter.terminate()
+    each, half = 3 * EACH * HOST_BATCHES, HOST_WAVES // 2
+    growth = statistics.linear_regression(range(half), sizes[half:]).slope * 2**20 / each
+    print(f"exporter --method cgroup, while {each * HOST_WAVES:,} imitated cgroups come and go")
+    verdict("growth", f"{sizes[0]:.2f}, {sizes[half - 1]:.2f} and {sizes[-1]:.2f} MB at the start, "
+            f"middle and end; then {growth:.1f} bytes a cgroup",
+            f"under {GROWTH_LIMIT_BYTES} in the second half", growth < GROWTH_LIMIT_BYTES)
 
 
 def main() -> None:
@@ -130,3 +194,4 @@ def main() -> None:
         print(f"exporter --method {method}")
         report_growth(method, rows)
         report_churn(method, rows)
+    report_long_churn()

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
@@ -231,7 +232,10 @@ static void put_descriptors(struct buffer *out)
 static void put_memory(struct buffer *out)
 {
 	CLEANUP(buffer_free) struct buffer sizes = { 0 };
+	struct mallinfo2 heap = mallinfo2();
 
+	put_single(out, "sonde_exporter_allocated_bytes", "Memory that is allocated and not freed.",
+		   (double)(heap.uordblks + heap.hblkhd));
 	if (error_discard(file_read_attribute(&sizes, "/proc/self/statm")))
 		return;
 
