@@ -51,6 +51,12 @@ begin() {
 }
 used() { sed -n 's/^usage_usec //p' $root/$1/cpu.stat; }
 empty() { kill -KILL $(cat $root/$1/cgroup.procs); }
+# measure NAME SECONDS
+measure() {
+    own=$(used exporter) job=$(used jobs)
+    sleep $2
+    echo "$1 $2 $(($(used exporter) - own)) $(($(used jobs) - job))"
+}
 finish() { kill $(pidof sonde); wait $exporter; }
 python() {
     rm -f /tmp/root/started
@@ -66,21 +72,23 @@ tools() {
 }
 """
 
-CPU = """
-# measure NAME SECONDS
-measure() {
-    own=$(used exporter) job=$(used jobs)
-    sleep $2
-    echo "$1 $2 $(($(used exporter) - own)) $(($(used jobs) - job))"
-}
+WARM_UP = """
 begin
 inside /jobs/a dd if=/dev/zero of=/dev/null bs=1M count=1000 2>/dev/null
 inside /jobs/a ./varied_stacks &
 sleep 6
 echo "start $(used exporter)"
+"""
+
+NATIVE = """
 measure native 60
 empty jobs/a
 measure idle 60
+finish
+"""
+
+INTERPRETED = """
+empty jobs/a
 python a
 sleep 2
 measure python/new 5
@@ -100,11 +108,13 @@ for job in $(seq {CGROUPS}); do
     (echo 0 >$root/jobs/$job/cgroup.procs; exec sleep 100000) &
 done
 for wave in $(seq {WAVES}); do
-    echo | inside /jobs/$wave ./short_processes {PROCESSES // WAVES} >/dev/null
+    inside /jobs/$wave ./passing_processes {PROCESSES // WAVES}
+    sleep 15
     await_metric sonde_profile_up 1
     sizes="$sizes $(resident)"
 done
 echo "memory $sizes"
+measure idle 60
 echo "counts $(metric sonde_profile_starts_total) $(metric 'sonde_profile_lost.*rings.*}}')"
 finish
 kill -KILL $(cat $root/jobs/*/cgroup.procs)
@@ -137,7 +147,8 @@ tools a; usleep 100000; hold; weigh tools {60 * HZ}
 tools a; usleep 100000; hold; weigh quiet 3
 """
 
-PARTS = {"cpu": CPU, "memory": MEMORY, "disk": DISK}
+PARTS = {"native": WARM_UP + NATIVE, "python": WARM_UP + INTERPRETED,
+         "memory": MEMORY, "disk": DISK}
 
 
 def run_on_device(script: str) -> dict[str, list[float]]:
@@ -149,7 +160,7 @@ def run_on_device(script: str) -> dict[str, list[float]]:
         subprocess.run(["tar", "cf", "python.tar", "--exclude=usr/share", "-C", python, ".", "-C",
                         folder, "tasks.py"], cwd=folder, check=True)
         for source, *flags in (("bench/varied_stacks.c",),
-                               ("tests/programs/short_processes.c", "-static")):
+                               ("bench/passing_processes.c", "-static")):
             subprocess.run([*guest, "cc", "-D_GNU_SOURCE", "-O1", *flags, ROOT / source, "-o",
                             folder / Path(source).stem], check=True)
         files = [*folder.iterdir(), ROOT / "tests/support/exporter.sh"]
@@ -164,11 +175,16 @@ def report_cpu(rows: dict[str, list[float]]) -> None:
     start_us, = rows["start"]
     print(f"exporter --profile-dir, with one busy CPU; a start takes {start_us / 1000:.0f} M "
           "instructions, and one an hour is included")
-    for name in ("native", "python/new", "python"):
+    for name in sorted(rows.keys() & {"native", "python/new", "python"}):
         seconds, own_us, job_us = rows[name]
         share = (own_us + start_us * seconds / TURN_SECONDS) / job_us
         verdict(name, f"{share:.2%} of the job's instructions", f"under {SHARE_LIMIT:.1%}",
                 share < SHARE_LIMIT)
+    if "idle" in rows:
+        report_idle(rows)
+
+
+def report_idle(rows: dict[str, list[float]]) -> None:
     seconds, own_us, _ = rows["idle"]
     print(f"  {'idle':<10} {own_us / seconds / 1000:.2f} M instructions a second")
 
@@ -184,6 +200,7 @@ def report_memory(rows: dict[str, list[float]]) -> None:
             f"the second half's least within {MEMORY_SLACK_MB} MB of the first's most",
             min(sizes[WAVES // 2:]) <= max(sizes[:WAVES // 2]) + MEMORY_SLACK_MB
             and sizes[-1] <= max(sizes[:-1]) + MEMORY_SLACK_MB)
+    report_idle(rows)
 
 
 def report_disk(rows: dict[str, list[float]]) -> None:
@@ -199,6 +216,7 @@ def report_disk(rows: dict[str, list[float]]) -> None:
 
 
 def main() -> None:
-    reports = {"cpu": report_cpu, "memory": report_memory, "disk": report_disk}
+    reports = {"native": report_cpu, "python": report_cpu, "memory": report_memory,
+               "disk": report_disk}
     for part in os.environ.get("SONDE_BENCH_PARTS", " ".join(PARTS)).split():
         reports[part](run_on_device(PARTS[part]))
