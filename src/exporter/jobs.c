@@ -36,6 +36,7 @@ struct jobs {
 	struct meter_context meters;
 	struct job_map by_path;
 	struct job_tables tables;
+	struct user_names users;
 	reading_vec gains;
 	struct cpu_set online_cpus;
 	size_t opted_out_count;
@@ -190,7 +191,8 @@ static struct sonde_error *add_if_wanted(struct jobs *jobs, size_t hierarchy, co
 	job->is_in[hierarchy] = true;
 
 	struct names_request names = { jobs->options.machine,
-				       jobs->options.hierarchies->roots[hierarchy], job->path };
+				       jobs->options.hierarchies->roots[hierarchy], job->path,
+				       &jobs->users };
 
 	TRY(job_series_open(&job->series, &jobs->tables, &names, &identity));
 	TRY(job_map_set(&jobs->by_path, job->path, job));
@@ -373,6 +375,7 @@ void jobs_free(struct jobs *jobs)
 	sharing_stopp(&jobs->meters.sharing);
 	series_table_free(&jobs->tables.own);
 	series_table_free(&jobs->tables.ceems);
+	user_names_free(&jobs->users);
 	vec_free(&jobs->gains);
 	free(jobs);
 }

@@ -2,10 +2,16 @@
  * How a recording accounts for all of a workload's CPU time. The kernel counts that apart from the
  * sampling. What the samples of the first event fall short of it by is written at the end, as
  * samples of that event whose one frame is a marker with the reason. All facts are decimal.
+ *
+ * Continuous profiles have such samples every few seconds, each with its job's cgroup, and no
+ * facts.
  */
 #pragma once
 
 #include "base/macros.h"
+
+/* For time that is not known to be any one thread's. */
+#define UNKNOWN_THREAD_NAME "[any thread]"
 
 /* The CPU time that the kernel counted. */
 #define FACT_CPU_TIME "cpu_time_ns"

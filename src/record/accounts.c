@@ -6,7 +6,6 @@
 #include "perfdata/cpu_time.h"
 #include "perfdata/phase_fact.h"
 
-#define UNKNOWN_THREAD_NAME "[any thread]"
 /* A shortfall below both of these is what any sampling has, and gets no samples of its own. */
 #define LEAST_SHARE 0.005
 #define LEAST_PERIODS 2

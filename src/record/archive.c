@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "history/time_facts.h"
+#include "perfdata/cpu_time.h"
 #include "perfdata/file/writer.h"
 #include "perfdata/framing.h"
 #include "perfdata/managed.h"
@@ -34,12 +35,17 @@ struct archive {
 	uint64_t idle_since_ns;
 	/* Of the last flush that lost nothing. */
 	uint64_t saved_ns;
+	/* The kernel's latest word on why samples are missing, and when that was. */
+	enum unsampled_frame reason;
+	uint64_t reason_ns;
 
 	/* When the current file's minute ends. 0 between files. */
 	uint64_t end_ns;
 	struct excerpt excerpt;
 	struct index_map cgroups;
 	struct intern_table jobs;
+	/* A bit for each enum unsampled_frame that the file has defined. */
+	unsigned int defined_reasons;
 
 	/* What is held, in the order in which it is written. */
 	struct buffer job_facts, names, records;
@@ -123,6 +129,8 @@ static struct sonde_error *describe_cgroup(struct archive *archive, uint64_t id)
 	bool is_new;
 
 	TRY(index_map_insert(&archive->cgroups, id, &entry, &is_new));
+	/* A shortfall may be older than the present. */
+	builder.time_ns = 0;
 	if (is_new)
 		build_cgroup(&builder, id, buffer_string(&archive->cgroup.path));
 	for (struct cursor rest = content_of(&archive->cgroup.job_facts);
@@ -138,22 +146,31 @@ static struct sonde_error *describe_cgroup(struct archive *archive, uint64_t id)
 	return NULL;
 }
 
-struct sonde_error *archive_begin_sample(struct archive *archive, const struct sample *sample,
-					 const struct task *task, const char *leader_name,
-					 bool *is_kept)
+static struct sonde_error *admit_cgroup(struct archive *archive, uint64_t id, bool *is_kept)
 {
 	struct archive_cgroup *cgroup = &archive->cgroup;
-	struct builder builder = builder_of(archive);
 
 	buffer_clear(&cgroup->path);
 	buffer_clear(&cgroup->job_facts);
-	TRY(archive->owner->find_cgroup(archive->owner, sample->cgroup_id, cgroup));
+	TRY(archive->owner->find_cgroup(archive->owner, id, cgroup));
 	TRY(buffer_check(&cgroup->path) ?: buffer_check(&cgroup->job_facts));
 	*is_kept = cgroup->path.bytes.count;
 	if (!*is_kept)
 		return NULL;
 	begin_minute(archive);
-	TRY(describe_cgroup(archive, sample->cgroup_id));
+	return describe_cgroup(archive, id);
+}
+
+struct sonde_error *archive_begin_sample(struct archive *archive, const struct sample *sample,
+					 const struct task *task, const char *leader_name,
+					 bool *is_kept)
+{
+	struct builder builder = builder_of(archive);
+
+	TRY(admit_cgroup(archive, sample->cgroup_id, is_kept));
+	if (!*is_kept)
+		return NULL;
+	archive->owner->count_sample(archive->owner, buffer_string(&archive->cgroup.path), sample);
 	return excerpt_add_task(&archive->excerpt, &builder, task, leader_name);
 }
 
@@ -184,6 +201,60 @@ static struct sonde_error *add_sample(struct archive *archive, const struct reco
 	return NULL;
 }
 
+static void note_reason(struct archive *archive, enum unsampled_frame reason)
+{
+	archive->reason = reason;
+	archive->reason_ns = archive->now_ns;
+}
+
+static enum unsampled_frame find_reason(const struct archive *archive)
+{
+	return archive->reason_ns && archive->now_ns - archive->reason_ns < FILE_NS
+		       ? archive->reason
+		       : UNSAMPLED_MISSED_TICKS;
+}
+
+static struct sonde_error *add_shortfall(struct archive *archive,
+					 const struct archive_shortfall *shortfall)
+{
+	enum unsampled_frame reason = find_reason(archive);
+	const struct frame_definition *frame = &unsampled_frames[reason];
+	uint64_t chain[] = { PERF_CONTEXT_KERNEL, frame->token };
+	struct builder builder = builder_of(archive);
+	bool is_kept;
+
+	TRY(admit_cgroup(archive, shortfall->cgroup_id, &is_kept));
+	if (!is_kept)
+		return NULL;
+	/* It may be older than records that the file already has. */
+	builder.time_ns = 0;
+	if (!archive->defined_reasons)
+		build_comm(&builder, &(struct comm_record){ NO_PID, NO_PID, UNKNOWN_THREAD_NAME });
+	if (!(archive->defined_reasons >> reason & 1))
+		build_frame_definition(&builder, frame);
+	archive->defined_reasons |= 1U << reason;
+	builder.time_ns = MIN(MAX(round_time(shortfall->time_ns), archive->meta.clock.clock_ns),
+			      archive->end_ns - TIME_STEP_NS);
+	build_sample(&builder,
+		     &(struct sample){ .origin = { .pid = NO_PID, .tid = NO_PID },
+				       .cpu_mode = PERF_RECORD_MISC_KERNEL,
+				       .ip = frame->token,
+				       .period = shortfall->missing_ns,
+				       .call_chain = { (const uint8_t *)chain, ARRAY_SIZE(chain) },
+				       .cgroup_id = shortfall->cgroup_id });
+	return NULL;
+}
+
+static struct sonde_error *add_shortfalls(struct archive *archive)
+{
+	CLEANUP(vec_free) archive_shortfall_vec shortfalls = { 0 };
+
+	TRY(archive->owner->find_shortfalls(archive->owner, archive->now_ns, &shortfalls));
+	vec_for_each (shortfall, &shortfalls)
+		TRY(add_shortfall(archive, shortfall));
+	return NULL;
+}
+
 static struct sonde_error *add_loss(struct archive *archive, const struct record *record)
 {
 	struct builder builder = builder_of(archive);
@@ -192,6 +263,7 @@ static struct sonde_error *add_loss(struct archive *archive, const struct record
 	TRY(record_decode_lost(record, &count));
 	begin_minute(archive);
 	build_lost(&builder, count);
+	note_reason(archive, UNSAMPLED_LOST);
 	archive->news.lost_records += count;
 	return NULL;
 }
@@ -207,6 +279,7 @@ struct sonde_error *archive_add(struct archive *archive, const struct record *re
 		return add_loss(archive, record);
 	case PERF_RECORD_THROTTLE:
 	case PERF_RECORD_UNTHROTTLE:
+		note_reason(archive, UNSAMPLED_THROTTLED);
 		begin_minute(archive);
 		buffer_append(&archive->records, record->bytes, record->size_bytes);
 		return NULL;
@@ -359,7 +432,7 @@ static struct sonde_error *end_file(struct archive *archive)
 	excerpt_free(&archive->excerpt);
 	index_map_free(&archive->cgroups);
 	intern_table_free(&archive->jobs);
-	archive->end_ns = archive->size_bytes = 0;
+	archive->end_ns = archive->size_bytes = archive->defined_reasons = 0;
 	return error;
 }
 
@@ -368,6 +441,7 @@ struct sonde_error *archive_flush(struct archive *archive, const struct buffer *
 {
 	struct archive_news *news = &archive->news;
 
+	TRY(add_shortfalls(archive));
 	buffer_append(&archive->names, native_names->bytes.items, native_names->bytes.count);
 	TRY(jit_names_build(archive->options.jit_names, true, &archive->names));
 	TRY(buffer_check(&archive->job_facts)

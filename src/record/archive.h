@@ -28,6 +28,13 @@ struct archive_cgroup {
 	struct buffer job_facts;
 };
 
+/* CPU time of a cgroup that its samples lack, from the last few seconds before @time_ns. */
+struct archive_shortfall {
+	uint64_t cgroup_id, time_ns, missing_ns;
+};
+
+typedef VEC(struct archive_shortfall) archive_shortfall_vec;
+
 /* An implementation embeds this. The calls come from the recorder's second thread. */
 struct archive_owner {
 	const char *folder;
@@ -38,6 +45,12 @@ struct archive_owner {
 	/* Fills in @cgroup, which is empty, for a sample. */
 	struct sonde_error *(*find_cgroup)(struct archive_owner *owner, uint64_t id,
 					   struct archive_cgroup *cgroup);
+	/* For each sample that is kept, with the path of its cgroup. */
+	void (*count_sample)(struct archive_owner *owner, const char *cgroup,
+			     const struct sample *sample);
+	/* Before each flush, when all samples up to @now_ns have been counted. It appends. */
+	struct sonde_error *(*find_shortfalls)(struct archive_owner *owner, uint64_t now_ns,
+					       archive_shortfall_vec *shortfalls);
 	/* Every few seconds, even if nothing was sampled. */
 	void (*report)(struct archive_owner *owner, const struct archive_news *news);
 };

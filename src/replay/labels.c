@@ -107,7 +107,7 @@ static struct sonde_error *read_phase(struct labeller *labeller, const struct sa
 static uint64_t find_slice(const struct labeller *labeller, const struct sample *sample,
 			   const struct site *leaf)
 {
-	if (!sample->origin.time_ns || leaf->type.marker == MARKER_NOT_SAMPLED)
+	if (!sample->origin.time_ns || sample_is_of_whole_run(sample, leaf))
 		return 0;
 	return sample->origin.time_ns / labeller->time_quantum_ns + 1;
 }

@@ -37,6 +37,12 @@ struct label_origin {
 	uint64_t number;
 };
 
+/* What was not sampled has no time of its own, except in a job's continuous profile. */
+static inline bool sample_is_of_whole_run(const struct sample *sample, const struct site *leaf)
+{
+	return leaf->type.marker == MARKER_NOT_SAMPLED && !sample->cgroup_id;
+}
+
 /* A zeroed one can be freed. It belongs to one thread. */
 struct labeller {
 	/* The options' own, in their order, and then those that only the filter needs. */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "history/time_facts.h"
 #include "perfdata/cpu_time.h"
 #include "perfdata/file/ordered_reader.h"
 #include "perfdata/phase_fact.h"
@@ -83,21 +84,24 @@ static void warn_of_losses(const struct quality *quality, const struct recording
 	uint64_t throttles =
 		replay_losses(recording->replay).throttles - recording->earlier_losses.throttles;
 	uint64_t late = ordered_reader_late_count(recording->ordered);
+	bool is_continuous = recording->folder || meta_fact(recording->meta, FACT_IDLE_SINCE);
 
 	if (quality->lost_samples)
 		notes_warn(recording->notes,
-			   "%s were lost while recording, so shares may be skewed\n"
-			   "record with larger rings (-m) or at a lower rate (-F)",
+			   "%s were lost while recording, so shares may be skewed\n%s",
 			   share_of(quality->lost_samples, quality->lost_samples + quality->samples,
 				    "samples")
-				   .text);
+				   .text,
+			   is_continuous ? "give the exporter more CPU time, or a lower rate (-F)"
+					 : "record with larger rings (-m) or at a lower rate (-F)");
 	if (throttles)
 		notes_warn(recording->notes,
 			   "the kernel throttled sampling %" PRIu64
 			   " times, so %s\n" THROTTLE_ADVICE,
 			   throttles,
-			   quality->cpu_time_ns ? "some time is under [not sampled]"
-						: "totals are too low");
+			   is_continuous          ? "some time is missing or under [not sampled]"
+			   : quality->cpu_time_ns ? "some time is under [not sampled]"
+						  : "totals are too low");
 	if (quality->stray_samples)
 		notes_warn(recording->notes,
 			   "%" PRIu64 " samples belong to no recorded event, and are left out",

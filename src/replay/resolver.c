@@ -297,7 +297,7 @@ struct sonde_error *resolver_resolve(struct resolver *resolver, const struct sam
 	resolver->quality.callerless_stacks += resolved->stack->first_link == LINK_BROKEN;
 	count_leaf(resolver, resolved->leaf_site);
 	if (unlikely(filter_limits_time(filter)) &&
-	    resolver->sites.items[resolved->leaf_site].type.marker == MARKER_NOT_SAMPLED) {
+	    sample_is_of_whole_run(sample, &resolver->sites.items[resolved->leaf_site])) {
 		resolver->quality.omits_unsampled = true;
 		is_wanted = false;
 	}

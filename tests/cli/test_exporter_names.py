@@ -163,6 +163,21 @@ def test_a_slurm_job_gets_its_names_with_its_first_task(start, member):
     assert list(page.by("uuid", "ceems_perf_page_faults_total")) == ["3385"]
 
 
+def test_a_slow_directory_of_users_holds_up_no_scrape(sonde_release, cc, scratch_directory,
+                                                      monkeypatch):
+    library = cc("slow_users.c", "-shared", "-fPIC")
+    imitate_machine(monkeypatch)
+    monkeypatch.setenv("LD_PRELOAD", str(library))
+    write("/run/sonde-accounts/7", "physics")
+    for start in exporters(sonde_release):
+        cgroup("/slurm/uid_54321/job_7")
+        exporter = start()
+        assert exporter.page().value(AWAITING) == 1
+        Path("answer").touch()
+        assert until(lambda page=exporter.page: [
+            labels["user"] for labels, _ in page().select("sonde_cgroup_state")]) == ["ada"]
+
+
 def test_a_task_cannot_give_its_job_another_number(start, member):
     member(f"{JOB}/step_0/user/task_0", user=NOBODY, SLURM_JOB_ID="7")
     member(f"{JOB}/step_0/slurm", "slurmstepd: [7.0]", NOBODY)

@@ -8,7 +8,7 @@ import pytest
 
 from support.continuous import files_in, is_finished, jobs_in, stacks_in
 from support.metrics import Page
-from support.pyroscope import Pyroscope, Request
+from support.pyroscope import Pyroscope, Request, serving
 from support.runtimes import period_of, stacks
 from support.tools import ROOT, need, run
 
@@ -26,6 +26,7 @@ SLURM_JOB = "/system.slice/slurmstepd.scope/job_11"
 CONTAINER = f"/system.slice/docker-{'b' * 64}.scope"
 WRITTEN = "sonde_profile_written_samples_total"
 LOST = "sonde_profile_lost_samples_total"
+MAX_RATE = "/proc/sys/kernel/perf_event_max_sample_rate"
 CPU = "/sys/devices/system/cpu/cpu1/online"
 
 
@@ -79,6 +80,31 @@ SNIPPETS = {
         stop
         stat -c %a profiles $(find profiles -mindepth 1) >modes""",
                     "--exclude /jobs/secret", kernel_names=True),
+    "shortfall": snippet(f"""
+        make_cgroups /jobs/lost /jobs/a/inner /jobs/a/secret /jobs/shy
+        begin
+        sleep 6
+        kill -STOP $(pidof sonde-sampler)
+        work 3 /jobs/lost
+        kill -CONT $(pidof sonde-sampler)
+        sleep 15
+        rate=$(cat {MAX_RATE})
+        echo 100 >{MAX_RATE}
+        work 2
+        work 2 /jobs/a/inner
+        work 2 /jobs/a/secret
+        SONDE_EXPORTER=off inside /jobs/shy sh -c './known_split {SECOND // 5}; sleep 2; :'
+        sleep 10
+        mkdir $root/jobs/a/secret2 $root/jobs/new
+        work 2 /jobs/a/secret2
+        rmdir $root/jobs/a/secret2
+        work 2 /jobs/new
+        sleep 15
+        echo $rate >{MAX_RATE}
+        scrape end
+        stop
+        (cd $root && grep usage_usec $(find jobs -name cpu.stat)) >used""",
+                         "--cgroup '/jobs/a/*' --exclude '/jobs/a/secret*'", hz=997),
     "minutes": snippet(f"""
         begin
         date -s '2030-01-02 03:59:59' >/dev/null
@@ -196,7 +222,8 @@ def outcomes(device):
     chosen = {name: text for name, text in SNIPPETS.items() if BOOTS_ALL or name not in ON_REQUEST}
     scripts = [ROOT / "tests/support" / name for name in ("exporter.sh", "keep-request")]
     return device.run(chosen, put=[*programs, *scripts],
-                      fetch=["profiles", "*.page", "rival", "modes", "before", "after", "requests"],
+                      fetch=["profiles", "*.page", "rival", "modes", "before", "after", "requests",
+                             "used"],
                       limit_seconds=150)
 
 
@@ -233,6 +260,32 @@ def test_each_jobs_profile_adds_up_to_its_counter(sonde, outcomes):
         # The two take turns on one CPU, so chance decides which of them a sample hits.
         assert totals[job + below] == pytest.approx(counted_ns(outcomes["jobs"], "end", job),
                                                     abs=20 * PERIOD_NS)
+
+
+def test_what_was_lost_or_throttled_is_a_row_of_its_own_job(sonde, outcomes):
+    outcome = outcomes["shortfall"]
+    used = {f"/{cgroup}": 1000 * int(time) for cgroup, time in re.findall(
+        r"(\S+)/cpu.stat:usage_usec (\d+)", (outcome.check().folder / "used").read_text())}
+    expected = {cgroup: used[cgroup] for cgroup in ("/jobs/lost", "/jobs/a/inner", "/jobs/new")}
+    expected["/jobs/a"] = 0.2e9
+    for flags in ([], ["--time", "2030-01-02T03:04Z,03:10"]):
+        rows = sonde.json("report", "-i", folder(outcome), "--no-children", "--sort", "cgroup,sym",
+                          *flags)["events"][0]["rows"]
+        totals = Counter()
+        for row in rows:
+            totals[row["cgroup"]] += row["period"]
+        assert totals == pytest.approx(expected, rel=0.1)
+        assert {(row["cgroup"], row["sym"]) for row in rows if "not sampled" in row["sym"]} == {
+            (cgroup, f"[not sampled: {'lost' if 'lost' in cgroup else 'throttled'}]")
+            for cgroup in expected}
+    assert time_by_cgroup(sonde, outcome) == totals
+    assert "not sampled" not in sonde("report", "-i", folder(outcomes["jobs"]), "--stdio").stdout
+
+    with serving() as server:
+        server.clock = lambda: calendar.timegm((2030, 1, 2, 3, 30, 0))
+        sonde("push", "--again", folder(outcome), server.url)
+        assert {cgroup: sum(each.values())
+                for cgroup, each in server.totals("cgroup").items()} == totals
 
 
 def test_stacks_are_whole_and_split_as_the_program_is(sonde, outcomes):

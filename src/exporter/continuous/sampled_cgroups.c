@@ -1,6 +1,7 @@
 #include "exporter/continuous/sampled_cgroups.h"
 
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/parallel.h"
 #include "exporter/names/names.h"
 #include "history/job_facts.h"
@@ -18,7 +19,7 @@ struct known_cgroup {
 	char *path;
 	/* A record's path is from the true root, which may be above that of the mount. */
 	bool is_path_settled;
-	bool was_sampled, has_gone;
+	bool was_seen_made, was_sampled, has_gone;
 	uint64_t refused_until_ns;
 };
 
@@ -45,13 +46,17 @@ struct sampled_cgroups {
 	const char *root;
 	const struct selection *selection;
 	const struct machine *machine;
+	struct job_accounts *accounts;
 	struct node_map nodes;
 	/* The jobs of the latest sample, from the innermost outwards. */
 	VEC(struct node *) jobs;
+	struct user_names users;
 	uint64_t scanned_ns;
 
 	pthread_mutex_t lock;
 	struct known_map known;
+	/* The IDs of those that have yet to be offered to the accounts. */
+	u64_vec fresh;
 };
 
 struct folder {
@@ -72,13 +77,19 @@ static struct sonde_error *learn(struct sampled_cgroups *cgroups, uint64_t id, c
 {
 	CLEANUP(freep) char *copy = strdup(path);
 	struct known_map_entry *entry;
+	bool is_new;
 
 	if (!copy)
 		return error_no_memory();
 
 	LOCK_SCOPE(&cgroups->lock);
 
-	TRY(known_map_insert(&cgroups->known, id, &entry, NULL));
+	TRY(vec_reserve(&cgroups->fresh, 1));
+	TRY(known_map_insert(&cgroups->known, id, &entry, &is_new));
+	if (is_new) {
+		entry->value.was_seen_made = !is_settled;
+		cgroups->fresh.items[cgroups->fresh.count++] = id;
+	}
 	if (entry->value.is_path_settled)
 		return NULL;
 	free(entry->value.path);
@@ -128,14 +139,14 @@ static const char *find_below_root(const struct sampled_cgroups *cgroups, uint64
 	return NULL;
 }
 
-/* Leaves @path empty if the cgroup is unknown. Says whether this is its first sample. */
-static bool copy_path(struct sampled_cgroups *cgroups, uint64_t id, struct buffer *path)
+/* With the lock held. Null if the cgroup is unknown. */
+static struct known_cgroup *append_path(struct sampled_cgroups *cgroups, uint64_t id,
+					struct buffer *path)
 {
-	LOCK_SCOPE(&cgroups->lock);
 	struct known_cgroup *known = known_map_find(&cgroups->known, id);
 
 	if (!known)
-		return false;
+		return NULL;
 	if (!known->is_path_settled) {
 		const char *below = find_below_root(cgroups, id, known->path) ?: known->path;
 
@@ -143,11 +154,67 @@ static bool copy_path(struct sampled_cgroups *cgroups, uint64_t id, struct buffe
 		known->is_path_settled = true;
 	}
 	buffer_append_string(path, known->path);
+	return known;
+}
 
-	bool is_first = !known->was_sampled;
+/* Leaves @path empty if the cgroup is unknown. Says whether this is its first sample. */
+static bool copy_path(struct sampled_cgroups *cgroups, uint64_t id, struct buffer *path)
+{
+	LOCK_SCOPE(&cgroups->lock);
+	struct known_cgroup *known = append_path(cgroups, id, path);
 
+	if (!known || known->was_sampled)
+		return false;
 	known->was_sampled = true;
-	return is_first;
+	return true;
+}
+
+static u64_vec take_fresh(struct sampled_cgroups *cgroups)
+{
+	LOCK_SCOPE(&cgroups->lock);
+
+	return TAKE(cgroups->fresh);
+}
+
+/* Says whether it was seen being made. */
+static bool copy_fresh_path(struct sampled_cgroups *cgroups, uint64_t id, struct buffer *path)
+{
+	LOCK_SCOPE(&cgroups->lock);
+	const struct known_cgroup *known = append_path(cgroups, id, path);
+
+	return known && known->was_seen_made;
+}
+
+static struct sonde_error *open_account(struct sampled_cgroups *cgroups, uint64_t id)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	bool is_new = copy_fresh_path(cgroups, id, &text);
+	const char *path = buffer_string(&text);
+	struct identity identity;
+
+	TRY(buffer_check(&text));
+	if (!*path)
+		return NULL;
+	identity_from_path(path, &identity);
+
+	bool is_excluded = selection_excludes(cgroups->selection, path);
+
+	if (is_excluded || selection_wants(cgroups->selection, path, &identity))
+		TRY(job_accounts_open(cgroups->accounts, path, id, is_new));
+	if (is_excluded)
+		job_accounts_refuse(cgroups->accounts, path, FOREVER);
+	return NULL;
+}
+
+struct sonde_error *sampled_cgroups_open_accounts(struct sampled_cgroups *cgroups)
+{
+	CLEANUP(vec_free) u64_vec ids = take_fresh(cgroups);
+
+	/* IDs rise, so parents come first. */
+	vec_sort(&ids, compare_u64);
+	vec_for_each (id, &ids)
+		TRY(open_account(cgroups, *id));
+	return NULL;
 }
 
 static void refuse(struct sampled_cgroups *cgroups, uint64_t id, uint64_t until_ns)
@@ -217,12 +284,13 @@ static struct sonde_error *list_jobs(struct sampled_cgroups *cgroups, const char
 }
 
 /* The counters' side reports what goes wrong here and in ask_wishes(). */
-static void label_job(const struct sampled_cgroups *cgroups, struct node *job)
+static void label_job(struct sampled_cgroups *cgroups, struct node *job)
 {
 	struct identity *identity = job->unfinished_identity;
 	struct identity_label pairs[IDENTITY_LABEL_LIMIT];
 	struct job_label labels[IDENTITY_LABEL_LIMIT];
-	struct names_request request = { cgroups->machine, cgroups->root, job->path };
+	struct names_request request = { cgroups->machine, cgroups->root, job->path,
+					 &cgroups->users };
 	enum names_status status = NAMES_MISSING;
 
 	error_discard(names_find(&request, identity, &status));
@@ -287,12 +355,17 @@ struct sonde_error *sampled_cgroups_find(struct sampled_cgroups *cgroups, uint64
 	}
 	if (!found->path.bytes.count)
 		return NULL;
+	if (is_new)
+		TRY(sampled_cgroups_open_accounts(cgroups));
 	TRY(list_jobs(cgroups, buffer_string(&found->path), &counted));
 
 	uint64_t refused_until_ns = decide(cgroups, counted, is_new, now_ns);
 
 	if (refused_until_ns) {
 		refuse(cgroups, id, refused_until_ns);
+		if (counted)
+			job_accounts_refuse(cgroups->accounts, buffer_string(&found->path),
+					    refused_until_ns);
 		buffer_clear(&found->path);
 		return NULL;
 	}
@@ -356,12 +429,13 @@ struct sonde_error *sampled_cgroups_sweep(struct sampled_cgroups *cgroups)
 
 struct sonde_error *sampled_cgroups_new(const char *root, const struct selection *selection,
 					const struct machine *machine,
+					struct job_accounts *accounts,
 					struct sampled_cgroups **cgroups)
 {
 	*cgroups = malloc(sizeof(**cgroups));
 	if (!*cgroups)
 		return error_no_memory();
-	**cgroups = (struct sampled_cgroups){ root, selection, machine,
+	**cgroups = (struct sampled_cgroups){ root, selection, machine, accounts,
 					      .lock = PTHREAD_MUTEX_INITIALIZER };
 	return NULL;
 }
@@ -377,5 +451,7 @@ void sampled_cgroups_free(struct sampled_cgroups *cgroups)
 	known_map_free(&cgroups->known);
 	node_map_free(&cgroups->nodes);
 	vec_free(&cgroups->jobs);
+	vec_free(&cgroups->fresh);
+	user_names_free(&cgroups->users);
 	free(cgroups);
 }

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "exporter/continuous/job_accounts.h"
 #include "exporter/selection.h"
-#include "record/archive.h"
 
 struct sampled_cgroups;
 
@@ -14,6 +14,7 @@ struct sampled_cgroups;
 MUST_CHECK struct sonde_error *sampled_cgroups_new(const char *root,
 						   const struct selection *selection,
 						   const struct machine *machine,
+						   struct job_accounts *accounts,
 						   struct sampled_cgroups **cgroups);
 void sampled_cgroups_free(struct sampled_cgroups *cgroups);
 
@@ -30,6 +31,9 @@ MUST_CHECK struct sonde_error *sampled_cgroups_follow(struct sampled_cgroups *cg
 bool sampled_cgroups_may_want(struct sampled_cgroups *cgroups, uint64_t id);
 
 /* The rest is for one thread. */
+
+/* Opens the accounts of the cgroups that have been learnt of since last time. */
+MUST_CHECK struct sonde_error *sampled_cgroups_open_accounts(struct sampled_cgroups *cgroups);
 
 /* As find_cgroup() of struct archive_owner. */
 MUST_CHECK struct sonde_error *sampled_cgroups_find(struct sampled_cgroups *cgroups, uint64_t id,

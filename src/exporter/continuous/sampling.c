@@ -36,15 +36,17 @@ struct sampling {
 	struct sampled_cgroups *cgroups;
 	struct session session;
 	uint64_t started_ns;
+	_Atomic uint64_t from_ns;
 
 	/* For the thread that reads the rings. */
 	struct collector collector;
 	const struct sampler *sampler;
 	bool has_taken_over;
-	uint64_t from_ns, cpus_checked_ns;
+	uint64_t cpus_checked_ns;
 
 	/* For the thread that writes. */
 	struct archive_owner owner;
+	struct job_accounts *accounts;
 	/* What the clock of each CPU had counted. */
 	u64_vec counted_ns;
 	uint64_t upkeep_ns, settled_bytes;
@@ -169,6 +171,26 @@ static struct sonde_error *find_cgroup(struct archive_owner *owner, uint64_t id,
 {
 	return sampled_cgroups_find(container_of(owner, struct sampling, owner)->cgroups, id,
 				    cgroup);
+}
+
+static void count_sample(struct archive_owner *owner, const char *cgroup,
+			 const struct sample *sample)
+{
+	job_accounts_add_sample(container_of(owner, struct sampling, owner)->accounts, cgroup,
+				sample->origin.time_ns, sample->period);
+}
+
+/* Before and after its turn, the samples are another's. */
+static struct sonde_error *find_shortfalls(struct archive_owner *owner, uint64_t now_ns,
+					   archive_shortfall_vec *shortfalls)
+{
+	struct sampling *sampling = container_of(owner, struct sampling, owner);
+	uint64_t until_ns = sampling->request.turn->until_ns;
+
+	if (now_ns <= sampling->from_ns)
+		return NULL;
+	TRY(sampled_cgroups_open_accounts(sampling->cgroups));
+	return job_accounts_review(sampling->accounts, MIN(now_ns, until_ns), shortfalls);
 }
 
 static struct sonde_error *hold_to_cap(const struct sampling *sampling,
@@ -321,9 +343,12 @@ static struct sonde_error *record(struct sampling *sampling, struct plan *plan, 
 {
 	const struct continuous_options *options = sampling->request.options;
 	struct target target = { *options->machine };
+	const char *root = options->hierarchies->roots[0];
 
-	TRY(sampled_cgroups_new(options->hierarchies->roots[0], options->selection,
-				options->machine, &sampling->cgroups));
+	TRY(job_accounts_new(root, options->machine, NS_PER_SECOND / options->settings.frequency_hz,
+			     &sampling->accounts));
+	TRY(sampled_cgroups_new(root, options->selection, options->machine, sampling->accounts,
+				&sampling->cgroups));
 	TRY(make_plan(options, notes, plan));
 
 	struct sonde_error *error =
@@ -349,7 +374,8 @@ bool sampling_run(const struct sampling_request *request)
 			       .wants_cgroup = wants_cgroup },
 		.from_ns = request->predecessor ? TURN_ENDLESS : 0,
 		.owner = { options->settings.folder, options->host,
-			   options->settings.max_size_bytes / CAP_STEPS, find_cgroup, report },
+			   options->settings.max_size_bytes / CAP_STEPS, find_cgroup, count_sample,
+			   find_shortfalls, report },
 	};
 	CLEANUP(notes_free)
 	struct notes notes = { tell_warning, .context = &sampling,
@@ -358,6 +384,7 @@ bool sampling_run(const struct sampling_request *request)
 	struct sonde_error *error = record(&sampling, &plan, &notes);
 
 	sampled_cgroups_free(sampling.cgroups);
+	job_accounts_free(sampling.accounts);
 	vec_free(&sampling.counted_ns);
 	return !error || !tell_error(&sampling, TROUBLE_SAMPLING,
 				     error_wrap(error, "cannot sample for --profile-dir"));

@@ -10,6 +10,7 @@ struct names_search {
 	const char *path, *folder;
 	struct identity *identity;
 	enum names_status status;
+	struct user_names *users;
 };
 
 typedef struct sonde_error *names_finder(struct names_search *search);

@@ -16,7 +16,7 @@ struct sonde_error *names_find(const struct names_request *request, struct ident
 	buffer_printf(&folder, "%s%s", request->root, request->path);
 
 	struct names_search search = { request->machine, request->path, buffer_string(&folder),
-				       identity, NAMES_MISSING };
+				       identity,         NAMES_MISSING, request->users };
 	struct sonde_error *error = buffer_check(&folder) ?: finders[identity->manager](&search);
 
 	*status = search.status;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "exporter/identity.h"
+#include "exporter/names/user_names.h"
 
 enum names_status {
 	/* There are no more to be had. */
@@ -21,10 +21,11 @@ struct names_request {
 	const struct machine *machine;
 	/* Where the hierarchy is mounted, and the cgroup's path below that. */
 	const char *root, *path;
+	struct user_names *users;
 };
 
 /*
- * Adds what it finds to @identity, which is from identity_from_path(). It keeps no state and takes
+ * Adds what it finds to @identity, which is from identity_from_path(). It takes
  * no name away, so it can be called until @status is NAMES_COMPLETE. An error says why some are
  * missing; the other names, and @status, hold all the same.
  */

@@ -3,8 +3,6 @@
  * cgroups, root's slurmstepd, and the owner of its first task. Slurm shows the account only to the
  * prologue and in the tasks' environments, which a job can forge; so a prologue's word comes first.
  */
-#include <pwd.h>
-
 #include "base/file.h"
 #include "base/text.h"
 #include "exporter/hierarchy.h"
@@ -19,7 +17,6 @@ enum {
 	/* Of each step's tasks, and of its helpers. IDs mostly rise, so the first are among these.
 	 */
 	PROCESS_LIMIT = 32,
-	PASSWD_ENTRY_BYTES = 16 << 10,
 };
 
 struct task {
@@ -132,16 +129,6 @@ static struct sonde_error *survey_job(const struct names_search *search, struct 
 	return survey->has_step ? NULL : survey_step(survey, folder, false);
 }
 
-static void name_user(uid_t user, name_text name)
-{
-	char strings[PASSWD_ENTRY_BYTES];
-	struct passwd entry, *found = NULL;
-
-	getpwuid_r(user, &entry, strings, sizeof(strings), &found);
-	if (!found || !name_set(name, slice_of(found->pw_name)))
-		snprintf(name, sizeof(name_text), "%u", user);
-}
-
 /* Version 1 has the user in the path. */
 static void find_user(const struct names_search *search, const struct task *first)
 {
@@ -151,9 +138,10 @@ static void find_user(const struct names_search *search, const struct task *firs
 	if (*search->identity->user)
 		return;
 	if (part)
-		name_user(strtoul(part + strlen(prefix), NULL, 10), search->identity->user);
+		user_names_find(search->users, strtoul(part + strlen(prefix), NULL, 10),
+				search->identity->user);
 	else if (first->pid)
-		name_user(first->user, search->identity->user);
+		user_names_find(search->users, first->user, search->identity->user);
 }
 
 static struct sonde_error *read_prologue_account(struct names_search *search)
