@@ -66,6 +66,7 @@ static struct sonde_error *take_choices(struct comparison_flags *flags, char **o
 	bool are_two = operands[0] && operands[1] && !operands[2];
 	enum side side = BEFORE;
 
+	TRY(folders_refuse_part(flags->input.path));
 	if (access(flags->input.path, F_OK) == 0 && !folders_recognise(flags->input.path))
 		return error_new(SONDE_ERROR_USAGE,
 				 "-i is for a folder of profiles, and %s is not one\n"

@@ -65,6 +65,7 @@ static struct sonde_error *check_one_of_several(const char *path)
 		return error_os(errno, "cannot open %s", path);
 	if (folders_recognise(path))
 		return NULL;
+	TRY(folders_refuse_part(path));
 	return error_new(SONDE_ERROR_USAGE,
 			 "-i can be repeated only for folders of profiles, and %s is not one",
 			 path);
@@ -73,6 +74,7 @@ static struct sonde_error *check_one_of_several(const char *path)
 struct sonde_error *input_prepare(const struct input_options *input)
 {
 	allow_many_files();
+	TRY(folders_refuse_part(input_path(input)));
 	if (input->more_path_count)
 		TRY(check_one_of_several(input->path));
 	for (size_t i = 0; i < input->more_path_count; i++)

@@ -4,6 +4,9 @@
 #include "replay/labels.h"
 #include "views/report/output/formats.h"
 
+/* As milliseconds this is in 1973, and as seconds in 5138. */
+#define LEAST_MILLISECONDS UINT64_C(100000000000)
+
 enum {
 	TIME_BYTES = 64
 };
@@ -26,7 +29,10 @@ static bool parse_time(const char *text, uint64_t *time_ns)
 	struct time_of_day time;
 
 	if (!text[strspn(text, "0123456789")])
-		return parse_duration(text, NS_PER_MS, time_ns);
+		return parse_duration(text,
+				      strtoull(text, NULL, 10) < LEAST_MILLISECONDS ? NS_PER_SECOND
+										    : NS_PER_MS,
+				      time_ns);
 	if (snprintf(copy, sizeof(copy), "%s", text) >= (int)sizeof(copy))
 		return false;
 
@@ -55,7 +61,7 @@ static struct sonde_error *parse_range(struct sample_filter *filter,
 	    (to && !parse_time(to, &filter->end_ns)))
 		return error_new(
 			SONDE_ERROR_USAGE,
-			"from, and any to, must be milliseconds since 1970, or times such as "
+			"from, and any to, must be seconds or milliseconds since 1970, or times such as "
 			"2026-03-01T03:00:00Z");
 	if (to && filter->end_ns <= filter->start_ns)
 		return error_new(SONDE_ERROR_USAGE, "to must be later than from");

@@ -13,6 +13,7 @@ import pytest
 from support import perfdata
 from support.api import read_samples
 from support.history import KERNEL_TEXT, PERIOD, SECOND, TOKEN, Minute, file_name, make_folder, utc
+from support.terminal import Terminal
 
 THREE = utc("2024-03-01 03:00:00")
 DAY = 24 * 3600
@@ -273,6 +274,41 @@ def test_lost_samples_are_shared_out(sonde):
     file.write()
     assert [Answer(sonde, *flags).document["quality"]["lost_samples"]
             for flags in ([], ["--job", 1], ["--time", "03:00:02,03:01"])] == [100, 25, 0]
+    assert "give the exporter more CPU time" in Answer(sonde).warnings
+
+
+def test_what_was_not_sampled_belongs_to_its_job_and_its_time(sonde):
+    file = Minute(THREE).work("/a", "f", 6, id=1).work("/b", "g", 6, 101, id=2)
+    file.not_sampled((THREE + 15) * SECOND, "/a", 7 * PERIOD)
+    for path in file.write(), "profiles":
+        for flags, periods in [([], 19), (["--job", 1], 13), (["--job", 2], 6),
+                               (["--time", "03:00:09,03:00:19"], 9),
+                               (["--time", "03:00:19,03:00:29"], 2)]:
+            event, = sonde.json("report", "-i", path, *flags)["events"]
+            assert event["period"] == periods * PERIOD, (path, flags)
+
+
+def test_a_day_or_an_hour_is_not_the_folder(sonde):
+    path, = write_minutes(THREE, 1)
+    for words in (["report", "-i", path.parent], ["script", "-i", path.parent.parent],
+                  ["diff", "-i", path.parent.parent, "job=1", "job=2"]):
+        assert "/profiles --time 2024-03-01" in sonde(*words, status=2).stderr
+
+
+def test_the_terminal_interface(sonde):
+    for minute, function in enumerate(("early", "late")):
+        Minute(THREE + 60 * minute).work("/a", function, 6 + 12 * minute, id=1).work(
+            "/b", "other", 6, 101, id=2).write()
+    with Terminal() as terminal:
+        terminal.start(sonde.path, "report", "--tui", "-i", "profiles", "--job", 1)
+        terminal.wait_for(r"75.00% +18 .* late\n.*25.00% +6 .* early")
+        assert "other" not in terminal.text()
+        terminal.press("a")
+        terminal.wait_for("cannot annotate late in app")
+        terminal.press("q")
+        terminal.wait_for("q quit")
+        terminal.press("q")
+        terminal.assert_restored(0)
 
 
 def test_several_nodes(sonde):

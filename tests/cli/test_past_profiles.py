@@ -43,6 +43,7 @@ def get(url):
 def test_pprof_of_a_range_and_a_job_of_this_node_alone(server):
     for query, expected in {
         f"{RANGE}&job=1": {"serve": 12},
+        f"from={THREE}&to={THREE + 60}&job=1": {"serve": 6},
         "from=2024-03-01T04:01:00+01:00&to=2024-03-01T03:01:30.000Z": {"serve": 3, "pay": 1},
         "from=2024-03-01T03:01:00Z&pod=shop/cart": {"pay": 4},
     }.items():

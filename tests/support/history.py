@@ -94,6 +94,13 @@ class Minute(perfdata.Recording):
                     misc=perfdata.KERNEL if kernel else perfdata.USER,
                     tail=self.pack("Q", self.cgroup_id(cgroup)), **options)
 
+    def not_sampled(self, wall_ns, cgroup, period):
+        token, marker = 0x140, 2 << 8 | 4 << 12
+        self.sideband(17, self.pack("QIHH", token, 1, 2, marker)
+                      + perfdata.padded("[not sampled: missed ticks]"), -1, -1, 0)
+        self.sample(-1, token, wall_ns - self.offset, period, [perfdata.CONTEXT_KERNEL, token],
+                    misc=perfdata.KERNEL, tail=self.pack("Q", self.cgroup_id(cgroup)))
+
     def work(self, cgroup, function, count, pid=100, seconds=None, **labels):
         """A job whose one process has `count` samples in `function`, spread over the file."""
         self.job(cgroup, **labels)

@@ -1,6 +1,7 @@
 #include "history/query/folders.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 
 #include "history/layout.h"
 
@@ -57,6 +58,26 @@ bool folders_recognise(const char *path)
 	CLEANUP(search_free) struct search search = { 0 };
 
 	return !error_discard(search_below(&search, path, 0)) && search.found.paths.count;
+}
+
+struct sonde_error *folders_refuse_part(const char *path)
+{
+	CLEANUP(freep) char *whole = realpath(path, NULL);
+
+	if (whole && !fnmatch("*/[0-2][0-9]", whole, 0))
+		*strrchr(whole, '/') = '\0';
+	if (!whole || fnmatch("*/[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]", whole, 0))
+		return NULL;
+
+	char *day = strrchr(whole, '/');
+
+	*day++ = '\0';
+	if (!layout_is_folder(whole))
+		return NULL;
+	return error_new(SONDE_ERROR_USAGE,
+			 "%s is only a part of a folder of profiles\n"
+			 "give the whole folder and a time, as in -i %s --time %s",
+			 path, whole, day);
 }
 
 static int compare_paths(const void *a, const void *b)

@@ -16,6 +16,9 @@ struct folders {
 /* Whether @path is such a folder, or has one at most two levels below it. */
 bool folders_recognise(const char *path);
 
+/* An error if @path is a day or an hour of such a folder. */
+MUST_CHECK struct sonde_error *folders_refuse_part(const char *path);
+
 /* Adds those. One that cannot be opened costs a warning, unless there is no other at @path. */
 MUST_CHECK struct sonde_error *folders_add(struct folders *folders, const char *path,
 					   struct notes *notes);
