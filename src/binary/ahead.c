@@ -31,9 +31,12 @@ void ahead_open_source(struct binary *binary, enum source_detail detail, unsigne
 
 void ahead_prepare_name(struct binary *binary, const struct symbol *symbol)
 {
-	if (!binary->has_prepared_names && binary_seeks_overload(symbol) &&
-	    !atomic_exchange(&binary->has_prepared_names, true))
+	if (!binary->has_prepared_overloads && binary_seeks_overload(symbol) &&
+	    !atomic_exchange(&binary->has_prepared_overloads, true))
 		binary_index_overloads(binary);
+	if (!binary->has_prepared_namesakes && namesakes_need_table(binary, symbol) &&
+	    !atomic_exchange(&binary->has_prepared_namesakes, true))
+		namesakes_find_file(binary, symbol);
 }
 
 bool ahead_awaits_kernel(const struct binary *binary)

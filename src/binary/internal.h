@@ -140,7 +140,7 @@ struct binary {
 	/* Once loaded, it is under @lock. */
 	struct once overloads_once;
 	struct overloads overloads;
-	atomic_bool has_prepared_names;
+	atomic_bool has_prepared_overloads, has_prepared_namesakes;
 
 	/* For what grows with use. */
 	pthread_mutex_t lock;

@@ -14,18 +14,22 @@ void namesakes_free(struct namesakes *namesakes)
 	buffer_free(&namesakes->scratch);
 }
 
+static bool has_internal_linkage(const char *mangled)
+{
+	for (const char *mark = mangled; (mark = strchr(mark, 'L')); mark++)
+		if ((mark[1] >= '1' && mark[1] <= '9') ||
+		    (mark[-1] == 'G' && mark[-2] == '_' && text_starts_with(mark, "LOBAL__N")))
+			return true;
+	return false;
+}
+
 /* Other mangled names stand for one function, however many copies it has. */
 static bool may_be_private(const char *name)
 {
 	if (!text_starts_with(name, "_Z"))
 		return !text_starts_with(name, "_R");
 	/* Rust's older names end in a hash. */
-	if (strstr(name, "17h"))
-		return false;
-	for (const char *mark = name; (mark = strchr(mark, 'L')); mark++)
-		if (mark[1] >= '1' && mark[1] <= '9')
-			return true;
-	return strstr(name, "_GLOBAL__N");
+	return has_internal_linkage(name) && !strstr(name, "17h");
 }
 
 struct sonde_error *namesakes_add(struct namesakes *namesakes, const struct symbol *symbol,
@@ -223,6 +227,11 @@ static const char *shorten(struct namesakes *namesakes, const char *name, const 
 		return path;
 	}
 	return NULL;
+}
+
+bool namesakes_need_table(const struct binary *binary, const struct symbol *symbol)
+{
+	return symbol->standing == STANDING_LOCAL && may_have_namesakes(binary, symbol);
 }
 
 const char *namesakes_find_file(struct binary *binary, const struct symbol *symbol)

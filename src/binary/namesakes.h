@@ -47,6 +47,9 @@ MUST_CHECK struct sonde_error *namesakes_add(struct namesakes *namesakes,
 void namesakes_note(struct binary *binary, const struct symbol *symbol,
 		    const struct source_frame *frame);
 
+/* Whether namesakes_find_file() takes a pass over the symbol table, if it has not had one yet. */
+bool namesakes_need_table(const struct binary *binary, const struct symbol *symbol);
+
 /* As much of a function's file as tells it from its namesakes. Null if it has none. */
 const char *namesakes_find_file(struct binary *binary, const struct symbol *symbol);
 const char *namesakes_find_inlined_file(struct binary *binary, const struct source_frame *frame);

@@ -144,6 +144,7 @@ static struct sonde_error *read_recording(struct annotate_run *state)
 	struct sample_options needs = { .jobs = options->input.jobs,
 					.leaf_only = !is_page,
 					.inline_frames = is_page,
+					.annotated_function = is_page ? NULL : options->symbol,
 					.keep_samples = is_page };
 	size_t kept = 0;
 

@@ -12,18 +12,36 @@ struct sonde_error *history_set(struct history *history, int32_t id, struct mome
 	return vec_push(changes, (struct history_change){ since, value });
 }
 
+/* How many of the changes have taken effect. */
+static inline size_t count_past(const history_change_vec *changes, struct moment moment)
+{
+	if (!changes || !changes->count)
+		return 0;
+	if (likely(!moment_precedes(moment, vec_last(changes)->since)))
+		return changes->count;
+	return PARTITION_POINT(i, changes->count,
+			       !moment_precedes(moment, changes->items[i].since));
+}
+
 const void *history_get(const struct history *history, int32_t id, struct moment moment)
 {
 	const history_change_vec *changes = history_map_find(&history->changes, (uint32_t)id);
+	size_t past = count_past(changes, moment);
 
-	if (!changes || !changes->count)
-		return NULL;
-	if (likely(!moment_precedes(moment, vec_last(changes)->since)))
-		return vec_last(changes)->value;
-
-	size_t past = PARTITION_POINT(i, changes->count,
-				      !moment_precedes(moment, changes->items[i].since));
 	return past ? changes->items[past - 1].value : NULL;
+}
+
+void history_narrow(const struct history *history, int32_t id, struct moment moment,
+		    struct moment_span *span)
+{
+	const history_change_vec *changes = history_map_find(&history->changes, (uint32_t)id);
+	size_t past = count_past(changes, moment);
+
+	if (past && moment_precedes(span->since, changes->items[past - 1].since))
+		span->since = changes->items[past - 1].since;
+	if (changes && past < changes->count &&
+	    moment_precedes(changes->items[past].since, span->until))
+		span->until = changes->items[past].since;
 }
 
 uint64_t history_last_change_ns(const struct history *history, int32_t id)

@@ -18,6 +18,16 @@ static inline bool moment_precedes(struct moment a, struct moment b)
 	return a.time_ns != b.time_ns ? a.time_ns < b.time_ns : a.position < b.position;
 }
 
+/* From @since to before @until. A zeroed one is empty. */
+struct moment_span {
+	struct moment since, until;
+};
+
+static inline bool moment_span_holds(const struct moment_span *span, struct moment moment)
+{
+	return !moment_precedes(moment, span->since) && moment_precedes(moment, span->until);
+}
+
 struct history_change {
 	struct moment since;
 	const void *value;
@@ -36,6 +46,10 @@ MUST_CHECK struct sonde_error *history_set(struct history *history, int32_t id, 
 
 /* Null before the first change. */
 const void *history_get(const struct history *history, int32_t id, struct moment moment);
+
+/* Narrows @span, which holds @moment, to where the value does not change. */
+void history_narrow(const struct history *history, int32_t id, struct moment moment,
+		    struct moment_span *span);
 
 /* 0 if there was none. */
 uint64_t history_last_change_ns(const struct history *history, int32_t id);

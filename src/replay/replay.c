@@ -227,6 +227,19 @@ struct task replay_task(const struct replay *replay, int32_t pid, int32_t tid, s
 	return task;
 }
 
+struct moment_span replay_task_span(const struct replay *replay, int32_t pid, int32_t tid,
+				    struct moment moment)
+{
+	struct moment_span span = { .until = MOMENT_LATEST };
+
+	history_narrow(&replay->comms, tid, moment, &span);
+	history_narrow(&replay->spaces, pid, moment, &span);
+	history_narrow(&replay->spaces, KERNEL_ID, moment, &span);
+	history_narrow(&replay->reuses, pid, moment, &span);
+	history_narrow(&replay->reuses, tid, moment, &span);
+	return span;
+}
+
 const char *replay_first_comm(const struct replay *replay, int32_t tid)
 {
 	/* By the time that this is asked, the sample may be of another part. */

@@ -69,6 +69,10 @@ MUST_CHECK struct sonde_error *replay_apply(struct replay *replay, const struct 
 struct task replay_task(const struct replay *replay, int32_t pid, int32_t tid,
 			struct moment moment);
 
+/* For a replay that has had all its records: when replay_task() gives what it gives at @moment. */
+struct moment_span replay_task_span(const struct replay *replay, int32_t pid, int32_t tid,
+				    struct moment moment);
+
 /* For samples from before a thread was named: the name that it was given first, or null. */
 const char *replay_first_comm(const struct replay *replay, int32_t tid);
 

@@ -12,6 +12,7 @@ enum {
 enum site_state {
 	SITE_UNRESOLVED,
 	SITE_RESOLVED,
+	/* Plus its index among those. */
 	SITE_POSTPONED
 };
 
@@ -102,6 +103,9 @@ static void prepare_names(const struct sample_options *options, const struct sit
 		return;
 	if (inlining_detail_needed(options, &detail) && inlining_covers(site))
 		ahead_open_source(site->binary, detail, options->jobs);
+	else if (options->annotated_function && inlining_covers(site) &&
+		 equal_string(site->symbol->name, options->annotated_function))
+		ahead_open_source(site->binary, SOURCE_LINES, options->jobs);
 	ahead_prepare_name(site->binary, site->symbol);
 }
 
@@ -141,7 +145,7 @@ static struct sonde_error *postpone_site(struct resolver *resolver, struct quad 
 {
 	*index = resolver->sites.count;
 	TRY(vec_push(&resolver->sites, (struct site){ 0 }));
-	TRY(vec_push(&resolver->states, SITE_POSTPONED));
+	TRY(vec_push(&resolver->states, SITE_POSTPONED + resolver->postponed.count));
 	TRY(vec_push(&resolver->postponed,
 		     (struct postponed_site){ *index, task->kernel_space, *address }));
 	return quad_map_set(&resolver->site_cache, key, *index);
@@ -164,13 +168,11 @@ void resolver_finish(struct resolver *resolver)
 
 static void count_leaf(struct resolver *resolver, uint32_t site)
 {
-	enum site_state state = resolver->states.items[site];
-	struct postponed_site *postponed = resolver->postponed.items;
+	uint32_t state = resolver->states.items[site];
 
 	resolver->quality.unresolved_samples += state == SITE_UNRESOLVED;
-	if (unlikely(state == SITE_POSTPONED))
-		postponed[PARTITION_POINT(i, resolver->postponed.count, postponed[i].index < site)]
-			.samples++;
+	if (unlikely(state >= SITE_POSTPONED))
+		resolver->postponed.items[state - SITE_POSTPONED].samples++;
 }
 
 static struct sonde_error *find_twin(struct resolver *resolver, uint32_t folded,
@@ -268,6 +270,23 @@ static struct sonde_error *weigh(struct resolver *resolver, const struct sample 
 	return NULL;
 }
 
+static const struct task *find_task(struct resolver *resolver, const struct origin *origin,
+				    struct moment moment)
+{
+	const struct replay *replay = resolver->recording->replay;
+	struct task *task = &resolver->task;
+	bool is_same_thread = task->tid == origin->tid && task->pid == origin->pid;
+
+	if (is_same_thread && moment_span_holds(&resolver->task_span, moment))
+		return task;
+	*task = replay_task(replay, origin->pid, origin->tid, moment);
+	/* Only a thread that has two samples in a row is likely to have more. */
+	resolver->task_span = is_same_thread && resolver->looks_ahead
+				      ? replay_task_span(replay, origin->pid, origin->tid, moment)
+				      : (struct moment_span){ 0 };
+	return task;
+}
+
 struct sonde_error *resolver_resolve(struct resolver *resolver, const struct sample *sample,
 				     struct moment moment, uint64_t first_sample_ns,
 				     struct resolved_sample *resolved)
@@ -282,7 +301,7 @@ struct sonde_error *resolver_resolve(struct resolver *resolver, const struct sam
 
 	bool is_wanted = filter_accepts_origin(filter, origin, first_sample_ns), lasting;
 
-	resolved->task = replay_task(resolver->recording->replay, origin->pid, origin->tid, moment);
+	resolved->task = *find_task(resolver, origin, moment);
 	TRY(stack_walk(resolver->walker, sample, &resolved->task,
 		       extent_needed(resolver, &resolved->task), &resolver->stack));
 	resolved->stack = resolver->stack;

@@ -58,6 +58,9 @@ struct resolver {
 	 */
 	bool looks_ahead;
 	VEC(struct postponed_site) postponed;
+	/* The latest sample's task and, if it looks ahead, for how long that stays as it is. */
+	struct task task;
+	struct moment_span task_span;
 	struct stack_walker *walker;
 	/* Of the latest sample. Folded code is named by its caller there. */
 	const struct stack *stack;
@@ -69,7 +72,7 @@ struct resolver {
 	VEC(struct site) folded_sites;
 	struct site_map site_index;
 	/* By site, an enum site_state. Apart from the sites, because every sample reads it. */
-	VEC(uint8_t) states;
+	u32_vec states;
 	struct totals totals;
 	struct payload_rules payload_rules;
 	VEC(struct increase) weights;
@@ -103,6 +106,23 @@ MUST_CHECK struct sonde_error *resolver_resolve(struct resolver *resolver,
 						uint64_t first_sample_ns,
 						struct resolved_sample *resolved);
 
+static inline struct quad resolver_site_key(const struct task *task,
+					    const struct stack_address *address)
+{
+	const struct space *space = address->in_kernel ? task->kernel_space : task->user_space;
+
+	/* A space is aligned, which leaves its address two bits to spare. */
+	return (struct quad){ (uintptr_t)space | address->is_return << 1 | address->in_kernel,
+			      address->address };
+}
+
+/* Readies a look-up that is to come. It guesses that the task will be the latest sample's. */
+PREFETCHER void resolver_prefetch_site(const struct resolver *resolver,
+				       const struct stack_address *address)
+{
+	quad_map_prefetch(&resolver->site_cache, resolver_site_key(&resolver->task, address));
+}
+
 /* What resolver_find_site() does when the cache lacks @key. */
 MUST_CHECK struct sonde_error *resolver_locate_site(struct resolver *resolver, struct quad key,
 						    const struct task *task,
@@ -117,10 +137,7 @@ MUST_CHECK static inline struct sonde_error *resolver_find_site(struct resolver 
 								uint64_t time_ns, uint32_t *site,
 								bool *lasting)
 {
-	const struct space *space = address->in_kernel ? task->kernel_space : task->user_space;
-	/* A space is aligned, which leaves its address two bits to spare. */
-	struct quad key = { (uintptr_t)space | address->is_return << 1 | address->in_kernel,
-			    address->address };
+	struct quad key = resolver_site_key(task, address);
 	const uint32_t *cached = quad_map_find(&resolver->site_cache, key);
 
 	if (unlikely(!cached))

@@ -27,6 +27,8 @@ struct sample_options {
 	/* Even so, unwind copies of the stack, to learn how many are truncated. */
 	bool count_truncated;
 	bool inline_frames;
+	/* Null, or a function whose source lines are going to be asked for, if it is sampled. */
+	const char *annotated_function;
 	/* Functions are named as in their binaries. The filters on stacks see the usual names. */
 	bool keep_mangled;
 	bool keep_branches;

@@ -4,6 +4,7 @@
 #include <gelf.h>
 #include <sys/mman.h>
 
+#include "base/huge_pages.h"
 #include "base/mapping_guard.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -40,7 +41,7 @@ static struct sonde_error *inflate_task(void *context, size_t index, unsigned in
 	/* The size is the file's claim, so a refusal of it counts as damage. */
 	inflation->output =
 		inflation->output_bytes <= MIN(SOURCE_MAX_SECTION_BYTES, (uint64_t)PTRDIFF_MAX)
-			? malloc(inflation->output_bytes)
+			? malloc_huge(inflation->output_bytes)
 			: NULL;
 	if (inflation->output && !elf_inflate(inflation->method, inflation->input,
 					      inflation->output, inflation->output_bytes))

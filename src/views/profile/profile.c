@@ -11,6 +11,10 @@
 #include "replay/survey.h"
 #include "views/profile/profile_merge.h"
 
+enum {
+	QUEUED_SAMPLES = 4
+};
+
 struct scan {
 	struct recording *recording;
 	struct survey survey;
@@ -40,21 +44,53 @@ static struct sonde_error *make_tallies(struct scan *scan, const struct sample_o
 	return NULL;
 }
 
-/* Counts a record of the second pass. @place follows along, as the survey's clock did. */
-static inline struct sonde_error *count_surveyed(const struct scan *scan, struct tally *tally,
-						 const struct record *record, struct moment *place)
-{
+struct placed_sample {
 	struct sample sample;
+	struct moment moment;
+};
 
-	place->position++;
-	if (record->type != PERF_RECORD_SAMPLE)
-		return NULL;
-	TRY(record_decode_sample(scan->recording->meta, record, &sample));
-	place->time_ns = MAX(place->time_ns, sample.origin.time_ns);
+/* For a sample of the second pass. @place follows along, as the survey's clock did. */
+static inline struct sonde_error *place_sample(const struct scan *scan, const struct record *record,
+					       struct moment *place, struct placed_sample *placed)
+{
+	const struct origin *origin = &placed->sample.origin;
 
-	struct moment moment = { sample.origin.time_ns ? sample.origin.time_ns : place->time_ns,
-				 place->position - 1 };
-	return tally_add(tally, &sample, moment, scan->survey.first_sample_ns);
+	TRY(record_decode_sample(scan->recording->meta, record, &placed->sample));
+	place->time_ns = MAX(place->time_ns, origin->time_ns);
+	placed->moment = (struct moment){ origin->time_ns ?: place->time_ns, place->position };
+	return NULL;
+}
+
+static inline struct sonde_error *count_placed(const struct scan *scan, struct tally *tally,
+					       const struct placed_sample *placed)
+{
+	return tally_add(tally, &placed->sample, placed->moment, scan->survey.first_sample_ns);
+}
+
+/* Each sample is counted a few places after it was read, by when its site has come from memory. */
+static struct sonde_error *count_records(const struct scan *scan, struct tally *tally,
+					 const struct stretch *stretch)
+{
+	struct moment place = { stretch->newest_ns, stretch->position };
+	struct placed_sample queue[QUEUED_SAMPLES];
+	struct cursor records = stretch->records;
+	size_t read = 0, counted = 0;
+	struct record record;
+
+	for (; framing_next(&records, &record) == FRAMING_WHOLE; place.position++) {
+		if (record.type != PERF_RECORD_SAMPLE)
+			continue;
+
+		struct placed_sample *placed = &queue[read++ % QUEUED_SAMPLES];
+
+		TRY(place_sample(scan, &record, &place, placed));
+		tally_expect(tally, &placed->sample);
+		if (read - counted == QUEUED_SAMPLES)
+			TRY(count_placed(scan, tally, &queue[counted++ % QUEUED_SAMPLES]));
+	}
+	while (counted < read)
+		TRY(count_placed(scan, tally, &queue[counted++ % QUEUED_SAMPLES]));
+	return NULL;
 }
 
 static struct sonde_error *count_stretch(void *context, size_t index, unsigned int worker)
@@ -63,15 +99,10 @@ static struct sonde_error *count_stretch(void *context, size_t index, unsigned i
 	const struct stretch *stretch = &scan->survey.stretches.items[index];
 	struct tally *tally = scan->tallies.items[worker];
 	struct tally_span *span = &scan->spans.items[index];
-	struct moment place = { stretch->newest_ns, stretch->position };
-	struct cursor records = stretch->records;
-	struct record record;
 
 	*span = (struct tally_span){ worker };
 	TRY(tally_settle(tally, &span->start));
-	while (framing_next(&records, &record) == FRAMING_WHOLE)
-		TRY_WRAP(count_surveyed(scan, tally, &record, &place), "%s",
-			 reader_name(scan->recording->reader));
+	TRY_WRAP(count_records(scan, tally, stretch), "%s", reader_name(scan->recording->reader));
 	TRY(tally_settle(tally, &span->end));
 	reader_release(scan->recording->reader, stretch->records.next,
 		       cursor_left(&stretch->records));
@@ -95,13 +126,17 @@ static struct sonde_error *count_rereading(struct scan *scan, struct tally *tall
 {
 	struct reader *reader = scan->recording->reader;
 	struct moment place = { 0 };
+	struct placed_sample placed;
 	struct record record;
 
-	for (reader_rewind(reader);;) {
+	for (reader_rewind(reader);; place.position++) {
 		TRY(reader_next(reader, &record));
 		if (!record.bytes)
 			return NULL;
-		TRY_WRAP(count_surveyed(scan, tally, &record, &place), "%s", reader_name(reader));
+		if (record.type == PERF_RECORD_SAMPLE)
+			TRY_WRAP(place_sample(scan, &record, &place, &placed)
+					 ?: count_placed(scan, tally, &placed),
+				 "%s", reader_name(reader));
 	}
 }
 

@@ -39,6 +39,8 @@ struct tally {
 	VEC(struct step) path;
 	struct task path_task;
 	uint32_t path_root;
+	/* By site, the node of the stack that has no other. 0 until there is one. */
+	u32_vec lone_nodes;
 };
 
 struct sonde_error *tally_new(const struct recording *recording,
@@ -68,6 +70,7 @@ void tally_free(struct tally *tally)
 	entry_map_free(&tally->entry_index);
 	quad_map_free(&tally->branch_index);
 	vec_free(&tally->path);
+	vec_free(&tally->lone_nodes);
 	free(tally);
 }
 
@@ -86,6 +89,19 @@ void tally_finish(struct tally *tally)
 static inline struct sonde_error *descend(struct tally *tally, uint32_t *node, uint32_t site)
 {
 	return stack_table_descend(&tally->tables.stacks, node, site);
+}
+
+static struct sonde_error *find_lone_node(struct tally *tally, uint32_t site, uint32_t *node)
+{
+	if (unlikely(site >= tally->lone_nodes.count))
+		TRY(vec_resize(&tally->lone_nodes, site + 1));
+
+	uint32_t *known = &tally->lone_nodes.items[site];
+
+	if (unlikely(!*known))
+		TRY(descend(tally, known, site));
+	*node = *known;
+	return NULL;
 }
 
 /* How many of the stack's outermost callers are on the path already. */
@@ -117,13 +133,15 @@ static struct sonde_error *find_node(struct tally *tally, const struct resolved_
 	*node = 0;
 	if (stack->addresses.count == 1 &&
 	    (tally->tables.resolver.skips_callers || !stack->truncated))
-		return descend(tally, node, sample->leaf_site);
+		return find_lone_node(tally, sample->leaf_site, node);
 	if (stack->truncated)
 		TRY(descend(tally, node, TRUNCATED_SITE));
 
 	size_t level = follow_path(tally, &sample->task, stack, *node);
 	if (level)
 		*node = vec_last(&tally->path)->node;
+	for (size_t i = level; i + 1 < stack->addresses.count; i++)
+		resolver_prefetch_site(&tally->tables.resolver, root - i);
 	for (; level + 1 < stack->addresses.count; level++) {
 		const struct stack_address *address = root - level;
 		uint32_t site;
@@ -221,6 +239,13 @@ static struct sonde_error *count_branches(struct tally *tally, const struct samp
 		run_end = branch.from;
 	}
 	return NULL;
+}
+
+void tally_expect(const struct tally *tally, const struct sample *sample)
+{
+	struct stack_address leaf = { sample->ip, sample->cpu_mode == PERF_RECORD_MISC_KERNEL };
+
+	resolver_prefetch_site(&tally->tables.resolver, &leaf);
 }
 
 struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,

@@ -45,6 +45,9 @@ void tally_look_ahead(struct tally *tally);
 /* For a settled tally. It takes no more samples, and gives back the memory for looking them up. */
 void tally_finish(struct tally *tally);
 
+/* Only a hint: it readies the look-up of a sample that is soon to be added. */
+void tally_expect(const struct tally *tally, const struct sample *sample);
+
 /* Samples that carry running totals must all go to one tally, in the order they were taken. */
 MUST_CHECK struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,
 					 struct moment moment, uint64_t first_sample_ns);
