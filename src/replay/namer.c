@@ -13,6 +13,7 @@ void namer_free(struct namer *namer)
 	vec_free(&namer->samples_by_binary);
 	nameless_free(&namer->nameless);
 	index_map_free(&namer->numbered_threads);
+	index_map_free(&namer->named_symbols);
 	buffer_free(&namer->name);
 	vec_free(&namer->frames);
 	met_names_free(&namer->met);
@@ -46,6 +47,8 @@ struct sonde_error *namer_read_sources(struct namer *namer)
 	if (!inlining_detail_needed(namer->options, &detail) || !namer->requested.binaries.count)
 		return NULL;
 	TRY(inlining_take_sources(&namer->requested, &namer->read));
+	/* What the debug info says may tell more functions of one name apart. */
+	index_map_free(&namer->named_symbols);
 	inlining_free(&namer->read);
 	namer->read = TAKE(namer->requested);
 	return inlining_resolve(&namer->read, detail, namer->options->jobs);
@@ -95,6 +98,22 @@ static void append_mangled(struct buffer *name, const char *mangled, const char 
 		buffer_printf(name, " [%s]", file);
 }
 
+static struct sonde_error *append_site_name(struct namer *namer, const struct site *site)
+{
+	const uint32_t *known = index_map_find(&namer->named_symbols, (uintptr_t)site->symbol);
+	uint32_t id;
+
+	if (known) {
+		buffer_append_string(&namer->name, namer->names->strings.items[*known]);
+		return NULL;
+	}
+	site_append_name(site, &namer->name);
+	if (!site->symbol || !site->address || namer->name.failed)
+		return NULL;
+	TRY(intern_bytes(namer->names, buffer_string(&namer->name), namer->name.bytes.count, &id));
+	return index_map_set(&namer->named_symbols, (uintptr_t)site->symbol, id);
+}
+
 struct frame_style {
 	bool with_inlined, with_lines, is_mangled;
 };
@@ -130,7 +149,7 @@ static struct sonde_error *list_frames(struct namer *namer, const struct site *s
 		append_mangled(&namer->name, site->symbol->name,
 			       namesakes_find_file(site->binary, site->symbol));
 	else
-		site_append_name(site, &namer->name);
+		TRY(append_site_name(namer, site));
 	return add_frame(namer, style.with_lines ? &own : NULL);
 }
 

@@ -52,6 +52,8 @@ struct namer {
 	struct nameless nameless;
 	/* From a tid to the id of its ":TID" among the names. */
 	struct index_map numbered_threads;
+	/* From a symbol to its name in @names, as many sites may share one. */
+	struct index_map named_symbols;
 	struct buffer name;
 	VEC(struct named_frame) frames;
 	struct met_names met;
