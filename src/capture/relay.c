@@ -20,7 +20,7 @@ enum {
 };
 
 /* One thread's room for its copies. It starts afresh whenever all of them have been taken. */
-struct lane {
+struct relay_lane {
 	uint8_t *bytes;
 	size_t used_bytes;
 	atomic_size_t untaken_count;
@@ -30,7 +30,7 @@ struct lane {
 /* One record, and the positions that it had in its ring. */
 struct copy {
 	struct copy *next;
-	struct lane *lane;
+	struct relay_lane *lane;
 	struct cpu_ring *cpu;
 	uint64_t start, end;
 	uint64_t record[];
@@ -46,21 +46,21 @@ struct relay {
 	atomic_uint next_place;
 	atomic_bool has_started;
 	/* The last is that of relay_take()'s caller. */
-	struct lane lanes[THREAD_COUNT + 1];
+	struct relay_lane lanes[THREAD_COUNT + 1];
 
 	/* The newest first. A record may be there twice. */
 	_Atomic(struct copy *) copies;
 };
 
-static bool lane_has_room(struct lane *lane)
+static bool lane_has_room(struct relay_lane *lane)
 {
 	if (!lane->untaken_count)
 		lane->used_bytes = 0;
 	return LANE_BYTES - lane->used_bytes >= sizeof(struct copy) + RING_MAX_RECORD_BYTES;
 }
 
-static void publish(struct relay *relay, struct lane *lane, struct cpu_ring *cpu, uint64_t start,
-		    uint64_t end)
+static void publish(struct relay *relay, struct relay_lane *lane, struct cpu_ring *cpu,
+		    uint64_t start, uint64_t end)
 {
 	struct copy *copy = (void *)(lane->bytes + lane->used_bytes);
 
@@ -89,8 +89,8 @@ static struct sonde_error *read_record(const struct relay *relay, const struct r
 }
 
 /* It is published before its space is released, so the list has no gap whoever stops where. */
-static struct sonde_error *move_record(struct relay *relay, struct lane *lane, struct cpu_ring *cpu,
-				       uint64_t start)
+static struct sonde_error *move_record(struct relay *relay, struct relay_lane *lane,
+				       struct cpu_ring *cpu, uint64_t start)
 {
 	uint64_t end = start;
 	struct sonde_error *error = read_record(relay, &cpu->ring, start, &lane->record, &end);
@@ -107,7 +107,7 @@ static struct sonde_error *move_record(struct relay *relay, struct lane *lane, s
 }
 
 /* Up to @head, or until the lane is full. */
-static struct sonde_error *move_records(struct relay *relay, struct lane *lane,
+static struct sonde_error *move_records(struct relay *relay, struct relay_lane *lane,
 					struct cpu_ring *cpu, uint64_t head)
 {
 	uint64_t start;
@@ -117,7 +117,7 @@ static struct sonde_error *move_records(struct relay *relay, struct lane *lane,
 	return NULL;
 }
 
-static struct sonde_error *take_turn(struct relay *relay, struct lane *lane)
+static struct sonde_error *take_turn(struct relay *relay, struct relay_lane *lane)
 {
 	vec_for_each (cpu, &relay->sampler->rings)
 		if (cpu->ring.control)

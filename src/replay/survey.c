@@ -9,7 +9,7 @@ enum {
 	STRETCH_BYTES = 2 << 20
 };
 
-struct change {
+struct state_change {
 	struct moment moment;
 	struct record record;
 };
@@ -18,7 +18,7 @@ struct surveyor {
 	struct recording *recording;
 	struct survey *survey;
 	struct order_clock clock;
-	VEC(struct change) changes;
+	VEC(struct state_change) changes;
 	struct arena copies;
 
 	bool may_preload;
@@ -75,7 +75,7 @@ static struct sonde_error *extend_stretches(struct surveyor *surveyor, const str
 static struct sonde_error *take_record(struct surveyor *surveyor, const struct record *record,
 				       uint64_t position)
 {
-	struct change change = { { .position = position }, *record };
+	struct state_change change = { { .position = position }, *record };
 	struct survey *survey = surveyor->survey;
 
 	TRY(extend_stretches(surveyor, record, position));
@@ -99,7 +99,7 @@ static struct sonde_error *take_record(struct surveyor *surveyor, const struct r
 
 static int compare_changes(const void *left, const void *right)
 {
-	const struct change *a = left, *b = right;
+	const struct state_change *a = left, *b = right;
 
 	return moment_precedes(b->moment, a->moment) - moment_precedes(a->moment, b->moment);
 }

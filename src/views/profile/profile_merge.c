@@ -400,6 +400,23 @@ static struct sonde_error *merge_branches(struct merger *merger, const struct ta
 	return NULL;
 }
 
+/* It takes two steps to get from an entry to its leaf's site. */
+PREFETCHER void prefetch_leaves(const struct translation *translation, size_t index)
+{
+	const struct tally_tables *tables = translation->tables;
+
+	if (index + PREFETCH_ENTRIES >= tables->entries.count)
+		return;
+
+	const struct tally_entry *far = &tables->entries.items[index + PREFETCH_ENTRIES];
+	uint32_t site = stack_table_frame(&tables->stacks, far[-PREFETCH_ENTRIES / 2].counted.node);
+
+	__builtin_prefetch(&tables->stacks.words.items[far->counted.node]);
+	__builtin_prefetch(&tables->resolver.sites.items[site].binary);
+	__builtin_prefetch(&tables->resolver.sites.items[site].type);
+	__builtin_prefetch(&translation->sites.items[site]);
+}
+
 static struct sonde_error *merge_entries(struct merger *merger, const struct tally_span *span)
 {
 	merger->current = &merger->translations.items[span->tally];
@@ -407,8 +424,10 @@ static struct sonde_error *merge_entries(struct merger *merger, const struct tal
 		size_t end = MIN(next + STACK_BATCH_SIZE, span->end.entries);
 
 		TRY(stack_batch_prepare(&merger->batch, next, end - next));
-		while (next < end)
-			TRY(translate_entry(merger, next++));
+		for (; next < end; next++) {
+			prefetch_leaves(merger->current, next);
+			TRY(translate_entry(merger, next));
+		}
 		TRY(add_kept_entries(merger));
 	}
 	return NULL;
