@@ -63,6 +63,7 @@ void fuzz_command(const char *words, const char *path)
 	struct sonde_error *error = command->run(argc - (used - 1), argv + (used - 1), &status);
 
 	/* Or a target whose flags had gone out of date would test nothing. */
-	if (error && strstr(sonde_error_message(error), "see 'sonde help"))
+	if (error && sonde_error_code(error) == SONDE_ERROR_USAGE &&
+	    strstr(sonde_error_message(error), "\nsee 'sonde help"))
 		abort();
 }
