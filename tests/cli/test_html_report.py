@@ -196,6 +196,12 @@ def test_events_weights_trust_and_themes(page, phases):
     assert sum(page.pixel(FLAME, 0.5, level(1))) < 0.6 * light
 
 
+def test_a_line_of_folded_stacks_counts_as_all_its_samples(sonde, page):
+    sonde("report", "-i", "-", "--weight", "samples", "-o", "a.html", input="m;a 30\nm;b 10\n")
+    page.open("a.html", "view=functions")
+    assert (column(page, "Self")["a"], column(page, "Samples")["a"]) == ("75.00%", "30")
+
+
 def test_waiting_has_colours_of_its_own(sonde, page, cc):
     program = cc("known_waits.c", "-O2", "-pthread")
     sonde("record", "--off-cpu", "-e", "cpu-clock:u", "--", program, 100)

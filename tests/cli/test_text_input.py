@@ -1,4 +1,5 @@
 """`report` and `diff` read the text of `perf script`, and folded stacks."""
+import json
 import os
 from pathlib import Path
 
@@ -86,6 +87,13 @@ def test_noise_in_folded_stacks_follows_their_samples(sonde, period):
 def test_every_format_takes_text(sonde, format, text):
     sonde("report", "-i", "-", "--format", format, "-o", "out", input=text)
     assert Path("out").stat().st_size
+
+
+def test_large_folded_counts_take_no_room_and_keep_their_weight(sonde):
+    text = f"main;a {10**13}\nmain;b 5\n"
+    sonde("report", "-i", "-", "-o", "a.html", input=text)
+    result = sonde("report", "-i", "-", "--format", "firefox", "--weight", "samples", input=text)
+    assert json.loads(result.stdout)["threads"][0]["samples"]["weight"] == [10**13, 5]
 
 
 def test_text_with_no_samples_is_refused(sonde):

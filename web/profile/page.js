@@ -110,7 +110,7 @@ export async function profileLayout(state, page) {
   const activity = new Activity(samples, explorer);
   const events = page.events.map(({ name }) => printable(name));
   const controls = [chooser(state, "event", "Event", events, () => samples.eventIndex)];
-  if (samples.period.some((period) => period !== samples.period[0]))
+  if (!page.is_from_folded && samples.period.some((period) => period !== samples.period[0]))
     controls.push(
       chooser(state, "weight", "Weight", ["period", "samples"], () => +samples.weighsSamples),
     );

@@ -11,6 +11,7 @@ import { LEFT_OUT } from "../stacks/transforms.js";
  * @typedef {object} ProfileFields As src/views/report/output/html.c writes them.
  * @property {{name: string, is_clock: boolean, samples: number}[]} events
  * @property {boolean} weigh_samples
+ * @property {boolean} is_from_folded Each sample is then a line, and its period counts samples.
  * @property {import("../stacks/functions.js").FunctionList} functions
  * @property {[pid: number, tid: number, comm: string][]} tasks
  * @property {import("../shell/header.js").Quality} quality
@@ -77,6 +78,7 @@ export class Samples {
   }
 
   get weighsSamples() {
+    if (this.page.is_from_folded) return false;
     const chosen = this.state.index("weight", 2);
     return chosen < 0 ? this.page.weigh_samples : chosen === 1;
   }
@@ -104,6 +106,7 @@ export class Samples {
       periods[entry[i]] += wanted[entry[i]] * period[i];
       counts[entry[i]] += wanted[entry[i]];
     }
+    if (this.page.is_from_folded) counts.set(periods);
     return { counts, periods, weights: this.weighsSamples ? counts : periods };
   });
 

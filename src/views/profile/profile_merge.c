@@ -521,7 +521,8 @@ struct sonde_error *profile_merge(const struct recording *recording,
 	/* This is when most memory is in use, so the samples wait for the indexes to go. */
 	stack_table_seal(&profile->stacks);
 	index_map_free(&merger.entry_index);
-	if (options->keep_samples)
+	/* A line of folded stacks is kept as one sample, however many it counts for. */
+	if (options->keep_samples && !profile->is_from_folded)
 		TRY(vec_reserve(&profile->samples, profile->quality.samples));
 	for (const struct tally_span *span = spans; span < spans + span_count; span++)
 		TRY(merge_samples(&merger, span));

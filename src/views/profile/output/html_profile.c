@@ -181,6 +181,7 @@ struct sonde_error *html_page_begin_profile(struct html_page *page, FILE *stream
 	html_page_describe(page, content->meta, content->command, profile->first_time_ns);
 	quality_write_json(json, &profile->quality);
 	json_bool(json, "weigh_samples", content->weight == WEIGHT_SAMPLES);
+	json_bool(json, "is_from_folded", profile->is_from_folded);
 	TRY(write_events(json, content, &event_places));
 	write_tasks(json, profile);
 

@@ -100,7 +100,8 @@ static struct sonde_error *gather_threads(struct firefox_writer *writer, uint32_
 		longest_period = MAX(longest_period, sample->period);
 	}
 	writer->has_weights =
-		writer->report->rows.weight == WEIGHT_PERIOD && longest_period > shortest_period;
+		writer->profile->is_from_folded ||
+		(writer->report->rows.weight == WEIGHT_PERIOD && longest_period > shortest_period);
 	return NULL;
 }
 
