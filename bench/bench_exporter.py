@@ -23,6 +23,8 @@ FEW, MANY = 100, 1000
 SCRAPES = 3
 # Cgroups come and go in waves, a batch at a time. The first wave only brings the heap to its size.
 WAVES, BATCHES = 3, 1
+# Shared counters use each of their 4,096 slots once before they use any again.
+FILLING_BATCHES = 15
 HOST_WAVES, HOST_BATCHES = 30, 10
 # Each batch has this many plain cgroups, pods that get no name, and Slurm jobs.
 EACH = 100
@@ -80,7 +82,9 @@ for method in {" ".join(METHODS)}; do
     start $method
     first=1
     for wave in $(seq {WAVES}); do
-        for _ in $(seq {BATCHES}); do
+        batches={BATCHES}
+        [ $method/$wave != shared/1 ] || batches={FILLING_BATCHES}
+        for _ in $(seq $batches); do
             numbers=$(seq $first $((first + {EACH - 1})))
             names="$numbers $(printf '../kubepods/pod%032d ' $numbers)"
             names="$names $(printf '../slurmstepd.scope/job_%d ' $numbers)"
