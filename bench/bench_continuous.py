@@ -21,6 +21,7 @@ SHARE_LIMIT, MEMORY_LIMIT_MB, SAMPLE_LIMIT_BYTES = 0.005, 100, 50
 # The heap's shape varies, and so do the pages of binaries that samples have touched.
 MEMORY_SLACK_MB = 2
 TURN_SECONDS = 3600
+CPU = "/sys/devices/system/cpu/cpu1/online"
 # A minute of a real program would take the emulator ten, so its samples are taken faster. Its
 # tasks are short, so that one sample still says little about the next.
 FAST_HZ = 997
@@ -98,10 +99,12 @@ finish
 """
 
 MEMORY = f"""
-resident() {{
-    for pid in $(cat $root/exporter/cgroup.procs); do cat /proc/$pid/smaps_rollup; done |
-        awk '/^Rss:/ {{ sum += $2 }} END {{ print sum }}'
+# Prints the sums of Rss and of Pss. A process may end meanwhile.
+sizes() {{
+    cat $(sed 's,.*,/proc/&/smaps_rollup,' $root/exporter/cgroup.procs) 2>/dev/null |
+        awk '{{ sum[$1] += $2 }} END {{ print sum["Rss:"], sum["Pss:"] }}'
 }}
+resident() {{ sizes | cut -d' ' -f1; }}
 (cd $root/jobs && mkdir $(seq {CGROUPS}))
 begin
 for job in $(seq {CGROUPS}); do
@@ -116,6 +119,13 @@ done
 echo "memory $sizes"
 measure idle 60
 echo "counts $(metric sonde_profile_starts_total) $(metric 'sonde_profile_lost.*rings.*}}')"
+# A CPU that has been offline calls for a new sampler, as the end of an hour does.
+old=$(pidof sonde-sampler)
+echo 0 >{CPU}; echo 1 >{CPU}
+while [ "$(pidof sonde-sampler)" = $old ]; do usleep 100000; done
+while [ -e /proc/$old ]; do sizes; usleep 20000; done >overlap
+most() {{ cut -d' ' -f$1 overlap | sort -n | tail -1; }}
+echo "overlap $(most 1) $(most 2)"
 finish
 kill -KILL $(cat $root/jobs/*/cgroup.procs)
 """
@@ -200,6 +210,9 @@ def report_memory(rows: dict[str, list[float]]) -> None:
             f"the second half's least within {MEMORY_SLACK_MB} MB of the first's most",
             min(sizes[WAVES // 2:]) <= max(sizes[:WAVES // 2]) + MEMORY_SLACK_MB
             and sizes[-1] <= max(sizes[:-1]) + MEMORY_SLACK_MB)
+    resident, proportional = (kilobytes / 1024 for kilobytes in rows["overlap"])
+    verdict("changeover", f"{resident:.1f} MB at most, or {proportional:.1f} with shared pages "
+            "counted once", f"under {MEMORY_LIMIT_MB} MB", resident < MEMORY_LIMIT_MB)
     report_idle(rows)
 
 

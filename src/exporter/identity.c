@@ -24,13 +24,13 @@ const char *const manager_names[] = {
 	[MANAGER_NONE] = "none",       NULL,
 };
 
-struct location {
+struct split_path {
 	/* The parent's path, which is empty for the root's children. */
 	char parent[PATH_MAX];
 	const char *name;
 };
 
-static void locate(const char *path, struct location *at)
+static void locate(const char *path, struct split_path *at)
 {
 	at->name = path_last_part(path);
 	snprintf(at->parent, sizeof(at->parent), "%.*s", (int)MAX(at->name - path - 1, 0), path);
@@ -81,7 +81,7 @@ static bool has_only_slices(const char *path)
 /* From Slurm 25.11 on, CgroupSlice chooses the slice. */
 static bool is_stepd_scope(const char *path)
 {
-	struct location at;
+	struct split_path at;
 
 	locate(path, &at);
 	return text_ends_with(at.name, "slurmstepd.scope") && has_only_slices(at.parent);
@@ -99,7 +99,7 @@ bool identity_has_job_number(const struct identity *identity)
 	return consists_of(identity->id, DIGITS);
 }
 
-static bool is_slurm_job(const struct location *at, struct identity *identity)
+static bool is_slurm_job(const struct split_path *at, struct identity *identity)
 {
 	if (is_sluid(at->name))
 		return is_stepd_scope(at->parent) && unwrap(at->name, "", "", identity->id);
@@ -108,9 +108,9 @@ static bool is_slurm_job(const struct location *at, struct identity *identity)
 		path_matches(at->parent, "/slurm_*/uid_*"));
 }
 
-static bool is_slurm_step(const struct location *at, struct identity *identity)
+static bool is_slurm_step(const struct split_path *at, struct identity *identity)
 {
-	struct location job;
+	struct split_path job;
 
 	if (!unwrap(at->name, "step_", "", identity->step))
 		return false;
@@ -131,7 +131,7 @@ static bool unwrap_pod(const char *name, name_text uid)
 	return strlen(uid) >= SHORTEST_POD_UID && consists_of(uid, HEX_DIGITS "-");
 }
 
-static bool is_pod(const struct location *at, struct identity *identity)
+static bool is_pod(const struct split_path *at, struct identity *identity)
 {
 	if (!strstr(at->parent, "kubepods") || !unwrap_pod(at->name, identity->id))
 		return false;
@@ -139,7 +139,7 @@ static bool is_pod(const struct location *at, struct identity *identity)
 	return true;
 }
 
-static bool is_pod_container(const struct location *at, struct identity *identity)
+static bool is_pod_container(const struct split_path *at, struct identity *identity)
 {
 	static const char *const runtimes[] = { "", "cri-containerd-", "crio-", "docker-" };
 
@@ -169,7 +169,7 @@ static void unescape_unit(char *name)
 }
 
 /* libvirt calls the machine "qemu-NUMBER-NAME". */
-static bool is_guest(const struct location *at, struct identity *identity)
+static bool is_guest(const struct split_path *at, struct identity *identity)
 {
 	name_text machine;
 
@@ -187,21 +187,21 @@ static bool is_guest(const struct location *at, struct identity *identity)
 	return true;
 }
 
-static bool is_docker_container(const struct location *at, struct identity *identity)
+static bool is_docker_container(const struct split_path *at, struct identity *identity)
 {
 	return unwrap_container(at->name, "docker-", ".scope", identity->id) ||
 	       (strcmp(at->parent, "/docker") == 0 &&
 		unwrap_container(at->name, "", "", identity->id));
 }
 
-static bool is_podman_container(const struct location *at, struct identity *identity)
+static bool is_podman_container(const struct split_path *at, struct identity *identity)
 {
 	return unwrap_container(at->name, "libpod-", ".scope", identity->id) ||
 	       unwrap_container(at->name, "libpod-payload-", "", identity->id) ||
 	       unwrap_container(at->name, "libpod-", "", identity->id);
 }
 
-static bool is_service(const struct location *at, struct identity *identity)
+static bool is_service(const struct split_path *at, struct identity *identity)
 {
 	return text_ends_with(at->name, ".service") && has_only_slices(at->parent) &&
 	       unwrap(at->name, "", "", identity->id);
@@ -212,7 +212,7 @@ void identity_from_path(const char *path, struct identity *identity)
 	static const struct {
 		enum manager manager;
 		const char *kind;
-		bool (*recognise)(const struct location *at, struct identity *identity);
+		bool (*recognise)(const struct split_path *at, struct identity *identity);
 	} layouts[] = {
 		{ MANAGER_SLURM, "job", is_slurm_job },
 		{ MANAGER_SLURM, "step", is_slurm_step },
@@ -223,7 +223,7 @@ void identity_from_path(const char *path, struct identity *identity)
 		{ MANAGER_PODMAN, "container", is_podman_container },
 		{ MANAGER_SYSTEMD, "service", is_service },
 	};
-	struct location at;
+	struct split_path at;
 
 	locate(path, &at);
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {

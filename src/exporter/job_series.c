@@ -7,7 +7,7 @@
 #define COMING_PATIENCE_NS (10 * NS_PER_SECOND)
 #define IDLE_PATIENCE_NS (300 * NS_PER_SECOND)
 
-struct naming {
+struct pending_names {
 	struct names_request request;
 	struct identity identity;
 	/* When the job appeared, and when it was last seen not to have started its work. */
@@ -67,7 +67,7 @@ static struct sonde_error *acquire_ceems(struct job_series *series, const struct
  */
 static struct sonde_error *take_series(struct job_series *series)
 {
-	const struct naming *naming = series->naming;
+	const struct pending_names *naming = series->naming;
 	CLEANUP(buffer_free) struct buffer labels = { 0 };
 	struct identity_label pairs[IDENTITY_LABEL_LIMIT];
 	size_t count = identity_labels(&naming->identity, naming->request.path, pairs);
@@ -90,7 +90,7 @@ static struct sonde_error *take_series(struct job_series *series)
 	return NULL;
 }
 
-static bool is_worth_waiting(struct naming *naming, enum names_status status, uint64_t now_ns)
+static bool is_worth_waiting(struct pending_names *naming, enum names_status status, uint64_t now_ns)
 {
 	if (status == NAMES_NOT_DUE) {
 		naming->idle_ns = now_ns;
@@ -102,7 +102,7 @@ static bool is_worth_waiting(struct naming *naming, enum names_status status, ui
 static void look_for_names(struct job_series *series, bool is_last)
 {
 	struct troubles *troubles = series->tables->troubles;
-	struct naming *naming = series->naming;
+	struct pending_names *naming = series->naming;
 	uint64_t now_ns = clock_monotonic_ns();
 	enum names_status status;
 	CLEANUP(sonde_error_freep)
@@ -131,7 +131,7 @@ void job_series_review(struct job_series *series)
 
 void job_series_expect_names(struct job_series *series)
 {
-	struct naming *naming = series->naming;
+	struct pending_names *naming = series->naming;
 
 	if (naming)
 		naming->expected_ns = naming->look_ns = clock_monotonic_ns();
@@ -141,7 +141,7 @@ struct sonde_error *job_series_open(struct job_series *series, struct job_tables
 				    const struct names_request *request,
 				    const struct identity *identity)
 {
-	struct naming *naming =
+	struct pending_names *naming =
 		calloc(1, sizeof(*naming) + tables->own.event_count * sizeof(*naming->held));
 
 	*series = (struct job_series){ tables, .state = STATE_FAILED, .naming = naming };

@@ -24,7 +24,7 @@ struct job_series {
 	struct series *own, *ceems;
 	int state;
 	/* Null once all of its names are known. */
-	struct naming *naming;
+	struct pending_names *naming;
 };
 
 /* What @request points to must outlive @series, which can be freed even after an error. */

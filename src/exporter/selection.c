@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/words.h"
+#include "history/query/job_choice.h"
 
 #define OPT_OUT_VARIABLE "SONDE_EXPORTER"
 #define OPT_OUT_ATTRIBUTE "user.sonde.exporter"
@@ -17,22 +18,10 @@ const char *selection_tidy_path(const char *typed, const struct hierarchies *hie
 	for (size_t i = 0; i < hierarchies->count; i++) {
 		const char *root = hierarchies->roots[i];
 
-		if (text_starts_with(typed, root) && strchr("/", typed[strlen(root)])) {
-			typed += strlen(root);
-			break;
-		}
+		if (cgroup_is_within(typed, root))
+			return job_choice_tidy_cgroup(typed + strlen(root), arena);
 	}
-
-	char *tidy = arena_printf(arena, "/%s", typed);
-	size_t length = 1;
-
-	if (!tidy)
-		return NULL;
-	for (; *typed; typed++)
-		if (*typed != '/' || tidy[length - 1] != '/')
-			tidy[length++] = *typed;
-	tidy[length - (length > 1 && tidy[length - 1] == '/')] = '\0';
-	return tidy;
+	return job_choice_tidy_cgroup(typed, arena);
 }
 
 /* A backslash stands for itself, since systemd's names are full of them. */

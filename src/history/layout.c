@@ -92,7 +92,7 @@ void layout_path(const char *folder, const struct layout_file *file, struct buff
 	buffer_printf(path, "%s/%s", folder, layout_name_of(file).text);
 }
 
-struct listing {
+struct file_search {
 	const char *folder;
 	int folder_fd;
 	const struct layout_query *query;
@@ -116,7 +116,7 @@ static bool has_type(DIR *folder, const struct dirent *entry, unsigned char type
 }
 
 /* @below is empty, or ends with a slash. A folder that was pruned meanwhile yields null. */
-static struct sonde_error *open_below(const struct listing *listing, const char *below,
+static struct sonde_error *open_below(const struct file_search *listing, const char *below,
 				      DIR **opened)
 {
 	CLEANUP(closep)
@@ -136,7 +136,7 @@ static int compare_times(const void *a, const void *b)
 }
 
 /* The starts of the wanted days in the folder, or of the wanted hours in a day's, in order. */
-static struct sonde_error *list_periods(const struct listing *listing, const char *below,
+static struct sonde_error *list_periods(const struct file_search *listing, const char *below,
 					u64_vec *starts)
 {
 	CLEANUP(closedirp) DIR *folder = NULL;
@@ -165,7 +165,7 @@ static struct layout_name folder_of(uint64_t time_s, size_t length)
 	return name;
 }
 
-static struct sonde_error *list_hour(const struct listing *listing, uint64_t hour_s)
+static struct sonde_error *list_hour(const struct file_search *listing, uint64_t hour_s)
 {
 	const struct layout_query *query = listing->query;
 	struct layout_name below = folder_of(hour_s, HOUR_LENGTH);
@@ -186,18 +186,18 @@ static struct sonde_error *list_hour(const struct listing *listing, uint64_t hou
 	return NULL;
 }
 
-static bool has_enough(const struct listing *listing)
+static bool has_enough(const struct file_search *listing)
 {
 	return listing->query->enough &&
 	       listing->files->count - listing->first >= listing->query->enough;
 }
 
-static uint64_t period_at(const struct listing *listing, const u64_vec *starts, size_t index)
+static uint64_t period_at(const struct file_search *listing, const u64_vec *starts, size_t index)
 {
 	return starts->items[listing->query->from_the_end ? starts->count - 1 - index : index];
 }
 
-static struct sonde_error *list_day(const struct listing *listing, uint64_t day_s)
+static struct sonde_error *list_day(const struct file_search *listing, uint64_t day_s)
 {
 	CLEANUP(vec_free) u64_vec hours = { 0 };
 
@@ -219,7 +219,7 @@ struct sonde_error *layout_list(const char *folder, const struct layout_query *q
 {
 	CLEANUP(closep) int fd = open(folder, O_DIRECTORY | O_CLOEXEC);
 	CLEANUP(vec_free) u64_vec days = { 0 };
-	struct listing listing = { folder, fd, query, files, files->count };
+	struct file_search listing = { folder, fd, query, files, files->count };
 
 	if (fd < 0)
 		return error_os(errno, "cannot open %s", folder);

@@ -30,7 +30,7 @@ static const char *const outcome_names[PUSHED_OUTCOMES] = {
 };
 
 /* The folder pushed-HOST. Its owner may be another user, so no link in it is followed. */
-struct place {
+struct pushed_folder {
 	struct buffer path;
 	/* -1 if it is missing. */
 	int fd;
@@ -38,14 +38,14 @@ struct place {
 	struct stat parent;
 };
 
-static void place_close(struct place *place)
+static void pushed_folder_close(struct pushed_folder *place)
 {
 	buffer_free(&place->path);
 	closep(&place->fd);
 }
 
 /* What root makes by hand must not lock out an exporter that runs as the folder's owner. */
-static struct sonde_error *hand_over(const struct place *place, int fd)
+static struct sonde_error *hand_over(const struct pushed_folder *place, int fd)
 {
 	if (!geteuid() && place->parent.st_uid &&
 	    fchown(fd, place->parent.st_uid, place->parent.st_gid) < 0)
@@ -53,8 +53,8 @@ static struct sonde_error *hand_over(const struct place *place, int fd)
 	return NULL;
 }
 
-static struct sonde_error *place_open(const char *folder, const struct layout_host *host,
-				      bool creates, struct place *place)
+static struct sonde_error *pushed_folder_open(const char *folder, const struct layout_host *host,
+				      bool creates, struct pushed_folder *place)
 {
 	buffer_printf(&place->path, "%s/" FOLDER_PREFIX "%s", folder, host->text);
 	TRY(buffer_check(&place->path));
@@ -72,7 +72,7 @@ static struct sonde_error *place_open(const char *folder, const struct layout_ho
 	return is_new ? hand_over(place, place->fd) : NULL;
 }
 
-static struct sonde_error *open_or_create(const struct place *place, const char *name, int *fd)
+static struct sonde_error *open_or_create(const struct pushed_folder *place, const char *name, int *fd)
 {
 	int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
 
@@ -125,7 +125,7 @@ static struct sonde_error *parse_list(char *rest, struct pushed *pushed)
 	return NULL;
 }
 
-static struct sonde_error *read_list(const struct place *place, struct pushed *pushed)
+static struct sonde_error *read_list(const struct pushed_folder *place, struct pushed *pushed)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 	CLEANUP(closep)
@@ -137,7 +137,7 @@ static struct sonde_error *read_list(const struct place *place, struct pushed *p
 	return parse_list(text.bytes.count ? text.bytes.items : NULL, pushed);
 }
 
-static struct sonde_error *load(const struct place *place, struct pushed *pushed)
+static struct sonde_error *load(const struct pushed_folder *place, struct pushed *pushed)
 {
 	pushed->runs.count = 0;
 	if (place->fd >= 0)
@@ -148,9 +148,9 @@ static struct sonde_error *load(const struct place *place, struct pushed *pushed
 struct sonde_error *pushed_read(const char *folder, const struct layout_host *host,
 				struct pushed *pushed)
 {
-	CLEANUP(place_close) struct place place = { .fd = -1 };
+	CLEANUP(pushed_folder_close) struct pushed_folder place = { .fd = -1 };
 
-	TRY(place_open(folder, host, false, &place));
+	TRY(pushed_folder_open(folder, host, false, &place));
 	return load(&place, pushed);
 }
 
@@ -208,7 +208,7 @@ static void join_runs(struct pushed *pushed)
 }
 
 /* Only under the lock. A list that a power cut had emptied would have everything sent again. */
-static struct sonde_error *save(const struct place *place, struct pushed *pushed)
+static struct sonde_error *save(const struct pushed_folder *place, struct pushed *pushed)
 {
 	const char *path = buffer_string(&place->path);
 	CLEANUP(buffer_free) struct buffer text = { 0 };
@@ -228,7 +228,7 @@ static struct sonde_error *save(const struct place *place, struct pushed *pushed
 	return NULL;
 }
 
-static struct sonde_error *lock_and_load(const struct place *place, int *lock_fd,
+static struct sonde_error *lock_and_load(const struct pushed_folder *place, int *lock_fd,
 					 struct pushed *pushed)
 {
 	TRY(open_or_create(place, LOCK_NAME, lock_fd));
@@ -252,11 +252,11 @@ static struct receipts_name receipts_name_of(const struct layout_file *file)
 struct sonde_error *pushed_record(const char *folder, const struct layout_file *file,
 				  enum pushed_outcome outcome)
 {
-	CLEANUP(place_close) struct place place = { .fd = -1 };
+	CLEANUP(pushed_folder_close) struct pushed_folder place = { .fd = -1 };
 	CLEANUP(pushed_free) struct pushed pushed = { 0 };
 	CLEANUP(closep) int lock_fd = -1;
 
-	TRY(place_open(folder, &file->host, true, &place));
+	TRY(pushed_folder_open(folder, &file->host, true, &place));
 	TRY(lock_and_load(&place, &lock_fd, &pushed));
 
 	struct pushed_run *around = find_run(&pushed, file->start_s);
@@ -279,11 +279,11 @@ struct sonde_error *pushed_record(const char *folder, const struct layout_file *
 struct sonde_error *pushed_since(const char *folder, const struct layout_host *host, uint64_t now_s,
 				 uint64_t *since_s)
 {
-	CLEANUP(place_close) struct place place = { .fd = -1 };
+	CLEANUP(pushed_folder_close) struct pushed_folder place = { .fd = -1 };
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 	CLEANUP(closep) int fd = -1;
 
-	TRY(place_open(folder, host, true, &place));
+	TRY(pushed_folder_open(folder, host, true, &place));
 	TRY(open_or_create(&place, SINCE_NAME, &fd));
 	flock(fd, LOCK_EX);
 	TRY(fd_read_all(fd, SINCE_NAME, LIST_LIMIT_BYTES, &text));
@@ -301,13 +301,13 @@ struct sonde_error *pushed_since(const char *folder, const struct layout_host *h
 struct sonde_error *pushed_open_receipts(const char *folder, const struct layout_file *file,
 					 int *fd)
 {
-	CLEANUP(place_close) struct place place = { .fd = -1 };
+	CLEANUP(pushed_folder_close) struct pushed_folder place = { .fd = -1 };
 
-	TRY(place_open(folder, &file->host, true, &place));
+	TRY(pushed_folder_open(folder, &file->host, true, &place));
 	return open_or_create(&place, receipts_name_of(file).text, fd);
 }
 
-static void remove_receipts_before(const struct place *place, uint64_t oldest_s)
+static void remove_receipts_before(const struct pushed_folder *place, uint64_t oldest_s)
 {
 	CLEANUP(closedirp) DIR *names = opendir(buffer_string(&place->path));
 	uint64_t start_s;
@@ -319,13 +319,13 @@ static void remove_receipts_before(const struct place *place, uint64_t oldest_s)
 
 struct sonde_error *pushed_tidy(const char *folder, const struct layout_host *host)
 {
-	CLEANUP(place_close) struct place place = { .fd = -1 };
+	CLEANUP(pushed_folder_close) struct pushed_folder place = { .fd = -1 };
 	CLEANUP(pushed_free) struct pushed pushed = { 0 };
 	CLEANUP(vec_free) layout_file_vec files = { 0 };
 	CLEANUP(closep) int lock_fd = -1;
 	bool has_changed = false;
 
-	TRY(place_open(folder, host, false, &place));
+	TRY(pushed_folder_open(folder, host, false, &place));
 	TRY(layout_list(folder, &(struct layout_query){ 0, UINT64_MAX, host->text, .enough = 1 },
 			&files));
 	if (place.fd < 0 || !files.count)

@@ -111,12 +111,10 @@ struct sonde_error *sampled_cgroups_scan(struct sampled_cgroups *cgroups)
 struct sonde_error *sampled_cgroups_follow(struct sampled_cgroups *cgroups,
 					   const struct record *record)
 {
-	struct cursor body = record_body(record);
-	uint64_t id = cursor_u64(&body);
-	const char *path = cursor_string(&body);
+	struct cgroup_record cgroup;
 
-	TRY(cursor_check(&body, "a cgroup record"));
-	return *path == '/' ? learn(cgroups, id, path, false) : NULL;
+	TRY(record_decode_cgroup(record, &cgroup));
+	return *cgroup.path == '/' ? learn(cgroups, cgroup.id, cgroup.path, false) : NULL;
 }
 
 bool sampled_cgroups_may_want(struct sampled_cgroups *cgroups, uint64_t id)

@@ -19,7 +19,7 @@ enum {
 	PROCESS_LIMIT = 32,
 };
 
-struct task {
+struct slurm_task {
 	pid_t pid;
 	uid_t user;
 	uint64_t start_ns;
@@ -29,10 +29,10 @@ struct task {
 	bool awaits_exec;
 };
 
-struct survey {
+struct step_survey {
 	struct identity *identity;
 	/* Its ID is 0 while there is none. */
-	struct task first;
+	struct slurm_task first;
 	bool has_step, has_working_step, has_stepd;
 };
 
@@ -47,12 +47,12 @@ static bool read_real_user(pid_t pid, uid_t *user)
 	return users;
 }
 
-static bool comes_before(const struct task *a, const struct task *b)
+static bool comes_before(const struct slurm_task *a, const struct slurm_task *b)
 {
 	return a->is_extern != b->is_extern ? b->is_extern : a->start_ns < b->start_ns;
 }
 
-static void examine(struct survey *survey, struct task task, const int_vec *tasks)
+static void examine(struct step_survey *survey, struct slurm_task task, const int_vec *tasks)
 {
 	CLEANUP(buffer_free) struct buffer command = { 0 };
 	struct process_stat stat;
@@ -82,7 +82,7 @@ static void examine(struct survey *survey, struct task task, const int_vec *task
 }
 
 /* Under version 2, a step's tasks are in "user", and slurmstepd is beside that. */
-static struct sonde_error *survey_step(struct survey *survey, const char *folder, bool is_extern)
+static struct sonde_error *survey_step(struct step_survey *survey, const char *folder, bool is_extern)
 {
 	CLEANUP(buffer_free) struct buffer user_folder = { 0 };
 	CLEANUP(vec_free) int_vec all = { 0 };
@@ -100,14 +100,14 @@ static struct sonde_error *survey_step(struct survey *survey, const char *folder
 		size_t *count = cgroup_has_member(own, *pid) ? &task_count : &helper_count;
 
 		if (++*count <= PROCESS_LIMIT)
-			examine(survey, (struct task){ *pid, .is_extern = is_extern }, own);
+			examine(survey, (struct slurm_task){ *pid, .is_extern = is_extern }, own);
 	}
 	return NULL;
 }
 
 static struct sonde_error *survey_child(void *context, const char *folder)
 {
-	struct survey *survey = context;
+	struct step_survey *survey = context;
 	bool is_extern = equal_string(path_last_part(folder), "step_extern");
 
 	survey->has_step = true;
@@ -116,7 +116,7 @@ static struct sonde_error *survey_child(void *context, const char *folder)
 }
 
 /* A step has the names of its job. */
-static struct sonde_error *survey_job(const struct names_search *search, struct survey *survey)
+static struct sonde_error *survey_job(const struct names_search *search, struct step_survey *survey)
 {
 	size_t length = *search->identity->step
 				? (size_t)(path_last_part(search->folder) - 1 - search->folder)
@@ -130,7 +130,7 @@ static struct sonde_error *survey_job(const struct names_search *search, struct 
 }
 
 /* Version 1 has the user in the path. */
-static void find_user(const struct names_search *search, const struct task *first)
+static void find_user(const struct names_search *search, const struct slurm_task *first)
 {
 	static const char prefix[] = "/uid_";
 	const char *part = strstr(search->path, prefix);
@@ -156,7 +156,7 @@ static struct sonde_error *read_prologue_account(struct names_search *search)
 	return NULL;
 }
 
-static struct sonde_error *read_task_account(struct names_search *search, const struct task *task)
+static struct sonde_error *read_task_account(struct names_search *search, const struct slurm_task *task)
 {
 	CLEANUP(buffer_free) struct buffer environment = { 0 };
 
@@ -179,7 +179,7 @@ static struct sonde_error *read_task_account(struct names_search *search, const 
 	return NULL;
 }
 
-static struct sonde_error *find_account(struct names_search *search, const struct task *first)
+static struct sonde_error *find_account(struct names_search *search, const struct slurm_task *first)
 {
 	if (*search->identity->account) {
 		search->status = NAMES_COMPLETE;
@@ -193,7 +193,7 @@ static struct sonde_error *find_account(struct names_search *search, const struc
 struct sonde_error *names_find_slurm(struct names_search *search)
 {
 	struct identity *identity = search->identity;
-	struct survey survey = { identity };
+	struct step_survey survey = { identity };
 
 	TRY(survey_job(search, &survey));
 	find_user(search, &survey.first);

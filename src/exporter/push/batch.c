@@ -17,7 +17,7 @@ enum {
 	PART_LIMIT_BYTES = 1 << 20,
 };
 
-struct builder {
+struct batch_builder {
 	const struct layout_file *file;
 	const struct profile *profile;
 	struct naming naming;
@@ -85,7 +85,7 @@ static uint64_t end_of(const struct layout_file *file)
 	return layout_minute_s(file->start_s) + LAYOUT_FILE_SECONDS;
 }
 
-static struct sonde_error *make_target(const struct builder *builder, const char *name,
+static struct sonde_error *make_target(const struct batch_builder *builder, const char *name,
 				       struct batch_job *job)
 {
 	CLEANUP(buffer_free) struct buffer target = { 0 };
@@ -119,7 +119,7 @@ static struct sonde_error *add_part(struct pprof_excerpt *excerpt, struct batch_
 	return gzip_compress(&message, vec_last(&job->parts));
 }
 
-static struct sonde_error *add_job(const struct builder *builder, const struct profile_entry *first,
+static struct sonde_error *add_job(const struct batch_builder *builder, const struct profile_entry *first,
 				   const struct profile_entry *end)
 {
 	const struct layout_file *file = builder->file;
@@ -159,7 +159,7 @@ struct sonde_error *batch_build(int fd, const struct layout_file *file,
 	CLEANUP(profile_free) struct profile profile = { 0 };
 	CLEANUP(job_facts_free) struct job_facts jobs = { 0 };
 	CLEANUP(vec_free) entry_vec stacks = { 0 };
-	struct builder builder = { file, &profile, { settings, file->host.text, &jobs }, batch };
+	struct batch_builder builder = { file, &profile, { settings, file->host.text, &jobs }, batch };
 
 	TRY(recording_open(&(struct recording_options){ name.text, fd, .notes = &notes, .jobs = 1 },
 			   &recording));

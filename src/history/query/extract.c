@@ -69,13 +69,11 @@ static struct sonde_error *take_sample(struct extractor *extractor, const struct
 static struct sonde_error *take_cgroup(struct extractor *extractor, const struct record *record)
 {
 	struct extract *extract = extractor->extract;
-	struct cursor body = record_body(record);
-	uint64_t id = cursor_u64(&body);
-	const char *path = cursor_string(&body);
+	struct cgroup_record cgroup;
 
-	TRY(cursor_check(&body, "a cgroup record"));
-	TRY(index_map_set(&extractor->verdicts, id, accepts_cgroup(extractor, path)));
-	return vec_push(&extract->entries, copy_record(extract, record, 0, id));
+	TRY(record_decode_cgroup(record, &cgroup));
+	TRY(index_map_set(&extractor->verdicts, cgroup.id, accepts_cgroup(extractor, cgroup.path)));
+	return vec_push(&extract->entries, copy_record(extract, record, 0, cgroup.id));
 }
 
 static bool defines_token(const struct record *record)

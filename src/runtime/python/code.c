@@ -15,6 +15,7 @@ enum {
 	CHECKS_PER_AGE = 64,
 	/* From 3.14, references carry a tag. */
 	REFERENCE_TAG_MASK = 3,
+	STRINGS_PER_CODE = 2,
 };
 
 /* A new code object at an old one's address nearly always differs in these. */
@@ -32,8 +33,9 @@ struct python_code {
 	struct index_map numbers;
 
 	/* Even the strings may be made again where they were, so their content is checked too. */
-	struct iovec characters[2];
-	uint64_t characters_hash, found_ns, checked_ns, sampled_ns;
+	struct python_characters characters[STRINGS_PER_CODE];
+	bool is_stale;
+	uint64_t found_ns, checked_ns, sampled_ns;
 	uint64_t sample_count, checked_count;
 };
 
@@ -54,30 +56,72 @@ void python_codes_free(struct python_codes *codes)
 	map_for_each (entry, &codes->known)
 		python_code_free(entry->value);
 	python_code_map_free(&codes->known);
+	vec_free(&codes->characters);
 }
 
-static uint64_t hash_characters(const struct python_code *code, pid_t pid)
-{
-	uint8_t bytes[2 * sizeof(uint32_t) * MANAGED_MAX_TEXT_BYTES];
+/* Distinct strings, which are read one behind the other. */
+struct string_batch {
+	struct iovec pieces[STRINGS_PER_CODE * PY_MAX_DOUBTED];
+	size_t count, size_bytes;
+};
 
-	return hash_bytes(bytes,
-			  memory_read_pieces(&(struct memory){ pid }, code->characters,
-					     ARRAY_SIZE(code->characters), bytes, sizeof(bytes)));
+/* Returns where the characters will be. Most functions share their file's name with another. */
+static size_t place_in_batch(struct string_batch *batch, const struct python_characters *string)
+{
+	struct iovec piece = { (void *)(uintptr_t)string->address, string->size_bytes };
+	size_t offset = 0;
+
+	for (size_t i = 0; i < batch->count; offset += batch->pieces[i++].iov_len)
+		if (!memcmp(&batch->pieces[i], &piece, sizeof(piece)))
+			return offset;
+	batch->pieces[batch->count++] = piece;
+	batch->size_bytes += piece.iov_len;
+	return offset;
 }
 
-static bool is_current(struct python_code *code, const struct code_head *head, pid_t pid,
-		       uint64_t time_ns)
+/* A system call for each would cost more than all the rest of a walk. */
+static void check_doubted(struct python_codes *codes, pid_t pid)
 {
-	if (memcmp(&code->head, head, sizeof(*head)) != 0)
-		return false;
+	size_t count = TAKE(codes->doubted_count), got_bytes = 0;
+	size_t offsets[PY_MAX_DOUBTED][STRINGS_PER_CODE];
+	struct string_batch batch = { .count = 0 };
+
+	for (size_t i = 0; i < count; i++)
+		for (size_t j = 0; j < STRINGS_PER_CODE; j++)
+			offsets[i][j] = place_in_batch(&batch, &codes->doubted[i]->characters[j]);
+	if (count && !error_discard(vec_reserve(&codes->characters, batch.size_bytes)))
+		got_bytes = memory_read_pieces(&(struct memory){ pid }, batch.pieces, batch.count,
+					       codes->characters.items, batch.size_bytes);
+	for (size_t i = 0; i < count; i++) {
+		struct python_code *code = codes->doubted[i];
+
+		for (size_t j = 0; j < STRINGS_PER_CODE; j++) {
+			const struct python_characters *string = &code->characters[j];
+
+			code->is_stale |= offsets[i][j] + string->size_bytes > got_bytes ||
+					  hash_bytes(codes->characters.items + offsets[i][j],
+						     string->size_bytes) != string->hash;
+		}
+		codes->has_misnamed |= code->is_stale;
+	}
+}
+
+bool python_codes_confirm(struct python_codes *codes, pid_t pid)
+{
+	check_doubted(codes, pid);
+	return !TAKE(codes->has_misnamed);
+}
+
+static bool is_due_for_check(struct python_code *code, uint64_t time_ns)
+{
 	code->sample_count += time_ns != code->sampled_ns;
 	code->sampled_ns = time_ns;
 	if (time_ns <= code->checked_ns + (code->checked_ns - code->found_ns) / CHECKS_PER_AGE &&
 	    code->sample_count <= code->checked_count + code->checked_count / CHECKS_PER_AGE)
-		return true;
+		return false;
 	code->checked_ns = time_ns;
 	code->checked_count = code->sample_count;
-	return hash_characters(code, pid) == code->characters_hash;
+	return true;
 }
 
 /* What follows the folder that packages are installed in. Null if @path is in none. */
@@ -139,7 +183,6 @@ static bool load_code(const struct python_layout *layout, pid_t pid, uint64_t fr
 				&code->characters[1]) ||
 	    !python_read_bytes(layout, &memory, code->head.lines, &code->lines))
 		return false;
-	code->characters_hash = hash_characters(code, pid);
 	code->module = find_module(layout, pid, frame, buffer_string(&code->file));
 	/* From 3.13, this checks what __init__() returns. Tracebacks leave it out too. */
 	code->is_shim = equal_string(buffer_string(&code->file), "__init__") &&
@@ -160,9 +203,18 @@ static struct sonde_error *find_code(struct python_codes *codes, struct snapshot
 	struct python_code **known = python_code_map_find(&codes->known, address);
 	pid_t pid = snapshot->memory.pid;
 
-	*result = known && is_current(*known, &head, pid, time_ns) ? *known : NULL;
-	if (*result || snapshot->memory.errnum)
+	*result = NULL;
+	if (snapshot->memory.errnum)
 		return NULL;
+	if (codes->doubted_count == PY_MAX_DOUBTED || codes->known.count == MAX_CODES)
+		check_doubted(codes, pid);
+	/* Within a walk the head stays as it is, so no doubted code is freed below. */
+	if (known && !(*known)->is_stale && !memcmp(&(*known)->head, &head, sizeof(head))) {
+		if (is_due_for_check(*known, time_ns))
+			codes->doubted[codes->doubted_count++] = *known;
+		*result = *known;
+		return NULL;
+	}
 	if (known) {
 		python_code_free(*known);
 		python_code_map_remove(&codes->known, address);

@@ -1,6 +1,7 @@
 #include "runtime/python/objects.h"
 
 #include "base/cursor.h"
+#include "base/hash.h"
 
 enum {
 	MAX_CHARACTERS = MANAGED_MAX_TEXT_BYTES,
@@ -39,6 +40,34 @@ enum {
 	NEW_KEYS_SLOTS = 32,
 };
 
+/* Most objects are small, so one system call gets both the head and the content. */
+struct object_start {
+	struct memory *memory;
+	uint64_t address;
+	size_t size_bytes;
+	uint8_t bytes[256];
+};
+
+static void object_start_open(struct object_start *object, struct memory *memory, uint64_t address)
+{
+	object->memory = memory;
+	object->address = address;
+	object->size_bytes =
+		memory_read_some(memory, address, object->bytes, sizeof(object->bytes));
+}
+
+static void object_start_read(struct object_start *object, uint64_t offset, void *bytes,
+			      size_t size_bytes)
+{
+	if (offset + size_bytes <= object->size_bytes)
+		memcpy(bytes, object->bytes + offset, size_bytes);
+	else
+		memory_read(object->memory, object->address + offset, bytes, size_bytes);
+}
+
+DEFINE_TYPED_READ(object_start, u32, uint32_t)
+DEFINE_TYPED_READ(object_start, u64, uint64_t)
+
 /* A lone surrogate stands for a byte of a file's name that was not UTF-8. */
 static void append_character(struct buffer *text, uint32_t character)
 {
@@ -55,12 +84,16 @@ static void append_character(struct buffer *text, uint32_t character)
 }
 
 bool python_read_string(const struct python_layout *layout, struct memory *memory, uint64_t string,
-			struct buffer *text, struct iovec *characters)
+			struct buffer *text, struct python_characters *characters)
 {
 	const uint32_t *at = layout->at;
 	uint8_t bytes[MAX_CHARACTERS * sizeof(uint32_t)];
-	uint64_t length = memory_u64(memory, string + at[PY_STRING_LENGTH]);
-	uint32_t state = memory_u32(memory, string + at[PY_STRING_STATE]) >>
+	struct object_start object;
+
+	object_start_open(&object, memory, string);
+
+	uint64_t length = object_start_u64(&object, at[PY_STRING_LENGTH]);
+	uint32_t state = object_start_u32(&object, at[PY_STRING_STATE]) >>
 			 (layout->has_bytecode_copies ? 8 : 2);
 	size_t width = state & STATE_WIDTH_MASK;
 	/* Any other str has its UTF-8 form, and to 3.11 the length of its wide one, before it. */
@@ -70,26 +103,33 @@ bool python_read_string(const struct python_layout *layout, struct memory *memor
 
 	if (!(state & STATE_COMPACT) || (width != 1 && width != 2 && width != 4))
 		return false;
-	*characters = (struct iovec){ (void *)(uintptr_t)(string + head_bytes),
-				      MIN(length + 1, MAX_CHARACTERS) * width };
-	memory_read(memory, string + head_bytes, bytes, characters->iov_len);
+
+	size_t size_bytes = (MIN(length, MAX_CHARACTERS - 1) + 1) * width;
+
+	object_start_read(&object, head_bytes, bytes, size_bytes);
+	*characters = (struct python_characters){ string + head_bytes, size_bytes,
+						  hash_bytes(bytes, size_bytes) };
 	for (struct cursor rest = cursor_over(bytes, MIN(length, MAX_CHARACTERS) * width);
-	     characters->iov_len && cursor_left(&rest);)
+	     cursor_left(&rest);)
 		append_character(text, width == 1   ? cursor_u8(&rest)
 				       : width == 2 ? cursor_u16(&rest)
 						    : cursor_u32(&rest));
-	return characters->iov_len && !memory->errnum && !text->failed;
+	return !memory->errnum && !text->failed;
 }
 
 bool python_read_bytes(const struct python_layout *layout, struct memory *memory, uint64_t bytes,
 		       struct buffer *content)
 {
-	uint64_t size_bytes = memory_u64(memory, bytes + layout->at[PY_BYTES_SIZE]);
+	struct object_start object;
+
+	object_start_open(&object, memory, bytes);
+
+	uint64_t size_bytes = object_start_u64(&object, layout->at[PY_BYTES_SIZE]);
 
 	if (size_bytes > MAX_BYTES || error_discard(vec_resize(&content->bytes, size_bytes)))
 		return false;
 	if (size_bytes)
-		memory_read(memory, bytes + layout->at[PY_BYTES_DATA], content->bytes.items,
+		object_start_read(&object, layout->at[PY_BYTES_DATA], content->bytes.items,
 			    size_bytes);
 	return !memory->errnum;
 }
@@ -129,7 +169,7 @@ bool python_read_module_name(const struct python_layout *layout, pid_t pid, uint
 
 	return python_read_string(layout, &(struct memory){ pid },
 				  find_first_value(layout, pid, peek(pid, frame + globals_at)),
-				  name, &(struct iovec){ 0 });
+				  name, &(struct python_characters){ 0 });
 }
 
 /* Names are interned, so the same name is the same object. */

@@ -4,9 +4,14 @@
 #include "base/buffer.h"
 #include "runtime/python/layout.h"
 
-/* Appends a str as UTF-8, and yields where its characters lie. False if it is no such object. */
+/* Where those of a str lie, with the null at their end, and what they were. */
+struct python_characters {
+	uint64_t address, size_bytes, hash;
+};
+
+/* Appends a str as UTF-8. False if it is no such object. */
 bool python_read_string(const struct python_layout *layout, struct memory *memory, uint64_t string,
-			struct buffer *text, struct iovec *characters);
+			struct buffer *text, struct python_characters *characters);
 
 bool python_read_bytes(const struct python_layout *layout, struct memory *memory, uint64_t bytes,
 		       struct buffer *content);

@@ -12,6 +12,8 @@ enum {
 	MAX_FRAMES = 10000,
 	/* No copy of the stack holds more loops, so further ones share a step. */
 	MAX_STEPS = 200,
+	/* The second reads anew the names that the first found to have changed. */
+	MAX_WALKS = 2,
 	/* From 3.12, a frame with this owner or a later one stands for the start of a loop. */
 	OWNER_LOOP = 3,
 	/* A thread that runs on soon changes something in this much of the top of its stack. */
@@ -248,11 +250,23 @@ static bool has_stood_still(struct python *python, const struct sampled_thread *
 	       memcmp(now.stack, thread->stack, stack_bytes) == 0;
 }
 
+/* Says whether each frame has the name that it has now. */
+static struct sonde_error *walk_and_confirm(struct python_walk *walk, bool *is_confirmed)
+{
+	walk->stack->steps.count = walk->stack->frames.count = 0;
+
+	struct sonde_error *error = walk_frames(walk);
+
+	*is_confirmed = python_codes_confirm(&walk->python->codes, walk->thread->tid);
+	return error;
+}
+
 static struct sonde_error *read_frames(struct python *python, const struct sampled_thread *thread,
 				       struct python_thread *own, struct managed_stack *stack,
 				       bool *is_known)
 {
-	struct python_walk walk = { python, thread, stack };
+	struct python_walk start = { python, thread, stack }, walk;
+	bool is_confirmed = false;
 
 	find_state(python, thread, own);
 	if (!own->state)
@@ -261,10 +275,14 @@ static struct sonde_error *read_frames(struct python *python, const struct sampl
 	uint64_t head = find_head(python, own->state);
 
 	if (python->layout.at[PY_THREAD_LOOP])
-		walk.loop = read_field(python, own->state, PY_THREAD_LOOP);
-	walk.frame = snapshot_u64(&python->snapshot, head);
-	TRY(walk_frames(&walk));
-	*is_known = !walk.has_failed && !python->snapshot.memory.errnum && stack->frames.count &&
+		start.loop = read_field(python, own->state, PY_THREAD_LOOP);
+	start.frame = snapshot_u64(&python->snapshot, head);
+	for (int tries = 0; tries < MAX_WALKS && !is_confirmed; tries++) {
+		walk = start;
+		TRY(walk_and_confirm(&walk, &is_confirmed));
+	}
+	*is_known = is_confirmed && !walk.has_failed && !python->snapshot.memory.errnum &&
+		    stack->frames.count &&
 		    (thread->timing == READ_ASLEEP || has_stood_still(python, thread, head));
 	return NULL;
 }
