@@ -123,7 +123,9 @@ echo "counts $(metric sonde_profile_starts_total) $(metric 'sonde_profile_lost.*
 old=$(pidof sonde-sampler)
 echo 0 >{CPU}; echo 1 >{CPU}
 while [ "$(pidof sonde-sampler)" = $old ]; do usleep 100000; done
+inside /jobs/1 dd if=/dev/zero of=/dev/null bs=1M 2>/dev/null &
 while [ -e /proc/$old ]; do sizes; usleep 20000; done >overlap
+empty jobs/1
 most() {{ cut -d' ' -f$1 overlap | sort -n | tail -1; }}
 echo "overlap $(most 1) $(most 2)"
 finish

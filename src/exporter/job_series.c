@@ -90,7 +90,8 @@ static struct sonde_error *take_series(struct job_series *series)
 	return NULL;
 }
 
-static bool is_worth_waiting(struct pending_names *naming, enum names_status status, uint64_t now_ns)
+static bool is_worth_waiting(struct pending_names *naming, enum names_status status,
+			     uint64_t now_ns)
 {
 	if (status == NAMES_NOT_DUE) {
 		naming->idle_ns = now_ns;

@@ -54,7 +54,7 @@ static struct sonde_error *hand_over(const struct pushed_folder *place, int fd)
 }
 
 static struct sonde_error *pushed_folder_open(const char *folder, const struct layout_host *host,
-				      bool creates, struct pushed_folder *place)
+					      bool creates, struct pushed_folder *place)
 {
 	buffer_printf(&place->path, "%s/" FOLDER_PREFIX "%s", folder, host->text);
 	TRY(buffer_check(&place->path));
@@ -72,7 +72,8 @@ static struct sonde_error *pushed_folder_open(const char *folder, const struct l
 	return is_new ? hand_over(place, place->fd) : NULL;
 }
 
-static struct sonde_error *open_or_create(const struct pushed_folder *place, const char *name, int *fd)
+static struct sonde_error *open_or_create(const struct pushed_folder *place, const char *name,
+					  int *fd)
 {
 	int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -107,6 +108,8 @@ static struct sonde_error *spawn(struct continuous *continuous, struct sampler_p
 		      &(struct epoll_event){ EPOLLIN }))
 		return error_os(errno, "cannot watch a pipe");
 	*process->turn = (struct sampling_turn){ TURN_ENDLESS };
+	/* The child would inherit what scrapes have left free in the heap. */
+	malloc_trim(0);
 
 	pid_t pid = fork();
 

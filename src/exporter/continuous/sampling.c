@@ -1,5 +1,7 @@
 #include "exporter/continuous/sampling.h"
 
+#include <malloc.h>
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "capture/sampler.h"
@@ -118,6 +120,15 @@ static void take_over(struct sampling *sampling)
 				: endless;
 }
 
+/* The two will need memory at once. */
+static void call_successor(struct sampling_turn *turn)
+{
+	if (turn->wants_successor)
+		return;
+	malloc_trim(0);
+	turn->wants_successor = true;
+}
+
 static bool has_other_cpus(const struct sampling *sampling)
 {
 	struct cpu_set online = { 0 };
@@ -138,7 +149,7 @@ static struct sonde_error *collector_poll(struct collector *collector,
 	if (now_ns - sampling->cpus_checked_ns >= CPU_CHECK_NS) {
 		sampling->cpus_checked_ns = now_ns;
 		if (has_other_cpus(sampling))
-			turn->wants_successor = true;
+			call_successor(turn);
 	}
 	*has_enough |= now_ns >= turn->until_ns;
 	return NULL;
@@ -304,7 +315,7 @@ static void report(struct archive_owner *owner, const struct archive_news *news)
 		tell_error(sampling, TROUBLE_SAMPLING, sampled_cgroups_sweep(sampling->cgroups));
 	}
 	if (has_dead_clock(sampling) || is_worn(sampling, now_ns - sampling->started_ns))
-		turn->wants_successor = true;
+		call_successor(turn);
 	turn->beat_ns = now_ns;
 }
 

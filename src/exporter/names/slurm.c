@@ -82,7 +82,8 @@ static void examine(struct step_survey *survey, struct slurm_task task, const in
 }
 
 /* Under version 2, a step's tasks are in "user", and slurmstepd is beside that. */
-static struct sonde_error *survey_step(struct step_survey *survey, const char *folder, bool is_extern)
+static struct sonde_error *survey_step(struct step_survey *survey, const char *folder,
+				       bool is_extern)
 {
 	CLEANUP(buffer_free) struct buffer user_folder = { 0 };
 	CLEANUP(vec_free) int_vec all = { 0 };
@@ -156,7 +157,8 @@ static struct sonde_error *read_prologue_account(struct names_search *search)
 	return NULL;
 }
 
-static struct sonde_error *read_task_account(struct names_search *search, const struct slurm_task *task)
+static struct sonde_error *read_task_account(struct names_search *search,
+					     const struct slurm_task *task)
 {
 	CLEANUP(buffer_free) struct buffer environment = { 0 };
 

@@ -119,7 +119,8 @@ static struct sonde_error *add_part(struct pprof_excerpt *excerpt, struct batch_
 	return gzip_compress(&message, vec_last(&job->parts));
 }
 
-static struct sonde_error *add_job(const struct batch_builder *builder, const struct profile_entry *first,
+static struct sonde_error *add_job(const struct batch_builder *builder,
+				   const struct profile_entry *first,
 				   const struct profile_entry *end)
 {
 	const struct layout_file *file = builder->file;
@@ -159,7 +160,9 @@ struct sonde_error *batch_build(int fd, const struct layout_file *file,
 	CLEANUP(profile_free) struct profile profile = { 0 };
 	CLEANUP(job_facts_free) struct job_facts jobs = { 0 };
 	CLEANUP(vec_free) entry_vec stacks = { 0 };
-	struct batch_builder builder = { file, &profile, { settings, file->host.text, &jobs }, batch };
+	struct batch_builder builder = {
+		file, &profile, { settings, file->host.text, &jobs }, batch
+	};
 
 	TRY(recording_open(&(struct recording_options){ name.text, fd, .notes = &notes, .jobs = 1 },
 			   &recording));

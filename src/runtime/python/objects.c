@@ -130,7 +130,7 @@ bool python_read_bytes(const struct python_layout *layout, struct memory *memory
 		return false;
 	if (size_bytes)
 		object_start_read(&object, layout->at[PY_BYTES_DATA], content->bytes.items,
-			    size_bytes);
+				  size_bytes);
 	return !memory->errnum;
 }
 
