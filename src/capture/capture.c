@@ -474,6 +474,8 @@ static struct sonde_error *sample_round(struct capture *capture, struct buffer *
 	uint64_t now_ns = clock_monotonic_ns(), deadline_ns = workload_deadline(workload);
 	uint64_t left_ns = deadline_ns - MIN(now_ns, deadline_ns);
 	int wait_ms = MIN(left_ns / NS_PER_MS + 1, POLL_MS);
+	/* A signalfd wakes its poller for any thread's signal, and so for each prompt read. */
+	int doze_fd = capture->options.is_background ? -1 : workload_fd(workload);
 	bool over, has_enough = false, dozes = false;
 
 	vec_for_each (collector, &capture->options.collectors) {
@@ -486,7 +488,7 @@ static struct sonde_error *sample_round(struct capture *capture, struct buffer *
 	if (capture->opening.bytes.count)
 		TRY(take_opening(capture, out));
 	else if (dozes)
-		TRY(sampler_doze(&capture->sampler, workload_fd(workload), wait_ms));
+		TRY(sampler_doze(&capture->sampler, doze_fd, wait_ms));
 	else
 		TRY(sampler_wait(&capture->sampler, workload_fd(workload), wait_ms));
 	if (capture->options.scope->app)

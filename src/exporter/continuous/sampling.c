@@ -21,7 +21,8 @@
 #define MEASURE_NS (3600 * NS_PER_SECOND)
 
 enum {
-	COMPRESSION_LEVEL = 9,
+	/* Higher ones search much longer, for files that are barely smaller. */
+	COMPRESSION_LEVEL = 6,
 	/* A ring holds the largest samples of a third of a second, within these limits. */
 	RINGS_PER_SECOND = 3,
 	LEAST_RING_BYTES = 512 << 10,

@@ -14,6 +14,8 @@ enum {
 	MAX_STEPS = 200,
 	/* The second reads anew the names that the first found to have changed. */
 	MAX_WALKS = 2,
+	/* Code objects lie apart, so two fetched in vain cost as much as one read on demand. */
+	MAX_FORECAST_AGE = 2,
 	/* From 3.12, a frame with this owner or a later one stands for the start of a loop. */
 	OWNER_LOOP = 3,
 	/* A thread that runs on soon changes something in this much of the top of its stack. */
@@ -287,6 +289,16 @@ static struct sonde_error *read_frames(struct python *python, const struct sampl
 	return NULL;
 }
 
+static void shorten_forecast(snapshot_forecast *forecast)
+{
+	size_t kept = 0;
+
+	vec_for_each (block, forecast)
+		if (block->age <= MAX_FORECAST_AGE)
+			forecast->items[kept++] = *block;
+	forecast->count = kept;
+}
+
 static struct sonde_error *read_thread(struct python *python, const struct sampled_thread *thread,
 				       struct managed_stack *stack, bool *is_known)
 {
@@ -298,6 +310,7 @@ static struct sonde_error *read_thread(struct python *python, const struct sampl
 	snapshot_begin(&python->snapshot, thread->tid, &entry->value.forecast);
 	TRY(read_frames(python, thread, &entry->value, stack, is_known));
 	snapshot_end(&python->snapshot, &entry->value.forecast);
+	shorten_forecast(&entry->value.forecast);
 	return NULL;
 }
 
