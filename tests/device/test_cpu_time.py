@@ -41,7 +41,10 @@ def has_kernel_row(event):
 def test_the_total_is_the_count_of_cycles(outcomes):
     event, _ = read(outcomes["cycles"])
     counted = int(re.search(r'"value": ?(\d+)', outcomes["cycles"].stderr)[1])
-    assert event["period"] == pytest.approx(counted, rel=0.1)
+    # stat counts neither itself nor the ends of a process's life, when that has no events.
+    within = sum(row["period"] for row in event["rows"]
+                 if row["comm"] != "sonde" and row["sym"] != "[not sampled: exec and exit]")
+    assert within == pytest.approx(counted, rel=0.03)
     assert not has_kernel_row(event)
 
 

@@ -31,7 +31,7 @@ FOLDED = "sonde report --format folded --no-inline"
 PIN = "taskset -p 1 %s >/dev/null"
 
 SNIPPETS = {name: f"{PIN % '$$'}\n{UNPACK % 'python.tar'}\n{text}" for name, text in {
-    "cycles": f"sonde record -e cycles -- {PYTHON} 0.4; {FOLDED}",
+    "cycles": f"sonde record -e cycles -F 991 -- {PYTHON} 0.4; {FOLDED}",
     "system": f"sonde record -a -e cpu-clock -- {PYTHON} 0.4; {FOLDED}",
     "system waits": f"sonde record -a --off-cpu -- {PYTHON} 0.05; {FOLDED}",
     "top": f"""{BACKGROUND % PYTHON}
