@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "capture/capture.h"
 #include "capture/sampler.h"
@@ -15,13 +16,17 @@
 enum {
 	/* Of a longer command line both ends are kept, since a compiler's files come last. */
 	COMMAND_LINE_BYTES = 4096,
-	/* The kernel announces an exec before it has put the arguments in place. */
-	MAX_ATTEMPTS = 2,
 };
+
+/*
+ * The kernel announces an exec before it has put the arguments in place, and in between the
+ * process may have to wait for a CPU or a disk.
+ */
+#define ARGUMENTS_WAIT_NS (10 * NS_PER_SECOND)
 
 struct pending_exec {
 	struct program_run run;
-	unsigned int attempts;
+	uint64_t deadline_ns;
 };
 
 struct processes {
@@ -154,7 +159,8 @@ static struct sonde_error *processes_follow(struct collector *collector,
 	TRY(record_decode_comm(record, &comm));
 	TRY(record_decode_origin(processes->meta, record, &origin));
 
-	struct pending_exec exec = { { comm.pid, origin.time_ns } };
+	struct pending_exec exec = { { comm.pid, origin.time_ns },
+				     clock_monotonic_ns() + ARGUMENTS_WAIT_NS };
 
 	/* /proc tells only of a process's latest exec, and the rings are read in no order. */
 	vec_for_each (other, &processes->execs) {
@@ -178,7 +184,8 @@ static struct sonde_error *processes_finish(struct collector *collector, struct 
 	vec_for_each (exec, &processes->execs) {
 		if (read_command_line(exec->run.pid, &processes->command_line))
 			describe(processes, exec->run, records);
-		else if (++exec->attempts < MAX_ATTEMPTS)
+		else if (clock_monotonic_ns() < exec->deadline_ns &&
+			 !process_is_gone(exec->run.pid))
 			processes->execs.items[kept++] = *exec;
 	}
 	processes->execs.count = kept;

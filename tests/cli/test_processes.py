@@ -146,6 +146,13 @@ def test_command_lines_tell_runs_of_one_program_apart(sonde, on_cue, flags):
     assert touches(sonde, "cmdline", "-i", "whole.pack") == touches(sonde, "cmdline")
 
 
+def test_a_command_line_that_is_late(sonde, cc):
+    program = cc("late_arguments.c")
+    sonde("record", *EVERY_FAULT, "--", "sh", "-c", f"n=late; ({AWAIT_FACT}) | $0 1 $n", program)
+    (event,) = sonde.json("report", "--sort", "cmdline")["events"]
+    assert f"{program} 1 late" in [row["cmdline"] for row in event["rows"]]
+
+
 def test_each_file_of_a_flight_has_the_command_lines(sonde, on_cue):
     with waiting(on_cue, 1, 70) as process:
         recorder = attach(sonde, "record", *EVERY_FAULT, "-p", process.pid,
