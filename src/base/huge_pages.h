@@ -5,3 +5,6 @@
 
 /* As malloc(), and in huge pages if the block is large and the kernel has any. */
 void *malloc_huge(size_t size_bytes);
+
+/* As realloc(), and likewise. */
+void *realloc_huge(void *block, size_t size_bytes);

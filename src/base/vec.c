@@ -1,5 +1,7 @@
 #include "base/vec.h"
 
+#include "base/huge_pages.h"
+
 /* Every VEC() has this layout; may_alias lets one function serve them all. */
 struct __attribute__((may_alias)) any_vec {
 	char *items;
@@ -17,8 +19,11 @@ struct sonde_error *vec_grow(void *vec, size_t item_size, size_t extra)
 	if (needed <= any->capacity)
 		return NULL;
 
-	size_t capacity = MAX(needed, any->capacity + any->capacity / 2 + 4);
-	char *items = reallocarray(any->items, capacity, item_size);
+	size_t capacity = MAX(needed, any->capacity + any->capacity / 2 + 4), size_bytes;
+	if (__builtin_mul_overflow(capacity, item_size, &size_bytes))
+		return error_no_memory();
+
+	char *items = realloc_huge(any->items, size_bytes);
 	if (!items)
 		return error_no_memory();
 	any->items = items;

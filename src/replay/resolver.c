@@ -164,6 +164,8 @@ void resolver_finish(struct resolver *resolver)
 			resolver->quality.unresolved_samples += postponed->samples;
 	}
 	vec_free(&resolver->postponed);
+	forget_addresses(resolver);
+	site_map_free(&resolver->site_index);
 }
 
 static void count_leaf(struct resolver *resolver, uint32_t site)

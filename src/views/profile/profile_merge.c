@@ -1,301 +1,250 @@
+/* The stacks are merged first, so that the tallies' own can go before the entries take room. */
 #include "views/profile/profile_merge.h"
 
 #include "arch/arch.h"
-#include "replay/namer.h"
-#include "views/profile/profile_keys.h"
 #include "views/profile/sample_order.h"
 #include "views/profile/stack_batch.h"
-
-#define FILTERED_OUT UINT32_MAX
+#include "views/profile/translation.h"
 
 enum {
 	/* How far ahead a look-up is readied. */
-	PREFETCH_ENTRIES = 16
+	PREFETCH_ENTRIES = 16,
+	/* This many entries have their look-ups readied, and are then added. */
+	ENTRY_GROUP_SIZE = 64,
 };
 
-static uint64_t hash_frame(struct profile_frame frame)
-{
-	return hash_combine(hash_u64(pair_key(frame.function, frame.line)),
-			    frame.address ^ (uintptr_t)frame.managed);
-}
-
-static bool equal_frame(struct profile_frame a, struct profile_frame b)
-{
-	return a.function == b.function && a.inlined == b.inlined && a.binary == b.binary &&
-	       a.address == b.address && a.symbol == b.symbol && a.managed == b.managed &&
-	       a.file == b.file && a.line == b.line && a.start_line == b.start_line;
-}
-
-DEFINE_MAP(frame_map, struct profile_frame, uint32_t, hash_frame, equal_frame)
-
-/* A site's frames within merger.site_frames, outermost first. Empty until first needed. */
-struct frame_run {
-	uint32_t first;
-	uint32_t count : 31;
-	/* As the leaf of a stack, it passes the filter. */
-	bool is_wanted : 1;
+/* A tally on its way into the profile. */
+struct source {
+	struct translation translation;
+	/* For each of its entries: the node and later the entry in the profile, or FILTERED_OUT. */
+	u32_vec places;
 };
 
-/* What the indexes of one tally have become in the profile. */
-struct translation {
-	const struct tally_tables *tables;
-	VEC(struct frame_run) sites;
-	/* For each site, as in replay/stack_filter.h, if a filter needs them. 0 until first needed.
-	 */
-	u32_vec marks;
-	u32_vec entries;
-	/* Plus one, and so 0 until first needed. */
-	u32_vec labels;
-};
-
-struct kept_entry {
-	struct profile_entry entry;
-	/* Among the tally's. */
-	uint32_t index;
-	/* In merger.entry_index. */
-	uint64_t key;
+/* What was found out about a stack while it was spelt. */
+struct spelt_stack {
+	uint32_t leaf_site;
+	/* Names are numbered in order, so sites that have none yet are left for their turn. */
+	uint32_t sites_left;
 };
 
 struct merger {
-	const struct recording *recording;
 	const struct sample_options *options;
 	struct profile *profile;
-	struct namer namer;
-	VEC(struct translation) translations;
+	struct translator translator;
+	VEC(struct source) sources;
 
-	u32_vec site_frames;
-	struct quad_map function_index;
-	struct frame_map frame_index;
-	struct task_map task_index;
-	/* An entry but for its node is a context. Those are few, and make the keys of entries
-	 * short. */
-	struct entry_map contexts;
-	struct index_map entry_index;
-	struct intern_table label_index;
-	struct quad_map branch_index;
-
-	/* The tally whose entries are being merged, and their stacks. */
-	struct translation *current;
+	/* The one whose stacks are being merged. */
+	struct source *current;
 	struct stack_batch batch;
-	/* Those of the batch that count. */
-	VEC(struct kept_entry) kept;
+	/* For each stack of the batch. */
+	VEC(struct spelt_stack) spelt;
 	/* Of one stack, innermost first. */
 	u32_vec sites;
+	bool has_stacks;
+
+	/* A bit for each node that may be the leaf of several entries. No other needs an index. */
+	u64_vec shared_leaves;
+	/* An entry but for its node is a context. Those are few, and keep the keys short. */
+	struct entry_map contexts;
+	struct index_map entry_index;
+	struct quad_map branch_index;
 };
 
 static void merger_free(struct merger *merger)
 {
-	namer_free(&merger->namer);
-	vec_for_each (translation, &merger->translations) {
-		vec_free(&translation->sites);
-		vec_free(&translation->marks);
-		vec_free(&translation->entries);
-		vec_free(&translation->labels);
+	translator_free(&merger->translator);
+	vec_for_each (source, &merger->sources) {
+		translation_free(&source->translation);
+		vec_free(&source->places);
 	}
-	vec_free(&merger->translations);
-	vec_free(&merger->site_frames);
-	quad_map_free(&merger->function_index);
-	frame_map_free(&merger->frame_index);
-	task_map_free(&merger->task_index);
+	vec_free(&merger->sources);
+	stack_batch_free(&merger->batch);
+	vec_free(&merger->spelt);
+	vec_free(&merger->sites);
+	vec_free(&merger->shared_leaves);
 	entry_map_free(&merger->contexts);
 	index_map_free(&merger->entry_index);
-	intern_table_free(&merger->label_index);
 	quad_map_free(&merger->branch_index);
-	stack_batch_free(&merger->batch);
-	vec_free(&merger->kept);
-	vec_free(&merger->sites);
 }
 
-/* Appends to site_frames. */
-static struct sonde_error *add_frame(struct merger *merger, const struct site *site,
-				     const struct site_names *names, uint32_t level)
-{
-	const struct named_frame *named = &names->frames[level];
-	struct profile *profile = merger->profile;
-	struct profile_frame frame = { .inlined = level + 1 < names->frame_count,
-				       .binary = site->binary,
-				       .file = named->file,
-				       .line = named->line,
-				       .start_line = named->start_line };
-	struct profile_function function = { named->function, names->dso, site->in_kernel,
-					     frame.inlined || site_is_resolved(site), site->type };
-	/* Unknown code in the kernel is not the same as unknown code in a process. */
-	struct quad key = { (uintptr_t)function.name,
-			    (uintptr_t)function.dso + function.in_kernel };
-	uint32_t index;
-
-	TRY_INDEX(quad_map, &merger->function_index, key, &profile->functions, &frame.function,
-		  function);
-	if (!frame.inlined && !names->lacks_function)
-		profile->functions.items[frame.function].symbol = site->symbol;
-	if (merger->options->detail >= DETAIL_LEAF_ADDRESSES) {
-		frame.address = site->address;
-		frame.symbol = site->symbol;
-		frame.managed = site->managed;
-	}
-	TRY_INDEX(frame_map, &merger->frame_index, frame, &profile->frames, &index, frame);
-	return vec_push(&merger->site_frames, index);
-}
-
-static struct sonde_error *translate_site(struct merger *merger, struct translation *translation,
-					  uint32_t index, struct frame_run *frames)
-{
-	struct frame_run *run = &translation->sites.items[index];
-	const struct site *site = &translation->tables->resolver.sites.items[index];
-	struct site_names names;
-
-	if (!run->count) {
-		TRY(namer_name_site(&merger->namer, site, &names));
-		*run = (struct frame_run){ merger->site_frames.count, names.frame_count,
-					   names.is_wanted };
-		for (uint32_t level = names.frame_count; level--;)
-			TRY(add_frame(merger, site, &names, level));
-	}
-	*frames = *run;
-	return NULL;
-}
-
-static struct sonde_error *list_sites(struct merger *merger, uint32_t leaf)
-{
-	merger->sites.count = 0;
-	return stack_table_list(&merger->current->tables->stacks, leaf, &merger->sites);
-}
-
-/* Yields what the filters that go by whole stacks make of the one that ends in @leaf. */
-static struct sonde_error *find_marks(struct merger *merger, uint32_t leaf, uint32_t *marks)
-{
-	const struct site *sites = merger->current->tables->resolver.sites.items;
-
-	TRY(list_sites(merger, leaf));
-	for (size_t i = merger->sites.count; i--;) {
-		uint32_t site = merger->sites.items[i],
-			 *known = &merger->current->marks.items[site];
-		struct site_names names;
-
-		if (!*known) {
-			TRY(namer_name_site(&merger->namer, &sites[site], &names));
-			*known = names.marks;
-		}
-		*marks |= *known;
-	}
-	return NULL;
-}
-
-/* Names are numbered in order, so a stack with a site that has none yet is left for its turn. */
-static struct sonde_error *spell_stack(const void *context, size_t index, u32_vec *frames)
+static struct sonde_error *spell_stacks(const void *context, size_t first,
+					struct stack_group *group)
 {
 	const struct merger *merger = context;
-	const struct translation *translation = merger->current;
-	const struct stack_table *stacks = &translation->tables->stacks;
-	size_t start = frames->count;
+	const struct translation *translation = &merger->current->translation;
+	struct spelt_stack *spelt = &merger->spelt.items[first - merger->batch.first];
 
-	if (translation->marks.count)
-		return NULL;
-	for (uint32_t node = translation->tables->entries.items[index].counted.node; node;
-	     node = stack_table_parent(stacks, node)) {
-		struct frame_run run = translation->sites.items[stack_table_frame(stacks, node)];
+	for (size_t i = 0; i < group->count; i++)
+		group->leaves[i] = translation->tables->entries.items[first + i].counted.node;
+	TRY(stack_table_list_group(&translation->tables->stacks, group));
+	for (size_t i = 0; i < group->count; i++) {
+		u32_vec sites = group->frames[i];
 
-		if (!run.count) {
-			frames->count = start;
-			break;
-		}
-		for (uint32_t i = run.count; i--;)
-			TRY(vec_push(frames, merger->site_frames.items[run.first + i]));
+		spelt[i] = (struct spelt_stack){ sites.items[0], sites.count };
+		group->frames[i] = group->spare;
+		group->frames[i].count = 0;
+		group->spare = sites;
+		/* Which sites such a filter shows depends on the whole stack. */
+		if (!translation->marks.count)
+			TRY(translate_known_sites(translation, &sites, &group->frames[i],
+						  &spelt[i].sites_left));
 	}
 	return NULL;
 }
 
-/* For entry @index. @marks are those of its stack, or 0 if no filter goes by stacks. */
-static struct sonde_error *translate_stack(struct merger *merger, size_t index, uint32_t marks,
-					   uint32_t *node)
+/* Yields the first @count in merger->sites. */
+static struct sonde_error *list_sites(struct merger *merger, uint32_t node, uint32_t count)
 {
-	struct translation *translation = merger->current;
+	const struct stack_table *stacks = &merger->current->translation.tables->stacks;
 
-	TRY(stack_batch_add(&merger->batch, index, node));
-	if (*node)
-		return NULL;
-	TRY(list_sites(merger, translation->tables->entries.items[index].counted.node));
-	for (size_t level = merger->sites.count; level--;) {
-		uint32_t site = merger->sites.items[level];
-		struct frame_run run = { 0 };
+	for (merger->sites.count = 0; count--; node = stack_table_parent(stacks, node))
+		TRY(vec_push(&merger->sites, stack_table_frame(stacks, node)));
+	return NULL;
+}
 
-		if (!marks || stack_shows_site(marks, translation->marks.items[site]))
-			TRY(translate_site(merger, translation, site, &run));
-		for (uint32_t i = 0; i < run.count; i++)
+/* Goes down by merger->sites. @marks are the stack's, or 0 if no filter goes by stacks. */
+static struct sonde_error *descend_sites(struct merger *merger, uint32_t marks, uint32_t *node)
+{
+	struct translation *translation = &merger->current->translation;
+
+	for (size_t i = merger->sites.count; i--;) {
+		uint32_t site = merger->sites.items[i];
+
+		if (marks && !stack_shows_site(marks, translation->marks.items[site]))
+			continue;
+		TRY(translate_site(translation, site));
+		for (uint32_t level = 0; level < translation->sites.items[site].count; level++)
 			TRY(stack_table_descend(&merger->profile->stacks, node,
-						merger->site_frames.items[run.first + i]));
+						translated_frame(translation, site, level)));
 	}
 	return NULL;
 }
 
-/* Yields FILTERED_OUT for a command that is not wanted. */
-static struct sonde_error *translate_task(struct merger *merger,
-					  const struct translation *translation, uint32_t *index)
+static struct sonde_error *add_stack(struct merger *merger, size_t index, uint32_t marks)
 {
-	struct profile_task task = translation->tables->tasks.items[*index];
-	bool is_wanted;
+	uint32_t *leaf = &merger->current->places.items[index];
+	size_t first_new_node = stack_table_limit(&merger->profile->stacks);
+	u64_vec *shared = &merger->shared_leaves;
 
-	*index = FILTERED_OUT;
-	TRY(namer_name_thread(&merger->namer, merger->recording->replay, task.tid, &task.comm,
-			      &is_wanted));
-	if (!is_wanted)
+	TRY(stack_batch_add(&merger->batch, index, leaf));
+	TRY(descend_sites(merger, marks, leaf));
+	if (*leaf >= first_new_node)
 		return NULL;
-	TRY(intern_string(&merger->profile->names, task.comm, &task.comm));
-	TRY_INDEX(task_map, &merger->task_index, task, &merger->profile->tasks, index, task);
+	if (*leaf / 64 >= shared->count)
+		TRY(vec_resize(shared, *leaf / 64 + 1));
+	shared->items[*leaf / 64] |= UINT64_C(1) << *leaf % 64;
 	return NULL;
 }
 
-static struct sonde_error *add_labels(struct merger *merger, const struct label_set *set,
-				      uint32_t *index)
+static bool is_shared_leaf(const struct merger *merger, uint32_t leaf)
 {
-	struct profile *profile = merger->profile;
-	string_vec *values = &profile->label_values;
-	size_t count = profile->label_names.count, first = values->count;
+	const u64_vec *shared = &merger->shared_leaves;
 
-	TRY(vec_resize(values, first + count));
-	for (size_t i = 0; i < count; i++)
-		TRY(intern_string(&profile->names, set->values[i] ?: LABEL_ABSENT,
-				  &values->items[first + i]));
-	TRY(intern_bytes(&merger->label_index, (const char *)&values->items[first],
-			 count * sizeof(*values->items), index));
-	values->count = merger->label_index.strings.count * count;
-	return NULL;
-}
-
-static struct sonde_error *translate_labels(struct merger *merger, struct translation *translation,
-					    uint32_t *index)
-{
-	if (!merger->profile->label_names.count) {
-		*index = 0;
-		return NULL;
-	}
-
-	uint32_t *known = &translation->labels.items[*index];
-
-	if (!*known) {
-		TRY(add_labels(merger, &translation->tables->resolver.labeller.sets.items[*index],
-			       known));
-		++*known;
-	}
-	*index = *known - 1;
-	return NULL;
+	return leaf / 64 < shared->count && shared->items[leaf / 64] >> leaf % 64 & 1;
 }
 
 /* A line of folded stacks was counted as one sample, and its period says how many it stands for. */
-static void count_folded(struct profile *profile, const struct site *leaf,
-			 struct profile_weight *weight)
+static struct profile_weight true_weight(const struct profile *profile,
+					 const struct profile_entry *counted)
 {
-	uint64_t more = weight->period - weight->samples;
+	struct profile_weight weight = counted->weight;
 
-	weight->samples += more;
-	profile->quality.samples += more;
-	if (!site_is_resolved(leaf))
-		profile->quality.unresolved_samples += more;
+	if (profile->is_from_folded)
+		weight.samples = weight.period;
+	return weight;
 }
 
-static struct sonde_error *keep_entry(struct merger *merger, const struct profile_entry *entry,
-				      uint32_t index)
+static void count_folded(struct quality *quality, const struct site *leaf,
+			 const struct profile_entry *counted)
 {
+	uint64_t more = counted->weight.period - counted->weight.samples;
+
+	quality->samples += more;
+	if (!site_is_resolved(leaf))
+		quality->unresolved_samples += more;
+}
+
+/* Applies the filters to entry @index, and if it passes, adds its stack. */
+static struct sonde_error *merge_stack(struct merger *merger, size_t index,
+				       struct spelt_stack spelt)
+{
+	struct translation *translation = &merger->current->translation;
+	const struct tally_entry *entry = &translation->tables->entries.items[index];
+	struct translated_site *leaf = &translation->sites.items[spelt.leaf_site];
+	struct profile *profile = merger->profile;
+	struct profile_event *event = &profile->events.items[entry->counted.event];
+	struct profile_weight weight = true_weight(profile, &entry->counted);
+	uint32_t task = entry->counted.task, marks = 0;
+
+	if (profile->is_from_folded)
+		count_folded(&profile->quality,
+			     &translation->tables->resolver.sites.items[spelt.leaf_site],
+			     &entry->counted);
+	weight_add(&event->unfiltered, weight);
+	merger->current->places.items[index] = FILTERED_OUT;
+	TRY(list_sites(merger, entry->counted.node, spelt.sites_left));
+	if (translation->marks.count) {
+		TRY(translate_marks(translation, &merger->sites, &marks));
+		if (!namer_accepts_stack(&merger->translator.namer, marks))
+			return NULL;
+	}
+	TRY(translate_task(translation, &task));
+	TRY(translate_site(translation, spelt.leaf_site));
+	if (task == FILTERED_OUT || !leaf->is_wanted)
+		return NULL;
+
+	leaf->samples += weight.samples;
+	weight_add(&event->total, weight);
+	if (!merger->has_stacks || entry->first_time_ns < profile->first_time_ns)
+		profile->first_time_ns = entry->first_time_ns;
+	profile->last_time_ns = MAX(profile->last_time_ns, entry->last_time_ns);
+	merger->has_stacks = true;
+	return add_stack(merger, index, marks);
+}
+
+static struct sonde_error *merge_stacks(struct merger *merger, const struct tally_span *span)
+{
+	merger->current = &merger->sources.items[span->tally];
+
+	const struct translated_site *sites = merger->current->translation.sites.items;
+
+	for (size_t first = span->start.entries; first < span->end.entries;
+	     first += STACK_BATCH_SIZE) {
+		size_t count = MIN(span->end.entries - first, STACK_BATCH_SIZE);
+
+		TRY(vec_resize(&merger->spelt, MAX(count, merger->spelt.count)));
+		TRY(stack_batch_prepare(&merger->batch, first, count));
+		for (size_t i = 0; i < count; i++) {
+			const struct spelt_stack *spelt = &merger->spelt.items[i];
+
+			if (i + PREFETCH_ENTRIES < count)
+				__builtin_prefetch(&sites[spelt[PREFETCH_ENTRIES].leaf_site]);
+			TRY(merge_stack(merger, first + i, *spelt));
+		}
+	}
+	return NULL;
+}
+
+struct pending_entry {
+	struct profile_entry entry;
+	/* In merger.entry_index, or 0 if there can be no other like it. */
+	uint64_t key;
+};
+
+static struct sonde_error *prepare_entry(struct merger *merger, struct source *source, size_t index,
+					 struct pending_entry *pending)
+{
+	struct profile_entry *entry = &pending->entry;
+
+	*pending =
+		(struct pending_entry){ source->translation.tables->entries.items[index].counted };
+	entry->node = source->places.items[index];
+	entry->weight = true_weight(merger->profile, entry);
+	TRY(translate_task(&source->translation, &entry->task));
+	TRY(translate_labels(&source->translation, &entry->labels));
+	if (!is_shared_leaf(merger, entry->node))
+		return NULL;
+
 	struct entry_key key = entry_key(entry);
 	struct entry_map_entry *context;
 	bool added;
@@ -304,64 +253,59 @@ static struct sonde_error *keep_entry(struct merger *merger, const struct profil
 	TRY(entry_map_insert(&merger->contexts, key, &context, &added));
 	if (added)
 		context->value = merger->contexts.count;
-	return vec_push(
-		&merger->kept,
-		(struct kept_entry){ *entry, index, pair_key(context->value, entry->node) });
+	pending->key = pair_key(context->value, entry->node);
+	index_map_prefetch(&merger->entry_index, pending->key);
+	return NULL;
 }
 
-/* Appends it to merger->kept, unless it is filtered out. */
-static struct sonde_error *translate_entry(struct merger *merger, size_t index)
+static struct sonde_error *add_entry(struct merger *merger, struct pending_entry *pending,
+				     uint32_t *index)
 {
-	struct translation *translation = merger->current;
-	const struct tally_entry *source = &translation->tables->entries.items[index];
 	struct profile *profile = merger->profile;
-	struct profile_entry entry = source->counted;
-	uint32_t leaf_site = stack_table_frame(&translation->tables->stacks, entry.node);
-	const struct site *site = &translation->tables->resolver.sites.items[leaf_site];
-	struct frame_run leaf;
-	uint32_t marks = 0;
 
-	if (profile->is_from_folded)
-		count_folded(profile, site, &entry.weight);
-	weight_add(&profile->events.items[entry.event].unfiltered, entry.weight);
-	translation->entries.items[index] = FILTERED_OUT;
-	if (stack_filter_is_active(&merger->options->filter.stacks)) {
-		TRY(find_marks(merger, entry.node, &marks));
-		if (!namer_accepts_stack(&merger->namer, marks))
-			return NULL;
+	if (!pending->key) {
+		*index = profile->entries.count;
+		return vec_push(&profile->entries, pending->entry);
 	}
-	TRY(translate_task(merger, translation, &entry.task));
-	TRY(translate_site(merger, translation, leaf_site, &leaf));
-	if (entry.task == FILTERED_OUT || !leaf.is_wanted)
-		return NULL;
-	TRY(namer_count(&merger->namer, site, entry.weight.samples));
 
-	bool is_first = !profile->entries.count && !merger->kept.count;
+	struct profile_weight weight = TAKE(pending->entry.weight);
 
-	if (is_first || source->first_time_ns < profile->first_time_ns)
-		profile->first_time_ns = source->first_time_ns;
-	profile->last_time_ns = MAX(profile->last_time_ns, source->last_time_ns);
-
-	TRY(translate_stack(merger, index, marks, &entry.node));
-	TRY(translate_labels(merger, translation, &entry.labels));
-	weight_add(&profile->events.items[entry.event].total, entry.weight);
-	return keep_entry(merger, &entry, index);
+	TRY_INDEX(index_map, &merger->entry_index, pending->key, &profile->entries, index,
+		  pending->entry);
+	weight_add(&profile->entries.items[*index].weight, weight);
+	return NULL;
 }
 
-static struct sonde_error *add_kept_entries(struct merger *merger)
+static struct sonde_error *merge_entries(struct merger *merger, const struct tally_span *span)
 {
-	struct profile *profile = merger->profile;
-	struct kept_entry *kept = merger->kept.items;
+	struct source *source = &merger->sources.items[span->tally];
+	struct pending_entry group[ENTRY_GROUP_SIZE];
 
-	for (size_t i = 0, count = TAKE(merger->kept.count); i < count; i++) {
-		uint32_t *merged = &merger->current->entries.items[kept[i].index];
-		struct profile_weight weight = TAKE(kept[i].entry.weight);
+	for (size_t first = span->start.entries; first < span->end.entries;
+	     first += ENTRY_GROUP_SIZE) {
+		size_t count = MIN(span->end.entries - first, ENTRY_GROUP_SIZE);
+		uint32_t *places = &source->places.items[first];
 
-		if (i + PREFETCH_ENTRIES < count)
-			index_map_prefetch(&merger->entry_index, kept[i + PREFETCH_ENTRIES].key);
-		TRY_INDEX(index_map, &merger->entry_index, kept[i].key, &profile->entries, merged,
-			  kept[i].entry);
-		weight_add(&profile->entries.items[*merged].weight, weight);
+		for (size_t i = 0; i < count; i++)
+			if (places[i] != FILTERED_OUT)
+				TRY(prepare_entry(merger, source, first + i, &group[i]));
+		for (size_t i = 0; i < count; i++)
+			if (places[i] != FILTERED_OUT)
+				TRY(add_entry(merger, &group[i], &places[i]));
+	}
+	return NULL;
+}
+
+static struct sonde_error *merge_samples(struct merger *merger, const struct tally_span *span)
+{
+	const struct source *source = &merger->sources.items[span->tally];
+
+	for (size_t i = span->start.samples; i < span->end.samples; i++) {
+		struct profile_sample sample = source->translation.tables->samples.items[i];
+
+		sample.entry = source->places.items[sample.entry];
+		if (sample.entry != FILTERED_OUT)
+			TRY(vec_push(&merger->profile->samples, sample));
 	}
 	return NULL;
 }
@@ -370,17 +314,18 @@ static struct sonde_error *merge_branch(struct merger *merger, struct translatio
 					struct profile_branch branch)
 {
 	uint64_t count = TAKE(branch.count), mispredicted = TAKE(branch.mispredicted);
-	struct frame_run from, to;
+	const struct translated_site *sites = translation->sites.items;
 	uint32_t index;
 
-	TRY(translate_task(merger, translation, &branch.task));
-	TRY(translate_site(merger, translation, branch.from, &from));
-	TRY(translate_site(merger, translation, branch.to, &to));
-	if (branch.task == FILTERED_OUT || !(from.is_wanted || to.is_wanted))
+	TRY(translate_task(translation, &branch.task));
+	TRY(translate_site(translation, branch.from));
+	TRY(translate_site(translation, branch.to));
+	if (branch.task == FILTERED_OUT ||
+	    !(sites[branch.from].is_wanted || sites[branch.to].is_wanted))
 		return NULL;
 
-	branch.from = merger->site_frames.items[from.first];
-	branch.to = merger->site_frames.items[to.first];
+	branch.from = translated_frame(translation, branch.from, 0);
+	branch.to = translated_frame(translation, branch.to, 0);
 	TRY_INDEX(quad_map, &merger->branch_index, branch_key(&branch), &merger->profile->branches,
 		  &index, branch);
 	merger->profile->branches.items[index].count += count;
@@ -390,7 +335,7 @@ static struct sonde_error *merge_branch(struct merger *merger, struct translatio
 
 static struct sonde_error *merge_branches(struct merger *merger, const struct tally_span *span)
 {
-	struct translation *translation = &merger->translations.items[span->tally];
+	struct translation *translation = &merger->sources.items[span->tally].translation;
 
 	/* Branches are counted apart from stacks, so nothing says which of them would pass. */
 	if (merger->options->filter.stacks.rules.count)
@@ -400,68 +345,15 @@ static struct sonde_error *merge_branches(struct merger *merger, const struct ta
 	return NULL;
 }
 
-/* It takes two steps to get from an entry to its leaf's site. */
-PREFETCHER void prefetch_leaves(const struct translation *translation, size_t index)
+static struct sonde_error *add_source(struct merger *merger, const struct tally_tables *tables)
 {
-	const struct tally_tables *tables = translation->tables;
+	TRY(vec_resize(&merger->sources, merger->sources.count + 1));
 
-	if (index + PREFETCH_ENTRIES >= tables->entries.count)
-		return;
+	struct source *source = vec_last(&merger->sources);
 
-	const struct tally_entry *far = &tables->entries.items[index + PREFETCH_ENTRIES];
-	uint32_t site = stack_table_frame(&tables->stacks, far[-PREFETCH_ENTRIES / 2].counted.node);
-
-	__builtin_prefetch(&tables->stacks.words.items[far->counted.node]);
-	__builtin_prefetch(&tables->resolver.sites.items[site].binary);
-	__builtin_prefetch(&tables->resolver.sites.items[site].type);
-	__builtin_prefetch(&translation->sites.items[site]);
-}
-
-static struct sonde_error *merge_entries(struct merger *merger, const struct tally_span *span)
-{
-	merger->current = &merger->translations.items[span->tally];
-	for (size_t next = span->start.entries; next < span->end.entries;) {
-		size_t end = MIN(next + STACK_BATCH_SIZE, span->end.entries);
-
-		TRY(stack_batch_prepare(&merger->batch, next, end - next));
-		for (; next < end; next++) {
-			prefetch_leaves(merger->current, next);
-			TRY(translate_entry(merger, next));
-		}
-		TRY(add_kept_entries(merger));
-	}
-	return NULL;
-}
-
-static struct sonde_error *merge_samples(struct merger *merger, const struct tally_span *span)
-{
-	const struct translation *translation = &merger->translations.items[span->tally];
-
-	for (size_t i = span->start.samples; i < span->end.samples; i++) {
-		struct profile_sample sample = translation->tables->samples.items[i];
-
-		sample.entry = translation->entries.items[sample.entry];
-		if (sample.entry != FILTERED_OUT)
-			TRY(vec_push(&merger->profile->samples, sample));
-	}
-	return NULL;
-}
-
-static struct sonde_error *add_tally(struct merger *merger, const struct tally_tables *tables)
-{
-	const struct resolver *resolver = &tables->resolver;
-
-	TRY(vec_push(&merger->translations, (struct translation){ tables }));
-	struct translation *translation = vec_last(&merger->translations);
-	TRY(vec_resize(&translation->sites, resolver->sites.count));
-	if (stack_filter_is_active(&merger->options->filter.stacks))
-		TRY(vec_resize(&translation->marks, resolver->sites.count));
-	TRY(vec_resize(&translation->entries, tables->entries.count));
-	TRY(vec_resize(&translation->labels, resolver->labeller.sets.count));
-	vec_for_each (site, &resolver->sites)
-		TRY(namer_request(&merger->namer, site));
-	quality_add(&merger->profile->quality, &resolver->quality);
-	return NULL;
+	quality_add(&merger->profile->quality, &tables->resolver.quality);
+	TRY(translation_init(&source->translation, &merger->translator, tables));
+	return vec_resize(&source->places, tables->entries.count);
 }
 
 static struct sonde_error *add_event(struct profile *profile, const struct meta_event *recorded,
@@ -488,22 +380,13 @@ static struct sonde_error *add_event(struct profile *profile, const struct meta_
 	return vec_push(&profile->events, event);
 }
 
-struct sonde_error *profile_merge(const struct recording *recording,
-				  const struct sample_options *options,
-				  struct tally *const *tallies, size_t tally_count,
-				  const struct tally_span *spans, size_t span_count,
-				  struct profile *profile)
+/* Fills in what does not depend on the samples. */
+static struct sonde_error *describe(struct profile *profile, const struct recording *recording,
+				    const struct sample_options *options)
 {
-	CLEANUP(merger_free)
-	struct merger merger = {
-		recording, options, profile, { recording, options, &profile->names }
-	};
-
 	profile->arch = arch_from_name(recording->meta->arch);
 	profile->owner = recording->owner;
 	profile->jobs = options->jobs;
-	merger.batch =
-		(struct stack_batch){ &profile->stacks, options->jobs, spell_stack, &merger };
 	profile->is_from_folded =
 		equal_string(meta_fact(recording->meta, FACT_IMPORTED) ?: "", IMPORTED_FOLDED);
 	vec_for_each (event, &recording->meta->events)
@@ -512,23 +395,43 @@ struct sonde_error *profile_merge(const struct recording *recording,
 	for (size_t i = 0; i < options->label_count; i++)
 		TRY(intern_string(&profile->names, options->labels[i],
 				  &profile->label_names.items[i]));
-	for (size_t i = 0; i < tally_count; i++)
-		TRY(add_tally(&merger, tally_tables(tallies[i])));
-	TRY(namer_read_sources(&merger.namer));
+	return NULL;
+}
 
-	for (const struct tally_span *span = spans; span < spans + span_count; span++)
-		TRY(merge_entries(&merger, span));
-	/* This is when most memory is in use, so the samples wait for the indexes to go. */
+struct sonde_error *profile_merge(const struct recording *recording,
+				  const struct sample_options *options,
+				  struct tally *const *tallies, size_t tally_count,
+				  const struct tally_span *spans, size_t span_count,
+				  struct profile *profile)
+{
+	const struct tally_span *end = spans + span_count;
+	CLEANUP(merger_free)
+	struct merger merger = { options, profile,
+				 .translator = { profile, { recording, options, &profile->names } },
+				 .batch = { &profile->stacks, options->jobs, spell_stacks,
+					    &merger } };
+
+	TRY(describe(profile, recording, options));
+	for (size_t i = 0; i < tally_count; i++)
+		TRY(add_source(&merger, tally_tables(tallies[i])));
+	TRY(namer_read_sources(&merger.translator.namer));
+
+	for (const struct tally_span *span = spans; span < end; span++)
+		TRY(merge_stacks(&merger, span));
 	stack_table_seal(&profile->stacks);
+	for (size_t i = 0; i < tally_count; i++)
+		tally_release_stacks(tallies[i]);
+
+	for (const struct tally_span *span = spans; span < end; span++)
+		TRY(merge_entries(&merger, span));
 	index_map_free(&merger.entry_index);
-	/* A line of folded stacks is kept as one sample, however many it counts for. */
-	if (options->keep_samples && !profile->is_from_folded)
-		TRY(vec_reserve(&profile->samples, profile->quality.samples));
-	for (const struct tally_span *span = spans; span < spans + span_count; span++)
+	for (const struct tally_span *span = spans; span < end; span++)
 		TRY(merge_samples(&merger, span));
-	/* Apart from the entries, or the order of frames would depend on where stretches end. */
-	for (const struct tally_span *span = spans; span < spans + span_count; span++)
+	/* Apart from the stacks, or the order of frames would depend on where stretches end. */
+	for (const struct tally_span *span = spans; span < end; span++)
 		TRY(merge_branches(&merger, span));
 	TRY(profile_order_samples(profile));
-	return namer_assess(&merger.namer, &profile->quality);
+	vec_for_each (source, &merger.sources)
+		TRY(translation_count_samples(&source->translation));
+	return namer_assess(&merger.translator.namer, &profile->quality);
 }

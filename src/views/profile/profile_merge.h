@@ -12,8 +12,8 @@ struct tally_span {
 
 /*
  * @spans cover the tallies, in the order of the recording. Taking them in that order numbers
- * everything by its first appearance, however the stretches were shared out. The tallies are left
- * as they are, so a live view can go on adding to them and merge again.
+ * everything by its first appearance, however the stretches were shared out. A finished tally loses
+ * its stacks. Others are left as they are, so a live view can go on adding to them and merge again.
  */
 MUST_CHECK struct sonde_error *profile_merge(const struct recording *recording,
 					     const struct sample_options *options,

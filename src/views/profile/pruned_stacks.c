@@ -4,11 +4,16 @@
 
 #include "base/parallel.h"
 
+/* Stands for a light leaf until that has a node. */
+#define UNPLACED UINT32_MAX
+
 enum {
 	/* Shares are told apart by their powers of two, down to this one. */
 	SHARE_BITS = 64,
 	/* However many jobs there are, as the order of a sum of doubles changes its last digits. */
 	OMISSION_SHARDS = 8,
+	/* How far ahead a look-up is readied. */
+	PREFETCH_STACKS = 16,
 };
 
 struct placement {
@@ -18,20 +23,34 @@ struct placement {
 	uint32_t node;
 };
 
+/* The leaf of a stack whose last segment is not kept. */
+struct light_leaf {
+	/* The last one that is kept. */
+	uint32_t node : 31;
+	/* Frames are missing between the two. */
+	bool has_marker : 1;
+	uint32_t label;
+};
+
 struct pruner {
 	struct pruned_stacks *stacks;
 	struct segments segments;
 	/* For each segment. */
 	VEC(struct placement) placements;
-	/* From a parent and a label to the child, for markers and the leaves of light stacks. */
-	struct index_map light_nodes;
+	/* For each stack that has one, in order. */
+	VEC(struct light_leaf) light_leaves;
+	struct index_map light_index;
+	/* For each node that is kept, its marker or 0. */
+	u32_vec markers;
 };
 
 static void pruner_free(struct pruner *pruner)
 {
 	segments_free(&pruner->segments);
 	vec_free(&pruner->placements);
-	index_map_free(&pruner->light_nodes);
+	vec_free(&pruner->light_leaves);
+	index_map_free(&pruner->light_index);
+	vec_free(&pruner->markers);
 }
 
 /* One long wait matters as much as many short samples. */
@@ -110,51 +129,85 @@ static struct sonde_error *add_kept_segments(struct pruner *pruner)
 	return NULL;
 }
 
-static struct sonde_error *descend(struct pruner *pruner, uint32_t label, uint32_t *node)
+/* Takes @end from a stack's last segment to its leaf, or to UNPLACED. */
+static struct sonde_error *find_leaf(struct pruner *pruner, uint32_t *end)
 {
-	struct pruned_node child = { *node, label };
+	uint32_t index = *end, node = pruner->placements.items[index].node;
+	const struct segment *segment = &pruner->segments.list.items[index];
 
-	TRY_INDEX(index_map, &pruner->light_nodes, pair_key(child.parent, label),
-		  &pruner->stacks->nodes, node, child);
+	*end = is_kept(pruner, index) ? node : UNPLACED;
+	if (*end != UNPLACED)
+		return NULL;
+
+	struct light_leaf leaf = { node,
+				   segment_length(segment) > 1 || !is_kept(pruner, segment->parent),
+				   stack_table_frame(&pruner->segments.table, segment->last) };
+
+	return vec_push(&pruner->light_leaves, leaf);
+}
+
+static uint64_t light_key(struct light_leaf leaf)
+{
+	return pair_key((uint32_t)leaf.node << 1 | leaf.has_marker, leaf.label);
+}
+
+static struct sonde_error *place_light_leaf(struct pruner *pruner, size_t index, uint32_t *node)
+{
+	struct pruned_stacks *stacks = pruner->stacks;
+	const struct light_leaf *leaf = &pruner->light_leaves.items[index];
+	uint32_t *marker = &pruner->markers.items[leaf->node];
+
+	if (index + PREFETCH_STACKS < pruner->light_leaves.count)
+		index_map_prefetch(&pruner->light_index, light_key(leaf[PREFETCH_STACKS]));
+	if (leaf->has_marker && !*marker) {
+		*marker = stacks->nodes.count;
+		TRY(vec_push(&stacks->nodes,
+			     (struct pruned_node){ leaf->node, stacks->rare_label }));
+	}
+	TRY_INDEX(index_map, &pruner->light_index, light_key(*leaf), &stacks->nodes, node,
+		  (struct pruned_node){ leaf->has_marker ? *marker : leaf->node, leaf->label });
 	return NULL;
 }
 
-/* Takes @end from a stack's last segment to its leaf, and says if that took a marker. */
-static struct sonde_error *place_leaf(struct pruner *pruner, uint32_t *end, bool *is_shortened)
+static struct sonde_error *place_leaves(struct pruner *pruner)
 {
-	uint32_t index = *end;
-	const struct segment *segment = &pruner->segments.list.items[index];
+	struct pruned_stacks *stacks = pruner->stacks;
+	size_t placed = 0;
+	bool has_marker = false;
 
-	*end = pruner->placements.items[index].node;
-	if (is_kept(pruner, index))
-		return NULL;
-	if (segment_length(segment) > 1 || !is_kept(pruner, segment->parent)) {
-		*is_shortened = true;
-		TRY(descend(pruner, pruner->stacks->rare_label, end));
+	TRY(vec_resize(&stacks->leaves, pruner->segments.ends.count));
+	for (size_t i = 0; i < stacks->leaves.count; i++) {
+		stacks->leaves.items[i] = TAKE(pruner->segments.ends.items[i]);
+		vec_for_each (end, &stacks->leaves.items[i])
+			TRY(find_leaf(pruner, end));
 	}
-	return descend(pruner, stack_table_frame(&pruner->segments.table, segment->last), end);
+	/* These are by far the largest, so they go before the index grows. */
+	segments_free(&pruner->segments);
+	vec_free(&pruner->placements);
+
+	TRY(vec_resize(&pruner->markers, stacks->nodes.count));
+	vec_for_each (leaves, &stacks->leaves)
+		vec_for_each (leaf, leaves)
+			if (*leaf == UNPLACED)
+				TRY(place_light_leaf(pruner, placed++, leaf));
+	vec_for_each (marker, &pruner->markers)
+		has_marker |= *marker != 0;
+	if (!has_marker)
+		stacks->least_share = 0;
+	return NULL;
 }
 
 struct sonde_error *pruned_stacks_build(struct pruned_stacks *stacks,
 					const struct stack_source *sources, size_t count)
 {
 	CLEANUP(pruner_free) struct pruner pruner = { stacks };
-	bool has_marker = false;
 
 	TRY(segments_build(sources, count, &pruner.segments));
 	TRY(vec_resize(&pruner.placements, pruner.segments.list.count));
 	weigh_segments(&pruner, sources);
 	stacks->least_share = choose_least_share(&pruner);
 	TRY(add_kept_segments(&pruner));
-	vec_for_each (ends, &pruner.segments.ends) {
-		vec_for_each (end, ends)
-			TRY(place_leaf(&pruner, end, &has_marker));
-		TRY(vec_resize(&stacks->leaves, stacks->leaves.count + 1));
-		*vec_last(&stacks->leaves) = TAKE(*ends);
-	}
-	if (!has_marker)
-		stacks->least_share = 0;
-	return NULL;
+	return place_leaves(&pruner);
 }
 
 void pruned_stacks_free(struct pruned_stacks *stacks)
@@ -217,22 +270,34 @@ static void sum_entry(const struct omission_job *job, uint32_t index, const u32_
 	}
 }
 
+static bool is_shortened(const struct omission_job *job, size_t index)
+{
+	const struct pruned_node *nodes = job->stacks->nodes.items;
+	uint32_t caller = nodes[job->leaves->items[index]].parent;
+
+	return caller && nodes[caller].label == job->stacks->rare_label &&
+	       stack_source_counts(job->source, &job->source->profile->entries.items[index]);
+}
+
 static struct sonde_error *sum_shard(void *context, size_t shard, unsigned int worker UNUSED)
 {
 	struct omission_job *job = context;
-	const struct pruned_node *nodes = job->stacks->nodes.items;
+	const struct profile_entry *entries = job->source->profile->entries.items;
 	size_t length = job->leaves->count / OMISSION_SHARDS + 1;
-	CLEANUP(vec_free) u32_vec labels = { 0 };
+	size_t end = MIN((shard + 1) * length, job->leaves->count);
+	CLEANUP(stack_group_free) struct stack_group group = { 0 };
 
 	TRY(vec_resize(&job->shards[shard], job->stacks->rare_label + 1));
-	for (size_t i = shard * length; i < MIN((shard + 1) * length, job->leaves->count); i++) {
-		uint32_t caller = nodes[job->leaves->items[i]].parent;
-
-		if (!caller || nodes[caller].label != job->stacks->rare_label)
-			continue;
-		labels.count = 0;
-		TRY(stack_source_list(job->source, i, &labels));
-		sum_entry(job, i, &labels, job->shards[shard].items);
+	for (size_t first = shard * length; first < end; first += group.count) {
+		group.count = MIN(end - first, STACK_GROUP_SIZE);
+		for (size_t i = 0; i < group.count; i++)
+			group.leaves[i] =
+				is_shortened(job, first + i) ? entries[first + i].node : 0;
+		TRY(stack_source_list(job->source, &group));
+		for (size_t i = 0; i < group.count; i++)
+			if (group.leaves[i])
+				sum_entry(job, first + i, &group.frames[i],
+					  job->shards[shard].items);
 	}
 	return NULL;
 }

@@ -8,25 +8,30 @@ void stack_source_free(struct stack_source *source)
 	vec_free(&source->label_of_task);
 }
 
-struct sonde_error *stack_source_list(const struct stack_source *source, size_t index,
-				      u32_vec *labels)
+struct sonde_error *stack_source_list(const struct stack_source *source, struct stack_group *group)
 {
-	const struct profile_entry *entry = &source->profile->entries.items[index];
-	size_t first = labels->count;
+	const uint32_t *label_of_frame = source->label_of_frame.items;
 
-	if (entry->event != source->event && !source->has_all_events)
-		return NULL;
-	TRY(stack_table_list(&source->profile->stacks, entry->node, labels));
-	for (size_t i = first; i < labels->count; i++)
-		labels->items[i] = source->label_of_frame.items[labels->items[i]];
-	if (!source->label_of_task.count)
-		return NULL;
-	return vec_push(labels, source->label_of_task.items[entry->task]);
+	TRY(stack_table_list_group(&source->profile->stacks, group));
+	for (size_t i = 0; i < group->count; i++)
+		vec_for_each (frame, &group->frames[i])
+			*frame = label_of_frame[*frame];
+	return NULL;
 }
 
-static struct sonde_error *spell(const void *source, size_t index, u32_vec *labels)
+static struct sonde_error *spell(const void *context, size_t first, struct stack_group *group)
 {
-	return stack_source_list(source, index, labels);
+	const struct stack_source *source = context;
+	const struct profile_entry *entries = &source->profile->entries.items[first];
+
+	for (size_t i = 0; i < group->count; i++)
+		group->leaves[i] = stack_source_counts(source, &entries[i]) ? entries[i].node : 0;
+	TRY(stack_source_list(source, group));
+	for (size_t i = 0; i < group->count; i++)
+		if (group->leaves[i] && source->label_of_task.count)
+			TRY(vec_push(&group->frames[i],
+				     source->label_of_task.items[entries[i].task]));
+	return NULL;
 }
 
 static struct sonde_error *add_source(struct stack_table *table, const struct stack_source *source,

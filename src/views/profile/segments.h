@@ -18,9 +18,15 @@ struct stack_source {
 	u32_vec label_of_task;
 };
 
-/* Appends the labels of entry @index, innermost first. It has none if it does not count. */
-MUST_CHECK struct sonde_error *stack_source_list(const struct stack_source *source, size_t index,
-						 u32_vec *labels);
+static inline bool stack_source_counts(const struct stack_source *source,
+				       const struct profile_entry *entry)
+{
+	return entry->event == source->event || source->has_all_events;
+}
+
+/* As stack_table_list_group(), with labels for frames. A task's is not among them. */
+MUST_CHECK struct sonde_error *stack_source_list(const struct stack_source *source,
+						 struct stack_group *group);
 void stack_source_free(struct stack_source *source);
 
 struct segment {

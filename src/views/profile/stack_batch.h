@@ -11,8 +11,9 @@ enum {
 	STACK_BATCH_SIZE = 16384
 };
 
-/* Appends the frames of stack @index, innermost first. It may append none. Any thread may call. */
-typedef struct sonde_error *stack_speller(const void *context, size_t index, u32_vec *frames);
+/* Sets the frames of @group to those of the stacks from index @first on. Any thread may call. */
+typedef struct sonde_error *stack_speller(const void *context, size_t first,
+					  struct stack_group *group);
 
 /* Set the first four, and leave the rest zeroed. */
 struct stack_batch {

@@ -1,6 +1,11 @@
 #include "views/profile/stack_table.h"
 
-static struct sonde_error *make_room(struct stack_table *table, size_t extra)
+enum {
+	/* Room is made for this many frames at once. */
+	LONGEST_CLIMB = 64
+};
+
+static inline struct sonde_error *make_room(struct stack_table *table, size_t extra)
 {
 	if (unlikely(!table->words.count))
 		TRY(vec_resize(&table->words, 1));
@@ -47,23 +52,65 @@ struct sonde_error *stack_table_add(struct stack_table *table, uint32_t *node,
 	return NULL;
 }
 
+/* Appends frames from @node up as far as they lie side by side, and moves @node above those. */
+static inline struct sonde_error *climb(const uint32_t *words, uint32_t *node, u32_vec *frames)
+{
+	TRY(vec_reserve(frames, LONGEST_CLIMB));
+
+	uint32_t at = *node, limit = at - MIN(at, (uint32_t)LONGEST_CLIMB);
+	uint32_t *next = frames->items + frames->count;
+
+	do
+		*next++ = words[at--];
+	while (at > limit && !(words[at] & STACK_LINK));
+	frames->count = next - frames->items;
+	*node = words[at] & STACK_LINK ? words[at] & ~STACK_LINK : at;
+	return NULL;
+}
+
 struct sonde_error *stack_table_list(const struct stack_table *table, uint32_t leaf,
 				     u32_vec *frames)
 {
+	while (leaf)
+		TRY(climb(table->words.items, &leaf, frames));
+	return NULL;
+}
+
+struct sonde_error *stack_table_list_group(const struct stack_table *table,
+					   struct stack_group *group)
+{
 	const uint32_t *words = table->words.items;
+	struct climber {
+		uint32_t node;
+		u32_vec *frames;
+	} climbers[STACK_GROUP_SIZE];
+	size_t count = 0;
 
-	while (leaf) {
-		uint32_t first = leaf;
+	for (size_t i = 0; i < group->count; i++) {
+		group->frames[i].count = 0;
+		if (!group->leaves[i])
+			continue;
+		climbers[count++] = (struct climber){ group->leaves[i], &group->frames[i] };
+		__builtin_prefetch(&words[group->leaves[i]]);
+	}
+	while (count) {
+		const struct climber *end = climbers + TAKE(count);
 
-		while (first > 1 && !(words[first - 1] & STACK_LINK))
-			first--;
-		TRY(vec_reserve(frames, leaf - first + 1));
-		for (uint32_t i = 0; i <= leaf - first; i++)
-			frames->items[frames->count + i] = words[leaf - i];
-		frames->count += leaf - first + 1;
-		leaf = stack_table_parent(table, first);
+		for (struct climber *climber = climbers; climber < end; climber++) {
+			TRY(climb(words, &climber->node, climber->frames));
+			__builtin_prefetch(&words[climber->node]);
+			if (climber->node)
+				climbers[count++] = *climber;
+		}
 	}
 	return NULL;
+}
+
+void stack_group_free(struct stack_group *group)
+{
+	for (size_t i = 0; i < STACK_GROUP_SIZE; i++)
+		vec_free(&group->frames[i]);
+	vec_free(&group->spare);
 }
 
 void stack_table_seal(struct stack_table *table)

@@ -52,6 +52,27 @@ static inline uint32_t stack_table_next(const struct stack_table *table, uint32_
 MUST_CHECK struct sonde_error *stack_table_list(const struct stack_table *table, uint32_t leaf,
 						u32_vec *frames);
 
+enum {
+	/* A table is too large for the caches, and this many look-ups can wait side by side. */
+	STACK_GROUP_SIZE = 32
+};
+
+/* Stacks that are read together. It starts zeroed, and is used again and again. */
+struct stack_group {
+	size_t count;
+	/* 0 for a stack with no frames. */
+	uint32_t leaves[STACK_GROUP_SIZE];
+	/* Innermost first. */
+	u32_vec frames[STACK_GROUP_SIZE];
+	/* For whoever rewrites those. */
+	u32_vec spare;
+};
+
+/* Replaces the frames of @group by those of its leaves. It is faster than one by one. */
+MUST_CHECK struct sonde_error *stack_table_list_group(const struct stack_table *table,
+						      struct stack_group *group);
+void stack_group_free(struct stack_group *group);
+
 /* Whether the word after @node is its child with @frame. */
 static inline bool stack_table_goes_on(const struct stack_table *table, uint32_t node,
 				       uint32_t frame)
@@ -59,7 +80,7 @@ static inline bool stack_table_goes_on(const struct stack_table *table, uint32_t
 	return node + 1 < table->words.count && table->words.items[node + 1] == frame;
 }
 
-/* What stack_table_descend() does if it is not. */
+/* The slow part of stack_table_descend(). */
 MUST_CHECK struct sonde_error *stack_table_turn(struct stack_table *table, uint32_t *node,
 						uint32_t frame);
 
@@ -67,7 +88,12 @@ MUST_CHECK struct sonde_error *stack_table_turn(struct stack_table *table, uint3
 MUST_CHECK static inline struct sonde_error *stack_table_descend(struct stack_table *table,
 								 uint32_t *node, uint32_t frame)
 {
-	if (!stack_table_goes_on(table, *node, frame))
+	u32_vec *words = &table->words;
+
+	/* A new stack's frames come one after another, each below the last node. */
+	if (*node + 1 == words->count && words->count < MIN(words->capacity, (size_t)STACK_LINK))
+		words->items[words->count++] = frame;
+	else if (!stack_table_goes_on(table, *node, frame))
 		return stack_table_turn(table, node, frame);
 	++*node;
 	return NULL;

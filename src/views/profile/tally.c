@@ -25,6 +25,7 @@ enum {
 struct tally {
 	const struct sample_options *options;
 	struct tally_tables tables;
+	bool is_finished;
 
 	struct task_map task_index;
 	struct entry_map entry_index;
@@ -84,6 +85,13 @@ void tally_finish(struct tally *tally)
 	resolver_finish(&tally->tables.resolver);
 	stack_table_seal(&tally->tables.stacks);
 	entry_map_free(&tally->entry_index);
+	tally->is_finished = true;
+}
+
+void tally_release_stacks(struct tally *tally)
+{
+	if (tally->is_finished)
+		stack_table_free(&tally->tables.stacks);
 }
 
 static inline struct sonde_error *descend(struct tally *tally, uint32_t *node, uint32_t site)

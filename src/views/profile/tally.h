@@ -44,6 +44,8 @@ DEFINE_CLEANUP(struct tally, tally_free)
 void tally_look_ahead(struct tally *tally);
 /* For a settled tally. It takes no more samples, and gives back the memory for looking them up. */
 void tally_finish(struct tally *tally);
+/* If it is finished, its stacks are freed. */
+void tally_release_stacks(struct tally *tally);
 
 /* Only a hint: it readies the look-up of a sample that is soon to be added. */
 void tally_expect(const struct tally *tally, const struct sample *sample);

@@ -90,9 +90,40 @@ TEST(frames_that_no_other_stack_has_take_one_word_and_no_slot)
 	assert_int_equal(table.linked.count, STACKS - 1);
 }
 
-static struct sonde_error *spell(const void *context UNUSED, size_t index, u32_vec *frames)
+/* Stack N has N frames, and turns off the longest halfway. */
+TEST(a_group_lists_stacks_of_any_depth)
 {
-	return vec_append(frames, plain[index].frames, plain[index].depth);
+	CLEANUP(stack_table_free) struct stack_table table = { 0 };
+	CLEANUP(stack_group_free) struct stack_group group = { 0 };
+	uint32_t leaves[10 * STACK_GROUP_SIZE] = { 0 };
+
+	for (uint32_t depth = ARRAY_SIZE(leaves); depth--;)
+		for (uint32_t level = 0; level < depth; level++)
+			assert_ok(stack_table_descend(&table, &leaves[depth],
+						      level < depth / 2 ? level : depth + level));
+	for (uint32_t depth = 0; depth < ARRAY_SIZE(leaves); depth++) {
+		const u32_vec *frames = &group.frames[depth % STACK_GROUP_SIZE];
+
+		if (frames == group.frames) {
+			group.count = STACK_GROUP_SIZE;
+			memcpy(group.leaves, &leaves[depth], sizeof(group.leaves));
+			assert_ok(stack_table_list_group(&table, &group));
+		}
+		assert_int_equal(frames->count, depth);
+		for (uint32_t level = 0; level < depth; level++)
+			assert_int_equal(frames->items[depth - 1 - level],
+					 level < depth / 2 ? level : depth + level);
+	}
+}
+
+static struct sonde_error *spell(const void *context UNUSED, size_t first,
+				 struct stack_group *group)
+{
+	for (size_t i = 0; i < group->count; i++) {
+		group->frames[i].count = 0;
+		TRY(vec_append(&group->frames[i], plain[first + i].frames, plain[first + i].depth));
+	}
+	return NULL;
 }
 
 TEST(batches_number_nodes_as_single_stacks_do)
@@ -203,6 +234,7 @@ TEST(pruning_keeps_roots_and_leaves_and_accounts_for_the_rest)
 
 RUN_TESTS(cmocka_unit_test(a_stack_has_one_node_and_reads_back),
 	  cmocka_unit_test(frames_that_no_other_stack_has_take_one_word_and_no_slot),
+	  cmocka_unit_test(a_group_lists_stacks_of_any_depth),
 	  cmocka_unit_test(batches_number_nodes_as_single_stacks_do),
 	  cmocka_unit_test(stacks_that_fit_are_whole),
 	  cmocka_unit_test(pruning_keeps_roots_and_leaves_and_accounts_for_the_rest))
