@@ -5,20 +5,16 @@ enum {
 	WINDOW_STEP_BYTES = 256 << 10
 };
 
-enum framing framing_add_payload(struct cursor *data, struct record *record)
+size_t framing_size_with_payload(struct record record)
 {
-	struct cursor body = record_body(record);
+	struct cursor body = record_body(&record);
 	uint64_t payload_bytes =
-		record->type == RECORD_AUXTRACE ? cursor_u64(&body) : cursor_u32(&body);
+		record.type == RECORD_AUXTRACE ? cursor_u64(&body) : cursor_u32(&body);
 
 	if (body.failed || payload_bytes > RECORD_MAX_PAYLOAD_BYTES)
-		return FRAMING_DAMAGED;
-	record->size_bytes +=
-		record->type == RECORD_AUXTRACE ? payload_bytes : ALIGN_UP(payload_bytes, 8);
-	if (record->size_bytes > cursor_left(data))
-		return FRAMING_INCOMPLETE;
-	data->next += record->size_bytes;
-	return FRAMING_WHOLE;
+		return 0;
+	return record.size_bytes +
+	       (record.type == RECORD_AUXTRACE ? payload_bytes : ALIGN_UP(payload_bytes, 8));
 }
 
 struct sonde_error *stream_window_make_room(struct stream_window *window, void **room,

@@ -15,7 +15,11 @@ enum framing {
 	FRAMING_DAMAGED
 };
 
-enum framing framing_add_payload(struct cursor *data, struct record *record);
+/*
+ * The size of an AUXTRACE or TRACING_DATA record with what follows it, or 0 if that is impossible.
+ * It takes a copy, so that the caller's record can stay in registers.
+ */
+size_t framing_size_with_payload(struct record record);
 
 /*
  * Each header's place depends on the one before, so the CPU cannot run ahead through a file by
@@ -44,22 +48,33 @@ PREFETCHER void framing_prefetch(const struct record *record)
 /* Takes the next record off @data. Unless it is whole, @data stays as it was. */
 static inline enum framing framing_next(struct cursor *data, struct record *record)
 {
-	struct cursor header = *data;
+	struct perf_event_header header;
 
-	record->type = cursor_u32(&header);
-	record->misc = cursor_u16(&header);
-	record->size_bytes = cursor_u16(&header);
 	record->swap = data->swap;
 	record->bytes = data->next;
 	record->offset = cursor_offset(data);
-	if (unlikely(header.failed || record->size_bytes > cursor_left(data)))
+	if (unlikely(cursor_left(data) < sizeof(header)))
 		return FRAMING_INCOMPLETE;
-	if (unlikely(record->size_bytes < sizeof(struct perf_event_header)))
+	memcpy(&header, data->next, sizeof(header));
+	if (unlikely(data->swap))
+		header = (struct perf_event_header){ bswap_32(header.type), bswap_16(header.misc),
+						     bswap_16(header.size) };
+	record->type = header.type;
+	record->misc = header.misc;
+	record->size_bytes = header.size;
+	if (unlikely(record->size_bytes > cursor_left(data)))
+		return FRAMING_INCOMPLETE;
+	if (unlikely(record->size_bytes < sizeof(header)))
 		return FRAMING_DAMAGED;
 	if (unlikely(record->type == RECORD_AUXTRACE ||
 		     (record->type == RECORD_TRACING_DATA &&
-		      record->size_bytes <= TRACING_DATA_HEAD_BYTES)))
-		return framing_add_payload(data, record);
+		      record->size_bytes <= TRACING_DATA_HEAD_BYTES))) {
+		record->size_bytes = framing_size_with_payload(*record);
+		if (!record->size_bytes)
+			return FRAMING_DAMAGED;
+		if (record->size_bytes > cursor_left(data))
+			return FRAMING_INCOMPLETE;
+	}
 	data->next += record->size_bytes;
 	framing_prefetch(record);
 	return FRAMING_WHOLE;

@@ -144,7 +144,7 @@ struct sonde_error *scanner_next(struct scanner *scanner, struct record *record)
 	return NULL;
 }
 
-bool scanner_take_plain(struct scanner *scanner, size_t most, struct cursor *records)
+FLATTEN bool scanner_take_plain(struct scanner *scanner, size_t most, struct cursor *records)
 {
 	struct cursor unread = scanner->unread;
 	size_t size_bytes = 0;
