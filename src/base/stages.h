@@ -31,3 +31,16 @@ struct stages {
  */
 MUST_CHECK struct sonde_error *stages_run(const struct stages *stages, unsigned int jobs,
 					  void *context);
+
+/*
+ * The same for a caller that is itself the last stage, so @stages has no finish. The threads run
+ * ahead between its calls, and it helps them whenever it would have to wait.
+ */
+struct stages_feed;
+
+MUST_CHECK struct sonde_error *stages_feed_new(const struct stages *stages, unsigned int jobs,
+					       void *context, struct stages_feed **feed);
+void stages_feed_free(struct stages_feed *feed);
+
+/* Yields the batches in order, each until the next call, and then null. */
+MUST_CHECK struct sonde_error *stages_feed_next(struct stages_feed *feed, void **batch);

@@ -60,14 +60,37 @@ static struct sonde_error *finish(void *context, void *taken, bool *is_last)
 	return fail_at(batch->number, stream->finish_fails, "finish");
 }
 
-static void check(struct stream start, int finished, const char *message)
+static struct sonde_error *run(struct stream *stream, unsigned int jobs)
 {
 	static const struct stages stages = { sizeof(struct batch), free_batch, take, work,
 					      finish };
 
-	for (unsigned int jobs = 1; jobs <= 2 * STAGES_MAX_JOBS; jobs *= 2) {
+	return stages_run(&stages, jobs, stream);
+}
+
+static struct sonde_error *run_as_feed(struct stream *stream, unsigned int jobs)
+{
+	static const struct stages stages = { sizeof(struct batch), free_batch, take, work };
+	struct stages_feed *feed;
+	struct sonde_error *error = NULL;
+	void *batch;
+
+	assert_ok(stages_feed_new(&stages, jobs, stream, &feed));
+	for (bool is_last = false; !error && !is_last;) {
+		error = stages_feed_next(feed, &batch);
+		if (!batch)
+			break;
+		error = finish(stream, batch, &is_last);
+	}
+	stages_feed_free(feed);
+	return error;
+}
+
+static void check(struct stream start, int finished, const char *message)
+{
+	for (unsigned int i = 0; 1U << i / 2 <= 2 * STAGES_MAX_JOBS; i++) {
 		struct stream stream = start;
-		struct sonde_error *error = stages_run(&stages, jobs, &stream);
+		struct sonde_error *error = (i % 2 ? run_as_feed : run)(&stream, 1U << i / 2);
 
 		if (message)
 			assert_fails(error, SONDE_ERROR_OTHER, message);
