@@ -13,8 +13,8 @@ SERIAL = {"prepare", "resolve_binary"}
 PHASES = [
     [{"load_symbols"}, {"llvm_preload"},
      {"survey_records", "open_source", "inflate_task", "ahead_prepare_name"}],
-    [{"take_plain"}, {"queue_digests"}],
-    [{"run_sorter"}, {"take_batch", "take_rows"}, {"write_piece"}],
+    [{"run_sorter", "take_plain"}, {"take_batch", "take_rows", "sched_summarise"},
+     {"write_piece"}],
 ]
 KNOWN = PARALLEL.union(SERIAL, *(lane for phase in PHASES for lane in phase))
 

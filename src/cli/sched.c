@@ -18,6 +18,8 @@ struct options {
 	struct input_options input;
 	const char *format;
 	const char *output;
+	/* The view can take its history part by part. */
+	bool streams;
 
 	struct timehist_options timehist;
 	bool with_stacks;
@@ -34,8 +36,16 @@ static void options_free(struct options *options)
 }
 
 typedef struct sonde_error *view_writer(const struct options *options,
-					const struct sched_history *history, bool as_json,
-					FILE *stream);
+					struct sched_history *history, bool as_json, FILE *stream);
+
+/* JSON has an array for each kind of row, and these times can be placed only by the last event. */
+static bool can_stream(const struct options *options, bool as_json)
+{
+	const struct sample_filter *filter = &options->filter.filter;
+
+	return options->streams && (!as_json || options->summary_only) &&
+	       !filter_has_percentages(filter) && !filter_has_time_of_day(filter);
+}
 
 static struct sonde_error *show(struct options *options, view_writer *write_view)
 {
@@ -49,8 +59,11 @@ static struct sonde_error *show(struct options *options, view_writer *write_view
 	TRY(input_check_output(&options->input, options->output));
 	TRY(outfile_open(&file, options->output));
 	TRY(input_open(&options->input, &notes, &recording));
-	TRY(sched_history_read(recording, options->with_stacks && !options->summary_only,
-			       &history));
+
+	struct sched_history_options wanted = { options->with_stacks && !options->summary_only,
+						can_stream(options, format != 0) };
+
+	TRY(sched_history_read(recording, wanted, &history));
 	if (sched_events_count(&history.events))
 		TRY(filter_place_time(&options->filter.filter, &recording->meta->clock,
 				      history.events.first_ns, history.events.last_ns));
@@ -61,8 +74,7 @@ static struct sonde_error *show(struct options *options, view_writer *write_view
 }
 
 static struct sonde_error *write_timehist(const struct options *options,
-					  const struct sched_history *history, bool as_json,
-					  FILE *stream)
+					  struct sched_history *history, bool as_json, FILE *stream)
 {
 	CLEANUP(sched_summary_free) struct sched_summary summary = { 0 };
 	struct timehist timehist = { history, &options->filter.filter, options->timehist,
@@ -71,16 +83,13 @@ static struct sonde_error *write_timehist(const struct options *options,
 
 	if (timehist.options.max_stack == UINT_MAX && !as_json)
 		timehist.options.max_stack = TEXT_STACK_DEPTH;
-	if (options->summary_only || options->with_summary) {
-		TRY(sched_summarise(history, timehist.filter, &summary));
+	if (options->summary_only || options->with_summary)
 		timehist.summary = &summary;
-	}
 	return (as_json ? timehist_write_json : timehist_write_text)(&timehist, stream);
 }
 
 static struct sonde_error *write_latency(const struct options *options,
-					 const struct sched_history *history, bool as_json,
-					 FILE *stream)
+					 struct sched_history *history, bool as_json, FILE *stream)
 {
 	CLEANUP(vec_free) latency_row_vec rows = { 0 };
 
@@ -93,9 +102,8 @@ static struct sonde_error *write_latency(const struct options *options,
 	return NULL;
 }
 
-static struct sonde_error *write_map(const struct options *options,
-				     const struct sched_history *history, bool as_json,
-				     FILE *stream)
+static struct sonde_error *write_map(const struct options *options, struct sched_history *history,
+				     bool as_json, FILE *stream)
 {
 	struct map_report report = { history, &options->filter.filter, options->is_compact };
 
@@ -107,7 +115,9 @@ extern const struct command sched_timehist_command, sched_latency_command, sched
 static struct sonde_error *run_timehist(int argc, char **argv, int *status UNUSED)
 {
 	CLEANUP(options_free)
-	struct options options = { .with_stacks = true, .timehist.max_stack = UINT_MAX };
+	struct options options = { .streams = true,
+				   .with_stacks = true,
+				   .timehist.max_stack = UINT_MAX };
 
 	TRY(command_parse(&sched_timehist_command, argc, argv, &options, NULL));
 	return show(&options, write_timehist);

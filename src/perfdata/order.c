@@ -1,6 +1,7 @@
 /*
- * What is drained from one ring is in order already. Such a run is a linked list, and only the runs
- * are in a heap, so a record costs a step or two of sorting however many are held.
+ * What is drained from one ring is in order already. Such a run is a linked list of records or an
+ * array of digests, and only the runs are in a heap, so each costs a step or two of sorting however
+ * many are held.
  */
 #include "perfdata/order.h"
 
@@ -14,7 +15,7 @@ enum {
 
 /* Records leave in about the order in which they came, so they are allocated and freed in bulk. */
 struct order_block {
-	/* Its records, and the queue while it is still filling the block. */
+	/* Its records or runs of digests, and the queue while it is filling the block. */
 	size_t users;
 	size_t size_bytes;
 	size_t used_bytes;
@@ -28,23 +29,27 @@ struct order_item {
 	/* In its run. */
 	struct order_item *next;
 	struct order_block *block;
-	/* A digest, or a struct record and then its bytes. */
-	uint64_t content[];
+	/* Its bytes follow. */
+	struct record record;
 };
 
 /* Of a batch: a run of digests or, if @first is null, a record. */
 struct order_piece {
-	struct order_item *first, *last;
-	size_t count;
+	const char *first, *end;
 	struct record record;
 };
 
 struct run {
-	/* That of @first. */
+	/* That of its first record or digest. */
 	uint64_t time_ns;
 	/* Counts the runs, and so keeps records of one time in the order in which they came. */
 	uint64_t serial;
-	struct order_item *first;
+	union {
+		struct order_item *first;
+		struct order_block *digest_block;
+	};
+	/* Its digests' place in that block. Both are 0 in a run of records. */
+	uint32_t start_bytes, end_bytes;
 };
 
 struct order {
@@ -55,14 +60,14 @@ struct order {
 	struct order_item *last;
 	/* Where records are copied to, and the block of the latest batch. */
 	struct order_block *filling, *receiving;
-	size_t held_bytes;
+	size_t held_bytes, digest_bytes;
 	uint64_t run_count;
 	/* Nothing still to come is older than this. */
 	uint64_t safe_ns;
 	uint64_t last_round_newest_ns;
 	uint64_t forced_out_ns;
 	uint64_t late_count;
-	/* Holds the record that left last. */
+	/* Holds what left last. */
 	struct order_block *popped;
 	/* For batches. The allocator would give blocks that change threads back to the kernel. */
 	struct order_block *spares;
@@ -138,18 +143,26 @@ static struct order_block *take_spare(struct order *order)
 	return block;
 }
 
+static void release_run(struct order *order, const struct run *run)
+{
+	if (run->end_bytes) {
+		release_block(order, run->digest_block);
+		return;
+	}
+	for (const struct order_item *item = run->first; item;) {
+		struct order_block *block = item->block;
+
+		item = item->next;
+		release_block(order, block);
+	}
+}
+
 void order_free(struct order *order)
 {
 	if (!order)
 		return;
-	vec_for_each (run, &order->heap) {
-		while (run->first) {
-			struct order_block *block = run->first->block;
-
-			run->first = run->first->next;
-			release_block(order, block);
-		}
-	}
+	vec_for_each (run, &order->heap)
+		release_run(order, run);
 	release_block(order, order->popped);
 	release_block(order, order->filling);
 	release_block(order, order->receiving);
@@ -189,19 +202,9 @@ static void replace_first_run(struct order *order, struct run run)
 	heap[hole] = run;
 }
 
-static size_t item_size(size_t content_bytes)
-{
-	return ALIGN_UP(sizeof(struct order_item) + content_bytes, sizeof(uint64_t));
-}
-
-static struct order_item *next_item(struct order_block *block)
-{
-	return (void *)&block->space[block->used_bytes / sizeof(uint64_t)];
-}
-
 static struct order_item *allocate_record(struct order *order, size_t record_bytes)
 {
-	size_t size_bytes = item_size(sizeof(struct record) + record_bytes);
+	size_t size_bytes = ALIGN_UP(sizeof(struct order_item) + record_bytes, sizeof(uint64_t));
 	struct order_block *block = order->filling;
 
 	if (!block || block->size_bytes - block->used_bytes < size_bytes) {
@@ -216,7 +219,7 @@ static struct order_item *allocate_record(struct order *order, size_t record_byt
 		order->filling = block;
 	}
 
-	struct order_item *held = next_item(block);
+	struct order_item *held = (void *)&block->space[block->used_bytes / sizeof(uint64_t)];
 	held->block = block;
 	block->used_bytes += size_bytes;
 	block->users++;
@@ -239,17 +242,15 @@ struct sonde_error *order_push(struct order *order, const struct record *record)
 	if (!held)
 		return error_no_memory();
 
-	struct record *copy = (void *)held->content;
-
-	*copy = *record;
-	copy->bytes = memcpy(copy + 1, record->bytes, record->size_bytes);
+	held->record = *record;
+	held->record.bytes = memcpy(held + 1, record->bytes, record->size_bytes);
 	held->time_ns = time_ns;
 	held->next = NULL;
 
 	if (order->last && order->last->time_ns <= time_ns)
 		order->last->next = held;
 	else
-		add_run(order, (struct run){ time_ns, order->run_count++, held });
+		add_run(order, (struct run){ time_ns, order->run_count++, .first = held });
 	order->last = held;
 	order->late_count += time_ns && time_ns < order->forced_out_ns;
 	return NULL;
@@ -257,7 +258,7 @@ struct sonde_error *order_push(struct order *order, const struct record *record)
 
 size_t order_batch_limit(size_t digest_bytes)
 {
-	return BLOCK_BYTES / item_size(digest_bytes);
+	return BLOCK_BYTES / digest_bytes;
 }
 
 struct sonde_error *order_batch_start(struct order_batch *batch)
@@ -267,7 +268,7 @@ struct sonde_error *order_batch_start(struct order_batch *batch)
 		return error_no_memory();
 	*batch->block = (struct order_block){ .size_bytes = BLOCK_BYTES, .has_digests = true };
 	batch->pieces.count = batch->pushed_count = 0;
-	batch->last = NULL;
+	batch->run = batch->room = (char *)batch->block->space;
 	return NULL;
 }
 
@@ -277,41 +278,41 @@ void order_batch_free(struct order_batch *batch)
 	free(batch->block);
 }
 
-void *order_batch_room(const struct order_batch *batch)
+struct sonde_error *order_batch_end_run(struct order_batch *batch)
 {
-	return next_item(batch->block)->content;
-}
-
-struct sonde_error *order_batch_add_digest(struct order_batch *batch, uint64_t time_ns)
-{
-	struct order_item *item = next_item(batch->block);
-
-	*item = (struct order_item){ time_ns, .block = batch->block };
-	if (likely(batch->last && batch->last->time_ns <= time_ns))
-		batch->last->next = item;
-	else
-		TRY(vec_push(&batch->pieces, (struct order_piece){ item }));
-	vec_last(&batch->pieces)->last = batch->last = item;
-	vec_last(&batch->pieces)->count++;
-	batch->block->used_bytes += item_size(batch->digest_bytes);
+	if (batch->run != batch->room)
+		TRY(vec_push(&batch->pieces, (struct order_piece){ batch->run, batch->room }));
+	batch->run = batch->room;
 	return NULL;
 }
 
-struct sonde_error *order_batch_add_record(struct order_batch *batch, const struct record *record)
+struct sonde_error *order_batch_add_record(struct order_batch *batch, struct record record)
 {
-	batch->last = NULL;
-	return vec_push(&batch->pieces, (struct order_piece){ .record = *record });
+	TRY(order_batch_end_run(batch));
+	return vec_push(&batch->pieces, (struct order_piece){ .record = record });
 }
 
-static struct sonde_error *push_run(struct order *order, const struct order_piece *piece)
+static uint64_t time_of(const char *digest)
 {
+	return *(const uint64_t *)digest;
+}
+
+static struct sonde_error *push_digests(struct order *order, const struct order_piece *piece)
+{
+	struct order_block *block = order->receiving;
+	const char *space = (const char *)block->space;
+
 	TRY(vec_reserve(&order->heap, 1));
-	piece->first->block->users += piece->count;
-	add_run(order, (struct run){ piece->first->time_ns, order->run_count++, piece->first });
+	block->users++;
+	add_run(order,
+		(struct run){ time_of(piece->first), order->run_count++, .digest_block = block,
+			      piece->first - space, piece->end - space });
 	order->last = NULL;
-	order->clock.newest_ns = MAX(order->clock.newest_ns, piece->last->time_ns);
-	for (const struct order_item *item = piece->first;
-	     item && item->time_ns < order->forced_out_ns; item = item->next)
+	order->clock.newest_ns =
+		MAX(order->clock.newest_ns, time_of(piece->end - order->digest_bytes));
+	for (const char *digest = piece->first;
+	     digest < piece->end && time_of(digest) < order->forced_out_ns;
+	     digest += order->digest_bytes)
 		order->late_count++;
 	return NULL;
 }
@@ -324,6 +325,7 @@ struct sonde_error *order_push_piece(struct order *order, struct order_batch *ba
 		order->receiving = batch->block;
 		order->receiving->users = 1;
 		order->held_bytes += order->receiving->size_bytes;
+		order->digest_bytes = batch->digest_bytes;
 		batch->block = take_spare(order);
 	}
 	*pushed = batch->pushed_count < batch->pieces.count;
@@ -332,7 +334,7 @@ struct sonde_error *order_push_piece(struct order *order, struct order_batch *ba
 
 	const struct order_piece *piece = &batch->pieces.items[batch->pushed_count++];
 
-	return piece->first ? push_run(order, piece) : order_push(order, &piece->record);
+	return piece->first ? push_digests(order, piece) : order_push(order, &piece->record);
 }
 
 void order_finish(struct order *order)
@@ -340,37 +342,113 @@ void order_finish(struct order *order)
 	order->safe_ns = UINT64_MAX;
 }
 
-bool order_pop(struct order *order, struct record *record, uint64_t *time_ns)
+static bool first_may_leave(struct order *order)
 {
 	release_block(order, TAKE(order->popped));
 	if (!order->heap.count)
 		return false;
 
-	const struct run *run = order->heap.items;
-	const struct order_item *held = run->first;
-	if (run->time_ns > order->safe_ns) {
+	uint64_t time_ns = order->heap.items[0].time_ns;
+	if (time_ns > order->safe_ns) {
 		if (order->held_bytes <= ORDER_LIMIT_BYTES)
 			return false;
-		order->forced_out_ns = MAX(order->forced_out_ns, run->time_ns);
+		order->forced_out_ns = MAX(order->forced_out_ns, time_ns);
 	}
+	return true;
+}
 
-	/* Each run is read at its own place, which is more than a CPU foresees by itself. */
+/* Each run is read at its own place, which is more than a CPU foresees by itself. */
+PREFETCHER void prefetch_run(const void *place)
+{
 	for (size_t ahead = PREFETCH_FROM_BYTES; ahead < PREFETCH_TO_BYTES;
 	     ahead += CACHE_LINE_BYTES)
-		__builtin_prefetch((const char *)held + ahead);
-	if (held->block->has_digests)
-		*record = (struct record){ .bytes = (const uint8_t *)held->content };
-	else
-		memcpy(record, held->content, sizeof(*record));
+		__builtin_prefetch((const char *)place + ahead);
+}
+
+static void pop_record(struct order *order, struct record *record, uint64_t *time_ns)
+{
+	const struct run *run = order->heap.items;
+	const struct order_item *held = run->first;
+
+	prefetch_run(held);
+	*record = held->record;
 	*time_ns = held->time_ns;
 	order->popped = held->block;
 	if (held == order->last)
 		order->last = NULL;
 	if (held->next)
-		replace_first_run(order,
-				  (struct run){ held->next->time_ns, run->serial, held->next });
+		replace_first_run(order, (struct run){ held->next->time_ns, run->serial,
+						       .first = held->next });
 	else
 		replace_first_run(order, order->heap.items[--order->heap.count]);
+}
+
+/* The latest time up to which the first run may leave at once. The second is one of its children.
+ */
+static uint64_t first_run_limit(const struct order *order)
+{
+	const struct run *heap = order->heap.items;
+	uint64_t limit_ns = MAX(order->safe_ns, heap[0].time_ns);
+
+	for (size_t child = 1; child < MIN(order->heap.count, 3); child++)
+		limit_ns =
+			MIN(limit_ns, heap[child].time_ns - (heap[child].serial < heap[0].serial));
+	return limit_ns;
+}
+
+/* The size of the digests at the start of @run that are not newer than @limit_ns. */
+static size_t digest_bytes_until(const struct order *order, const struct run *run,
+				 uint64_t limit_ns)
+{
+	const char *space = (const char *)run->digest_block->space;
+	const char *first = space + run->start_bytes, *end = space + run->end_bytes, *next = first;
+
+	if (time_of(end - order->digest_bytes) <= limit_ns)
+		return end - first;
+	do
+		next += order->digest_bytes;
+	while (time_of(next) <= limit_ns);
+	return next - first;
+}
+
+static void pop_digests(struct order *order, struct order_digests *digests)
+{
+	struct run run = order->heap.items[0];
+	const char *space = (const char *)run.digest_block->space;
+	uint32_t size_bytes = digest_bytes_until(order, &run, first_run_limit(order));
+
+	*digests = (struct order_digests){ space + run.start_bytes,
+					   size_bytes / (uint32_t)order->digest_bytes };
+	prefetch_run(digests->first);
+	run.start_bytes += size_bytes;
+	order->popped = run.digest_block;
+	if (run.start_bytes < run.end_bytes) {
+		run.digest_block->users++;
+		run.time_ns = time_of(space + run.start_bytes);
+	} else {
+		run = order->heap.items[--order->heap.count];
+	}
+	replace_first_run(order, run);
+}
+
+FLATTEN bool order_pop(struct order *order, struct record *record, uint64_t *time_ns)
+{
+	if (!first_may_leave(order))
+		return false;
+	pop_record(order, record, time_ns);
+	return true;
+}
+
+FLATTEN bool order_pop_any(struct order *order, struct record *record, uint64_t *time_ns,
+			   struct order_digests *digests)
+{
+	digests->count = 0;
+	if (!first_may_leave(order))
+		return false;
+	if (order->heap.items[0].end_bytes)
+		pop_digests(order, digests);
+	else
+		pop_record(order, record, time_ns);
 	return true;
 }
 

@@ -47,8 +47,17 @@ MUST_CHECK struct sonde_error *order_push(struct order *order, const struct reco
 
 /*
  * An analysis that needs little of each sample can have that taken out on other threads, and sort
- * only these digests. A batch holds them, and the records that stand between them, until it is
- * pushed. Set @digest_bytes and leave the rest zeroed.
+ * only these digests. Each starts with its time, which is real, as a uint64_t. They are not copied,
+ * and leave the queue as many at once as are in order.
+ */
+struct order_digests {
+	const void *first;
+	size_t count;
+};
+
+/*
+ * Holds digests, and the records that stand between them, until it is pushed. Set @digest_bytes,
+ * which is the same for all of a queue's batches, and leave the rest zeroed.
  */
 struct order_batch {
 	size_t digest_bytes;
@@ -56,8 +65,9 @@ struct order_batch {
 	VEC(struct order_piece) pieces;
 	size_t pushed_count;
 	struct order_block *block;
-	/* The end of the latest piece, if that is a run of digests. */
-	struct order_item *last;
+	/* The digests that are in no piece yet. They ascend, up to @latest_ns. */
+	char *run, *room;
+	uint64_t latest_ns;
 };
 
 /* How many digests a batch has room for. */
@@ -67,13 +77,23 @@ size_t order_batch_limit(size_t digest_bytes);
 MUST_CHECK struct sonde_error *order_batch_start(struct order_batch *batch);
 void order_batch_free(struct order_batch *batch);
 
-/* Where to write the next digest. The call below counts it in, and needs a real time. */
-void *order_batch_room(const struct order_batch *batch);
-MUST_CHECK struct sonde_error *order_batch_add_digest(struct order_batch *batch, uint64_t time_ns);
+/* Makes a piece of the latest digests. A batch is complete only after this. */
+MUST_CHECK struct sonde_error *order_batch_end_run(struct order_batch *batch);
+
+/* Counts in the digest that has been written at @batch->room. */
+MUST_CHECK static inline struct sonde_error *order_batch_add_digest(struct order_batch *batch,
+								    uint64_t time_ns)
+{
+	if (unlikely(time_ns < batch->latest_ns))
+		TRY(order_batch_end_run(batch));
+	batch->latest_ns = time_ns;
+	batch->room += batch->digest_bytes;
+	return NULL;
+}
 
 /* Its bytes must last until it is pushed. */
 MUST_CHECK struct sonde_error *order_batch_add_record(struct order_batch *batch,
-						      const struct record *record);
+						      struct record record);
 
 /* Pushes the batch's next record, or run of digests. @pushed is false once there is none. */
 MUST_CHECK struct sonde_error *order_push_piece(struct order *order, struct order_batch *batch,
@@ -84,9 +104,13 @@ void order_finish(struct order *order);
 
 /*
  * Yields the next record that nothing can precede any more, and the time by which it was ordered,
- * or returns false. The record is valid until the next pop. A digest comes as a record of no size.
+ * or returns false. The record is valid until the next pop.
  */
 bool order_pop(struct order *order, struct record *record, uint64_t *time_ns);
+
+/* For a queue that may hold digests. Unless it yields some, @digests has a count of 0. */
+bool order_pop_any(struct order *order, struct record *record, uint64_t *time_ns,
+		   struct order_digests *digests);
 
 /* How many records came after newer ones had been let go for lack of room. */
 uint64_t order_late_count(const struct order *order);

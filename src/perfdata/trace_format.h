@@ -79,7 +79,49 @@ MUST_CHECK struct sonde_error *trace_format_fields(const struct trace_format *fo
 						   const char *const *names,
 						   struct trace_field *fields);
 
-/* These fail @raw, the sample's raw data, if the field is not all there. */
-uint64_t trace_field_number(const struct trace_field *field, struct cursor *raw);
-struct slice trace_field_bytes(const struct trace_field *field, struct cursor *raw);
+static inline const void *trace_bytes_at(struct cursor *raw, uint64_t offset, uint64_t size_bytes)
+{
+	return cursor_holds(raw, offset + size_bytes, 1) ? raw->next + offset : NULL;
+}
+
+/* These three fail @raw, the sample's raw data, if the field is not all there. */
+static inline uint64_t trace_field_number(const struct trace_field *field, struct cursor *raw)
+{
+	const void *bytes = trace_bytes_at(raw, field->offset, field->size_bytes);
+	struct cursor value = cursor_over(bytes, bytes ? field->size_bytes : 0);
+
+	value.swap = raw->swap;
+	switch (cursor_left(&value)) {
+	case sizeof(uint8_t):
+		return cursor_u8(&value);
+	case sizeof(uint16_t):
+		return cursor_u16(&value);
+	case sizeof(uint32_t):
+		return cursor_u32(&value);
+	case sizeof(uint64_t):
+		return cursor_u64(&value);
+	default:
+		cursor_fail(raw);
+		return 0;
+	}
+}
+
+static inline struct slice trace_field_bytes(const struct trace_field *field, struct cursor *raw)
+{
+	uint64_t offset = field->offset, size_bytes = field->size_bytes;
+
+	if (field->is_indirect) {
+		uint32_t place = trace_field_number(field, raw);
+
+		offset = (place & UINT16_MAX) + (field->is_relative ? offset + size_bytes : 0);
+		size_bytes = place >> 16;
+	} else if (!size_bytes) {
+		/* An array of no size takes the rest. */
+		size_bytes = cursor_left(raw) - MIN(cursor_left(raw), offset);
+	}
+
+	const char *bytes = trace_bytes_at(raw, offset, size_bytes);
+	return bytes ? (struct slice){ bytes, size_bytes } : (struct slice){ "", 0 };
+}
+
 struct slice trace_field_text(const struct trace_field *field, struct cursor *raw);

@@ -7,17 +7,22 @@
 #include "perfdata/file/ordered_reader.h"
 #include "replay/sample_stream.h"
 
-struct digest_observer {
-	size_t digest_bytes;
-	/* These two are as in struct digester. */
-	sample_digester *digest;
-	digest_taker *see_digest;
+/* Set the first five, for a freshly opened recording, and leave the rest zeroed. */
+struct digest_stream {
+	struct recording *recording;
+	struct digester digester;
 	/* Sees the other records, and any sample that has no digest. It gets no names. */
 	record_observer *see_record;
 	void *context;
+	/* Counts the samples. */
+	struct quality *quality;
+
+	bool has_ended;
 };
 
-/* Reads all of a freshly opened recording, and counts its samples in @quality. */
-MUST_CHECK struct sonde_error *digests_observe(struct recording *recording,
-					       const struct digest_observer *observer,
-					       struct quality *quality);
+/* Yields the next digests, until the next call, or else has one record seen and yields none. */
+MUST_CHECK struct sonde_error *digest_stream_next(struct digest_stream *stream,
+						  struct order_digests *digests);
+
+/* Before the digester's context goes, since other threads run ahead. */
+void digest_stream_stop(struct digest_stream *stream);

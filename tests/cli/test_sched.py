@@ -13,6 +13,7 @@ from support.scheduler import (FIELDS, HARD_INTERRUPT, INDIRECT, PREEMPTED, TRAC
                                UNINTERRUPTIBLE, ZOMBIE, Scheduler, nanoseconds, simulate)
 from support.tools import need, run
 
+READ_ALL_FIRST = ("--time", "0%-100%")
 TIMES = ("wait_ns", "delay_ns", "run_ns")
 
 
@@ -374,8 +375,8 @@ def test_a_damaged_declaration_is_an_error_and_no_crash(sonde, damage):
 
 @pytest.fixture(scope="module")
 def long_history(tmp_path_factory):
-    """It has several batches of records, of rows and of spooled events."""
-    machine = simulate(12_000, lost=range(5000, 5100))
+    """It has several batches of records and of rows, and its events are settled in parts."""
+    machine = simulate(16_000, lost=range(4600, 4800))
     machine.fact("remark", "only the first thread may read this")
     return machine, machine.save(tmp_path_factory.mktemp("sched") / "perf.data")
 
@@ -385,9 +386,19 @@ def test_cores_and_pipes_change_no_row(sonde, sonde_tsan, long_history):
     command = ("sched", "timehist", "-wSn", "--state")
     # A pipe is read record by record, and has no digests made ahead.
     piped = sonde(*command, "-i", "-", input=machine.pipe_bytes(), text=False).stdout.decode()
-    assert len(piped.splitlines()) > 12_000
+    assert len(piped.splitlines()) > 15_000
     assert sonde(*command, "-i", path, "--jobs", 1).stdout == piped
     assert sonde_tsan(*command, "-i", path, "--jobs", 4).stdout == piped
+    assert sonde(*command, "-i", path, *READ_ALL_FIRST).stdout == piped
+
+
+def test_rows_are_written_while_the_rest_is_read(sonde, long_history):
+    machine, _ = long_history
+    two_rounds, empty_sample = 2 * machine.pack("IHH", 68, 0, 8), machine.pack("IHH", 9, 0, 8)
+    for flags, least, most in (((), 4000, 16_000), (READ_ALL_FIRST, 0, 0)):
+        result = sonde("sched", "timehist", "-i", "-", *flags, status=1, text=False,
+                       input=machine.pipe_bytes() + two_rounds + empty_sample)
+        assert least <= len(result.stdout.splitlines()) <= most
 
 
 def test_a_full_disk_is_named_whichever_thread_meets_it(sonde, long_history):
@@ -396,9 +407,59 @@ def test_a_full_disk_is_named_whichever_thread_meets_it(sonde, long_history):
     assert "No space left on device" in result.stderr
 
 
-def test_events_go_to_a_temporary_file(sonde, long_history, monkeypatch):
+def take_turns(machine, times, cpus):
+    """Two threads share each CPU, so that every run and every wait is as long as the others."""
+    for time in times:
+        cpu = cpus[time % len(cpus)]
+        machine.switch(time, cpu, to=100 + 2 * cpu + (machine.current.get(cpu) == 100 + 2 * cpu))
+        if time % 1000 == 0:
+            machine.round()
+    return machine
+
+
+def text_rows(sonde, machine, *flags):
+    text = sonde("sched", "timehist", "-i", machine.save(), *flags).stdout
+    return [line.split() for line in text.splitlines()[3:]]
+
+
+def test_rows_wait_for_a_cpu_that_may_yet_report_a_loss(sonde, monkeypatch):
+    machine = take_turns(Scheduler(), range(10), cpus=(0, 1))
+    take_turns(machine, range(10, 70_000), cpus=(0,))
+    machine.lose(70_000, 1, 5)
+    assert {tuple(row[3:]) for row in text_rows(sonde, machine)[20:-1]} == {("-", "-", "0.001")}
     monkeypatch.setenv("TMPDIR", "missing")
-    assert "missing" in sonde("sched", "timehist", "-i", long_history[1], status=1).stderr
+    assert "missing" in sonde("sched", "timehist", status=1).stderr
+
+
+def test_a_wakeup_waits_to_learn_the_process_of_its_thread(sonde):
+    machine = Scheduler()
+    machine.pids[11] = 10
+    machine.wake(0, 0, 11)
+    take_turns(machine, range(1, 17_000), cpus=(0, 1))
+    machine.switch(17_000, 0, to=11)
+    machine.switch(17_001, 0, to=0)
+    assert [row[-1] for row in text_rows(sonde, machine, "-w", "-p", 10)] == ["t11[11/10]", "0.001"]
+
+
+@pytest.mark.parametrize("time, is_left_out", [(10_000, False), (10, True)])
+def test_an_event_out_of_order_is_put_in_its_place_or_warned_of(sonde, time, is_left_out):
+    machine = take_turns(Scheduler(), range(20_000), cpus=(0, 1))
+    machine.wake(time, 0, 12)
+    result = sonde("sched", "timehist", "-wS", "-i", machine.save())
+    whole = sonde("sched", "timehist", "-wS", *READ_ALL_FIRST).stdout
+    assert "t12[12]" in whole.splitlines()[3 + time + 1]
+    assert ("1 events were so far out of order" in result.stderr) == is_left_out
+    assert (result.stdout == whole) != is_left_out
+
+
+def test_a_late_and_long_name_pushes_only_its_own_row(sonde):
+    machine = take_turns(Scheduler(order=">"), range(17_000), cpus=(0, 1))
+    machine.names[10] = b"\xff" * 15
+    machine.switch(17_000, 0, to=10)
+    machine.switch(17_005, 0, to=0)
+    *others, last = sonde("sched", "timehist", "-i", machine.save()).stdout.splitlines()
+    assert last.split()[2:] == [r"\xff" * 15 + "[10]", "-", "-", "0.005"]
+    assert len(others) == 17_004 and {len(line) for line in others} == {len(others[0])}
 
 
 def test_rounds_that_are_out_of_order_are_sorted(sonde):

@@ -2,8 +2,6 @@
 
 #include "base/parallel.h"
 #include "base/stages.h"
-#include "perfdata/framing.h"
-#include "perfdata/order.h"
 
 enum {
 	/* Large against the cost of starting a thread, and small enough for the shared cache. */
@@ -35,6 +33,18 @@ struct sorter {
 	struct record_batch batch;
 };
 
+struct digested_batch {
+	struct cursor records;
+	struct order_batch digests;
+};
+
+/* What the threads that make digests share. */
+struct digestion {
+	struct reader *reader;
+	const struct digester *digester;
+	struct trace_sample_decoder decoder;
+};
+
 struct ordered_reader {
 	struct record_batch batch;
 	size_t taken_bytes;
@@ -45,6 +55,11 @@ struct ordered_reader {
 	bool sorter_has_batch, sorter_runs;
 	pthread_t thread;
 
+	/* Null unless digests are being made, and unless some are on their way into the queue. */
+	struct stages_feed *feed;
+	struct digested_batch *digested;
+
+	_Alignas(CACHE_LINE_BYTES) struct digestion digestion;
 	_Alignas(CACHE_LINE_BYTES) struct sorter sorter;
 };
 
@@ -202,16 +217,6 @@ struct sonde_error *ordered_reader_next_arrived(struct ordered_reader *ordered,
 	}
 }
 
-struct digestion {
-	struct sorter *sorter;
-	const struct digester *digester;
-};
-
-struct digested_batch {
-	struct cursor records;
-	struct order_batch digests;
-};
-
 static void free_digested(void *context UNUSED, void *batch)
 {
 	order_batch_free(&((struct digested_batch *)batch)->digests);
@@ -221,85 +226,89 @@ static struct sonde_error *take_plain(void *context, void *batch, bool *is_last)
 {
 	const struct digestion *digestion = context;
 
-	*is_last = !reader_take_plain(digestion->sorter->reader,
+	*is_last = !reader_take_plain(digestion->reader,
 				      order_batch_limit(digestion->digester->digest_bytes),
 				      &((struct digested_batch *)batch)->records);
 	return NULL;
 }
 
-/* A damaged sample is kept whole, so that its error comes in its turn. */
 static struct sonde_error *digest_records(void *context, void *taken, unsigned int worker)
 {
 	const struct digestion *digestion = context;
 	const struct digester *digester = digestion->digester;
-	const struct meta *meta = reader_meta(digestion->sorter->reader);
-	struct digested_batch *batch = taken;
-	struct order_batch *digests = &batch->digests;
-	struct cursor records = batch->records;
-	struct record record;
-	struct sample sample;
-
-	digests->digest_bytes = digester->digest_bytes;
-	TRY(order_batch_start(digests));
-	while (framing_next(&records, &record) == FRAMING_WHOLE) {
-		if (record.type == PERF_RECORD_SAMPLE &&
-		    !error_discard(record_decode_sample(meta, &record, &sample)) &&
-		    order_time_is_real(sample.origin.time_ns) &&
-		    digester->digest(digester->context, worker, &sample, record.offset,
-				     order_batch_room(digests)))
-			TRY(order_batch_add_digest(digests, sample.origin.time_ns));
-		else
-			TRY(order_batch_add_record(digests, &record));
-	}
-	return NULL;
-}
-
-static struct sonde_error *deliver_ready(const struct digestion *digestion)
-{
-	const struct digester *digester = digestion->digester;
-	struct record record;
-	uint64_t time_ns;
-
-	while (order_pop(digestion->sorter->order, &record, &time_ns))
-		TRY(record.size_bytes
-			    ? digester->take_record(digester->context, &record, time_ns)
-			    : digester->take_digest(digester->context, record.bytes, time_ns));
-	return NULL;
-}
-
-static struct sonde_error *queue_digests(void *context, void *taken, bool *is_last UNUSED)
-{
-	const struct digestion *digestion = context;
-	struct sorter *sorter = digestion->sorter;
 	struct digested_batch *batch = taken;
 
-	for (bool pushed = true; pushed;) {
-		TRY_WRAP(order_push_piece(sorter->order, &batch->digests, &pushed), "%s",
-			 reader_name(sorter->reader));
-		TRY(deliver_ready(digestion));
-	}
-	reader_release_taken(sorter->reader, &batch->records);
-	return NULL;
+	batch->digests.digest_bytes = digester->digest_bytes;
+	TRY(order_batch_start(&batch->digests));
+	TRY(digester->digest(digester->context, worker, &digestion->decoder, batch->records,
+			     &batch->digests));
+	return order_batch_end_run(&batch->digests);
 }
 
-/* A record that is not plain may change the meta, so it is read while nothing else runs. */
-struct sonde_error *ordered_reader_digest(struct ordered_reader *ordered,
-					  const struct digester *digester)
+/* They go on up to a record that is not plain, which may change the meta. */
+static struct sonde_error *start_digests(struct ordered_reader *ordered,
+					 const struct digester *digester)
 {
 	static const struct stages stages = { sizeof(struct digested_batch), free_digested,
-					      take_plain, digest_records, queue_digests };
-	struct digestion digestion = { &ordered->sorter, digester };
-	struct record record;
+					      take_plain, digest_records };
+	struct digestion *digestion = &ordered->digestion;
 
-	while (!ordered->is_exhausted) {
-		if (ordered->plain_run >= DIGESTED_RUN_RECORDS) {
-			ordered->plain_run = 0;
-			TRY(stages_run(&stages, ordered->jobs, &digestion));
+	ordered->plain_run = 0;
+	digestion->reader = ordered->sorter.reader;
+	digestion->digester = digester;
+	TRY(trace_sample_decoder_update(&digestion->decoder, reader_meta(digestion->reader)));
+	return stages_feed_new(&stages, ordered->jobs, digestion, &ordered->feed);
+}
+
+void ordered_reader_stop_digests(struct ordered_reader *ordered)
+{
+	stages_feed_free(TAKE(ordered->feed));
+	ordered->digested = NULL;
+}
+
+static struct sonde_error *await_digests(struct ordered_reader *ordered)
+{
+	void *batch;
+
+	TRY(stages_feed_next(ordered->feed, &batch));
+	ordered->digested = batch;
+	if (!batch)
+		ordered_reader_stop_digests(ordered);
+	return NULL;
+}
+
+static struct sonde_error *queue_piece(struct ordered_reader *ordered)
+{
+	struct sorter *sorter = &ordered->sorter;
+	bool pushed;
+
+	TRY_WRAP(order_push_piece(sorter->order, &ordered->digested->digests, &pushed), "%s",
+		 reader_name(sorter->reader));
+	if (!pushed)
+		reader_release_taken(sorter->reader, &TAKE(ordered->digested)->records);
+	return NULL;
+}
+
+struct sonde_error *ordered_reader_next_digests(struct ordered_reader *ordered,
+						const struct digester *digester,
+						struct order_digests *digests,
+						struct record *record, uint64_t *time_ns)
+{
+	while (!order_pop_any(ordered->sorter.order, record, time_ns, digests)) {
+		if (ordered->digested) {
+			TRY(queue_piece(ordered));
+		} else if (ordered->feed) {
+			TRY(await_digests(ordered));
+		} else if (ordered->is_exhausted) {
+			record->bytes = NULL;
+			break;
+		} else if (ordered->plain_run >= DIGESTED_RUN_RECORDS) {
+			TRY(start_digests(ordered, digester));
+		} else {
+			TRY(queue_one(ordered, record));
 		}
-		TRY(queue_one(ordered, &record));
-		TRY(deliver_ready(&digestion));
 	}
-	return deliver_ready(&digestion);
+	return NULL;
 }
 
 /* In pipe mode the description of a recording is its first records, as are sonde's facts. */
@@ -335,6 +344,8 @@ void ordered_reader_free(struct ordered_reader *ordered)
 	if (!ordered)
 		return;
 	await_sorter(ordered);
+	ordered_reader_stop_digests(ordered);
+	trace_sample_decoder_free(&ordered->digestion.decoder);
 	record_batch_free(&ordered->batch);
 	record_batch_free(&ordered->sorter.batch);
 	order_free(ordered->sorter.order);

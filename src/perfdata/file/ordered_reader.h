@@ -5,6 +5,8 @@
 #pragma once
 
 #include "perfdata/file/reader.h"
+#include "perfdata/order.h"
+#include "perfdata/trace_sample.h"
 
 struct ordered_reader;
 
@@ -29,28 +31,31 @@ MUST_CHECK struct sonde_error *ordered_reader_next_arrived(struct ordered_reader
 							   struct record *record,
 							   uint64_t *time_ns);
 
-/*
- * Runs on all cores, in any order, with @worker as in struct stages. It may use the meta. If it
- * returns false, the sample is kept whole.
- */
-typedef bool sample_digester(void *context, unsigned int worker, const struct sample *sample,
-			     uint64_t offset, void *digest);
-typedef struct sonde_error *digest_taker(void *context, const void *digest, uint64_t time_ns);
-
-/* For an analysis that needs only a few fields of each sample: its digest. */
+/* For an analysis that needs only a few fields of each sample: its digest, as in the queue. */
 struct digester {
 	size_t digest_bytes;
-	sample_digester *digest;
-	/* These two are called in time order, one at a time. Any sample may come whole. */
-	digest_taker *take_digest;
-	struct sonde_error *(*take_record)(void *context, const struct record *record,
-					   uint64_t time_ns);
+	/*
+	 * Adds each of @records to @batch, as a digest or whole. It runs on all cores, in any
+	 * order, with @worker as in struct stages, and may use the meta.
+	 */
+	struct sonde_error *(*digest)(void *context, unsigned int worker,
+				      const struct trace_sample_decoder *decoder,
+				      struct cursor records, struct order_batch *batch);
 	void *context;
 };
 
-/* In place of the calls above: gives all the records to @digester. */
-MUST_CHECK struct sonde_error *ordered_reader_digest(struct ordered_reader *ordered,
-						     const struct digester *digester);
+/*
+ * In place of the calls above, and always with the same @digester. It yields digests or else, with
+ * a count of 0 for those, a record. Any sample may come whole.
+ */
+MUST_CHECK struct sonde_error *ordered_reader_next_digests(struct ordered_reader *ordered,
+							   const struct digester *digester,
+							   struct order_digests *digests,
+							   struct record *record,
+							   uint64_t *time_ns);
+
+/* For a caller that stops before the end. Until then, other threads may call its digester. */
+void ordered_reader_stop_digests(struct ordered_reader *ordered);
 
 /* Whether the input has no more, though records may still be held. */
 bool ordered_reader_is_exhausted(const struct ordered_reader *ordered);

@@ -1,13 +1,20 @@
 #include "views/sched/events.h"
 
-struct sonde_error *sched_events_add(struct sched_events *events, const struct sched_event *event)
+struct sonde_error *sched_events_add(struct sched_events *events, const struct sched_event *added,
+				     size_t count)
 {
 	if (unlikely(!events->spool.count))
-		events->first_ns = event->time_ns;
-	if (unlikely(event->time_ns < events->last_ns))
+		events->first_ns = added->time_ns;
+	if (unlikely(added->time_ns < events->last_ns))
 		TRY(vec_push(&events->descents, events->spool.count));
-	events->last_ns = event->time_ns;
-	return spool_append(&events->file, &events->spool, event, sizeof(*event));
+	events->last_ns = added[count - 1].time_ns;
+	return spool_append_many(&events->file, &events->spool, added, sizeof(*added), count);
+}
+
+struct sonde_error *sched_events_forget(struct sched_events *events, uint64_t end)
+{
+	events->start = end;
+	return spool_forget(&events->spool, end);
 }
 
 /* Where the ascending run with this number starts. */
@@ -15,7 +22,7 @@ static uint64_t run_start(const struct sched_events *events, size_t run)
 {
 	if (run > events->descents.count)
 		return events->spool.count;
-	return run ? events->descents.items[run - 1] : 0;
+	return run ? events->descents.items[run - 1] : events->start;
 }
 
 /* Halves the number of ascending runs. */
@@ -40,7 +47,7 @@ static struct sonde_error *merge_pairs(const struct sched_events *events,
 			TRY(error_first(TAKE(left.error), TAKE(right.error)));
 			if (!a && !b)
 				break;
-			TRY(sched_events_add(merged, takes_left ? a : b));
+			TRY(sched_events_add(merged, takes_left ? a : b, 1));
 			(takes_left ? &left : &right)->index++;
 		}
 	}
@@ -54,6 +61,7 @@ struct sonde_error *sched_events_sort(struct sched_events *events)
 		CLEANUP(sched_events_free) struct sched_events unsorted = TAKE(*events);
 
 		TRY(merge_pairs(&unsorted, events));
+		events->first_ns = MIN(events->first_ns, unsorted.first_ns);
 	}
 	return NULL;
 }

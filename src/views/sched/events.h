@@ -1,6 +1,6 @@
 /*
  * The scheduler's events, which may outgrow memory. They are added once and then read in time
- * order, any number of times.
+ * order, any number of times until they are forgotten.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 struct sched_event {
 	uint64_t time_ns;
-	/* Tasks, as in a struct sched_fact. A loss has none. */
+	/* Tasks, as in enum sched_field. A loss has none. */
 	uint32_t current;
 	uint32_t subject;
 	union {
@@ -31,6 +31,8 @@ struct sched_event {
 struct sched_events {
 	/* Once they are sorted. */
 	uint64_t first_ns, last_ns;
+	/* The index of the first that is not forgotten. */
+	uint64_t start;
 
 	struct spool_file file;
 	struct spool spool;
@@ -38,10 +40,14 @@ struct sched_events {
 	u64_vec descents;
 };
 
+/* @added has at least one, and they ascend. */
 MUST_CHECK struct sonde_error *sched_events_add(struct sched_events *events,
-						const struct sched_event *event);
+						const struct sched_event *added, size_t count);
 
-/* Keeps events of one time in the order in which they came. */
+/* Those before the index @end, which are in order and not newer than any other. */
+MUST_CHECK struct sonde_error *sched_events_forget(struct sched_events *events, uint64_t end);
+
+/* Keeps events of one time in the order in which they came. It may renumber all. */
 MUST_CHECK struct sonde_error *sched_events_sort(struct sched_events *events);
 void sched_events_free(struct sched_events *events);
 

@@ -1,59 +1,87 @@
 #include "views/sched/gaps.h"
 
-#include "os/cpu_set.h"
-
 static struct sonde_error *add_cpu(struct sched_gap_finder *finder, uint32_t cpu)
 {
 	if (likely(cpu < finder->cpus.count))
 		return NULL;
-	if (cpu >= CPU_SET_LIMIT)
-		return error_new(SONDE_ERROR_FORMAT,
-				 "an event is on CPU %u, and the limit is %d CPUs", cpu,
-				 CPU_SET_LIMIT);
+	TRY(sched_check_cpu(cpu));
 	TRY(vec_resize(&finder->history->cpus, cpu + 1));
 	return vec_resize(&finder->cpus, cpu + 1);
 }
 
-static struct sonde_error *add_gap(struct sched_gap_finder *finder, uint32_t cpu, uint64_t start_ns,
+/* Gaps are found in about the order of their ends, so few have to move. */
+static struct sonde_error *merge_gap(sched_gap_vec *gaps, struct sched_gap gap)
+{
+	size_t first = PARTITION_POINT(i, gaps->count, gaps->items[i].end_ns < gap.start_ns);
+	size_t end = PARTITION_POINT(i, gaps->count, gaps->items[i].start_ns <= gap.end_ns);
+
+	if (first < end) {
+		gap.start_ns = MIN(gap.start_ns, gaps->items[first].start_ns);
+		gap.end_ns = MAX(gap.end_ns, gaps->items[end - 1].end_ns);
+	}
+	return vec_splice(gaps, first, end - first, &gap, 1);
+}
+
+struct sonde_error *sched_gaps_add(struct sched_gap_finder *finder, uint32_t cpu, uint64_t start_ns,
 				   uint64_t end_ns)
 {
-	struct sched_gap gap = { start_ns, MAX(end_ns, start_ns + 1) };
+	struct sched_gap gap = { start_ns, MAX(end_ns, start_ns + (start_ns < UINT64_MAX)) };
 
-	return vec_push(&finder->history->cpus.items[cpu].gaps, gap);
+	TRY(merge_gap(&finder->history->cpus.items[cpu].gaps, gap));
+	return merge_gap(&finder->history->gaps, gap);
 }
 
 static struct sonde_error *see_switch(struct sched_gap_finder *finder,
-				      const struct sched_digest *sample, uint64_t time_ns)
+				      struct sched_cpu_watch *watch,
+				      const struct sched_digest *sample)
 {
-	struct sched_cpu_watch *watch = &finder->cpus.items[sample->cpu];
-	bool is_first = !finder->history->cpus.items[sample->cpu].switches++;
-
-	if (!is_first && !watch->lost_since_switch && watch->running_tid != sample->current_tid) {
+	if (unlikely(watch->running_tid != sample->current_tid) && watch->switches &&
+	    !watch->lost_since_switch) {
 		finder->mismatches++;
-		TRY(add_gap(finder, sample->cpu, watch->switched_ns, time_ns));
+		TRY(sched_gaps_add(finder, sample->cpu, watch->switched_ns, sample->time_ns));
 	}
-	watch->switched_ns = time_ns;
+	watch->switches++;
+	watch->switched_before_ns = watch->switched_ns;
+	watch->switched_ns = sample->time_ns;
 	watch->running_tid = sample->subject_tid;
 	watch->lost_since_switch = false;
 	return NULL;
 }
 
-FLATTEN struct sonde_error *sched_gaps_see_sample(struct sched_gap_finder *finder,
-						  const struct sched_digest *sample,
-						  uint64_t time_ns)
+static struct sonde_error *see_id(struct sched_gap_finder *finder, uint64_t id, uint16_t cpu)
 {
-	if (sample->cpu == NO_CPU)
-		return NULL;
-	TRY(add_cpu(finder, sample->cpu));
+	struct recent_id *recent = &finder->recent_ids[id % SCHED_RECENT_IDS];
+	struct index_map_entry *entry;
+	bool added;
 
-	struct sched_cpu_watch *watch = &finder->cpus.items[sample->cpu];
-	watch->previous_ns = watch->latest_ns;
-	watch->latest_ns = time_ns;
-	watch->latest_offset = sample->offset;
-	TRY(index_map_set(&finder->cpu_of_id, sample->id, sample->cpu));
-	return sample->has_fact && sample->kind == SCHED_SWITCH
-		       ? see_switch(finder, sample, time_ns)
-		       : NULL;
+	if (likely(recent->is_set && recent->id == id &&
+		   (recent->cpu == SCHED_NO_CPU || recent->cpu == cpu)))
+		return NULL;
+	TRY(index_map_insert(&finder->cpu_of_id, id, &entry, &added));
+	entry->value = added || entry->value == cpu ? cpu : SCHED_NO_CPU;
+	*recent = (struct recent_id){ id, entry->value, true };
+	return NULL;
+}
+
+struct sonde_error *sched_gaps_see_samples(struct sched_gap_finder *finder,
+					   const struct sched_digest *samples, size_t count)
+{
+	for (const struct sched_digest *sample = samples; sample < samples + count; sample++) {
+		if (unlikely(sample->cpu >= finder->cpus.count)) {
+			if (sample->cpu == SCHED_NO_CPU)
+				continue;
+			TRY(add_cpu(finder, sample->cpu));
+		}
+		TRY(see_id(finder, sample->id, sample->cpu));
+
+		struct sched_cpu_watch *watch = &finder->cpus.items[sample->cpu];
+		watch->previous_ns = watch->latest_ns;
+		watch->latest_ns = sample->time_ns;
+		watch->latest_offset = sample->offset;
+		if (sample->kind == SCHED_SWITCH)
+			TRY(see_switch(finder, watch, sample));
+	}
+	return NULL;
 }
 
 struct sonde_error *sched_gaps_see_loss(struct sched_gap_finder *finder, const struct meta *meta,
@@ -82,8 +110,24 @@ struct sonde_error *sched_gaps_see_loss(struct sched_gap_finder *finder, const s
 	event->time_ns = origin.time_ns;
 	event->cpu = origin.cpu;
 	event->lost_count = MIN(count, UINT32_MAX);
-	return add_gap(finder, origin.cpu, latest_is_behind ? watch->previous_ns : watch->latest_ns,
-		       origin.time_ns);
+	return sched_gaps_add(finder, origin.cpu,
+			      latest_is_behind ? watch->previous_ns : watch->latest_ns,
+			      origin.time_ns);
+}
+
+/* A gap starts at its CPU's latest switch, or at one of the two latest samples. */
+uint64_t sched_gaps_known_until(const struct sched_gap_finder *finder, size_t cpu_count)
+{
+	uint64_t known_ns = UINT64_MAX;
+	size_t seen = 0;
+
+	vec_for_each (watch, &finder->cpus) {
+		if (!watch->latest_ns)
+			continue;
+		seen++;
+		known_ns = MIN(known_ns, watch->switched_before_ns);
+	}
+	return seen < cpu_count ? 0 : known_ns;
 }
 
 /* A ring that is still full at the end has had no room to say so. */
@@ -94,47 +138,21 @@ static bool may_lack_its_end(const struct sched_gap_finder *finder, uint32_t cpu
 	vec_for_each (id, &finder->ids_with_losses) {
 		const uint32_t *place = index_map_find(&finder->cpu_of_id, *id);
 
-		if (!place || *place == cpu)
+		if (!place || *place == cpu || *place == SCHED_NO_CPU)
 			return true;
 	}
 	return false;
 }
 
-static int compare_gaps(const void *a, const void *b)
-{
-	return COMPARE(((const struct sched_gap *)a)->start_ns,
-		       ((const struct sched_gap *)b)->start_ns);
-}
-
-static void merge_gaps(sched_gap_vec *gaps)
-{
-	size_t kept = 0;
-
-	vec_sort(gaps, compare_gaps);
-	vec_for_each (gap, gaps) {
-		if (kept && gap->start_ns <= gaps->items[kept - 1].end_ns)
-			gaps->items[kept - 1].end_ns =
-				MAX(gaps->items[kept - 1].end_ns, gap->end_ns);
-		else
-			gaps->items[kept++] = *gap;
-	}
-	gaps->count = kept;
-}
-
 struct sonde_error *sched_gaps_finish(struct sched_gap_finder *finder, bool is_cut_short)
 {
-	struct sched_history *history = finder->history;
-
 	for (uint32_t cpu = 0; cpu < finder->cpus.count; cpu++) {
 		uint64_t latest_ns = finder->cpus.items[cpu].latest_ns;
-		sched_gap_vec *gaps = &history->cpus.items[cpu].gaps;
 
+		finder->history->cpus.items[cpu].switches = finder->cpus.items[cpu].switches;
 		if (latest_ns && (is_cut_short || may_lack_its_end(finder, cpu)))
-			TRY(add_gap(finder, cpu, latest_ns, UINT64_MAX));
-		merge_gaps(gaps);
-		TRY(vec_append(&history->gaps, gaps->items, gaps->count));
+			TRY(sched_gaps_add(finder, cpu, latest_ns, UINT64_MAX));
 	}
-	merge_gaps(&history->gaps);
 	return NULL;
 }
 

@@ -11,16 +11,29 @@ struct sched_cpu_watch {
 	uint64_t latest_ns;
 	uint64_t previous_ns;
 	uint64_t latest_offset;
-	uint64_t switched_ns;
+	/* Of the two latest switches. */
+	uint64_t switched_ns, switched_before_ns;
+	uint64_t switches;
 	int32_t running_tid;
 	bool lost_since_switch;
+};
+
+enum {
+	SCHED_RECENT_IDS = 1 << 11
 };
 
 /* Sees a recording in time order. It starts zeroed but for @history. */
 struct sched_gap_finder {
 	struct sched_history *history;
 	VEC(struct sched_cpu_watch) cpus;
+	/* SCHED_NO_CPU for an id that was seen on several. */
 	struct index_map cpu_of_id;
+	/* Some of its entries, by the id's low bits. */
+	struct recent_id {
+		uint64_t id;
+		uint16_t cpu;
+		bool is_set;
+	} recent_ids[SCHED_RECENT_IDS];
 	/* What the rings reported, and what the recorder totalled up for some ids at the end. */
 	uint64_t reported_lost;
 	uint64_t total_lost;
@@ -29,15 +42,23 @@ struct sched_gap_finder {
 	uint64_t mismatches;
 };
 
-/* For any sample. Adds its CPU to the history. */
-MUST_CHECK struct sonde_error *sched_gaps_see_sample(struct sched_gap_finder *finder,
-						     const struct sched_digest *sample,
-						     uint64_t time_ns);
+/* For any samples. Adds their CPUs to the history. */
+MUST_CHECK struct sonde_error *sched_gaps_see_samples(struct sched_gap_finder *finder,
+						      const struct sched_digest *samples,
+						      size_t count);
 /* Yields the loss as an event, whose time is 0 unless it has a time and a place. */
 MUST_CHECK struct sonde_error *sched_gaps_see_loss(struct sched_gap_finder *finder,
 						   const struct meta *meta,
 						   const struct record *record,
 						   struct sched_event *event);
+/* For a CPU that has been seen. */
+MUST_CHECK struct sonde_error *sched_gaps_add(struct sched_gap_finder *finder, uint32_t cpu,
+					      uint64_t start_ns, uint64_t end_ns);
+
+/* No gap that is still to be found starts before this, if at most @cpu_count were recorded. */
+uint64_t sched_gaps_known_until(const struct sched_gap_finder *finder, size_t cpu_count);
+
+/* Also gives the history the CPUs' counts of switches. */
 MUST_CHECK struct sonde_error *sched_gaps_finish(struct sched_gap_finder *finder,
 						 bool is_cut_short);
 void sched_gap_finder_free(struct sched_gap_finder *finder);
@@ -46,6 +67,9 @@ void sched_gap_finder_free(struct sched_gap_finder *finder);
 static inline const struct sched_gap *sched_gap_between(const sched_gap_vec *gaps,
 							uint64_t start_ns, uint64_t end_ns)
 {
+	if (likely(!gaps->count))
+		return NULL;
+
 	size_t first = PARTITION_POINT(i, gaps->count, gaps->items[i].end_ns <= start_ns);
 
 	return first < gaps->count && gaps->items[first].start_ns < end_ns ? &gaps->items[first]

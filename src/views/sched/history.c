@@ -2,30 +2,53 @@
 
 #include <inttypes.h>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "replay/digests.h"
 #include "replay/sample_stream.h"
 #include "views/sched/gaps.h"
+#include "views/sched/threads.h"
 
-#define IDLE_NAME "<idle>"
-
-struct family {
-	int32_t pid;
-	int32_t parent_pid;
+enum {
+	/* Few enough for the cache. It is also the least that is read ahead of what is settled. */
+	PART_EVENTS = 8192,
+	/* Of the events that wait to be settled, this many need no temporary file. */
+	EVENTS_IN_MEMORY = 8 * PART_EVENTS,
+	/* So many digests are followed at once. */
+	FOLLOWED_DIGESTS = 256,
 };
 
-DEFINE_MAP(family_map, uint64_t, struct family, hash_u64, equal_u64)
+/* How far a history had got at some moment. */
+struct checkpoint {
+	uint64_t time_ns, events;
+	size_t threads, tasks;
+};
 
 struct history_reader {
-	struct recording *recording;
-	struct sched_history *history;
 	struct sched_tracepoints tracepoints;
 	struct sched_digester digester;
+
 	/* Other threads read what is above while one writes what is below. */
-	_Alignas(CACHE_LINE_BYTES) struct sched_gap_finder gaps;
-	/* The latest thread with each thread_key(). */
-	struct index_map threads;
-	struct family_map families;
+	_Alignas(CACHE_LINE_BYTES) struct recording *recording;
+	struct sched_history *history;
+	struct sched_gap_finder gaps;
+	struct sched_thread_finder threads;
+	bool has_ended;
+
+	/* Where the next part is to end, and where the last one did. */
+	struct checkpoint pending, settled;
+	uint64_t newest_ns;
+	/* Once an event has been out of order, none is settled until all are sorted. */
+	bool may_settle;
+	/* They were left out, as newer ones were settled already. */
+	uint64_t late_events;
+
+	/* Without stacks. @digests have yet to be followed. */
+	struct digest_stream digest_stream;
+	struct order_digests digests;
+
+	/* With stacks. */
+	struct sample_stream *samples;
 	/* The n-th array of sites is the history's stack n + 1. */
 	struct intern_table site_arrays;
 	/* These follow the history's events. Stacks come later than their switches, or never. */
@@ -37,119 +60,61 @@ struct history_reader {
 
 static void history_reader_free(struct history_reader *reader)
 {
+	if (!reader)
+		return;
+	digest_stream_stop(&reader->digest_stream);
+	sample_stream_freep(&reader->samples);
 	sched_tracepoints_free(&reader->tracepoints);
 	sched_digester_free(&reader->digester);
 	sched_gap_finder_free(&reader->gaps);
+	sched_thread_finder_free(&reader->threads);
 	vec_free(&reader->waiting);
-	index_map_free(&reader->threads);
-	family_map_free(&reader->families);
 	intern_table_free(&reader->site_arrays);
+	free(reader);
 }
 
-static uint64_t thread_key(int32_t tid, uint32_t cpu)
+static bool is_late(const struct history_reader *reader, uint64_t time_ns)
 {
-	return tid ? (uint32_t)tid : (uint64_t)(cpu + 1) << 32;
+	return time_ns < reader->settled.time_ns;
 }
 
-static struct sonde_error *rename_thread(struct sched_history *history, uint32_t thread,
-					 const char *comm)
+/* The events ascend. */
+static struct sonde_error *add_events(struct history_reader *reader,
+				      const struct sched_event *events, size_t count,
+				      bool awaits_stack)
 {
-	history->threads.items[thread].task = history->tasks.count;
-	return vec_push(&history->tasks, (struct sched_task){ thread, comm });
-}
-
-static struct sonde_error *add_thread(struct history_reader *reader, int32_t tid, const char *comm)
-{
-	const struct family *family = family_map_find(&reader->families, tid);
-	struct sched_history *history = reader->history;
-	struct sched_thread thread = { tid, tid ? NO_PID : 0, NO_PID, .ended_ns = UINT64_MAX };
-
-	if (family) {
-		thread.pid = family->pid;
-		thread.parent_pid = family->parent_pid;
+	if (count && unlikely(events->time_ns < reader->newest_ns)) {
+		reader->may_settle = false;
+		for (; count && is_late(reader, events->time_ns); events++, count--) {
+			reader->late_events++;
+			TRY(sched_gaps_add(&reader->gaps, events->cpu, events->time_ns,
+					   reader->settled.time_ns));
+		}
 	}
-	if (!comm) {
-		struct task known =
-			replay_task(reader->recording->replay, NO_PID, tid, MOMENT_LATEST);
-
-		TRY(sched_digester_intern(&reader->digester,
-					  slice_of(tid ? known.comm ?: "" : IDLE_NAME), &comm));
-	}
-	TRY(vec_push(&history->threads, thread));
-	return rename_thread(history, history->threads.count - 1, comm);
-}
-
-/* @comm is as in a digest. */
-static struct sonde_error *find_task(struct history_reader *reader, int32_t tid, const char *comm,
-				     const struct sched_event *event, uint32_t *task)
-{
-	struct sched_history *history = reader->history;
-	struct index_map_entry *entry;
-	bool added;
-
-	TRY(index_map_insert(&reader->threads, thread_key(tid, event->cpu), &entry, &added));
-	if (unlikely(added || history->threads.items[entry->value].ended_ns < event->time_ns)) {
-		entry->value = history->threads.count;
-		TRY(add_thread(reader, tid, comm));
-	}
-
-	const struct sched_thread *thread = &history->threads.items[entry->value];
-	const char *known = history->tasks.items[thread->task].comm;
-
-	if (unlikely((comm ?: known) != known))
-		TRY(rename_thread(history, entry->value, comm));
-	*task = thread->task;
-	return NULL;
-}
-
-/* 'x' is how kernels before 4.14 say it. */
-static bool is_final(char state)
-{
-	return state == 'X' || state == 'Z' || state == 'x';
-}
-
-static struct sonde_error *add_event(struct history_reader *reader, const struct sched_event *event,
-				     bool awaits_stack)
-{
+	if (!count)
+		return NULL;
+	reader->newest_ns = MAX(reader->newest_ns, events[count - 1].time_ns);
 	if (awaits_stack || reader->waiting.count)
-		return vec_push(&reader->waiting, *event);
-	return sched_events_add(&reader->history->events, event);
+		return vec_append(&reader->waiting, events, count);
+	return sched_events_add(&reader->history->events, events, count);
 }
 
 static bool wants_stack(const struct history_reader *reader, const struct sched_digest *sample)
 {
-	return reader->history->has_stacks && sample->has_fact && sample->kind == SCHED_SWITCH &&
-	       sample->current_tid;
+	return reader->history->has_stacks && sample->kind == SCHED_SWITCH && sample->current_tid &&
+	       !is_late(reader, sample->time_ns);
 }
 
-FLATTEN static struct sonde_error *
-follow_sample(struct history_reader *reader, const struct sched_digest *sample, uint64_t time_ns)
+/* The samples ascend, and only one that comes alone can want a stack. */
+static struct sonde_error *follow_samples(struct history_reader *reader,
+					  const struct sched_digest *samples, size_t count)
 {
-	struct sched_history *history = reader->history;
-	struct sched_event event = { time_ns, .cpu = sample->cpu, .kind = sample->kind,
-				     .state = sample->state };
+	struct sched_event events[FOLLOWED_DIGESTS];
+	size_t event_count;
 
-	TRY(sched_gaps_see_sample(&reader->gaps, sample, time_ns));
-	if (!sample->has_fact)
-		return NULL;
-	TRY(find_task(reader, sample->current_tid, sample->current_comm, &event, &event.current));
-	TRY(find_task(reader, sample->subject_tid, sample->subject_comm, &event, &event.subject));
-
-	struct sched_thread *current =
-		&history->threads.items[history->tasks.items[event.current].thread];
-	/* The two tids differ for a thread that is exiting, and in a container. */
-	if (sample->tid == current->tid)
-		current->pid = sample->pid;
-	if (sample->kind == SCHED_SWITCH) {
-		if (is_final(sample->state))
-			current->ended_ns = time_ns;
-	} else if (sample->kind == SCHED_MIGRATION) {
-		event.from_cpu = sample->from_cpu;
-		event.to_cpu = sample->to_cpu;
-	} else {
-		event.in_interrupt = sample->in_interrupt;
-	}
-	return add_event(reader, &event, wants_stack(reader, sample));
+	TRY(sched_gaps_see_samples(&reader->gaps, samples, count));
+	TRY(sched_threads_see_samples(&reader->threads, samples, count, events, &event_count));
+	return add_events(reader, events, event_count, wants_stack(reader, samples));
 }
 
 static struct sonde_error *see_sample(struct history_reader *reader, struct sighting *sighting)
@@ -165,7 +130,7 @@ static struct sonde_error *see_sample(struct history_reader *reader, struct sigh
 		reader->last_asked = sighting->tag;
 	if (reader->waiting.count)
 		sighting->held_bytes = sizeof(struct sched_event);
-	return follow_sample(reader, &digest, sighting->sample->origin.time_ns);
+	return follow_samples(reader, &digest, 1);
 }
 
 static struct sonde_error *see_loss(struct history_reader *reader, const struct record *record)
@@ -173,30 +138,7 @@ static struct sonde_error *see_loss(struct history_reader *reader, const struct 
 	struct sched_event event;
 
 	TRY(sched_gaps_see_loss(&reader->gaps, reader->recording->meta, record, &event));
-	return event.time_ns ? add_event(reader, &event, false) : NULL;
-}
-
-static struct sonde_error *see_fork(struct history_reader *reader, const struct record *record)
-{
-	struct task_record fork;
-
-	TRY(record_decode_task(record, &fork));
-	return family_map_set(&reader->families, fork.tid,
-			      (struct family){ fork.pid, fork.parent_pid });
-}
-
-/* Wakeups do not name the waker, which may have a new name since it was put on its CPU. */
-static struct sonde_error *see_comm(struct history_reader *reader, const struct record *record)
-{
-	struct comm_record comm;
-	const char *name;
-	uint32_t task;
-
-	TRY(record_decode_comm(record, &comm));
-	if (!index_map_find(&reader->threads, (uint32_t)comm.tid))
-		return NULL;
-	TRY(sched_digester_intern(&reader->digester, slice_of(comm.name), &name));
-	return find_task(reader, comm.tid, name, &(struct sched_event){ 0 }, &task);
+	return event.time_ns ? add_events(reader, &event, 1, false) : NULL;
 }
 
 static struct sonde_error *see_record(void *context, struct sighting *sighting)
@@ -207,9 +149,9 @@ static struct sonde_error *see_record(void *context, struct sighting *sighting)
 	case PERF_RECORD_SAMPLE:
 		return see_sample(reader, sighting);
 	case PERF_RECORD_FORK:
-		return see_fork(reader, sighting->record);
+		return sched_threads_see_fork(&reader->threads, sighting->record);
 	case PERF_RECORD_COMM:
-		return see_comm(reader, sighting->record);
+		return sched_threads_see_comm(&reader->threads, sighting->record);
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
 		return see_loss(reader, sighting->record);
@@ -250,7 +192,7 @@ static struct sonde_error *stop_waiting(struct history_reader *reader, uint64_t 
 	struct sched_events *events = &reader->history->events;
 
 	while (reader->first_waiting < reader->waiting.count && sched_events_count(events) < end)
-		TRY(sched_events_add(events, &reader->waiting.items[reader->first_waiting++]));
+		TRY(sched_events_add(events, &reader->waiting.items[reader->first_waiting++], 1));
 	if (reader->first_waiting == reader->waiting.count)
 		reader->first_waiting = reader->waiting.count = 0;
 	return NULL;
@@ -298,6 +240,13 @@ static void warn_of_doubts(const struct history_reader *reader)
 			   " switches do not follow from the one before on their CPU, so "
 			   "some are missing\nrecord whole CPUs, as 'sonde sched record' does",
 			   reader->gaps.mismatches);
+	if (reader->late_events)
+		notes_warn(notes,
+			   "%" PRIu64
+			   " events were so far out of order that they were left out, so "
+			   "times up to %.6f s may be wrong\n"
+			   "--time 0%%-100%% has all events sorted first",
+			   reader->late_events, (double)reader->settled.time_ns / NS_PER_SECOND);
 	if (reader->history->gaps.count)
 		notes_warn(notes,
 			   "times that reach into a stretch with missing events are unknown, "
@@ -306,77 +255,145 @@ static void warn_of_doubts(const struct history_reader *reader)
 
 static struct sonde_error *conclude(struct history_reader *reader)
 {
+	struct sched_history *history = reader->history;
+
 	TRY(stop_waiting(reader, UINT64_MAX));
-	TRY(sched_events_sort(&reader->history->events));
+	TRY(sched_events_sort(&history->events));
 	TRY(sched_gaps_finish(&reader->gaps, reader_is_partial(reader->recording->reader)));
+	history->settled_events = sched_events_count(&history->events);
+	history->settled_tasks = history->tasks.count;
 	warn_of_doubts(reader);
+	return reader->samples ? sample_stream_assess(reader->samples, &history->quality)
+			       : quality_assess(&history->quality, reader->recording);
+}
+
+/* This and the next stop at the end, or once the history has @count events. */
+static struct sonde_error *read_with_stacks(struct history_reader *reader, uint64_t count)
+{
+	while (!reader->has_ended && sched_events_count(&reader->history->events) < count) {
+		const struct named_sample *sample;
+
+		TRY(sample_stream_next(reader->samples, &sample));
+		reader->has_ended = !sample;
+		if (sample)
+			TRY(attach_stack(reader, sample));
+	}
 	return NULL;
 }
 
-static struct sonde_error *read_with_stacks(struct history_reader *reader)
+FLATTEN static struct sonde_error *read_without_stacks(struct history_reader *reader,
+						       uint64_t count)
 {
-	CLEANUP(sample_stream_freep) struct sample_stream *stream = NULL;
-	const struct sample_options options = { .detail = DETAIL_FUNCTIONS };
+	struct order_digests *digests = &reader->digests;
 
-	TRY(sample_stream_new(reader->recording, &options, &stream));
-	sample_stream_observe(stream, see_record, reader);
-	for (;;) {
-		const struct named_sample *sample;
+	while (!reader->has_ended && sched_events_count(&reader->history->events) < count) {
+		if (!digests->count) {
+			TRY(digest_stream_next(&reader->digest_stream, digests));
+			reader->has_ended = reader->digest_stream.has_ended;
+			continue;
+		}
 
-		TRY(sample_stream_next(stream, &sample));
-		if (!sample)
-			break;
-		TRY(attach_stack(reader, sample));
+		const struct sched_digest *samples = digests->first;
+		uint64_t missing = count - sched_events_count(&reader->history->events);
+		size_t taken = MIN(MIN(digests->count, FOLLOWED_DIGESTS), missing);
+
+		*digests = (struct order_digests){ samples + taken, digests->count - taken };
+		TRY(follow_samples(reader, samples, taken));
+	}
+	return NULL;
+}
+
+static bool can_settle(struct history_reader *reader, const struct checkpoint *checkpoint)
+{
+	uint32_t online = reader->recording->meta->cpus_online;
+	size_t cpu_count = MAX(online, reader->tracepoints.switch_event->ids.count);
+
+	return reader->may_settle && online &&
+	       checkpoint->time_ns < sched_gaps_known_until(&reader->gaps, cpu_count) &&
+	       checkpoint->threads <= sched_threads_identified(&reader->threads);
+}
+
+/* Says whether more events are settled than were. */
+static bool try_to_settle(struct history_reader *reader)
+{
+	struct sched_history *history = reader->history;
+	bool is_first = !reader->pending.events;
+
+	if (!is_first && !can_settle(reader, &reader->pending))
+		return false;
+	reader->settled = reader->pending;
+	reader->pending =
+		(struct checkpoint){ history->events.last_ns, sched_events_count(&history->events),
+				     history->threads.count, history->tasks.count };
+	history->settled_events = reader->settled.events;
+	history->settled_tasks = reader->settled.tasks;
+	return !is_first;
+}
+
+struct sonde_error *sched_history_read_on(struct sched_history *history)
+{
+	struct history_reader *reader = history->reader;
+
+	TRY(sched_events_forget(&history->events, history->settled_events));
+	while (!reader->has_ended) {
+		uint64_t count = sched_events_count(&history->events) + PART_EVENTS;
+
+		TRY((reader->samples ? read_with_stacks : read_without_stacks)(reader, count));
+		if (!reader->has_ended && try_to_settle(reader))
+			return NULL;
 	}
 	TRY(conclude(reader));
-	return sample_stream_assess(stream, &reader->history->quality);
+	history_reader_free(TAKE(history->reader));
+	return NULL;
 }
 
-static bool digest_sample(void *context, unsigned int worker, const struct sample *sample,
-			  uint64_t offset, void *digest)
+static struct sonde_error *start_reading(struct history_reader *reader)
 {
-	struct history_reader *reader = context;
+	static const struct sample_options options = { .detail = DETAIL_FUNCTIONS };
 
-	return !error_discard(
-		sched_digest_sample(&reader->digester, worker, sample, offset, digest));
+	if (!reader->history->has_stacks) {
+		reader->digest_stream = (struct digest_stream){
+			reader->recording,
+			{ sizeof(struct sched_digest), sched_digest_records, &reader->digester },
+			see_record,
+			reader,
+			&reader->history->quality,
+		};
+		return NULL;
+	}
+	TRY(sample_stream_new(reader->recording, &options, &reader->samples));
+	sample_stream_observe(reader->samples, see_record, reader);
+	return NULL;
 }
 
-static struct sonde_error *see_digest(void *context, const void *digest, uint64_t time_ns)
-{
-	return follow_sample(context, digest, time_ns);
-}
-
-static struct sonde_error *read_without_stacks(struct history_reader *reader)
-{
-	const struct digest_observer observer = { sizeof(struct sched_digest), digest_sample,
-						  see_digest, see_record, reader };
-
-	TRY(digests_observe(reader->recording, &observer, &reader->history->quality));
-	TRY(conclude(reader));
-	return quality_assess(&reader->history->quality, reader->recording);
-}
-
-struct sonde_error *sched_history_read(struct recording *recording, bool with_stacks,
+struct sonde_error *sched_history_read(struct recording *recording,
+				       struct sched_history_options options,
 				       struct sched_history *history)
 {
-	CLEANUP(history_reader_free)
-	struct history_reader reader = {
-		recording,
-		history,
-		.digester = { &reader.tracepoints, &history->names, PTHREAD_MUTEX_INITIALIZER },
-		.gaps.history = history,
-	};
+	struct history_reader *reader = history->reader = calloc_apart(sizeof(*reader));
 
-	TRY_WRAP(sched_tracepoints_bind(&reader.tracepoints, recording->meta), "%s",
+	if (!reader)
+		return error_no_memory();
+	reader->digester = (struct sched_digester){ recording->meta, &reader->tracepoints,
+						    &history->names, PTHREAD_MUTEX_INITIALIZER };
+	reader->recording = recording;
+	reader->history = reader->gaps.history = history;
+	reader->threads = (struct sched_thread_finder){ history, &reader->digester, recording };
+	reader->may_settle = options.in_parts;
+	TRY_WRAP(sched_tracepoints_bind(&reader->tracepoints, recording->meta), "%s",
 		 reader_name(recording->reader));
-	history->has_stacks = with_stacks && reader.tracepoints.switch_event->attr.sample_type &
-						     PERF_SAMPLE_CALLCHAIN;
+	history->has_stacks =
+		options.with_stacks &&
+		reader->tracepoints.switch_event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+	history->events.spool.spare_memory_blocks = EVENTS_IN_MEMORY / SPOOL_BLOCK_ITEMS;
 	TRY(vec_push(&history->stacks, (struct sched_stack){ 0 }));
-	return history->has_stacks ? read_with_stacks(&reader) : read_without_stacks(&reader);
+	TRY(start_reading(reader));
+	return sched_history_read_on(history);
 }
 
 void sched_history_free(struct sched_history *history)
 {
+	history_reader_free(history->reader);
 	vec_for_each (cpu, &history->cpus)
 		vec_free(&cpu->gaps);
 	sched_events_free(&history->events);

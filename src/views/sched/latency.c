@@ -119,9 +119,9 @@ struct sonde_error *sched_rank_latency(const struct sched_history *history,
 
 	TRY(vec_resize(&ranking.memberships, history->threads.count));
 	TRY(sched_walk_start(&walk, history, filter));
-	for (struct sched_step step; sched_walk_next(&walk, &step);)
-		if (step.event->kind == SCHED_SWITCH)
-			TRY(add_switch(&ranking, &walk, &step));
+	for (const struct sched_step *step; (step = sched_walk_next(&walk));)
+		if (step->event->kind == SCHED_SWITCH)
+			TRY(add_switch(&ranking, &walk, step));
 	TRY(sched_walk_check(&walk));
 	vec_for_each (group, &ranking.groups) {
 		if (!group->delays_ns.count)

@@ -43,11 +43,11 @@ bool sched_map_next(struct sched_map *map, struct map_row *row)
 {
 	const struct sched_walk *walk = &map->walk;
 
-	for (struct sched_step step; sched_walk_next(&map->walk, &step);) {
-		const struct sched_event *event = step.event;
+	for (const struct sched_step *step; (step = sched_walk_next(&map->walk));) {
+		const struct sched_event *event = step->event;
 
 		*row = (struct map_row){ event };
-		if (event->kind == SCHED_LOSS && step.is_selected)
+		if (event->kind == SCHED_LOSS && step->is_selected)
 			return true;
 		if (event->kind != SCHED_SWITCH)
 			continue;

@@ -9,24 +9,17 @@ struct last_switch {
 	struct sched_event event;
 };
 
-typedef VEC(struct last_switch) switch_vec;
-
-static double exact_mean_ns(const struct sched_thread_total *total)
-{
-	return total->runs ? (double)total->run_ns / total->runs : 0;
-}
-
 double sched_run_spread(const struct sched_thread_total *total)
 {
 	if (total->runs < 2 || !total->run_ns)
 		return 0;
 	return 100 * sqrt(total->squared_deviations / (total->runs - 1) / total->runs) /
-	       exact_mean_ns(total);
+	       total->mean_run_ns;
 }
 
 static void add_run(struct sched_thread_total *total, const struct sched_step *step)
 {
-	double from_old_mean = step->run_ns - exact_mean_ns(total);
+	double from_old_mean = step->run_ns - total->mean_run_ns;
 	char state = step->leaving.state;
 	uint64_t *wait_ns = state == 'R'   ? &total->preempted_ns
 			    : state == 'D' ? &total->uninterruptible_ns
@@ -35,8 +28,9 @@ static void add_run(struct sched_thread_total *total, const struct sched_step *s
 	total->min_run_ns = total->runs++ ? MIN(total->min_run_ns, step->run_ns) : step->run_ns;
 	total->max_run_ns = MAX(total->max_run_ns, step->run_ns);
 	total->run_ns += step->run_ns;
+	total->mean_run_ns = (double)total->run_ns / total->runs;
 	/* Welford's update. */
-	total->squared_deviations += from_old_mean * (step->run_ns - exact_mean_ns(total));
+	total->squared_deviations += from_old_mean * (step->run_ns - total->mean_run_ns);
 	*wait_ns += sched_or_zero(step->leaving.wait_ns);
 	total->delay_ns += sched_or_zero(step->leaving.delay_ns);
 }
@@ -81,12 +75,12 @@ static void add_switch(struct sched_summary *summary, const struct sched_walk *w
 }
 
 static void finish_cpus(struct sched_summary *summary, const struct sched_walk *walk,
-			const struct sample_filter *filter, const switch_vec *last_switches)
+			const struct sample_filter *filter)
 {
 	bool chooses_threads = filter->pids.count || filter->tids.count || filter->comms.count;
 
 	summary->cpus.count = 0;
-	vec_for_each (entry, last_switches) {
+	vec_for_each (entry, &summary->last_switches) {
 		const struct sched_event *last = &entry->event;
 
 		if (!entry->exists || chooses_threads ||
@@ -127,37 +121,54 @@ static void finish_threads(struct sched_summary *summary, const struct sched_his
 		qsort_r(totals, kept, sizeof(*totals), compare_threads, (void *)history);
 }
 
-struct sonde_error *sched_summarise(const struct sched_history *history,
-				    const struct sample_filter *filter,
-				    struct sched_summary *summary)
+struct sonde_error *sched_summary_add(struct sched_summary *summary,
+				      const struct sched_history *history,
+				      const struct sample_filter *filter)
 {
-	CLEANUP(sched_walk_free) struct sched_walk walk = { 0 };
-	CLEANUP(vec_free) switch_vec last_switches = { 0 };
+	struct sched_walk *walk = &summary->walk;
 
-	TRY(sched_walk_start(&walk, history, filter));
+	TRY(sched_walk_start(walk, history, filter));
 	TRY(vec_resize(&summary->threads, history->threads.count));
 	TRY(vec_resize(&summary->cpus, history->cpus.count));
-	TRY(vec_resize(&last_switches, history->cpus.count));
-	for (struct sched_step step; sched_walk_next(&walk, &step);) {
-		const struct sched_event *event = step.event;
+	TRY(vec_resize(&summary->last_switches, history->cpus.count));
+	for (const struct sched_step *step; (step = sched_walk_next(walk));) {
+		const struct sched_event *event = step->event;
 
 		if (event->kind == SCHED_SWITCH) {
-			add_switch(summary, &walk, &step, !last_switches.items[event->cpu].exists);
-			last_switches.items[event->cpu] = (struct last_switch){ true, *event };
-		} else if (event->kind == SCHED_MIGRATION && step.is_selected) {
+			struct last_switch *last = &summary->last_switches.items[event->cpu];
+
+			add_switch(summary, walk, step, !last->exists);
+			*last = (struct last_switch){ true, *event };
+		} else if (event->kind == SCHED_MIGRATION && step->is_selected) {
 			summary->threads.items[history->tasks.items[event->subject].thread]
 				.migrations++;
 		}
 	}
-	TRY(sched_walk_check(&walk));
-	finish_cpus(summary, &walk, filter, &last_switches);
-	finish_threads(summary, history);
-	summary->elapsed_ns = time_within(&walk, 0, UINT64_MAX);
+	TRY(sched_walk_check(walk));
+	if (sched_history_has_ended(history)) {
+		finish_cpus(summary, walk, filter);
+		finish_threads(summary, history);
+		summary->elapsed_ns = time_within(walk, 0, UINT64_MAX);
+	}
 	return NULL;
+}
+
+struct sonde_error *sched_summarise(struct sched_history *history,
+				    const struct sample_filter *filter,
+				    struct sched_summary *summary)
+{
+	for (;;) {
+		TRY(sched_summary_add(summary, history, filter));
+		if (sched_history_has_ended(history))
+			return NULL;
+		TRY(sched_history_read_on(history));
+	}
 }
 
 void sched_summary_free(struct sched_summary *summary)
 {
+	sched_walk_free(&summary->walk);
+	vec_free(&summary->last_switches);
 	vec_free(&summary->threads);
 	vec_free(&summary->cpus);
 }

@@ -12,7 +12,7 @@ struct sched_thread_total {
 	uint64_t run_ns;
 	uint64_t min_run_ns;
 	uint64_t max_run_ns;
-	double squared_deviations;
+	double mean_run_ns, squared_deviations;
 	/* The waits before those runs, by the state that the thread had left in. */
 	uint64_t sleep_ns;
 	uint64_t uninterruptible_ns;
@@ -29,6 +29,7 @@ struct sched_cpu_total {
 	uint64_t missing_ns;
 };
 
+/* The totals are ready once the history has ended. A zeroed one is empty. */
 struct sched_summary {
 	/* Those that left a CPU, by tid, and without the idle ones. */
 	VEC(struct sched_thread_total) threads;
@@ -37,10 +38,18 @@ struct sched_summary {
 	uint64_t switches;
 	uint64_t run_ns;
 	uint64_t elapsed_ns;
+
+	struct sched_walk walk;
+	VEC(struct last_switch) last_switches;
 };
 
-/* @summary starts zeroed. */
-MUST_CHECK struct sonde_error *sched_summarise(const struct sched_history *history,
+/* Once for each part of @history. */
+MUST_CHECK struct sonde_error *sched_summary_add(struct sched_summary *summary,
+						 const struct sched_history *history,
+						 const struct sample_filter *filter);
+
+/* Adds the part at hand, and reads and adds all others. */
+MUST_CHECK struct sonde_error *sched_summarise(struct sched_history *history,
 					       const struct sample_filter *filter,
 					       struct sched_summary *summary);
 void sched_summary_free(struct sched_summary *summary);

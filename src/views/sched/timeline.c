@@ -262,12 +262,12 @@ struct sonde_error *sched_fill_timeline(struct recording *recording, struct time
 	CLEANUP(sched_walk_free) struct sched_walk walk = { 0 };
 
 	timeline->source = "scheduler events";
-	TRY(sched_history_read(recording, false, &history));
+	TRY(sched_history_read(recording, (struct sched_history_options){ 0 }, &history));
 	TRY(add_labels(&painter));
 	TRY(add_tracks(&painter));
 	TRY(sched_walk_start(&walk, &history, &(struct sample_filter){ 0 }));
-	for (struct sched_step step; sched_walk_next(&walk, &step);)
-		TRY(draw_step(&painter, &step));
+	for (const struct sched_step *step; (step = sched_walk_next(&walk));)
+		TRY(draw_step(&painter, step));
 	TRY(sched_walk_check(&walk));
 	return draw_last_runs(&painter, walk.end_ns);
 }

@@ -2,25 +2,9 @@
 
 #include "base/parse.h"
 
-/* The places in a layout. The last two have a meaning for each kind. */
-enum {
-	CURRENT_TID,
-	SUBJECT_TID,
-	SUBJECT_COMM,
-	CURRENT_COMM,
-	STATE,
-	FLAGS = CURRENT_COMM,
-	FROM_CPU = CURRENT_COMM,
-	TO_CPU = STATE,
-};
-
-/* TRACE_FLAG_HARDIRQ and TRACE_FLAG_SOFTIRQ. */
-enum {
-	INTERRUPT_FLAGS = 0x08 | 0x10
-};
-
 #define WAKEUP_FIELDS "common_pid", "pid", "comm", "common_flags"
 
+/* In the order of enum sched_field. */
 static const char *const field_names[][SCHED_MAX_FIELDS] = {
 	[SCHED_SWITCH] = { "prev_pid", "next_pid", "next_comm", "prev_comm", "prev_state" },
 	[SCHED_WAKEUP] = { WAKEUP_FIELDS },
@@ -122,41 +106,4 @@ struct sonde_error *sched_tracepoints_bind(struct sched_tracepoints *tracepoints
 void sched_tracepoints_free(struct sched_tracepoints *tracepoints)
 {
 	vec_free(&tracepoints->layouts);
-}
-
-bool sched_tracepoints_cover(const struct sched_tracepoints *tracepoints, uint32_t event)
-{
-	return event < tracepoints->layouts.count && tracepoints->layouts.items[event].is_used;
-}
-
-/* The bit that marks a preemption has no letter, so that reads as runnable too. */
-static char state_letter(const struct sched_tracepoints *tracepoints, uint64_t state)
-{
-	for (state &= (1 << SCHED_STATE_BITS) - 1; state; state &= state - 1)
-		if (tracepoints->state_letters[__builtin_ctzll(state)])
-			return tracepoints->state_letters[__builtin_ctzll(state)];
-	return 'R';
-}
-
-struct sonde_error *sched_tracepoints_read(const struct sched_tracepoints *tracepoints,
-					   const struct sample *sample, struct sched_fact *fact)
-{
-	const struct sched_layout *layout = &tracepoints->layouts.items[sample->origin.event];
-	const struct trace_field *fields = layout->fields;
-	struct cursor raw = sample->raw;
-
-	*fact = (struct sched_fact){ .kind = layout->kind };
-	fact->current.tid = (int32_t)trace_field_number(&fields[CURRENT_TID], &raw);
-	fact->subject.tid = (int32_t)trace_field_number(&fields[SUBJECT_TID], &raw);
-	fact->subject.comm = trace_field_text(&fields[SUBJECT_COMM], &raw);
-	if (layout->kind == SCHED_SWITCH) {
-		fact->current.comm = trace_field_text(&fields[CURRENT_COMM], &raw);
-		fact->state = state_letter(tracepoints, trace_field_number(&fields[STATE], &raw));
-	} else if (layout->kind == SCHED_MIGRATION) {
-		fact->from_cpu = trace_field_number(&fields[FROM_CPU], &raw);
-		fact->to_cpu = trace_field_number(&fields[TO_CPU], &raw);
-	} else {
-		fact->in_interrupt = trace_field_number(&fields[FLAGS], &raw) & INTERRUPT_FLAGS;
-	}
-	return cursor_check(&raw, "a tracepoint's data");
 }

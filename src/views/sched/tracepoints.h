@@ -1,4 +1,4 @@
-/* Reads the scheduler's tracepoints by the formats that the recording stores. */
+/* Where the fields of the scheduler's tracepoints are, by the formats that a recording stores. */
 #pragma once
 
 #include "perfdata/record.h"
@@ -11,25 +11,23 @@ enum sched_kind {
 	SCHED_START,
 	SCHED_MIGRATION,
 	SCHED_LOSS,
+	/* A sample of any other event. It only shows that its CPU was being recorded. */
+	SCHED_UNRELATED,
 };
 
-struct sched_name {
-	int32_t tid;
-	struct slice comm;
-};
-
-/* What one sample says. */
-struct sched_fact {
-	enum sched_kind kind;
-	/* Who was on the CPU. Only a switch gives the name. */
-	struct sched_name current;
-	/* Who comes next, is woken or is moved. */
-	struct sched_name subject;
-	/* For a switch: the state that @current leaves in, as ps(1) shows it. */
-	char state;
-	bool in_interrupt;
-	uint16_t from_cpu;
-	uint16_t to_cpu;
+/*
+ * The current thread was on the CPU, and the subject comes next, is woken or is moved. The last two
+ * fields have a meaning for each kind.
+ */
+enum sched_field {
+	SCHED_CURRENT_TID,
+	SCHED_SUBJECT_TID,
+	SCHED_SUBJECT_COMM,
+	SCHED_CURRENT_COMM,
+	SCHED_STATE,
+	SCHED_FLAGS = SCHED_CURRENT_COMM,
+	SCHED_FROM_CPU = SCHED_CURRENT_COMM,
+	SCHED_TO_CPU = SCHED_STATE,
 };
 
 enum {
@@ -59,10 +57,3 @@ bool sched_is_recorded(const struct meta *meta);
 MUST_CHECK struct sonde_error *sched_tracepoints_bind(struct sched_tracepoints *tracepoints,
 						      const struct meta *meta);
 void sched_tracepoints_free(struct sched_tracepoints *tracepoints);
-
-bool sched_tracepoints_cover(const struct sched_tracepoints *tracepoints, uint32_t event);
-
-/* For a sample of an event that is covered. The names point into it. */
-MUST_CHECK struct sonde_error *sched_tracepoints_read(const struct sched_tracepoints *tracepoints,
-						      const struct sample *sample,
-						      struct sched_fact *fact);

@@ -11,8 +11,9 @@ struct sched_thread_state {
 };
 
 struct sched_cpu_state {
-	/* The thread that the latest switch put on it, and when. Null before the first. */
-	const struct sched_thread_state *running;
+	/* The thread that the latest switch put on it, and when. */
+	bool has_switched;
+	uint32_t running;
 	uint64_t switched_ns;
 	struct sched_arrival arrival;
 };
@@ -37,6 +38,8 @@ struct sonde_error *sched_walk_start(struct sched_walk *walk, const struct sched
 	walk->filter.start_ns = walk->filter.end_ns = 0;
 	walk->accepts_all = !(filter->pids.count || filter->tids.count || filter->cpus.count ||
 			      filter->comms.count);
+	walk->reader.index = history->events.start;
+	walk->reader.count = 0;
 	TRY(vec_resize(&walk->threads, history->threads.count));
 	return vec_resize(&walk->cpus, history->cpus.count);
 }
@@ -111,7 +114,7 @@ static void switch_threads(struct sched_walk *walk, struct sched_step *step)
 	struct sched_cpu_state *cpu = &walk->cpus.items[event->cpu];
 
 	step->run_ns = SCHED_UNKNOWN;
-	if (cpu->running == state_of(walk, event->current))
+	if (cpu->has_switched && cpu->running == history->tasks.items[event->current].thread)
 		step->run_ns = time_between(&history->cpus.items[event->cpu].gaps, cpu->switched_ns,
 					    event->time_ns);
 	step->leaving = step->run_ns == SCHED_UNKNOWN ? unknown_arrival : cpu->arrival;
@@ -120,7 +123,8 @@ static void switch_threads(struct sched_walk *walk, struct sched_step *step)
 	struct sched_arrival arrival = arrive(walk, event);
 	step->arriving = arrival;
 	cpu->arrival = arrival;
-	cpu->running = state_of(walk, event->subject);
+	cpu->has_switched = true;
+	cpu->running = history->tasks.items[event->subject].thread;
 	cpu->switched_ns = event->time_ns;
 }
 
@@ -144,19 +148,35 @@ static bool selects_other(const struct sched_walk *walk, const struct sched_even
 		sched_walk_accepts(walk, event->subject, event->cpu));
 }
 
-FLATTEN bool sched_walk_next(struct sched_walk *walk, struct sched_step *step)
+static void take_step(struct sched_walk *walk, const struct sched_event *event,
+		      struct sched_step *step)
 {
-	step->event = sched_events_peek(&walk->history->events, &walk->reader);
-	if (!step->event)
-		return false;
-	walk->reader.index++;
-	if (step->event->kind == SCHED_SWITCH) {
+	step->event = event;
+	if (event->kind == SCHED_SWITCH) {
 		switch_threads(walk, step);
 		select_switch(walk, step);
-		return true;
+		return;
 	}
-	if (step->event->kind == SCHED_WAKEUP || step->event->kind == SCHED_START)
-		wake(walk, step->event);
-	step->is_selected = selects_other(walk, step->event);
+	if (event->kind == SCHED_WAKEUP || event->kind == SCHED_START)
+		wake(walk, event);
+	step->is_selected = selects_other(walk, event);
+}
+
+FLATTEN bool sched_walk_take_steps(struct sched_walk *walk)
+{
+	const struct sched_history *history = walk->history;
+	uint64_t index = walk->reader.index;
+	size_t count = MIN(history->settled_events - index,
+			   MIN(spool_block_rest(index), SCHED_STEPS_AT_ONCE));
+	const struct sched_event *events =
+		count ? sched_events_peek(&history->events, &walk->reader) : NULL;
+
+	if (!events)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		take_step(walk, &events[i], &walk->steps[i]);
+	walk->reader.index += count;
+	walk->next_step = 0;
+	walk->step_count = count;
 	return true;
 }

@@ -24,7 +24,6 @@ struct sched_arrival {
 };
 
 struct sched_step {
-	/* Valid until the next step. */
 	const struct sched_event *event;
 	/* The filter lets it through. A switch goes by the thread that leaves. */
 	bool is_selected;
@@ -37,6 +36,10 @@ struct sched_step {
 	struct sched_arrival arriving;
 };
 
+enum {
+	SCHED_STEPS_AT_ONCE = 128
+};
+
 struct sched_walk {
 	const struct sched_history *history;
 	/* The filter's time, within that of the history. */
@@ -46,19 +49,36 @@ struct sched_walk {
 	/* The rest is private. */
 	struct sample_filter filter;
 	bool accepts_all;
+	/* Those from @next_step on are still to be yielded. @reader stands behind them. */
+	struct sched_step steps[SCHED_STEPS_AT_ONCE];
+	size_t next_step, step_count;
 	struct spool_reader reader;
 	VEC(struct sched_thread_state) threads;
 	VEC(struct sched_cpu_state) cpus;
 };
 
-/* @walk starts zeroed, and borrows from the others. The filter's dsos and symbols are ignored. */
+/*
+ * @walk starts zeroed, and borrows from the others. The filter's dsos and symbols are ignored. Call
+ * this again for each further part of the history, and the walk goes on where it was.
+ */
 MUST_CHECK struct sonde_error *sched_walk_start(struct sched_walk *walk,
 						const struct sched_history *history,
 						const struct sample_filter *filter);
 void sched_walk_free(struct sched_walk *walk);
 
-/* Yields every event, selected or not, and returns false at the end or after a failure. */
-bool sched_walk_next(struct sched_walk *walk, struct sched_step *step);
+/* For sched_walk_next(). */
+bool sched_walk_take_steps(struct sched_walk *walk);
+
+/*
+ * Yields a step for each settled event, selected or not, which is valid until the next call. It
+ * yields null at the end, or after a failure.
+ */
+static inline const struct sched_step *sched_walk_next(struct sched_walk *walk)
+{
+	if (unlikely(walk->next_step == walk->step_count) && !sched_walk_take_steps(walk))
+		return NULL;
+	return &walk->steps[walk->next_step++];
+}
 
 /* Yields that failure. */
 MUST_CHECK static inline struct sonde_error *sched_walk_check(struct sched_walk *walk)

@@ -84,10 +84,10 @@ static struct sonde_error *write_steps(struct json *json, const struct timehist 
 
 	TRY(sched_walk_start(&walk, timehist->history, timehist->filter));
 	json_begin_array(json, key);
-	for (struct sched_step step;
-	     !ferror_unlocked(json->stream) && sched_walk_next(&walk, &step);)
-		if (step.is_selected && kinds >> step.event->kind & 1)
-			write_step(json, timehist, &step);
+	for (const struct sched_step *step;
+	     !ferror_unlocked(json->stream) && (step = sched_walk_next(&walk));)
+		if (step->is_selected && kinds >> step->event->kind & 1)
+			write_step(json, timehist, step);
 	json_end_array(json);
 	return sched_walk_check(&walk);
 }
@@ -140,6 +140,9 @@ static void write_summary(struct json *json, const struct timehist *timehist)
 
 struct sonde_error *timehist_write_json(const struct timehist *timehist, FILE *stream)
 {
+	if (timehist->summary)
+		TRY(sched_summarise(timehist->history, timehist->filter, timehist->summary));
+
 	struct json json = json_begin_document(stream);
 
 	if (timehist->has_rows) {

@@ -118,7 +118,10 @@ struct sonde_error *timehist_write_text(const struct timehist *timehist, FILE *s
 
 	if (timehist->has_rows)
 		TRY(timehist_write_rows(timehist, stream));
-	if (!summary)
+	else
+		TRY(sched_summarise(timehist->history, timehist->filter, timehist->summary));
+	/* A write error ends the rows early, and the summary is then incomplete. */
+	if (!summary || ferror(stream))
 		return NULL;
 	if (timehist->has_rows)
 		putc('\n', stream);

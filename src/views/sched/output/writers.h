@@ -15,14 +15,15 @@ struct timehist_options {
 };
 
 struct timehist {
-	const struct sched_history *history;
+	/* The writers read the rest of it. For rows in JSON, it must have ended. */
+	struct sched_history *history;
 	const struct sample_filter *filter;
 	struct timehist_options options;
 	bool has_rows;
 	/* As for parallel_jobs(). */
 	unsigned int jobs;
-	/* May be null. */
-	const struct sched_summary *summary;
+	/* Null, or an empty one that they fill in and show. */
+	struct sched_summary *summary;
 };
 
 MUST_CHECK struct sonde_error *timehist_write_rows(const struct timehist *timehist, FILE *stream);
