@@ -3,12 +3,11 @@ import os
 import resource
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
 from support.attached import cue
-from support.remote import wait_until
+from support.remote import is_gone, size_of, wait_until
 from support.tools import need, run
 
 FAULTS = ("-e", "page-faults:u")
@@ -16,11 +15,6 @@ FAULTS = ("-e", "page-faults:u")
 
 def small_files():
     resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000))
-
-
-def is_running(pid):
-    stat = Path(f"/proc/{pid}/stat")
-    return stat.exists() and stat.read_text().split()[2] != "Z"
 
 
 @pytest.mark.parametrize("measuring", [
@@ -34,7 +28,7 @@ def test_a_full_disk_ends_the_output_and_not_the_command(sonde, cc, measuring):
                      stderr=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"ready\n"
         cue(process)
-        wait_until(lambda: os.path.exists("perf.data") and os.path.getsize("perf.data") == 20000)
+        wait_until(lambda: size_of("perf.data") == 20000)
         for _ in range(10):
             time.sleep(0.02)
             cue(process)
@@ -55,8 +49,8 @@ def test_the_time_limit_ends_a_command_that_ignores_sigterm_but_not_its_daemon(s
     script = "trap '' TERM; sleep 600 & echo $!; setsid sleep 600 >&- 2>&- & echo $!; wait"
     child, daemon = map(int, sonde(*measuring, *FAULTS, "--", "sh", "-c", script).stdout.split())
     try:
-        wait_until(lambda: not is_running(child))
-        assert is_running(daemon)
+        wait_until(lambda: is_gone(child))
+        assert not is_gone(daemon)
     finally:
         os.kill(daemon, 9)
 

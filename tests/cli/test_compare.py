@@ -25,6 +25,7 @@ def verdict(sonde, *arguments, status=0):
     return result, {counter["event"].partition(":")[0]: counter for counter in result["counters"]}
 
 
+@pytest.mark.statistical
 def test_a_count_that_grows_fails_the_gate_and_is_explained(sonde_release):
     result, counters = verdict(sonde_release, *GATE, *BRIEFLY, "-e", "page-faults",
                                "./work 0 0 2000", "./work 0 0 3000", status=3)
@@ -36,6 +37,7 @@ def test_a_count_that_grows_fails_the_gate_and_is_explained(sonde_release):
     assert largest["change"] == pytest.approx(1000, rel=0.25)
 
 
+@pytest.mark.statistical
 def test_a_command_is_the_same_as_itself(sonde):
     command = "echo noise; echo >>runs; ./work 0 0 500"
     result = sonde(*GATE, "-e", "page-faults", command, command)
@@ -45,6 +47,7 @@ def test_a_command_is_the_same_as_itself(sonde):
     assert len(Path("runs").read_text()) == 2 * int(runs) + 2
 
 
+@pytest.mark.statistical
 def test_the_commands_take_turns_at_going_first(sonde):
     sonde("compare", "-e", "page-faults", "printf a >>runs", "printf b >>runs")
     assert re.fullmatch("ab(abba)+(ab)?", Path("runs").read_text())

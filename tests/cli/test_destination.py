@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.attached import cue
-from support.remote import wait_until
+from support.remote import size_of, wait_until
 
 RECORD = ("record", "-e", "page-faults:u", "-c", "1", "--call-graph", "none")
 
@@ -85,8 +85,7 @@ def test_a_commands_output_stays_out_of_a_recording_on_standard_output(sonde, fa
 def test_what_a_killed_recorder_wrote_is_kept_too(sonde, cc, faults, two_good):
     with start(sonde, cc) as recorder:
         cue(recorder)
-        wait_until(lambda: "perf.data.kept-1" in contents() and
-                   len(contents().get("perf.data", "")) > 30000)
+        wait_until(lambda: os.path.exists("perf.data.kept-1") and size_of("perf.data") > 30000)
         recorder.send_signal(signal.SIGKILL)
     partial = contents()["perf.data"]
     sonde(*RECORD, "--", faults)

@@ -165,6 +165,7 @@ def test_addresses_match_only_within_one_build(sonde, cc):
     assert list(rebuilt) == ["[nameless code in app]"]
 
 
+@pytest.mark.statistical
 def test_waits_are_exact_and_go_to_their_callers(sonde):
     for name, seconds in ("old", 0.1), ("new", 0.5):
         sonde("record", "--off-cpu", "-o", name, "--", "sleep", seconds)

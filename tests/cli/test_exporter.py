@@ -90,7 +90,7 @@ def test_layouts_of_the_managers(start, worker):
     process = worker("/")
     for path in (*known, *others):
         enter(path, process)
-    page = start("--exclude", "/*/noisy.*").page()
+    page = start("--exclude", "/*/noisy.*").page_with("/slurm/uid_1000/job_1")
     assert {labels["cgroup"]: (labels["manager"], labels["kind"], labels["id"])
             for labels, _ in page.select(FAULTS)} == known
     assert set(start("--manager", "Docker", "--collector.libvirt").page().states()) == {

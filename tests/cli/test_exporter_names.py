@@ -188,7 +188,7 @@ def test_a_prologues_account_is_believed_over_the_jobs_own(start, member):
     job = "/slurm/uid_54321/job_7"
     write("/run/sonde-accounts/7", "physics\r\n")
     member(f"{job}/step_batch", user=NOBODY, SLURM_JOB_ACCOUNT="chemistry")
-    assert names(start().page()) == {job: {"user": "54321", "account": "physics"}}
+    assert names(start().page_with(job)) == {job: {"user": "54321", "account": "physics"}}
 
 
 def test_steps_are_counted_only_by_a_glob_and_as_a_kind_of_their_own(start, worker):

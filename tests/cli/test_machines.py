@@ -92,6 +92,7 @@ def test_a_real_hybrid_recording_has_one_event(sonde, corpus):
     assert (event["name"], event["period"]) == ("cycles:ppp", sum(map(int, periods.split())))
 
 
+@pytest.mark.statistical
 def test_both_core_types_are_recorded_and_accounted_for(sonde, cc, tmp_path):
     first, *_, last = sorted(os.sched_getaffinity(0))
     files = {"sys/devices/system/cpu/online": f"{first},{last}"}
@@ -244,6 +245,7 @@ def test_register_reads_take_the_kernels_own_clock(sonde, tmp_path, clocks, stat
 
 
 @pytest.mark.alone
+@pytest.mark.statistical
 def test_the_self_test_passes_here(sonde_release):
     found = verdicts(sonde_release.json("doctor", "--self-test"))
     assert found["software_counting"] == found["clock_sampling"] == "pass"

@@ -107,7 +107,9 @@ def run_line(line, endless):
         return process.wait(120), Path("output").read_text(errors="replace")
 
 
-@pytest.mark.parametrize("line", examples(on_device=False))
+@pytest.mark.parametrize("line", [
+    pytest.param(line, marks=[pytest.mark.statistical] * EXAMPLES[line].is_statistical)
+    for line in examples(on_device=False)])
 def test_example(workplace, monkeypatch, line):
     rule = EXAMPLES[line]
     run("sh", "-ec", rule.before)
@@ -162,6 +164,7 @@ def write_inputs_to_print():
     profile("many.data", {"main": 2000, "first": 10, "second": 10})
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("key", sorted(set(PRINTED) - {*PRINTED_ON_DEVICE, ("top.md", "*Self")}),
                          ids=str)
 def test_printed_output_has_the_shape_that_is_shown(workplace, key):

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from support.debug_info import by_build_id, serving_debuginfod
 from support.perfdata import Recording
+from support.stacks import SMALL_COPIES
 from support.tools import run
 
-SAMPLING = ("-e", "cpu-clock:u", "-F", "2000")
+SAMPLING = ("-e", "cpu-clock:u", "-F", "2000", *SMALL_COPIES)
 
 
 def read(sonde, *flags, **options):

@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 from support.perfdata import Recording
+from support.stacks import SMALL_COPIES
 from support.tools import need, run
 
 FLAGS = ("-O1", "-fno-toplevel-reorder", "-rdynamic")
-SAMPLING = ("-e", "cpu-clock:u", "-F", "2000")
+CLOCK = ("-e", "cpu-clock:u", "-F", "2000")
+SAMPLING = (*CLOCK, *SMALL_COPIES)
 
 
 def report(sonde, sort="dso,sym", *flags):
@@ -29,7 +31,7 @@ def hottest(sonde, *flags):
 
 
 def perf_record(*arguments):
-    return run(need("perf"), "record", "-q", "--no-buildid-cache", "--no-bpf-event", *SAMPLING,
+    return run(need("perf"), "record", "-q", "--no-buildid-cache", "--no-bpf-event", *CLOCK,
                "-o", "perf.data", *arguments)
 
 

@@ -12,9 +12,11 @@ from pathlib import Path
 import pytest
 
 from support.perfdata import CONTEXT_USER, Recording
+from support.stacks import SMALL_COPIES
 from support.tools import PROGRAMS, need, run
 
-SAMPLING = ("-e", "cpu-clock:u", "-F", "2000")
+CLOCK = ("-e", "cpu-clock:u", "-F", "2000")
+SAMPLING = (*CLOCK, *SMALL_COPIES)
 OVERLOADS = {"convert(int)", "convert(char const*)", "alone", "(anonymous namespace)::hidden",
              "Box<int (int)>::Box", "Box<int (int)>::get()", "Box<int (int)>::get() const",
              "Box<int (int)>::operator()(int)", "Box<int (int)>::operator()(long)"}
@@ -185,6 +187,7 @@ def test_aliases_in_a_static_c_library_are_no_twins(sonde, cc):
     assert len(rows) > 500 and [row["sym"] for row in rows if " | " in row["sym"]] == []
 
 
+@pytest.mark.statistical
 def test_each_version_of_an_overwritten_library_has_its_own_names(sonde, cc):
     versions = [cc("reload.c", "-O1", "-shared", "-fPIC", "-Wl,--build-id=none", f"-DWORK={name}")
                 for name in ("first", "later", "third")]
@@ -201,7 +204,7 @@ def test_each_version_of_an_overwritten_library_has_its_own_names(sonde, cc):
 def test_perfs_recording_of_an_overwritten_library_has_a_warning(sonde, cc, build_id):
     versions = [cc("reload.c", "-O1", "-shared", "-fPIC", f"-Wl,--build-id={build_id}",
                    f"-DWORK={name}") for name in ("first", "later")]
-    run(need("perf"), "record", "-q", "-N", "--no-bpf-event", "-o", "perf.data", *SAMPLING,
+    run(need("perf"), "record", "-q", "-N", "--no-bpf-event", "-o", "perf.data", *CLOCK,
         cc("reload.c"), *versions)
     assert "plugin.so seems to have been overwritten" in sonde("report").stdout
 

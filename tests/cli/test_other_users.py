@@ -51,6 +51,7 @@ def jit(cc):
     with waiting(shutil.copy(cc("made_code.c", "-O1"), "."), os.path.abspath("home/jit-1.dump"),
                  user=USER, group=USER, extra_groups=[]) as process:
         process.map = Path(f"/tmp/perf-{process.pid}.map")
+        process.map.unlink(missing_ok=True)
         yield process
     process.map.unlink(missing_ok=True)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import perfdata
+from support.attached import once_awaited
 from support.named_profile import profile
 from support.tools import need, run
 
@@ -69,8 +70,8 @@ def shape(text):
             if line.strip() and "started on" not in line]
 
 
-# perf prints no interval if the command has ended by the time that it first looks.
-ONE_INTERVAL = "-I 50 --interval-count 1 sh -c 'sleep 0.7'"
+# A short interval could be over before the command has had a turn.
+ONE_INTERVAL = f"-I 20000 --interval-count 1 {shlex.join(once_awaited('true'))}"
 
 
 @pytest.mark.parametrize("line", [

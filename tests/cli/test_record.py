@@ -11,7 +11,7 @@ import pytest
 
 from support.attached import cue
 from support.faults import read_folded
-from support.remote import wait_until
+from support.remote import size_of, wait_until
 from support.tools import need, run
 
 EVERY_FAULT = ("-e", "page-faults:u", "-c", "1")
@@ -108,7 +108,7 @@ def test_a_deleted_program_keeps_its_names(sonde, cc, build_id):
     with start_on_cue(sonde, *SMALL_COPIES, "--", "./gone", 1, 100) as recorder:
         os.unlink("gone")
         cue(recorder)
-        wait_until(lambda: os.path.exists("perf.data") and os.path.getsize("perf.data") > 8000)
+        wait_until(lambda: size_of("perf.data") > 8000)
         recorder.communicate()
     assert count_under(sonde, "worker", "touch") == 100
 
@@ -126,7 +126,7 @@ def test_status_privacy_and_the_old_file(sonde):
 def test_signals_lose_nothing_that_was_written(sonde, on_cue, stop):
     with start_on_cue(sonde, *NO_STACKS, "--", on_cue, 1, 1000) as recorder:
         cue(recorder)
-        wait_until(lambda: os.path.exists("perf.data") and os.path.getsize("perf.data") > 30000)
+        wait_until(lambda: size_of("perf.data") > 30000)
         recorder.send_signal(stop)
         recorder.wait()
     assert sonde.json("report")["quality"]["partial_file"] == (stop == signal.SIGKILL)

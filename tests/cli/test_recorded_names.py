@@ -10,7 +10,7 @@ import pytest
 
 from support.attached import cue
 from support.debug_info import build, split_off_debug_info
-from support.remote import wait_until
+from support.remote import size_of, wait_until
 from support.tools import need, run
 
 SAMPLING = ("-e", "cpu-clock:u", "-F", "2000")
@@ -111,7 +111,8 @@ def test_a_killed_recorder_has_named_what_it_wrote(sonde, cc):
                      "./app", 1, 1000, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as recorder:
         recorder.stdout.readline()
         cue(recorder)
-        wait_until(has_named_touch)
+        # The first batch may end with the first few faults of touch().
+        wait_until(lambda: has_named_touch() and size_of("perf.data") > 30000)
         recorder.send_signal(signal.SIGKILL)
     forget(sonde, "app")
     report = sonde.json("report", "--sort", "sym")

@@ -45,8 +45,10 @@ def views(sonde, path="perf.data"):
     return [re.sub(r" \[[\w-]+\.c\]", "", sonde(*view, "-i", path).stdout) for view in VIEWS]
 
 
-@pytest.mark.parametrize("flags", [(), ("-z",), ("--call-graph", "dwarf,4096"), ("--off-cpu",),
-                                   ("-o", "-")], ids=" ".join)
+@pytest.mark.parametrize("flags", [
+    (), ("-z",), ("--off-cpu",), ("-o", "-"),
+    # Each unwinds the copies, and the release misses the callers of a rare sample in start-up code.
+    pytest.param(("--call-graph", "dwarf,4096"), marks=pytest.mark.statistical)], ids=" ".join)
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_a_recording_with_its_store_and_its_pack(released, sonde, flags, build_id):
     program = build(f"-Wl,--build-id={build_id}")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support.attached import once_awaited
 from support.tools import ROOT, need, run
 
 # Starting a program takes fewer faults than this.
@@ -97,8 +98,8 @@ def test_switches_in_user_space_come_with_a_warning(sonde):
 @pytest.mark.parametrize("flags", [(), ("-r", "3"), ("-I", "60000")], ids=str)
 def test_columns_are_those_of_perf(sonde, work, flags):
     arguments = ("stat", "-x,", *flags, "-e", "task-clock:u,page-faults:u,software/config=999/u")
-    sonde(*arguments, "-o", "ours", "--", *work)
-    run(need("perf"), *arguments, "-o", "theirs", "--", *work)
+    sonde(*arguments, "-o", "ours", "--", *once_awaited(*work))
+    run(need("perf"), *arguments, "-o", "theirs", "--", *once_awaited(*work))
 
     def shape(row):
         return [re.sub(r"[KMG]/", "/", re.sub(r"^ *\d+|\d", "9", field)) for field in row]
@@ -130,7 +131,7 @@ def test_exact_needs_one_run_for_software_events(sonde):
 
 
 def test_intervals_add_up_and_idle_ones_are_not_zeros(sonde, work):
-    script = '"$@"; sleep 0.5; "$@"'
+    script = '"$@"; sleep 1; "$@"'
     result = stat(sonde, "-I", "20", *FAULTS, "--", "sh", "-c", script, "sh", *work)
     parts = [values(interval)[0] for interval in result["intervals"]]
     assert None in parts and sum(filter(None, parts)) == values(result)[0] > 4000

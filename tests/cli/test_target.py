@@ -13,7 +13,7 @@ import pytest
 
 from support import runtimes, traced
 from support.attached import cue
-from support.remote import (AWKWARD_WORDS, EVERY_FAULT, check_known_faults, count_under,
+from support.remote import (AWKWARD_WORDS, EVERY_FAULT, check_known_faults, count_under, is_gone,
                             stacks, states, stop_runs, wait_until)
 from support.timelines import shapes
 from support.tools import PROGRAMS, ROOT, need, run
@@ -81,13 +81,6 @@ def counts(path):
     return [counter["value"] for counter in json.loads(Path(path).read_text())["counters"]]
 
 
-def is_gone(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
-
-
 @pytest.mark.parametrize("arch", ["x86-64", "arm64", "armhf", "riscv64"])
 def test_agents_are_small_and_static(arch):
     agent = AGENTS / f"sonde-agent-{arch}"
@@ -106,7 +99,7 @@ def test_counts_agree_with_a_local_run(sonde, cc):
 
 def test_intervals_add_up(sonde):
     sonde("stat", *TARGET, "-e", "page-faults", "-I", 20, "-o", "counts.json", "--", "sh", "-c",
-          "sleep 0.2; sleep 0.1")
+          "sleep 1.5; sleep 0.1")
     result = json.loads(Path("counts.json").read_text())
     values = [interval["counters"][0]["value"] or 0 for interval in result["intervals"]]
     assert len(values) > 2 and sum(values) == result["counters"][0]["value"] > 0
@@ -186,6 +179,7 @@ def test_a_recording_to_standard_output(sonde_tsan, sonde, faults):
     check_known_faults(sonde, "piped")
 
 
+@pytest.mark.statistical
 def test_time_off_the_cpu(sonde, cc):
     program = cc("known_waits.c", "-O2", "-pthread")
     sonde("record", *TARGET, "--off-cpu", "-e", "cpu-clock:u", "--", program, 200)
@@ -285,8 +279,9 @@ def test_labelled_runs_are_independent(sonde, on_cue):
 
 def test_a_run_that_ends_by_itself_and_deletes_its_program(sonde, faults, board):
     shutil.copy(faults, board / "app")
+    until_held = "until ls -l /proc/$PPID/fd | grep -q /app$; do sleep 0.05; done"
     remote(sonde, "start", "x", "record", *EVERY_FAULT, "--", "sh", "-c",
-           "./app; sleep 0.3; rm app; echo out; exit 4")
+           f"./app; {until_held}; rm app; echo out; exit 4")
     wait_until(lambda: states(sonde, URL) == {"x": "finished"})
     assert sonde.json("remote", "status", *TARGET)["runs"][0]["exit_status"] == 4
     assert remote(sonde, "fetch", "x", "-o", "perf.data").stdout == "out\n"
@@ -294,7 +289,9 @@ def test_a_run_that_ends_by_itself_and_deletes_its_program(sonde, faults, board)
 
 
 def test_a_run_that_is_killed_has_failed(sonde, board):
-    remote(sonde, "start", "x", "record", "--", "sh", "-c", "sleep 0.3; kill -KILL $PPID")
+    remote(sonde, "start", "x", "record", "--", "sh", "-c",
+           "until [ -e go ]; do sleep 0.02; done; kill -KILL $PPID")
+    (board / "go").touch()
     wait_until(lambda: states(sonde, URL) == {"x": "failed"})
     assert "was killed" in remote(sonde, "fetch", "x", "-o", "perf.data", status=1).stderr
     assert sonde.json("report")["quality"]["partial_file"]
@@ -329,7 +326,7 @@ def frame(lane, kind, payload=b"", size=None, compressed=0):
 def test_a_device_that_talks_nonsense(sonde, monkeypatch, answer, words):
     Path("answer").write_bytes(b"@sonde-agent@ ready 2\n" + answer)
     monkeypatch.setenv("SONDE_SSH", "cat answer; exec cat 3>&1 >/dev/null #")
-    monkeypatch.setenv("SONDE_REMOTE_TIMEOUT", "0.5")
+    monkeypatch.setenv("SONDE_REMOTE_TIMEOUT", "60" if answer else "0.5")
     for command in (("stat", *TARGET, "true"), ("doctor", *TARGET)):
         result = sonde(*command, status=1)
         assert words in result.stderr and result.stdout == ""
@@ -351,6 +348,7 @@ def test_the_riscv64_agent_under_emulation(sonde, board, monkeypatch):
     assert "perf" in sonde("stat", *TARGET, "--", "true", status=1).stderr
 
 
+@pytest.mark.statistical
 def test_javascript_is_read_on_the_device(sonde):
     sonde("record", *TARGET, "-e", "cpu-clock", "--", need("node"), PROGRAMS / "known_calls.js",
           "functions", 300)
@@ -359,6 +357,7 @@ def test_javascript_is_read_on_the_device(sonde):
     assert heavy > light > 0
 
 
+@pytest.mark.statistical
 def test_java_is_read_on_the_device(sonde, board):
     run(need("javac"), "-d", board, PROGRAMS / "java/Known.java")
     sonde("record", *TARGET, "-e", "cpu-clock", "--", need("java"), "-XX:-Inline", "known.Known",

@@ -89,8 +89,7 @@ def test_any_size(browser):
     for columns, rows in (1, 1), (200, 2), (12, 8), (40, 10), (150, 50):
         browser.resize(columns, rows)
         browser.press("?", "End", "q", "NPage", "Home", "a", "End", "q", "C-l")
-    screen = browser.wait_for(r"\A(.*\n){49}Enter open").string
-    assert "<- first" in screen
+    browser.wait_for(r"\A(?=(.*\n)*.*<- first)(.*\n){49}Enter open")
     browser.resize(90, 12)
     browser.wait_for(r"\Apage-faults(.*\n){11}Enter open")
     browser.press("q")

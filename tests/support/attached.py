@@ -4,6 +4,12 @@ from contextlib import contextmanager
 from subprocess import PIPE
 
 
+def once_awaited(*command):
+    """perf stat prints no interval if its command has ended by the time that it first looks."""
+    return ("sh", "-c", 'until grep -q "^State:.S" /proc/$PPID/status; do :; done; exec "$@"', "sh",
+            *map(str, command))
+
+
 def cue(process):
     """Has a program that waits for a byte do its work once."""
     process.stdin.write(b"x")

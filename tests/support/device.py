@@ -8,12 +8,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from guest.architectures import ARCHITECTURES
 from support.tools import PROGRAMS, ROOT, run
 
 GUEST = (ROOT / "dev", "guest")
 
 # A first call downloads the device and builds sonde for it.
 TIMEOUT_SECONDS = 1200
+# The clock of x86-64 is the host's, and runs on while the emulator waits for a CPU.
+BUSY_HOST_FACTOR = 4
 
 HOLD_UNTIL_END_OF_INPUT = """
 import json, os, sys
@@ -62,6 +65,8 @@ class Device:
         `kernel` is a series or "newest". Debian drops point releases, so name one only with its
         series to fall back on, as in "6.12.122|6.12".
         """
+        if not ARCHITECTURES[arch].counts_instructions:
+            limit_seconds *= BUSY_HOST_FACTOR
         folder = self.folders.mktemp("boot")
         (folder / ".snippets").mkdir()
         for index, text in enumerate(snippets.values()):

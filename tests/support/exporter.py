@@ -68,6 +68,10 @@ class Exporter:
     def page(self):
         return Page(self.get("/metrics").body.decode())
 
+    def page_with(self, cgroup):
+        """A job has no series until its user, unless that is in /etc/passwd, has been looked up."""
+        return until(lambda: (page := self.page()).select(FAULTS, cgroup=cgroup) and page)
+
     def connect(self):
         return socket.create_connection(("127.0.0.1", self.port), timeout=30)
 

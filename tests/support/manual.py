@@ -44,6 +44,8 @@ class Rule:
     pushes: bool = False
     # No machine of the tests has what it needs, so it must fail with these words.
     explanation: str = ""
+    # Its status depends on a measurement.
+    is_statistical: bool = False
 
 
 START_RUN = "sonde remote start --target ssh://board --label L record -- ./app serve"
@@ -79,7 +81,11 @@ RULES = [
     Rule(r"sonde annotate --vmlinux", before="cp kernel.data perf.data"),
     Rule(r"sonde report.*slow\.pack", before="sonde pack -o slow.pack"),
     Rule(r"sonde diff.*\.json", before="sonde stat -r 2 -o old.json ./old; cp old.json new.json"),
+    # Three runs each of two programs that are alike would now and then fail the gate by chance.
+    Rule(r"sonde compare.* --fail-above",
+         before="printf '#!/bin/sh\\nfor _ in $(seq 9); do ./app; done' >old"),
     Rule(r"sonde compare"),
+    Rule(r"sonde doctor --self-test", is_statistical=True),
     Rule(r"sonde push", pushes=True),
     Rule(r"sonde diff.*\.folded",
          before="sonde report --format folded -o old.folded; cp old.folded new.folded"),

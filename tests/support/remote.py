@@ -2,6 +2,7 @@
 import socket
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from support.faults import read_folded
 
@@ -14,6 +15,20 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def size_of(path):
+    """0 while it is not there."""
+    with suppress(FileNotFoundError):
+        return Path(path).stat().st_size
+    return 0
+
+
+def is_gone(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
 
 
 def stacks(sonde, path="perf.data", *flags):

@@ -5,6 +5,8 @@ from collections import Counter
 from support.tools import PROGRAMS, need, run
 
 TRUNCATED = "[truncated]"
+# At 2,000 Hz a ring holds half a second of these, and only an eighth of the default ones.
+SMALL_COPIES = ("--call-graph", "auto,16384")
 
 # What each shape's stacks hold below run_shape, if only the program's own functions are listed.
 SHAPES = {
