@@ -180,6 +180,19 @@ def test_a_thread_shows_its_process_and_its_track_can_be_clicked(page, phases):
     assert page.state()["threads"] == "10.11"
 
 
+def test_time_of_no_known_thread_has_no_id_and_can_be_chosen(sonde, page):
+    recording = Recording().event()
+    for pid, name in (10, "main"), (-1, "[any thread]"):
+        recording.comm(pid, name)
+        recording.sample(pid, 0x1000, 1, period=abs(pid) * 10)
+    sonde("report", "-i", recording.save(), "-o", "page.html")
+    page.open("page.html", "view=functions")
+    assert page.texts(".thread .name") == ["main", "[any thread]"]
+    assert page.texts(".labels .tid") == ["10", "10", "", ""]
+    page.click(".thread", "[any thread]")
+    assert page.texts(".status > *")[0].startswith("1 of 2 samples")
+
+
 def test_events_weights_trust_and_themes(page, phases):
     page.open(phases, "view=functions")
     assert "50 lost (19.92%)" in page.texts(".figure.warn")

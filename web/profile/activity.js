@@ -81,11 +81,12 @@ export class Activity {
    */
   #label(threads, noun, share) {
     const { name, id } = threads;
+    const fullName = id ? `${name} ${id}` : name;
     return el(
       "button",
       {
         className: noun,
-        title: `${name} ${id}: show only this ${noun}, or add it with Ctrl`,
+        title: `${fullName}: show only this ${noun}, or add it with Ctrl`,
         onclick: (event) => this.#choose(threads, event),
       },
       el("span", "name", name),

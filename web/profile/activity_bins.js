@@ -13,7 +13,8 @@ const MOST_TRACKS = 100;
 
 // A thread whose ID was used before has a multiple of this added to it.
 const ID_LIMIT = 2 ** 23;
-const shownId = (/** @type {number} */ id) => `${id % ID_LIMIT}`;
+// Time that no known thread used has an ID of -1, which means nothing to a reader.
+const shownId = (/** @type {number} */ id) => (id < 0 ? "" : `${id % ID_LIMIT}`);
 
 /**
  * @typedef {{name: string, id: string, tids: number[]}} Threads What one label chooses.
