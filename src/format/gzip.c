@@ -4,11 +4,8 @@
 #include <libdeflate.h>
 #include <zlib.h>
 
-#include "base/parallel.h"
-
 enum {
 	FASTEST_LEVEL = 1,
-	PIECE_BYTES = 4 << 20,
 	/* In z_stream.data_type, after inflate() with Z_BLOCK. */
 	UNUSED_BITS = 7,
 	IN_LAST_BLOCK = 64,
@@ -68,53 +65,52 @@ static struct sonde_error *leave_open(struct buffer *piece)
 	return buffer_check(piece);
 }
 
-struct packing {
-	const struct buffer *plain;
-	VEC(struct buffer) pieces;
-};
-
-static void packing_free(struct packing *packing)
+struct sonde_error *gzip_piece_pack(struct gzip_piece *piece, const struct buffer *plain)
 {
-	vec_for_each (piece, &packing->pieces)
-		buffer_free(piece);
-	vec_free(&packing->pieces);
-}
-
-static struct sonde_error *pack_piece(void *context, size_t index, unsigned int worker UNUSED)
-{
-	const struct packing *packing = context;
-	struct buffer *piece = &packing->pieces.items[index];
-	size_t start = index * PIECE_BYTES;
-	size_t size_bytes = MIN(packing->plain->bytes.count - start, (size_t)PIECE_BYTES);
+	typeof(piece->packed.bytes) *bytes = &piece->packed.bytes;
 	CLEANUP(libdeflate_free_compressorp)
 	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_LEVEL);
 
 	if (!compressor)
 		return error_no_memory();
-	TRY(vec_reserve(&piece->bytes, libdeflate_deflate_compress_bound(compressor, size_bytes)));
-	piece->bytes.count =
-		libdeflate_deflate_compress(compressor, buffer_string(packing->plain) + start,
-					    size_bytes, piece->bytes.items, piece->bytes.capacity);
-	return index + 1 < packing->pieces.count ? leave_open(piece) : NULL;
+	TRY(buffer_check(plain));
+	piece->plain_bytes = plain->bytes.count;
+	piece->crc = libdeflate_crc32(0, buffer_string(plain), piece->plain_bytes);
+	buffer_clear(&piece->packed);
+	TRY(vec_reserve(bytes, libdeflate_deflate_compress_bound(compressor, piece->plain_bytes)));
+	bytes->count =
+		libdeflate_deflate_compress(compressor, buffer_string(plain), piece->plain_bytes,
+					    bytes->items, bytes->capacity);
+	return leave_open(&piece->packed);
 }
 
-struct sonde_error *gzip_write(FILE *stream, const struct buffer *plain, unsigned int jobs)
+void gzip_piece_free(struct gzip_piece *piece)
+{
+	buffer_free(&piece->packed);
+}
+
+struct gzip_writer gzip_begin(FILE *stream)
 {
 	/* Deflated, with no name or time, in the fastest way, on an unknown system (RFC 1952). */
 	static const uint8_t header[] = { 0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 4, 0xff };
-	CLEANUP(packing_free) struct packing packing = { plain };
-
-	TRY(buffer_check(plain));
-	TRY(vec_resize(&packing.pieces, plain->bytes.count / PIECE_BYTES + 1));
-	TRY(parallel_for(packing.pieces.count, jobs, pack_piece, &packing));
-
-	uint32_t trailer[] = { htole32(libdeflate_crc32(0, buffer_string(plain),
-							plain->bytes.count)),
-			       htole32(plain->bytes.count) };
 
 	fwrite(header, 1, sizeof(header), stream);
-	vec_for_each (piece, &packing.pieces)
-		fwrite(piece->bytes.items, 1, piece->bytes.count, stream);
-	fwrite(trailer, 1, sizeof(trailer), stream);
-	return NULL;
+	return (struct gzip_writer){ stream };
+}
+
+void gzip_add(struct gzip_writer *writer, const struct gzip_piece *piece)
+{
+	fwrite(piece->packed.bytes.items, 1, piece->packed.bytes.count, writer->stream);
+	writer->crc = crc32_combine(writer->crc, piece->crc, (z_off_t)piece->plain_bytes);
+	writer->plain_bytes += piece->plain_bytes;
+}
+
+void gzip_end(const struct gzip_writer *writer)
+{
+	/* A stored block of no bytes, which is marked as the last. */
+	static const uint8_t last_block[] = { 1, 0, 0, 0xff, 0xff };
+	uint32_t trailer[] = { htole32(writer->crc), htole32(writer->plain_bytes) };
+
+	fwrite(last_block, 1, sizeof(last_block), writer->stream);
+	fwrite(trailer, 1, sizeof(trailer), writer->stream);
 }

@@ -39,9 +39,23 @@ void protobuf_varint(struct buffer *out, unsigned int field, uint64_t value)
 	put_varint(out, value);
 }
 
-void protobuf_varints(struct buffer *out, unsigned int field, const uint32_t *values, size_t count)
+/* As encode(), with no branch to mispredict. It writes eight bytes whatever the length. */
+static size_t encode_u32(char *bytes, uint64_t value)
 {
-	if (error_discard(vec_reserve(&out->bytes, count * 2 * LONGEST_VARINT))) {
+	size_t length = (64 + 6 - __builtin_clzll(value | 1)) / 7;
+	uint64_t groups = (value & 0x7f) | (value << 1 & 0x7f00) | (value << 2 & 0x7f0000) |
+			  (value << 3 & 0x7f000000) | (value << 4 & 0x7f00000000);
+	uint64_t encoded = htole64(groups | UINT64_C(0x80808080) >> 8 * (5 - length));
+
+	memcpy(bytes, &encoded, sizeof(encoded));
+	return length;
+}
+
+void protobuf_packed(struct buffer *out, unsigned int field, const uint32_t *values, size_t count)
+{
+	size_t start = protobuf_begin(out, field);
+
+	if (error_discard(vec_reserve(&out->bytes, count * LONGEST_VARINT))) {
 		out->failed = true;
 		return;
 	}
@@ -49,11 +63,10 @@ void protobuf_varints(struct buffer *out, unsigned int field, const uint32_t *va
 	char *bytes = out->bytes.items;
 	size_t end = out->bytes.count;
 
-	for (size_t i = 0; i < count; i++) {
-		end += encode(bytes + end, field << 3 | WIRE_VARINT);
-		end += encode(bytes + end, values[i]);
-	}
+	for (size_t i = 0; i < count; i++)
+		end += encode_u32(bytes + end, values[i]);
 	out->bytes.count = end;
+	protobuf_end(out, start);
 }
 
 void protobuf_fixed64(struct buffer *out, unsigned int field, uint64_t value)

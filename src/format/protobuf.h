@@ -7,8 +7,8 @@
 #include "base/buffer.h"
 
 void protobuf_varint(struct buffer *out, unsigned int field, uint64_t value);
-/* As that, for each of @values. */
-void protobuf_varints(struct buffer *out, unsigned int field, const uint32_t *values, size_t count);
+/* A repeated field of those. */
+void protobuf_packed(struct buffer *out, unsigned int field, const uint32_t *values, size_t count);
 void protobuf_fixed64(struct buffer *out, unsigned int field, uint64_t value);
 /* Always valid UTF-8, as by text_write(). */
 void protobuf_string(struct buffer *out, unsigned int field, const char *text);

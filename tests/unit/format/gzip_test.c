@@ -7,6 +7,23 @@
 
 #define MIB ((size_t)1 << 20)
 
+static void write_pieces(FILE *stream, const struct buffer *plain, size_t piece_bytes)
+{
+	CLEANUP(gzip_piece_free) struct gzip_piece piece = { 0 };
+	CLEANUP(buffer_free) struct buffer part = { 0 };
+	struct gzip_writer writer = gzip_begin(stream);
+
+	/* The last piece is empty if the others take all. */
+	for (size_t start = 0; start <= plain->bytes.count; start += piece_bytes) {
+		buffer_clear(&part);
+		buffer_append(&part, buffer_string(plain) + start,
+			      MIN(plain->bytes.count - start, piece_bytes));
+		assert_ok(gzip_piece_pack(&piece, &part));
+		gzip_add(&writer, &piece);
+	}
+	gzip_end(&writer);
+}
+
 static void check_round_trip(const struct buffer *plain)
 {
 	CLEANUP(freep) char *packed = NULL;
@@ -14,7 +31,7 @@ static void check_round_trip(const struct buffer *plain)
 	size_t packed_bytes;
 	FILE *stream = open_memstream(&packed, &packed_bytes);
 
-	assert_ok(gzip_write(stream, plain, 3));
+	write_pieces(stream, plain, MIB);
 	assert_int_equal(fclose(stream), 0);
 
 	z_stream inflater = { .next_in = (uint8_t *)packed,
@@ -41,9 +58,9 @@ TEST(pieces_join_wherever_they_end)
 	CLEANUP(buffer_free) struct buffer plain = { 0 };
 	uint64_t seed = 1;
 
-	assert_ok(vec_resize(&plain.bytes, 96 * MIB));
-	for (size_t end = 4 * MIB; end <= plain.bytes.count; end += 4 * MIB) {
-		size_t noisy_bytes = end == 8 * MIB ? MIB : unit_random(&seed) % 1000;
+	assert_ok(vec_resize(&plain.bytes, 24 * MIB));
+	for (size_t end = MIB; end <= plain.bytes.count; end += MIB) {
+		size_t noisy_bytes = end == 2 * MIB ? MIB / 2 : unit_random(&seed) % 1000;
 
 		for (size_t i = end - noisy_bytes; i < end; i++)
 			plain.bytes.items[i] = (char)unit_random(&seed);

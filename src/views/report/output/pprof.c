@@ -2,6 +2,7 @@
 #include "views/report/output/pprof.h"
 
 #include "base/index.h"
+#include "base/stages.h"
 #include "binary/binary.h"
 #include "format/gzip.h"
 #include "format/protobuf.h"
@@ -54,6 +55,11 @@ enum {
 	FUNCTION_START_LINE = 5,
 };
 
+enum {
+	/* About as many frames make a piece of the file. */
+	BATCH_FRAMES = 1 << 18
+};
+
 struct known_location {
 	/* 0 until first needed. */
 	uint32_t id : 31;
@@ -74,11 +80,18 @@ struct pprof_writer {
 	struct index_map function_index, mapping_index;
 	/* For each frame, the location that it is the innermost of. */
 	VEC(struct known_location) location_of_frame;
-	/* Of the sample in hand. */
-	u32_vec stack;
-	/* The node of a location's innermost frame, and a frame of each function. */
-	u32_vec locations, functions;
+	uint32_t location_count;
+	/* The frames of each location in turn, innermost first; and a frame of each function. */
+	u32_vec location_frames, functions;
 	VEC(const struct binary *) mappings;
+
+	/* The encoded labels of each task, or those of all samples, and where each set starts. */
+	struct buffer label_sets;
+	VEC(size_t) label_starts;
+	/* Those that are yet to be written. */
+	const struct profile_entry *entries;
+	size_t entry_count;
+	struct gzip_writer gzip;
 };
 
 static void pprof_writer_free(struct pprof_writer *writer)
@@ -86,12 +99,13 @@ static void pprof_writer_free(struct pprof_writer *writer)
 	buffer_free(&writer->out);
 	intern_table_free(&writer->strings);
 	vec_free(&writer->location_of_frame);
-	vec_free(&writer->stack);
 	index_map_free(&writer->function_index);
 	index_map_free(&writer->mapping_index);
-	vec_free(&writer->locations);
+	vec_free(&writer->location_frames);
 	vec_free(&writer->functions);
 	vec_free(&writer->mappings);
+	buffer_free(&writer->label_sets);
+	vec_free(&writer->label_starts);
 }
 
 static uint32_t string_id(struct pprof_writer *writer, const char *text)
@@ -180,36 +194,11 @@ static void put_types(struct pprof_writer *writer)
 static void put_label(struct pprof_writer *writer, const char *key, unsigned int field,
 		      uint64_t value)
 {
-	size_t start = protobuf_begin(&writer->out, SAMPLE_LABEL);
+	size_t start = protobuf_begin(&writer->label_sets, SAMPLE_LABEL);
 
-	put_string(writer, LABEL_KEY, key);
-	protobuf_varint(&writer->out, field, value);
-	protobuf_end(&writer->out, start);
-}
-
-/* A location is one address: a frame, with those that are inlined into it. */
-static struct sonde_error *put_stack(struct pprof_writer *writer, uint32_t node)
-{
-	const struct profile *profile = writer->profile;
-
-	TRY(vec_resize(&writer->location_of_frame, profile->frames.count));
-	for (; node; node = profile_caller(profile, node)) {
-		struct known_location *known =
-			&writer->location_of_frame.items[stack_table_frame(&profile->stacks, node)];
-
-		if (!known->id) {
-			TRY(vec_push(&writer->locations, node));
-			*known =
-				(struct known_location){ writer->locations.count,
-							 profile_frame_at(profile, node)->inlined };
-		}
-		TRY(vec_push(&writer->stack, known->id));
-		while (known->inlined && profile_frame_at(profile, node)->inlined)
-			node = profile_caller(profile, node);
-	}
-	protobuf_varints(&writer->out, SAMPLE_LOCATION, writer->stack.items,
-			 TAKE(writer->stack.count));
-	return NULL;
+	protobuf_varint(&writer->label_sets, LABEL_KEY, string_id(writer, key));
+	protobuf_varint(&writer->label_sets, field, value);
+	protobuf_end(&writer->label_sets, start);
 }
 
 static bool is_shown(const struct report *report, uint32_t event)
@@ -220,40 +209,144 @@ static bool is_shown(const struct report *report, uint32_t event)
 	return false;
 }
 
-static void put_labels(struct pprof_writer *writer, const struct profile_entry *entry)
+/* A task with no sample in the file gets none, so that its name stays out of that. */
+static struct sonde_error *put_task_labels(struct pprof_writer *writer)
 {
-	const struct profile_task *task = &writer->profile->tasks.items[entry->task];
-	const string_vec *labels = writer->labels;
+	const struct profile *profile = writer->profile;
+	CLEANUP(vec_free) VEC(bool) is_used = { 0 };
 
-	if (labels) {
-		for (size_t i = 0; i < labels->count; i += 2)
-			put_label(writer, labels->items[i], LABEL_STRING,
-				  string_id(writer, labels->items[i + 1]));
-		return;
+	TRY(vec_resize(&is_used, profile->tasks.count));
+	vec_for_each (entry, &profile->entries)
+		is_used.items[entry->task] |= is_shown(writer->report, entry->event);
+	vec_for_each (task, &profile->tasks) {
+		TRY(vec_push(&writer->label_starts, writer->label_sets.bytes.count));
+		if (!is_used.items[task - profile->tasks.items])
+			continue;
+		put_label(writer, "comm", LABEL_STRING, string_id(writer, task->comm));
+		put_label(writer, "pid", LABEL_NUMBER,
+			  generation_distinct_id(task->pid, task->generation.pid));
+		put_label(writer, "tid", LABEL_NUMBER,
+			  generation_distinct_id(task->tid, task->generation.tid));
 	}
-	put_label(writer, "comm", LABEL_STRING, string_id(writer, task->comm));
-	put_label(writer, "pid", LABEL_NUMBER,
-		  generation_distinct_id(task->pid, task->generation.pid));
-	put_label(writer, "tid", LABEL_NUMBER,
-		  generation_distinct_id(task->tid, task->generation.tid));
+	return NULL;
 }
 
-static struct sonde_error *put_sample(struct pprof_writer *writer,
-				      const struct profile_entry *entry)
+static struct sonde_error *put_common_labels(struct pprof_writer *writer)
 {
-	struct buffer *out = &writer->out;
+	const string_vec *labels = writer->labels;
+
+	for (size_t i = 0; i < labels->count; i += 2)
+		put_label(writer, labels->items[i], LABEL_STRING,
+			  string_id(writer, labels->items[i + 1]));
+	return vec_push(&writer->label_starts, 0);
+}
+
+static struct sonde_error *encode_labels(struct pprof_writer *writer)
+{
+	TRY(writer->labels ? put_common_labels(writer) : put_task_labels(writer));
+	TRY(vec_push(&writer->label_starts, writer->label_sets.bytes.count));
+	return buffer_check(&writer->label_sets);
+}
+
+/* Locations are numbered in order. All the rest can be done for many batches at once. */
+struct sample_batch {
+	const struct profile_entry *entries;
+	/* Those of the locations of each entry in turn, and how many each has: 0 if it is not
+	 * shown. */
+	u32_vec ids, depths;
+	struct buffer plain;
+	struct gzip_piece piece;
+};
+
+static void sample_batch_free(struct sample_batch *batch)
+{
+	vec_free(&batch->ids);
+	vec_free(&batch->depths);
+	buffer_free(&batch->plain);
+	gzip_piece_free(&batch->piece);
+}
+
+/* A location is one address: a frame, with those that are inlined into it. */
+static size_t location_length(const struct profile *profile, const uint32_t *frames)
+{
+	size_t length = 1;
+
+	while (profile->frames.items[frames[length - 1]].inlined)
+		length++;
+	return length;
+}
+
+static struct sonde_error *take_stack(struct pprof_writer *writer, const u32_vec *frames,
+				      struct sample_batch *batch)
+{
+	size_t depth = 0;
+
+	TRY(vec_reserve(&batch->ids, frames->count));
+	for (size_t i = 0, length; i < frames->count; i += length) {
+		const uint32_t *frame = &frames->items[i];
+		struct known_location *known = &writer->location_of_frame.items[*frame];
+
+		length = known->id && !known->inlined ? 1 : location_length(writer->profile, frame);
+		if (!known->id) {
+			TRY(vec_append(&writer->location_frames, frame, length));
+			*known = (struct known_location){ ++writer->location_count, length > 1 };
+		}
+		batch->ids.items[batch->ids.count + depth++] = known->id;
+	}
+	batch->ids.count += depth;
+	return vec_push(&batch->depths, depth);
+}
+
+static struct sonde_error *take_samples(void *context, void *taken, bool *is_last)
+{
+	struct pprof_writer *writer = context;
+	struct sample_batch *batch = taken;
+	CLEANUP(stack_group_free) struct stack_group group = { 0 };
+
+	batch->entries = writer->entries;
+	batch->ids.count = batch->depths.count = 0;
+	while (writer->entry_count && batch->ids.count < BATCH_FRAMES) {
+		group.count = MIN(writer->entry_count, STACK_GROUP_SIZE);
+		for (size_t i = 0; i < group.count; i++) {
+			const struct profile_entry *entry = writer->entries++;
+
+			group.leaves[i] = is_shown(writer->report, entry->event) ? entry->node : 0;
+		}
+		writer->entry_count -= group.count;
+		TRY(stack_table_list_group(&writer->profile->stacks, &group));
+		for (size_t i = 0; i < group.count; i++)
+			TRY(take_stack(writer, &group.frames[i], batch));
+	}
+	*is_last = !writer->entry_count;
+	return NULL;
+}
+
+static void put_sample(const struct pprof_writer *writer, const struct profile_entry *entry,
+		       const uint32_t *ids, size_t depth, struct buffer *out)
+{
+	const size_t *labels = &writer->label_starts.items[writer->labels ? 0 : entry->task];
 	size_t start = protobuf_begin(out, PROFILE_SAMPLE);
 
-	TRY(put_stack(writer, entry->node));
+	protobuf_packed(out, SAMPLE_LOCATION, ids, depth);
 	vec_for_each (event, &writer->report->events) {
 		protobuf_varint(out, SAMPLE_VALUE,
 				*event == entry->event ? entry->weight.samples : 0);
 		protobuf_varint(out, SAMPLE_VALUE,
 				*event == entry->event ? entry->weight.period : 0);
 	}
-	put_labels(writer, entry);
+	buffer_append(out, buffer_string(&writer->label_sets) + labels[0], labels[1] - labels[0]);
 	protobuf_end(out, start);
-	return NULL;
+}
+
+static void put_samples(const struct pprof_writer *writer, const struct sample_batch *batch,
+			struct buffer *out)
+{
+	size_t first = 0;
+
+	for (size_t i = 0; i < batch->depths.count; first += batch->depths.items[i++])
+		if (batch->depths.items[i])
+			put_sample(writer, &batch->entries[i], &batch->ids.items[first],
+				   batch->depths.items[i], out);
 }
 
 static struct sonde_error *put_line(struct pprof_writer *writer, uint32_t frame_index)
@@ -291,23 +384,21 @@ static struct sonde_error *find_program(struct pprof_writer *writer)
 	return NULL;
 }
 
-static struct sonde_error *put_location(struct pprof_writer *writer, size_t index)
+static struct sonde_error *put_location(struct pprof_writer *writer, uint32_t id,
+					const uint32_t *frames, size_t length)
 {
-	const struct profile *profile = writer->profile;
-	uint32_t node = writer->locations.items[index];
-	const struct profile_frame *frame = profile_frame_at(profile, node);
+	const struct profile_frame *frame = &writer->profile->frames.items[*frames];
 	size_t start = protobuf_begin(&writer->out, PROFILE_LOCATION);
 	uint32_t mapping;
 
-	protobuf_varint(&writer->out, LOCATION_ID, index + 1);
+	protobuf_varint(&writer->out, LOCATION_ID, id);
 	if (frame->binary) {
 		TRY(find_mapping(writer, frame->binary, &mapping));
 		protobuf_varint(&writer->out, LOCATION_MAPPING, mapping + 1);
 	}
 	protobuf_varint(&writer->out, LOCATION_ADDRESS, frame->address);
-	for (; profile_frame_at(profile, node)->inlined; node = profile_caller(profile, node))
-		TRY(put_line(writer, stack_table_frame(&profile->stacks, node)));
-	TRY(put_line(writer, stack_table_frame(&profile->stacks, node)));
+	for (size_t i = 0; i < length; i++)
+		TRY(put_line(writer, frames[i]));
 	protobuf_end(&writer->out, start);
 	return NULL;
 }
@@ -357,7 +448,8 @@ static struct sonde_error *put_comments(struct pprof_writer *writer, const char 
 	return NULL;
 }
 
-static void put_head(struct pprof_writer *writer)
+/* Also readies the tables that samples refer to. */
+static struct sonde_error *put_head(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	const struct report *report = writer->report;
@@ -368,13 +460,21 @@ static void put_head(struct pprof_writer *writer)
 	protobuf_varint(&writer->out, PROFILE_TIME, report->start_wall_ns);
 	protobuf_varint(&writer->out, PROFILE_DURATION,
 			report->duration_ns ?: profile->last_time_ns - profile->first_time_ns);
+	TRY(vec_resize(&writer->location_of_frame, profile->frames.count));
+	return encode_labels(writer);
 }
 
 /* Of all that the samples have referred to. */
 static struct sonde_error *put_tables(struct pprof_writer *writer)
 {
-	for (size_t i = 0; i < writer->locations.count; i++)
-		TRY(put_location(writer, i));
+	const uint32_t *frames = writer->location_frames.items;
+
+	for (uint32_t id = 1; id <= writer->location_count; id++) {
+		size_t length = location_length(writer->profile, frames);
+
+		TRY(put_location(writer, id, frames, length));
+		frames += length;
+	}
 	for (size_t i = 0; i < writer->functions.count; i++)
 		put_function(writer, i);
 	for (size_t i = 0; i < writer->mappings.count; i++)
@@ -384,31 +484,64 @@ static struct sonde_error *put_tables(struct pprof_writer *writer)
 	return NULL;
 }
 
-static struct sonde_error *put_profile(struct pprof_writer *writer)
+static void free_batch(void *context UNUSED, void *batch)
 {
-	const struct profile *profile = writer->profile;
-	const struct report *report = writer->report;
+	sample_batch_free(batch);
+}
 
-	put_head(writer);
-	TRY(put_comments(writer, report->command ?: ""));
-	vec_for_each (warning, &profile->quality.warnings)
-		TRY(put_comments(writer, notes_brief(*warning).text));
+static struct sonde_error *pack_samples(void *context, void *taken, unsigned int worker UNUSED)
+{
+	struct sample_batch *batch = taken;
 
-	vec_for_each (entry, &profile->entries)
-		if (is_shown(report, entry->event))
-			TRY(put_sample(writer, entry));
-	TRY(find_program(writer));
-	return put_tables(writer);
+	buffer_clear(&batch->plain);
+	put_samples(context, batch, &batch->plain);
+	return gzip_piece_pack(&batch->piece, &batch->plain);
+}
+
+static struct sonde_error *write_samples(void *context, void *packed, bool *is_last UNUSED)
+{
+	struct pprof_writer *writer = context;
+	const struct sample_batch *batch = packed;
+
+	gzip_add(&writer->gzip, &batch->piece);
+	return NULL;
+}
+
+/* Empties writer->out into the file. */
+static struct sonde_error *flush(struct pprof_writer *writer)
+{
+	CLEANUP(gzip_piece_free) struct gzip_piece piece = { 0 };
+
+	TRY(gzip_piece_pack(&piece, &writer->out));
+	gzip_add(&writer->gzip, &piece);
+	buffer_clear(&writer->out);
+	return NULL;
 }
 
 struct sonde_error *report_write_pprof(FILE *stream, const struct report *report)
 {
-	CLEANUP(pprof_writer_free) struct pprof_writer writer = { report, report->profile };
+	static const struct stages stages = { sizeof(struct sample_batch), free_batch, take_samples,
+					      pack_samples, write_samples };
+	const struct profile *profile = report->profile;
+	CLEANUP(pprof_writer_free)
+	struct pprof_writer writer = { report, profile, .entries = profile->entries.items,
+				       .entry_count = profile->entries.count };
 
 	if (isatty(fileno(stream)))
 		return error_new(SONDE_ERROR_USAGE, "pprof is not text\nadd -o profile.pb.gz");
-	TRY(put_profile(&writer));
-	return gzip_write(stream, &writer.out, report->profile->jobs);
+	TRY(put_head(&writer));
+	TRY(put_comments(&writer, report->command ?: ""));
+	vec_for_each (warning, &profile->quality.warnings)
+		TRY(put_comments(&writer, notes_brief(*warning).text));
+	writer.gzip = gzip_begin(stream);
+	TRY(flush(&writer));
+
+	TRY(stages_run(&stages, profile->jobs, &writer));
+	TRY(find_program(&writer));
+	TRY(put_tables(&writer));
+	TRY(flush(&writer));
+	gzip_end(&writer.gzip);
+	return NULL;
 }
 
 struct sonde_error *pprof_encode_excerpt(const struct pprof_excerpt *excerpt,
@@ -421,11 +554,15 @@ struct sonde_error *pprof_encode_excerpt(const struct pprof_excerpt *excerpt,
 				 .start_wall_ns = excerpt->start_wall_ns,
 				 .duration_ns = excerpt->duration_ns };
 	CLEANUP(pprof_writer_free)
-	struct pprof_writer writer = { &report, report.profile, excerpt->labels };
+	struct pprof_writer writer = { &report, report.profile, excerpt->labels,
+				       .entries = excerpt->entries, .entry_count = excerpt->count };
+	CLEANUP(sample_batch_free) struct sample_batch batch = { 0 };
 
-	put_head(&writer);
-	for (size_t i = 0; i < excerpt->count; i++)
-		TRY(put_sample(&writer, &excerpt->entries[i]));
+	TRY(put_head(&writer));
+	for (bool is_last = false; !is_last;) {
+		TRY(take_samples(&writer, &batch, &is_last));
+		put_samples(&writer, &batch, &writer.out);
+	}
 	TRY(put_tables(&writer));
 	buffer_swap(&writer.out, message);
 	return buffer_check(message);
