@@ -2,6 +2,8 @@
 
 #include <libdeflate.h>
 
+#include "base/parallel.h"
+
 enum {
 	FORMAT_VERSION = 1,
 	COMPRESSION_LEVEL = 1,
@@ -13,21 +15,30 @@ enum {
 /* Made by cmake/bundle_web.cmake. */
 extern const char web_page_head[], web_page_tail[];
 
-static void write_base64(FILE *stream, const uint8_t *bytes, size_t size_bytes)
+DEFINE_CLEANUP(struct libdeflate_compressor, libdeflate_free_compressor)
+
+static struct sonde_error *append_base64(struct buffer *text, const uint8_t *bytes,
+					 size_t size_bytes)
 {
 	static const char digits[] =
 		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 	uint32_t bits = 0;
 	unsigned int held = 0;
 
+	TRY(vec_reserve(&text->bytes, size_bytes + size_bytes / 3 + 1));
+
+	char *next = text->bytes.items + text->bytes.count;
+
 	for (size_t i = 0; i < size_bytes; i++) {
 		bits = bits << 8 | bytes[i];
 		for (held += 8; held >= 6; held -= 6)
-			putc_unlocked(digits[bits >> (held - 6) & 63], stream);
+			*next++ = digits[bits >> (held - 6) & 63];
 	}
 	/* atob() needs no padding. */
 	if (held)
-		putc_unlocked(digits[bits << (6 - held) & 63], stream);
+		*next++ = digits[bits << (6 - held) & 63];
+	text->bytes.count = next - text->bytes.items;
+	return NULL;
 }
 
 static struct sonde_error *check_size(size_t size_bytes)
@@ -38,22 +49,33 @@ static struct sonde_error *check_size(size_t size_bytes)
 					    "choose a part of it, by time, thread or function");
 }
 
-/* Continues the opening tag that the caller has begun. */
-static struct sonde_error *finish_block(struct html_page *page, const char *bytes,
-					size_t size_bytes)
+/* Continues the opening tag that is in @block. */
+static struct sonde_error *finish_block(struct buffer *block, const char *bytes, size_t size_bytes)
 {
 	TRY(check_size(size_bytes));
 
-	size_t room_bytes = libdeflate_zlib_compress_bound(page->compressor, size_bytes);
+	CLEANUP(libdeflate_free_compressorp)
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
+
+	if (!compressor)
+		return error_no_memory();
+
+	size_t room_bytes = libdeflate_zlib_compress_bound(compressor, size_bytes);
 	CLEANUP(freep) uint8_t *packed = malloc(room_bytes);
+
 	if (!packed)
 		return error_no_memory();
-	fputs(" type=\"text/plain\">", page->stream);
-	write_base64(
-		page->stream, packed,
-		libdeflate_zlib_compress(page->compressor, bytes, size_bytes, packed, room_bytes));
-	fputs("</script>\n", page->stream);
-	return NULL;
+	buffer_append_string(block, " type=\"text/plain\">");
+	TRY(append_base64(
+		block, packed,
+		libdeflate_zlib_compress(compressor, bytes, size_bytes, packed, room_bytes)));
+	buffer_append_string(block, "</script>\n");
+	return buffer_check(block);
+}
+
+static void write_block(struct html_page *page, const struct buffer *block)
+{
+	fwrite(block->bytes.items, 1, block->bytes.count, page->stream);
 }
 
 struct sonde_error *html_document_begin(struct html_document *document)
@@ -84,9 +106,6 @@ struct sonde_error *html_page_begin(struct html_page *page, FILE *stream, const 
 				    const char *title)
 {
 	page->stream = stream;
-	page->compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
-	if (!page->compressor)
-		return error_no_memory();
 	TRY(html_document_begin(&page->document));
 	fputs(web_page_head, stream);
 	json_u64(&page->document.json, "version", FORMAT_VERSION);
@@ -116,10 +135,14 @@ void html_page_describe(struct html_page *page, const struct meta *meta, const c
 struct sonde_error *html_page_add_document(struct html_page *page, const char *name,
 					   struct html_document *document)
 {
+	CLEANUP(buffer_free) struct buffer block = { 0 };
+
 	json_end_object(&document->json);
 	TRY(html_document_check(document));
-	fprintf(page->stream, "<script data-name=\"%s\"", name);
-	return finish_block(page, document->text, document->size_bytes);
+	buffer_printf(&block, "<script data-name=\"%s\"", name);
+	TRY(finish_block(&block, document->text, document->size_bytes));
+	write_block(page, &block);
+	return NULL;
 }
 
 /* The page's own document comes last, so a file that has it is whole. */
@@ -133,7 +156,6 @@ struct sonde_error *html_page_end(struct html_page *page)
 void html_page_free(struct html_page *page)
 {
 	html_document_free(&page->document);
-	libdeflate_free_compressor(page->compressor);
 	*page = (struct html_page){ 0 };
 }
 
@@ -160,10 +182,31 @@ void html_column_free(struct html_column *column)
 	buffer_free(&column->encoded);
 }
 
-struct sonde_error *html_page_add_column(struct html_page *page, const struct html_column *column)
+/* Replaces the values of a column by its block. */
+static struct sonde_error *pack_column(void *context, size_t index, unsigned int worker UNUSED)
 {
-	TRY(buffer_check(&column->encoded));
-	fprintf(page->stream, "<script data-name=\"%s\" data-count=\"%zu\"%s", column->name,
-		column->count, column->as_differences ? " data-differences" : "");
-	return finish_block(page, buffer_string(&column->encoded), column->encoded.bytes.count);
+	struct html_column *column = ((struct html_column **)context)[index];
+	CLEANUP(buffer_free) struct buffer values = TAKE(column->encoded);
+
+	TRY(buffer_check(&values));
+	buffer_printf(&column->encoded, "<script data-name=\"%s\" data-count=\"%zu\"%s",
+		      column->name, column->count,
+		      column->as_differences ? " data-differences" : "");
+	return finish_block(&column->encoded, buffer_string(&values), values.bytes.count);
+}
+
+struct sonde_error *html_page_add_columns(struct html_page *page, struct html_column **columns,
+					  size_t count, unsigned int jobs)
+{
+	TRY(parallel_for(count, jobs, pack_column, columns));
+	for (size_t i = 0; i < count; i++) {
+		write_block(page, &columns[i]->encoded);
+		html_column_free(columns[i]);
+	}
+	return NULL;
+}
+
+struct sonde_error *html_page_add_column(struct html_page *page, struct html_column *column)
+{
+	return html_page_add_columns(page, &column, 1, 1);
 }

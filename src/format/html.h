@@ -28,7 +28,6 @@ struct html_page {
 	struct html_document document;
 
 	FILE *stream;
-	struct libdeflate_compressor *compressor;
 };
 
 /* @kind chooses the views, as in web/main.js. @page starts zeroed. */
@@ -57,8 +56,13 @@ struct html_column {
 void html_column_add(struct html_column *column, uint64_t value);
 void html_column_free(struct html_column *column);
 
+/* Takes the values of @column. */
 MUST_CHECK struct sonde_error *html_page_add_column(struct html_page *page,
-						    const struct html_column *column);
+						    struct html_column *column);
+/* The same for several, which are compressed on up to @jobs threads. */
+MUST_CHECK struct sonde_error *html_page_add_columns(struct html_page *page,
+						     struct html_column **columns, size_t count,
+						     unsigned int jobs);
 
 /* Declares a column that lasts to the end of the block. */
 #define HTML_COLUMN(variable, ...) \

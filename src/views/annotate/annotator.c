@@ -84,18 +84,31 @@ static struct sonde_error *index_frame(struct annotator *annotator,
 	return index_function(annotator, wanted, indexed);
 }
 
+static struct sonde_error *index_entries(struct annotator *annotator)
+{
+	const struct profile *profile = annotator->profile;
+	CLEANUP(vec_free) VEC(struct indexed_function *) function_of_frame = { 0 };
+
+	TRY(vec_resize(&function_of_frame, profile->frames.count));
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		const struct profile_entry *entry = &profile->entries.items[i];
+		uint32_t frame = stack_table_frame(&profile->stacks, entry->node);
+		struct indexed_function **indexed = &function_of_frame.items[frame];
+
+		if (!*indexed)
+			TRY(index_frame(annotator, &profile->frames.items[frame], indexed));
+		TRY(vec_push(&(*indexed)->entries, i));
+		weight_add(&(*indexed)->weights[entry->event], entry->weight);
+	}
+	return NULL;
+}
+
 static struct sonde_error *index_profile(struct annotator *annotator)
 {
 	const struct profile *profile = annotator->profile;
 	struct indexed_function *indexed;
 
-	for (size_t i = 0; i < profile->entries.count; i++) {
-		const struct profile_entry *entry = &profile->entries.items[i];
-
-		TRY(index_frame(annotator, entry_frame(profile, i), &indexed));
-		TRY(vec_push(&indexed->entries, i));
-		weight_add(&indexed->weights[entry->event], entry->weight);
-	}
+	TRY(index_entries(annotator));
 	for (size_t i = 0; i < profile->branches.count; i++) {
 		TRY(index_frame(annotator, &profile->frames.items[profile->branches.items[i].from],
 				&indexed));

@@ -322,10 +322,15 @@ struct sonde_error *html_page_end_with_code(struct html_page *page, const struct
 					    struct html_code *code, struct notes *notes)
 {
 	HTML_COLUMN(instructions, "entry.instruction");
+	CLEANUP(vec_free) u32_vec instruction_of_frame = { 0 };
 
+	TRY(vec_resize(&instruction_of_frame, profile->frames.count));
+	for (size_t i = 0; i < profile->frames.count; i++)
+		instruction_of_frame.items[i] = html_code_find(code, &profile->frames.items[i]);
 	vec_for_each (entry, &profile->entries)
 		html_column_add(&instructions,
-				html_code_find(code, profile_frame_at(profile, entry->node)));
+				instruction_of_frame
+					.items[stack_table_frame(&profile->stacks, entry->node)]);
 	TRY(html_page_add_column(page, &instructions));
 	TRY(html_page_add_code(page, code, notes));
 	return html_page_end(page);

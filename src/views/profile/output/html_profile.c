@@ -80,27 +80,17 @@ static void write_tasks(struct json *json, const struct profile *profile)
 	json_end_array(json);
 }
 
-static struct sonde_error *write_stacks(struct html_page *page, const struct profile *profile,
-					const struct function_stacks *stacks)
+static void write_functions(struct json *json, const struct profile *profile,
+			    const struct function_stacks *stacks)
 {
-	HTML_COLUMN(parents, "node.parent", .as_differences = true);
-	HTML_COLUMN(functions, "node.function");
-
-	html_begin_functions(&page->document.json);
+	html_begin_functions(json);
 	vec_for_each (function, &profile->functions)
-		html_write_function(&page->document.json, function);
+		html_write_function(json, function);
 	vec_for_each (command, &stacks->commands)
-		html_write_group(&page->document.json, *command);
+		html_write_group(json, *command);
 	if (stacks->tree.least_share)
-		html_write_item(&page->document.json, RARE_CALLERS_NAME, "", CODE_UNKNOWN);
-	json_end_array(&page->document.json);
-
-	vec_for_each (node, &stacks->tree.nodes) {
-		html_column_add(&parents, node->parent);
-		html_column_add(&functions, 1 + node->label);
-	}
-	TRY(html_page_add_column(page, &parents));
-	return html_page_add_column(page, &functions);
+		html_write_item(json, RARE_CALLERS_NAME, "", CODE_UNKNOWN);
+	json_end_array(json);
 }
 
 static struct sonde_error *list_omissions(const struct function_stacks *stacks, uint32_t event,
@@ -130,24 +120,29 @@ static struct sonde_error *write_omissions(struct html_page *page, const u32_vec
 	return html_page_add_omissions(page, stacks->tree.least_share, &omissions);
 }
 
-static struct sonde_error *write_entries(struct html_page *page, const struct profile *profile,
-					 const struct function_stacks *stacks,
-					 const u32_vec *event_places)
+static struct sonde_error *write_stacks(struct html_page *page, const struct profile *profile,
+					const struct pruned_stacks *tree,
+					const u32_vec *event_places)
 {
+	HTML_COLUMN(parents, "node.parent", .as_differences = true);
+	HTML_COLUMN(functions, "node.function");
 	HTML_COLUMN(events, "entry.event");
 	HTML_COLUMN(tasks, "entry.task");
 	HTML_COLUMN(nodes, "entry.node", .as_differences = true);
+	struct html_column *columns[] = { &parents, &functions, &events, &tasks, &nodes };
 
+	vec_for_each (node, &tree->nodes) {
+		html_column_add(&parents, node->parent);
+		html_column_add(&functions, 1 + node->label);
+	}
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		const struct profile_entry *entry = &profile->entries.items[i];
 
 		html_column_add(&events, event_places->items[entry->event]);
 		html_column_add(&tasks, entry->task);
-		html_column_add(&nodes, stacks->tree.leaves.items->items[i]);
+		html_column_add(&nodes, tree->leaves.items->items[i]);
 	}
-	TRY(html_page_add_column(page, &events));
-	TRY(html_page_add_column(page, &tasks));
-	return html_page_add_column(page, &nodes);
+	return html_page_add_columns(page, columns, ARRAY_SIZE(columns), profile->jobs);
 }
 
 static struct sonde_error *write_samples(struct html_page *page, const struct profile *profile,
@@ -156,6 +151,7 @@ static struct sonde_error *write_samples(struct html_page *page, const struct pr
 	HTML_COLUMN(entries, "sample.entry");
 	HTML_COLUMN(times, "sample.time_us", .as_differences = true);
 	HTML_COLUMN(periods, "sample.period", .as_differences = true);
+	struct html_column *columns[] = { &entries, &times, &periods };
 
 	vec_for_each (sample, &profile->samples) {
 		if (event_places->items[profile->entries.items[sample->entry].event] == NOT_SHOWN)
@@ -164,9 +160,7 @@ static struct sonde_error *write_samples(struct html_page *page, const struct pr
 		html_column_add(&times, (sample->time_ns - profile->first_time_ns) / NS_PER_US);
 		html_column_add(&periods, sample->period);
 	}
-	TRY(html_page_add_column(page, &entries));
-	TRY(html_page_add_column(page, &times));
-	return html_page_add_column(page, &periods);
+	return html_page_add_columns(page, columns, ARRAY_SIZE(columns), profile->jobs);
 }
 
 struct sonde_error *html_page_begin_profile(struct html_page *page, FILE *stream, const char *kind,
@@ -186,9 +180,9 @@ struct sonde_error *html_page_begin_profile(struct html_page *page, FILE *stream
 	write_tasks(json, profile);
 
 	TRY(function_stacks_build(profile, &stacks));
-	TRY(write_stacks(page, profile, &stacks));
+	write_functions(json, profile, &stacks);
 	if (stacks.tree.least_share)
 		TRY(write_omissions(page, &content->events, &stacks));
-	TRY(write_entries(page, profile, &stacks, &event_places));
+	TRY(write_stacks(page, profile, &stacks.tree, &event_places));
 	return write_samples(page, profile, &event_places);
 }
