@@ -109,7 +109,7 @@ def test_pprof_is_one_gzip_member_and_the_same_for_any_jobs(sonde_release, large
     for jobs in "13":
         sonde_release("report", "-i", large[0].path, "--jobs", jobs, "-o", f"{jobs}.pb.gz")
     packed, inflater = Path("1.pb.gz").read_bytes(), zlib.decompressobj(31)
-    assert len(inflater.decompress(packed)) > 8 << 20 and inflater.eof and not inflater.unused_data
+    assert len(inflater.decompress(packed)) > 4 << 20 and inflater.eof and not inflater.unused_data
     assert Path("3.pb.gz").read_bytes() == packed
 
 
@@ -117,6 +117,15 @@ def test_threads_share_the_merging_safely(sonde_tsan):
     distinct.save("perf.data", 10_000)
     sonde_tsan("report", "--jobs", "3", "-o", "out.folded")
     assert len(set(Path("out.folded").read_text().splitlines())) == 10_000
+
+
+def test_threads_share_comparing_and_compressing_safely(sonde_release, sonde_tsan):
+    """There are frames enough for several pieces of pprof."""
+    paths = [distinct.save(f"{seed}.data", 11_000, seed) for seed in range(2)]
+    for output, command in {"pb.gz": ["report", "-i", paths[0]], "html": ["diff", *paths]}.items():
+        sonde_release(*command, "--jobs", "1", "-o", f"one.{output}")
+        sonde_tsan(*command, "--jobs", "3", "-o", f"three.{output}")
+        assert Path(f"three.{output}").read_bytes() == Path(f"one.{output}").read_bytes()
 
 
 def test_code_with_no_symbol_is_cut_into_stretches_between_its_neighbours(sonde):

@@ -118,7 +118,7 @@ static double noise_between_runs(const struct diff *diff, const struct diff_cost
 static struct change find_change(const struct diff *diff, const struct diff_costs *costs,
 				 bool heeds_spread)
 {
-	bool is_total = costs == diff->total.items;
+	bool is_total = costs == diff_inclusive(diff, 0);
 	struct change change;
 	double variance = 0;
 

@@ -7,6 +7,7 @@
 
 #include "views/diff/change.h"
 #include "views/profile/named_tree.h"
+#include "views/profile/pruned_stacks.h"
 
 /*
  * What counts as noise. Two would be too few, for a profile has hundreds of rows to be unlucky in.
@@ -52,16 +53,15 @@ struct diff {
 	 * chance. */
 	bool has_sampled_totals;
 
-	/* In order of name, so that an index is also a label of the tree. */
+	/* In order of name, so that an index is also a label of the stacks. */
 	VEC(struct diff_function) functions;
-	/* The stacks of both sides, with their costs added in proportion, and no commands at the
-	 * top. */
-	struct named_tree tree;
-	/* As in struct pruned_stacks. If it is not 0, the label after the functions is the marker.
+	/* The stacks of all profiles, with no commands at the top. */
+	struct pruned_stacks stacks;
+	/* For each node, of the stacks that pass through it. Then more, for diff_self(). */
+	VEC(struct diff_costs) costs;
+	/* For each node, an index of those. Most have no callees or no samples, and share theirs.
 	 */
-	double least_share;
-	/* For each node: the stacks that end there, and all that pass through. */
-	VEC(struct diff_costs) self, total;
+	u32_vec self_of_node;
 	struct intern_table names;
 };
 
@@ -77,6 +77,9 @@ uint32_t diff_match_event(struct diff_input before, const struct profile *after)
 MUST_CHECK struct sonde_error *diff_build(struct diff *diff);
 void diff_free(struct diff *diff);
 
+/* The same nodes, with the costs of both sides added in proportion. @tree starts zeroed. */
+MUST_CHECK struct sonde_error *diff_make_tree(const struct diff *diff, struct named_tree *tree);
+
 static inline const struct profile_event *diff_input_event(const struct diff_input *input)
 {
 	return &input->profile->events.items[input->event];
@@ -88,9 +91,21 @@ static inline const struct profile_event *diff_event(const struct diff *diff, en
 	return diff_input_event(diff->inputs[side].items);
 }
 
+/* Of the stacks that pass through @node. All pass through node 0. */
+static inline const struct diff_costs *diff_inclusive(const struct diff *diff, uint32_t node)
+{
+	return &diff->costs.items[node];
+}
+
+/* Of those that end there. */
+static inline const struct diff_costs *diff_self(const struct diff *diff, uint32_t node)
+{
+	return &diff->costs.items[diff->self_of_node.items[node]];
+}
+
 static inline struct profile_weight diff_total_weight(const struct diff *diff, enum side side)
 {
-	return diff->total.items[0].side[side].weight;
+	return diff_inclusive(diff, 0)->side[side].weight;
 }
 
 /* Takes what all of a side's profiles add up to, and yields that of one run. */
@@ -126,7 +141,7 @@ bool diff_is_noise(const struct diff *diff, const struct diff_costs *costs);
 
 static inline struct change diff_total(const struct diff *diff)
 {
-	return diff_change(diff, &diff->total.items[0]);
+	return diff_change(diff, diff_inclusive(diff, 0));
 }
 
 static inline double diff_share(const struct diff *diff, const struct diff_costs *costs,

@@ -4,7 +4,6 @@
 #include "base/compare.h"
 #include "trace/text_folded.h"
 #include "views/diff/diff_names.h"
-#include "views/profile/pruned_stacks.h"
 
 static void cost_add(struct diff_cost *sum, const struct diff_cost *cost)
 {
@@ -19,14 +18,25 @@ static void cost_add_profile(struct diff_cost *sum, const struct diff_cost *cost
 	sum->squares += (double)cost->weight.period * (double)cost->weight.period;
 }
 
+typedef VEC(struct diff_cost) diff_cost_vec;
+
+/* What a function costs in one profile. */
+struct function_cost {
+	struct diff_cost self, children;
+	/* The last node for which it was counted as a caller, as recursion counts once. */
+	uint32_t counted_for;
+};
+
 struct merger {
 	struct diff *diff;
 	/* For each of the profiles of both sides in turn. */
 	diff_labels_vec labels;
 	VEC(struct stack_source) sources;
-	struct pruned_stacks stacks;
-	/* The nodes whose function is not among their callers. */
-	u32_vec outermost;
+
+	/* Of the profile in hand: by entry, by node and by label. */
+	double_vec variances;
+	diff_cost_vec nodes;
+	VEC(struct function_cost) functions;
 };
 
 static void merger_free(struct merger *merger)
@@ -37,8 +47,9 @@ static void merger_free(struct merger *merger)
 	vec_for_each (source, &merger->sources)
 		stack_source_free(source);
 	vec_free(&merger->sources);
-	pruned_stacks_free(&merger->stacks);
-	vec_free(&merger->outermost);
+	vec_free(&merger->variances);
+	vec_free(&merger->nodes);
+	vec_free(&merger->functions);
 }
 
 static struct sonde_error *add_source(struct merger *merger, const struct diff_input *input)
@@ -52,51 +63,36 @@ static struct sonde_error *add_source(struct merger *merger, const struct diff_i
 	return NULL;
 }
 
-/* Neither side is to be wider for having more profiles, so each counts @other_count times. */
-static void add_widths(struct tree *tree, const struct profile *profile, const u32_vec *leaves,
-		       size_t other_count)
-{
-	for (size_t i = 0; i < leaves->count; i++) {
-		struct profile_weight weight = profile->entries.items[i].weight;
-
-		weight.period *= other_count;
-		if (leaves->items[i])
-			weight_add(&tree->nodes.items[leaves->items[i]].self, weight);
-	}
-}
-
 static struct sonde_error *merge_stacks(struct merger *merger)
 {
-	static const struct profile_function rare_callers = { RARE_CALLERS_NAME, "" };
 	struct diff *diff = merger->diff;
-	struct pruned_stacks *stacks = &merger->stacks;
-	struct tree *tree = &diff->tree.tree;
 
 	for (enum side side = 0; side < SIDES; side++)
 		vec_for_each (input, &diff->inputs[side])
 			TRY(add_source(merger, input));
-	*stacks = (struct pruned_stacks){ diff->functions.count, PRUNED_STACKS_MAX_NODES };
-	TRY(pruned_stacks_build(stacks, merger->sources.items, merger->sources.count));
-	diff->least_share = stacks->least_share;
+	diff->stacks = (struct pruned_stacks){ diff->functions.count, PRUNED_STACKS_MAX_NODES };
+	return pruned_stacks_build(&diff->stacks, merger->sources.items, merger->sources.count);
+}
 
-	vec_for_each (matched, &diff->functions)
-		TRY(vec_push(&diff->tree.names,
-			     (struct tree_name){ matched->function.name, &matched->function }));
-	if (diff->least_share)
-		TRY(vec_push(&diff->tree.names,
-			     (struct tree_name){ rare_callers.name, &rare_callers }));
-	TRY(vec_reserve(&tree->nodes, stacks->nodes.count));
-	vec_for_each (node, &stacks->nodes)
-		TRY(vec_push(&tree->nodes,
-			     (struct tree_node){ node->parent, .label = node->label }));
+/* Only a node that has both callees and samples takes room for costs of its own. */
+static struct sonde_error *lay_out_costs(struct diff *diff)
+{
+	const struct pruned_stacks *stacks = &diff->stacks;
+	uint32_t no_costs = stacks->nodes.count, count = no_costs + 1;
 
-	const u32_vec *leaves = stacks->leaves.items;
+	TRY(vec_resize(&diff->self_of_node, stacks->nodes.count));
 
-	for (enum side side = 0; side < SIDES; side++)
-		vec_for_each (input, &diff->inputs[side])
-			add_widths(tree, input->profile, leaves++,
-				   diff->inputs[side_other(side)].count);
-	return tree_finish(tree, diff->tree.names.count);
+	uint32_t *self_of_node = diff->self_of_node.items;
+
+	for (uint32_t node = 0; node < stacks->nodes.count; node++) {
+		self_of_node[node] = node;
+		self_of_node[stacks->nodes.items[node].parent] = no_costs;
+	}
+	vec_for_each (leaves, &stacks->leaves)
+		vec_for_each (leaf, leaves)
+			if (*leaf && self_of_node[*leaf] == no_costs)
+				self_of_node[*leaf] = count++;
+	return vec_resize(&diff->costs, count);
 }
 
 /*
@@ -136,135 +132,134 @@ static double variance_of_unsampled(const struct diff_input *input)
 	return mean_period * (double)sampled.period / (double)diff_input_event(input)->total.period;
 }
 
-typedef VEC(struct diff_cost) diff_cost_vec;
-
-/* What the variance of a profile's samples depends on. */
-struct sampling {
-	const struct profile *profile;
-	double unsampled_variance;
-	/* 0 unless it was read from folded stacks. */
-	uint64_t folded_period;
-};
-
-static struct sonde_error *find_sampling(const struct diff_input *input, struct sampling *sampling)
+/* Corrects the @variances of entries whose time was measured. */
+static void vary_measured(const struct diff_input *input, double *variances)
 {
-	*sampling = (struct sampling){ input->profile, variance_of_unsampled(input) };
-	if (!input->profile->is_from_folded)
-		return NULL;
-	return estimate_folded_period(input->profile, &sampling->folded_period);
-}
+	const struct profile *profile = input->profile;
+	double unsampled_variance = variance_of_unsampled(input);
 
-static struct diff_cost cost_of(const struct sampling *sampling,
-				const struct profile_sample *sample)
-{
-	const struct profile *profile = sampling->profile;
-	struct frame_type type =
-		profile_function_at(profile, profile->entries.items[sample->entry].node)->type;
-	struct diff_cost cost = { { sampling->folded_period ? sample->period : 1,
-				    sample->period } };
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		const struct profile_entry *entry = &profile->entries.items[i];
+		struct frame_type type = profile_function_at(profile, entry->node)->type;
 
-	/* Waits are measured, and a period of 1 leaves nothing to chance either. */
-	if (type.marker == MARKER_NOT_SAMPLED)
-		cost.variance = (double)sample->period * sampling->unsampled_variance;
-	else if (!frame_is_wait(type) && sample->period)
-		cost.variance = (double)sample->period *
-				(double)(sampling->folded_period ?: sample->period - 1);
-	return cost;
-}
-
-/* Adds each sample to its leaf among @nodes, and if they are not null, to its entry's @variances.
- */
-static struct sonde_error *place_samples(const struct diff_input *input, const u32_vec *leaves,
-					 struct diff_cost *nodes, double *variances)
-{
-	struct sampling sampling;
-
-	TRY(find_sampling(input, &sampling));
-	vec_for_each (sample, &input->profile->samples) {
-		if (!leaves->items[sample->entry])
-			continue;
-
-		struct diff_cost cost = cost_of(&sampling, sample);
-
-		cost_add(&nodes[leaves->items[sample->entry]], &cost);
-		if (variances)
-			variances[sample->entry] += cost.variance;
+		if (type.marker == MARKER_NOT_SAMPLED)
+			variances[i] = (double)entry->weight.period * unsampled_variance;
+		else if (frame_is_wait(type))
+			variances[i] = 0;
 	}
+}
+
+static bool has_measured_time(const struct profile *profile)
+{
+	vec_for_each (function, &profile->functions)
+		if (frame_is_measured(function->type))
+			return true;
+	return false;
+}
+
+/* Yields one for each entry. */
+static struct sonde_error *find_variances(const struct diff_input *input, double_vec *variances)
+{
+	const struct profile *profile = input->profile;
+	uint64_t folded_period = 0;
+
+	if (profile->is_from_folded)
+		TRY(estimate_folded_period(profile, &folded_period));
+	variances->count = 0;
+	TRY(vec_resize(variances, profile->entries.count));
+	/* A period of 1 leaves nothing to chance. */
+	vec_for_each (sample, &profile->samples)
+		variances->items[sample->entry] +=
+			(double)sample->period * (double)(folded_period ?: sample->period - 1);
+	if (has_measured_time(profile))
+		vary_measured(input, variances->items);
 	return NULL;
 }
 
-/* @nodes come with their own costs, and are left with their totals. */
-static void add_nodes(struct diff *diff, enum side side, struct diff_cost *nodes)
+/* Counts @cost, which is that of the stacks that end in @leaf, for their functions. */
+static void add_stack(struct merger *merger, uint32_t leaf, const struct diff_cost *cost)
 {
-	const struct tree *tree = &diff->tree.tree;
+	const struct pruned_node *nodes = merger->diff->stacks.nodes.items;
 
-	for (size_t i = 0; i < tree->nodes.count; i++)
-		cost_add_profile(&diff->self.items[i].side[side], &nodes[i]);
-	for (size_t i = tree->nodes.count; i--;) {
-		cost_add_profile(&diff->total.items[i].side[side], &nodes[i]);
-		if (i)
-			cost_add(&nodes[tree->nodes.items[i].parent], &nodes[i]);
+	cost_add(&merger->functions.items[nodes[leaf].label].self, cost);
+	for (uint32_t node = leaf; node; node = nodes[node].parent) {
+		struct function_cost *function = &merger->functions.items[nodes[node].label];
+
+		if (function->counted_for != leaf)
+			cost_add(&function->children, cost);
+		function->counted_for = leaf;
 	}
 }
 
-/* Adds to each function's @children the stacks of source @index that it was pruned from. */
-static struct sonde_error *add_omitted(const struct merger *merger, enum side side, size_t index,
-				       const double *variances, struct diff_cost *children)
+/* merger->nodes come with their own costs, and are left zeroed. */
+static void add_nodes(struct merger *merger, enum side side)
 {
+	struct diff *diff = merger->diff;
+	struct diff_cost *costs = merger->nodes.items;
+
+	for (uint32_t node = 1; node < merger->nodes.count; node++) {
+		if (!costs[node].weight.samples)
+			continue;
+
+		uint32_t self = diff->self_of_node.items[node];
+
+		add_stack(merger, node, &costs[node]);
+		if (self != node)
+			cost_add_profile(&diff->costs.items[self].side[side], &costs[node]);
+	}
+	for (size_t node = merger->nodes.count; node--;) {
+		if (!costs[node].weight.samples)
+			continue;
+
+		struct diff_cost total = TAKE(costs[node]);
+
+		cost_add_profile(&diff->costs.items[node].side[side], &total);
+		if (node)
+			cost_add(&costs[diff->stacks.nodes.items[node].parent], &total);
+	}
+}
+
+/* Counts for each function the stacks of source @index that it was pruned from. */
+static struct sonde_error *add_omitted(struct merger *merger, enum side side, size_t index)
+{
+	struct diff *diff = merger->diff;
 	CLEANUP(vec_free) omitted_cost_vec omitted = { 0 };
 
-	TRY(pruned_stacks_sum_omitted(&merger->stacks, &merger->sources.items[index],
-				      &merger->stacks.leaves.items[index], variances, &omitted));
+	TRY(pruned_stacks_sum_omitted(&diff->stacks, &merger->sources.items[index],
+				      &diff->stacks.leaves.items[index], merger->variances.items,
+				      &omitted));
 	for (size_t i = 0; i < omitted.count; i++) {
 		struct diff_cost cost = { omitted.items[i].weight,
 					  .variance = omitted.items[i].variance };
 
-		cost_add(&children[i], &cost);
-		weight_add(&merger->diff->functions.items[i].omitted[side], cost.weight);
+		cost_add(&merger->functions.items[i].children, &cost);
+		weight_add(&diff->functions.items[i].omitted[side], cost.weight);
 	}
 	return NULL;
 }
 
-static struct sonde_error *add_profile(const struct merger *merger, enum side side, size_t index,
+static struct sonde_error *add_profile(struct merger *merger, enum side side, size_t index,
 				       const struct diff_input *input)
 {
 	struct diff *diff = merger->diff;
-	const struct pruned_node *tree = merger->stacks.nodes.items;
-	CLEANUP(vec_free) diff_cost_vec nodes = { 0 }, self = { 0 }, children = { 0 };
-	CLEANUP(vec_free) double_vec variances = { 0 };
+	const u32_vec *leaves = &diff->stacks.leaves.items[index];
 
-	TRY(vec_resize(&nodes, merger->stacks.nodes.count));
-	TRY(vec_resize(&self, diff->tree.names.count));
-	TRY(vec_resize(&children, diff->tree.names.count));
-	TRY(vec_resize(&variances, diff->least_share ? input->profile->entries.count : 0));
-	TRY(place_samples(input, &merger->stacks.leaves.items[index], nodes.items,
-			  variances.items));
-	for (size_t i = 1; i < nodes.count; i++)
-		cost_add(&self.items[tree[i].label], &nodes.items[i]);
-	add_nodes(diff, side, nodes.items);
-	vec_for_each (node, &merger->outermost)
-		cost_add(&children.items[tree[*node].label], &nodes.items[*node]);
-	if (diff->least_share)
-		TRY(add_omitted(merger, side, index, variances.items, children.items));
+	merger->functions.count = 0;
+	TRY(vec_resize(&merger->functions, diff->stacks.rare_label + 1));
+	TRY(find_variances(input, &merger->variances));
+	for (size_t i = 0; i < leaves->count; i++)
+		if (leaves->items[i])
+			cost_add(&merger->nodes.items[leaves->items[i]],
+				 &(struct diff_cost){ input->profile->entries.items[i].weight,
+						      .variance = merger->variances.items[i] });
+	add_nodes(merger, side);
+	if (diff->stacks.least_share)
+		TRY(add_omitted(merger, side, index));
 	for (size_t i = 0; i < diff->functions.count; i++) {
-		cost_add_profile(&diff->functions.items[i].self.side[side], &self.items[i]);
-		cost_add_profile(&diff->functions.items[i].children.side[side], &children.items[i]);
-	}
-	return NULL;
-}
+		const struct function_cost *cost = &merger->functions.items[i];
 
-static struct sonde_error *find_outermost(const struct named_tree *named, u32_vec *outermost)
-{
-	CLEANUP(vec_free) u32_vec times_on_stack = { 0 };
-
-	TRY(vec_resize(&times_on_stack, named->names.count));
-	for (struct tree_walk walk = { 0 }; tree_walk_next(&named->tree, &walk);) {
-		uint32_t label = named->tree.nodes.items[walk.node].label;
-
-		if (walk.leaving)
-			times_on_stack.items[label]--;
-		else if (!times_on_stack.items[label]++)
-			TRY(vec_push(outermost, walk.node));
+		cost_add_profile(&diff->functions.items[i].self.side[side], &cost->self);
+		cost_add_profile(&diff->functions.items[i].children.side[side], &cost->children);
 	}
 	return NULL;
 }
@@ -276,9 +271,8 @@ struct sonde_error *diff_build(struct diff *diff)
 
 	TRY(diff_match_functions(diff, &merger.labels));
 	TRY(merge_stacks(&merger));
-	TRY(find_outermost(&diff->tree, &merger.outermost));
-	TRY(vec_resize(&diff->self, diff->tree.tree.nodes.count));
-	TRY(vec_resize(&diff->total, diff->tree.tree.nodes.count));
+	TRY(lay_out_costs(diff));
+	TRY(vec_resize(&merger.nodes, diff->stacks.nodes.count));
 	for (enum side side = 0; side < SIDES; side++)
 		vec_for_each (input, &diff->inputs[side])
 			TRY(add_profile(&merger, side, index++, input));
@@ -290,8 +284,33 @@ void diff_free(struct diff *diff)
 	for (enum side side = 0; side < SIDES; side++)
 		vec_free(&diff->inputs[side]);
 	vec_free(&diff->functions);
-	named_tree_free(&diff->tree);
-	vec_free(&diff->self);
-	vec_free(&diff->total);
+	pruned_stacks_free(&diff->stacks);
+	vec_free(&diff->costs);
+	vec_free(&diff->self_of_node);
 	intern_table_free(&diff->names);
+}
+
+struct sonde_error *diff_make_tree(const struct diff *diff, struct named_tree *tree)
+{
+	static const struct profile_function rare_callers = { RARE_CALLERS_NAME, "" };
+
+	vec_for_each (matched, &diff->functions)
+		TRY(vec_push(&tree->names,
+			     (struct tree_name){ matched->function.name, &matched->function }));
+	TRY(vec_push(&tree->names, (struct tree_name){ rare_callers.name, &rare_callers }));
+	TRY(vec_resize(&tree->tree.nodes, diff->stacks.nodes.count));
+	for (size_t i = 0; i < tree->tree.nodes.count; i++) {
+		struct tree_node *node = &tree->tree.nodes.items[i];
+
+		node->parent = diff->stacks.nodes.items[i].parent;
+		node->label = diff->stacks.nodes.items[i].label;
+		for (enum side side = 0; side < SIDES; side++) {
+			struct profile_weight weight = diff_self(diff, i)->side[side].weight;
+
+			/* Neither side is to be wider for having more profiles. */
+			weight.period *= diff->inputs[side_other(side)].count;
+			weight_add(&node->self, weight);
+		}
+	}
+	return tree_finish(&tree->tree, tree->names.count);
 }

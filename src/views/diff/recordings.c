@@ -1,5 +1,6 @@
 #include "views/diff/recordings.h"
 
+#include "base/parallel.h"
 #include "perfdata/wall_clock.h"
 #include "trace/text_input.h"
 #include "views/diff/periods.h"
@@ -69,6 +70,31 @@ static struct sonde_error *regroup(struct profile *profile, enum diff_key key)
 	return NULL;
 }
 
+struct reading {
+	struct comparison *comparison;
+	/* If its filter has rules for stacks, they take the place of the recordings' own. */
+	struct sample_options needs;
+};
+
+/* Parts of reading a recording take one core, so the two sides are read side by side. */
+static struct sonde_error *read_side(void *context, size_t side, unsigned int worker UNUSED)
+{
+	const struct reading *reading = context;
+	enum diff_key key = reading->comparison->options->key;
+
+	vec_for_each (one, &reading->comparison->recordings[side]) {
+		struct sample_options needs = reading->needs;
+
+		needs.filter = one->filter;
+		if (reading->needs.filter.stacks.rules.count)
+			needs.filter.stacks = reading->needs.filter.stacks;
+		TRY(profile_build(one->recording, &needs, &one->profile));
+		if (key != DIFF_BY_FUNCTION)
+			TRY(regroup(&one->profile, key));
+	}
+	return NULL;
+}
+
 static struct sonde_error *read_recordings(struct comparison *comparison)
 {
 	const struct comparison_options *options = comparison->options;
@@ -92,16 +118,8 @@ static struct sonde_error *read_recordings(struct comparison *comparison)
 	comparison->children &= !options->no_children;
 	needs.leaf_only = !comparison->children && !comparison->options->draws_stacks;
 	diff_require(&needs);
-	for (enum side side = 0; side < SIDES; side++) {
-		vec_for_each (one, &comparison->recordings[side]) {
-			needs.filter = one->filter;
-			if (no_parents.rules.count)
-				needs.filter.stacks = no_parents;
-			TRY(profile_build(one->recording, &needs, &one->profile));
-			if (options->key != DIFF_BY_FUNCTION)
-				TRY(regroup(&one->profile, options->key));
-		}
-	}
+	needs.filter.stacks = no_parents;
+	TRY(parallel_for(SIDES, needs.jobs, read_side, &(struct reading){ comparison, needs }));
 	periods_equalise(comparison);
 	return pass_on_warnings(comparison);
 }
@@ -195,7 +213,7 @@ struct sonde_error *recordings_diff(struct comparison *comparison, const char *n
 	if (!comparison->diffs.count)
 		return error_new(SONDE_ERROR_NOT_FOUND, "the recordings have no event in common");
 	vec_for_each (diff, &comparison->diffs)
-		if (diff->tree.tree.nodes.count > 1)
+		if (diff->stacks.nodes.count > 1)
 			return NULL;
 	return error_new(SONDE_ERROR_NOT_FOUND, "neither recording has samples%s",
 			 comparison->options->is_filtered ? " that pass the filters" : "");

@@ -2,7 +2,6 @@
 #include "base/file.h"
 #include "views/diff/output/writers.h"
 #include "views/profile/output/flame_graph.h"
-#include "views/profile/pruned_stacks.h"
 
 enum {
 	NOISE_COLOUR = 0xdddddd,
@@ -14,7 +13,7 @@ enum {
 static uint32_t colour(const void *context, uint32_t node)
 {
 	const struct diff *diff = context;
-	struct change change = diff_change(diff, &diff->total.items[node]);
+	struct change change = diff_change(diff, diff_inclusive(diff, node));
 	double difference = change_difference(change);
 
 	if (change_is_noise(change))
@@ -29,7 +28,7 @@ static uint32_t colour(const void *context, uint32_t node)
 static void describe(const void *context, uint32_t node, struct buffer *text)
 {
 	const struct diff *diff = context;
-	const struct diff_costs *costs = &diff->total.items[node];
+	const struct diff_costs *costs = diff_inclusive(diff, node);
 	struct change change = diff_change(diff, costs);
 	bool is_clock = diff_event(diff, AFTER)->is_clock;
 
@@ -63,16 +62,18 @@ struct sonde_error *diff_write_svg(FILE *stream, const struct comparison *compar
 {
 	const struct diff *diff = comparison->diffs.items;
 	CLEANUP(buffer_free) struct buffer title = { 0 }, subtitle = { 0 }, remark = { 0 };
+	CLEANUP(named_tree_free) struct named_tree tree = { 0 };
 
+	TRY(diff_make_tree(diff, &tree));
 	TRY(diff_make_title(comparison, &title));
 	if (comparison->trial.pairs)
 		buffer_append_string(&subtitle, "In the recorded runs: ");
 	describe(diff, 0, &subtitle);
 	buffer_append_string(&subtitle,
 			     ". Red: more. Blue: less. Grey: noise. Widths: both runs together.");
-	if (diff->least_share) {
+	if (diff->stacks.least_share) {
 		buffer_append_string(&remark, "Note: ");
-		pruning_describe(diff->least_share, &remark);
+		pruning_describe(diff->stacks.least_share, &remark);
 	}
 	TRY(error_first(buffer_check(&subtitle), buffer_check(&remark)));
 
@@ -81,7 +82,7 @@ struct sonde_error *diff_write_svg(FILE *stream, const struct comparison *compar
 		.subtitle = buffer_string(&subtitle),
 		.remark = buffer_string(&remark),
 		.warnings = &comparison->warnings,
-		.tree = &diff->tree,
+		.tree = &tree,
 		.weight = WEIGHT_PERIOD,
 		.min_percent = comparison->min_percent,
 		.colour = colour,

@@ -28,15 +28,15 @@ static struct sonde_error *write_functions(struct html_page *page, const struct 
 	HTML_COLUMN(total, "function.total_verdict");
 
 	html_begin_functions(&page->document.json);
-	html_column_add(&self, page_verdict(diff, &diff->self.items[0]));
-	html_column_add(&total, page_verdict(diff, &diff->total.items[0]));
+	html_column_add(&self, page_verdict(diff, diff_self(diff, 0)));
+	html_column_add(&total, page_verdict(diff, diff_inclusive(diff, 0)));
 	vec_for_each (function, &diff->functions) {
 		html_write_function(&page->document.json, &function->function);
 		html_column_add(&self, page_verdict(diff, &function->self));
 		html_column_add(&total, page_verdict(diff, &function->children));
 	}
-	if (diff->least_share) {
-		html_write_function(&page->document.json, vec_last(&diff->tree.names)->function);
+	if (diff->stacks.least_share) {
+		html_write_item(&page->document.json, RARE_CALLERS_NAME, "", CODE_UNKNOWN);
 		html_column_add(&self, PAGE_NOISE);
 		html_column_add(&total, PAGE_UNJUDGED);
 	}
@@ -45,24 +45,29 @@ static struct sonde_error *write_functions(struct html_page *page, const struct 
 	return html_page_add_column(page, &total);
 }
 
-static struct sonde_error *write_nodes(struct html_page *page, const struct diff *diff)
+static struct sonde_error *write_nodes(struct html_page *page, const struct diff *diff,
+				       unsigned int jobs)
 {
-	const struct tree *tree = &diff->tree.tree;
 	HTML_COLUMN(parents, "node.parent", .as_differences = true);
 	HTML_COLUMN(functions, "node.function");
 	HTML_COLUMN(self, "node.self_verdict");
 	HTML_COLUMN(total, "node.total_verdict");
+	HTML_COLUMN(before, side_name(BEFORE));
+	HTML_COLUMN(after, side_name(AFTER));
+	struct html_column *columns[] = { &parents, &functions, &self, &total, &before, &after };
 
-	for (size_t i = 0; i < tree->nodes.count; i++) {
-		html_column_add(&parents, tree->nodes.items[i].parent);
-		html_column_add(&functions, 1 + tree->nodes.items[i].label);
-		html_column_add(&self, page_verdict(diff, &diff->self.items[i]));
-		html_column_add(&total, page_verdict(diff, &diff->total.items[i]));
+	for (size_t i = 0; i < diff->stacks.nodes.count; i++) {
+		const struct diff_costs *own = diff_self(diff, i), *all = diff_inclusive(diff, i);
+		enum page_verdict verdict = page_verdict(diff, all);
+
+		html_column_add(&parents, diff->stacks.nodes.items[i].parent);
+		html_column_add(&functions, 1 + diff->stacks.nodes.items[i].label);
+		html_column_add(&self, own == all ? verdict : page_verdict(diff, own));
+		html_column_add(&total, verdict);
+		html_column_add(&before, own->side[BEFORE].weight.period);
+		html_column_add(&after, own->side[AFTER].weight.period);
 	}
-	TRY(html_page_add_column(page, &parents));
-	TRY(html_page_add_column(page, &functions));
-	TRY(html_page_add_column(page, &self));
-	return html_page_add_column(page, &total);
+	return html_page_add_columns(page, columns, ARRAY_SIZE(columns), jobs);
 }
 
 static struct sonde_error *write_omissions(struct html_page *page, const struct diff *diff)
@@ -74,13 +79,11 @@ static struct sonde_error *write_omissions(struct html_page *page, const struct 
 			TRY(vec_push(&omissions,
 				     (struct omission){ side, i,
 							diff->functions.items[i].omitted[side] }));
-	return html_page_add_omissions(page, diff->least_share, &omissions);
+	return html_page_add_omissions(page, diff->stacks.least_share, &omissions);
 }
 
-static struct sonde_error *write_side(struct html_page *page, const struct diff *diff,
-				      enum side side)
+static void write_side(struct html_page *page, const struct diff *diff, enum side side)
 {
-	HTML_COLUMN(column, side_name(side));
 	struct quality quality = diff_quality(diff, side);
 
 	json_begin_object(&page->document.json, side_name(side));
@@ -89,9 +92,6 @@ static struct sonde_error *write_side(struct html_page *page, const struct diff 
 	 */
 	json_u64(&page->document.json, "runs", diff->inputs[side].count * diff->repeats);
 	json_end_object(&page->document.json);
-	vec_for_each (costs, &diff->self)
-		html_column_add(&column, costs->side[side].weight.period);
-	return html_page_add_column(page, &column);
 }
 
 struct sonde_error *diff_write_page(FILE *stream, const struct comparison *comparison)
@@ -105,10 +105,10 @@ struct sonde_error *diff_write_page(FILE *stream, const struct comparison *compa
 	json_bool(&page.document.json, "is_clock", diff_event(diff, AFTER)->is_clock);
 	json_bool(&page.document.json, "has_timed_runs", comparison->trial.pairs);
 	TRY(write_functions(&page, diff));
-	TRY(write_nodes(&page, diff));
-	if (diff->least_share)
+	TRY(write_nodes(&page, diff, comparison->options->input.jobs));
+	if (diff->stacks.least_share)
 		TRY(write_omissions(&page, diff));
 	for (enum side side = 0; side < SIDES; side++)
-		TRY(write_side(&page, diff, side));
+		write_side(&page, diff, side);
 	return html_page_end(&page);
 }

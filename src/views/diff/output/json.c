@@ -38,7 +38,7 @@ static struct sonde_error *write_diff(struct json *json, const struct comparison
 	json_begin_object(json, NULL);
 	json_string(json, "name", diff_event(diff, AFTER)->name);
 	json_bool(json, "is_clock", diff_event(diff, AFTER)->is_clock);
-	write_costs(json, diff, &diff->total.items[0]);
+	write_costs(json, diff, diff_inclusive(diff, 0));
 	json_begin_array(json, "rows");
 	vec_for_each (row, &rows) {
 		if (!comparison_shows(comparison, diff, row))

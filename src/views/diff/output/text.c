@@ -136,7 +136,7 @@ static struct sonde_error *write_diff(FILE *stream, const struct comparison *com
 		comparison->children ? "with what it calls" : "by itself");
 	/* That of commands has been measured better. */
 	if (!comparison->trial.pairs)
-		add_costs(&table, comparison, diff, &diff->total.items[0], "", "[total]");
+		add_costs(&table, comparison, diff, diff_inclusive(diff, 0), "", "[total]");
 	vec_for_each (row, &rows) {
 		const struct profile_function *function = &row->function->function;
 
