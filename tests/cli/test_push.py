@@ -146,7 +146,7 @@ def test_names_stay_text(folder, server, push):
     assert "/a\ufffd0ab\ufffdff" in labels and set(server.totals("site")) == {"a,b}"}
 
 
-@pytest.mark.parametrize("depth", [0, 60])
+@pytest.mark.parametrize("depth", [0, 120])
 def test_a_large_profile_goes_in_parts(sonde_release, folder, server, depth):
     """There are too many stacks, or fewer that take too many bytes."""
     pairs = itertools.islice(itertools.product(range(130), repeat=2), 12000 if depth else None)
