@@ -78,6 +78,45 @@ static inline uint64_t put_split_digits(uint32_t value)
 	return tens | (pairs - 10 * tens) << 8;
 }
 
+/* The same as characters, with @padding for the leading zeros that are not among the last @kept. */
+static inline uint64_t put_spell_digits(uint32_t value, size_t kept, char padding)
+{
+	const uint64_t each_byte = UINT64_C(0x0101010101010101);
+	uint64_t digits = put_split_digits(value);
+	size_t zeros = __builtin_ctzll(digits | UINT64_C(1) << 8 * (sizeof(digits) - kept)) / 8;
+	uint64_t shown = UINT64_MAX << 8 * zeros;
+
+	return ((digits | '0' * each_byte) & shown) | ((uint8_t)padding * each_byte & ~shown);
+}
+
+/*
+ * Stores the first @count of eight @characters at the right of @columns, and may spoil what
+ * follows. No place depends on the number, so the CPU can work on several at once.
+ */
+static inline void put_store_digits(char *place, uint64_t characters, size_t count, size_t columns,
+				    char padding)
+{
+	if (columns > count)
+		memset(place, padding, PUT_SLACK_BYTES);
+	characters = htole64(characters >> 8 * (count - MIN(count, columns)));
+	memcpy(place + columns - MIN(count, columns), &characters, sizeof(characters));
+}
+
+static inline uint32_t put_power_of_ten(size_t exponent)
+{
+	static const uint32_t powers[] = { 1,      10,      100,      1000,      10000,
+					   100000, 1000000, 10000000, 100000000, 1000000000 };
+
+	return powers[exponent];
+}
+
+/* Whether @value has at most @digits, and at most eight, and @columns are few enough for the slack.
+ */
+static inline bool put_is_short(uint64_t value, size_t digits, size_t columns)
+{
+	return columns && columns <= PUT_SLACK_BYTES && value < put_power_of_ten(MIN(digits, 8));
+}
+
 /* As put_decimal(), for any value and width. */
 void put_wide_decimal(struct buffer *text, uint64_t value, size_t columns, char padding);
 
@@ -85,31 +124,33 @@ void put_wide_decimal(struct buffer *text, uint64_t value, size_t columns, char 
 static inline void put_decimal(struct buffer *text, uint64_t value, size_t columns, char padding)
 {
 	char *place = put_room(text, columns);
-	uint64_t digits = put_split_digits(value);
-	size_t zeros = __builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
-	size_t length = sizeof(digits) - zeros;
 
-	/* With the width known beforehand, the CPU can work on several numbers at once. */
-	if (unlikely(!place || value >= 100000000 || length > columns ||
-		     columns > PUT_SLACK_BYTES)) {
+	if (unlikely(!place || !put_is_short(value, columns, columns))) {
 		put_wide_decimal(text, value, columns, padding);
 		return;
 	}
-	digits = htole64((digits | UINT64_C(0x3030303030303030)) >> 8 * zeros);
-	memset(place, padding, PUT_SLACK_BYTES);
-	memcpy(place + columns - length, &digits, sizeof(digits));
+	put_store_digits(place, put_spell_digits(value, 1, padding), 8, columns, padding);
 	put_advance(text, place, columns);
 }
 
-/* @value / 10^@decimals, with at least @columns before the point. For up to nine decimals. */
+/* @value / 10^@decimals, with at least @columns before the point. For one to nine decimals. */
 static inline void put_fixed(struct buffer *text, uint64_t value, size_t columns, size_t decimals)
 {
-	static const uint32_t units[] = { 1,      10,      100,      1000,      10000,
-					  100000, 1000000, 10000000, 100000000, 1000000000 };
+	char *place = put_room(text, columns + 1 + decimals);
 
-	put_decimal(text, value / units[decimals], columns, ' ');
-	put_string(text, ".");
-	put_decimal(text, value % units[decimals], decimals, '0');
+	if (!place || decimals >= 8 || !put_is_short(value, columns + decimals, columns)) {
+		put_decimal(text, value / put_power_of_ten(decimals), columns, ' ');
+		put_string(text, ".");
+		put_decimal(text, value % put_power_of_ten(decimals), decimals, '0');
+		return;
+	}
+
+	uint64_t characters = put_spell_digits(value, decimals + 1, ' ');
+
+	put_store_digits(place, characters, 8 - decimals, columns, ' ');
+	place[columns] = '.';
+	put_store_digits(place + columns + 1, characters, 8, decimals, '0');
+	put_advance(text, place, columns + 1 + decimals);
 }
 
 /* As printf()'s "%*d", or "%0*d" if @padding is a zero. */
