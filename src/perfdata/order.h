@@ -86,6 +86,8 @@ MUST_CHECK static inline struct sonde_error *order_batch_add_digest(struct order
 {
 	if (unlikely(time_ns < batch->latest_ns))
 		TRY(order_batch_end_run(batch));
+	/* The block was last read on another core. */
+	__builtin_prefetch(batch->room + 16 * CACHE_LINE_BYTES, true);
 	batch->latest_ns = time_ns;
 	batch->room += batch->digest_bytes;
 	return NULL;

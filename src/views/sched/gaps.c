@@ -67,6 +67,8 @@ struct sonde_error *sched_gaps_see_samples(struct sched_gap_finder *finder,
 					   const struct sched_digest *samples, size_t count)
 {
 	for (const struct sched_digest *sample = samples; sample < samples + count; sample++) {
+		/* This is their first reader since another core made them. */
+		__builtin_prefetch((const char *)sample + 16 * CACHE_LINE_BYTES);
 		if (unlikely(sample->cpu >= finder->cpus.count)) {
 			if (sample->cpu == SCHED_NO_CPU)
 				continue;

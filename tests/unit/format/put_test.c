@@ -20,6 +20,8 @@ static void check_number(uint64_t value, int columns)
 	put_fixed(&ours, value, columns, 6);
 	buffer_printf(&theirs, "%*" PRIu64 ".%06" PRIu64, columns, value / 1000000,
 		      value % 1000000);
+	put_fixed(&ours, value, columns, 3);
+	buffer_printf(&theirs, "%*" PRIu64 ".%03" PRIu64, columns, value / 1000, value % 1000);
 	assert_string_equal(buffer_string(&ours), buffer_string(&theirs));
 }
 
