@@ -10,7 +10,7 @@ enum {
 	/* The second lets a thread go on while its last batch waits for an older one. */
 	SLOTS_PER_JOB = 2,
 	/* A feed's caller has other work too, and so asks for batches in bursts. */
-	FEED_SLOTS_PER_JOB = 8,
+	FEED_SLOTS_PER_JOB = 4,
 };
 
 struct slot {
