@@ -110,8 +110,7 @@ static inline uint32_t put_power_of_ten(size_t exponent)
 	return powers[exponent];
 }
 
-/* Whether @value has at most @digits, and at most eight, and @columns are few enough for the slack.
- */
+/* Whether @value has at most @digits, and suits put_spell_digits() and put_store_digits(). */
 static inline bool put_is_short(uint64_t value, size_t digits, size_t columns)
 {
 	return columns && columns <= PUT_SLACK_BYTES && value < put_power_of_ten(MIN(digits, 8));

@@ -218,7 +218,6 @@ static struct sonde_error *attach_stack(struct history_reader *reader,
 
 static void warn_of_doubts(const struct history_reader *reader)
 {
-	const struct meta_event *switches = reader->tracepoints.switch_event;
 	uint32_t online = reader->recording->meta->cpus_online, seen = 0;
 	struct notes *notes = reader->recording->notes;
 
@@ -226,7 +225,7 @@ static void warn_of_doubts(const struct history_reader *reader)
 		seen += cpu->switches > 0;
 	if (!seen)
 		notes_warn(notes, "no switch was recorded");
-	else if (MAX(seen, switches->ids.count) < online)
+	else if (MAX(seen, reader->tracepoints.id_count) < online)
 		notes_warn(notes,
 			   "only %u of %u CPUs were recorded, so waits and delays include any "
 			   "time that a task ran on the others",
@@ -245,7 +244,7 @@ static void warn_of_doubts(const struct history_reader *reader)
 			   "%" PRIu64
 			   " events were so far out of order that they were left out, so "
 			   "times up to %.6f s may be wrong\n"
-			   "--time 0%%-100%% has all events sorted first",
+			   "add --time 0%%-100%% to sort all events first",
 			   reader->late_events, (double)reader->settled.time_ns / NS_PER_SECOND);
 	if (reader->history->gaps.count)
 		notes_warn(notes,
@@ -306,7 +305,7 @@ FLATTEN static struct sonde_error *read_without_stacks(struct history_reader *re
 static bool can_settle(struct history_reader *reader, const struct checkpoint *checkpoint)
 {
 	uint32_t online = reader->recording->meta->cpus_online;
-	size_t cpu_count = MAX(online, reader->tracepoints.switch_event->ids.count);
+	size_t cpu_count = MAX(online, reader->tracepoints.id_count);
 
 	return reader->may_settle && online &&
 	       checkpoint->time_ns < sched_gaps_known_until(&reader->gaps, cpu_count) &&
@@ -382,9 +381,7 @@ struct sonde_error *sched_history_read(struct recording *recording,
 	reader->may_settle = options.in_parts;
 	TRY_WRAP(sched_tracepoints_bind(&reader->tracepoints, recording->meta), "%s",
 		 reader_name(recording->reader));
-	history->has_stacks =
-		options.with_stacks &&
-		reader->tracepoints.switch_event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+	history->has_stacks = options.with_stacks && reader->tracepoints.has_call_chains;
 	history->events.spool.spare_memory_blocks = EVENTS_IN_MEMORY / SPOOL_BLOCK_ITEMS;
 	TRY(vec_push(&history->stacks, (struct sched_stack){ 0 }));
 	TRY(start_reading(reader));

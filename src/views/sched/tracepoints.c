@@ -68,7 +68,8 @@ static struct sonde_error *bind(struct sched_tracepoints *tracepoints, const str
 	TRY_WRAP(trace_format_fields(&format, field_names[kind], layout->fields),
 		 "cannot read sched:%s", name);
 	if (kind == SCHED_SWITCH) {
-		tracepoints->switch_event = event;
+		tracepoints->id_count = event->ids.count;
+		tracepoints->has_call_chains = event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
 		read_state_letters(format.text, tracepoints->state_letters);
 	}
 	return NULL;

@@ -46,7 +46,9 @@ struct sched_tracepoints {
 	VEC(struct sched_layout) layouts;
 	/* For each bit of a state, or 0 if it has none. */
 	char state_letters[SCHED_STATE_BITS];
-	const struct meta_event *switch_event;
+	/* Of the event for switches. It has an id for each CPU or thread that was recorded. */
+	size_t id_count;
+	bool has_call_chains;
 	bool has_wakeups;
 };
 
