@@ -7,6 +7,11 @@
 #include "binary/elf/symbol_table.h"
 #include "replay/site.h"
 
+enum {
+	/* Functions are too many for the caches, and this many look-ups can wait side by side. */
+	ENTRY_GROUP_SIZE = 64
+};
+
 static struct sonde_error *index_binary(struct annotator *annotator, struct binary *binary,
 					struct annotator_binary **home)
 {
@@ -84,21 +89,30 @@ static struct sonde_error *index_frame(struct annotator *annotator,
 	return index_function(annotator, wanted, indexed);
 }
 
-static struct sonde_error *index_entries(struct annotator *annotator)
+/* @known has the function of each frame, or null until that is needed. */
+static struct sonde_error *index_entry_group(struct annotator *annotator,
+					     struct indexed_function **known, size_t first)
 {
 	const struct profile *profile = annotator->profile;
-	CLEANUP(vec_free) VEC(struct indexed_function *) function_of_frame = { 0 };
+	const struct profile_entry *entries = &profile->entries.items[first];
+	size_t count = MIN(profile->entries.count - first, ENTRY_GROUP_SIZE);
+	struct indexed_function *group[ENTRY_GROUP_SIZE];
 
-	TRY(vec_resize(&function_of_frame, profile->frames.count));
-	for (size_t i = 0; i < profile->entries.count; i++) {
-		const struct profile_entry *entry = &profile->entries.items[i];
-		uint32_t frame = stack_table_frame(&profile->stacks, entry->node);
-		struct indexed_function **indexed = &function_of_frame.items[frame];
+	for (size_t i = 0; i < count; i++) {
+		uint32_t frame = stack_table_frame(&profile->stacks, entries[i].node);
 
-		if (!*indexed)
-			TRY(index_frame(annotator, &profile->frames.items[frame], indexed));
-		TRY(vec_push(&(*indexed)->entries, i));
-		weight_add(&(*indexed)->weights[entry->event], entry->weight);
+		if (!known[frame])
+			TRY(index_frame(annotator, &profile->frames.items[frame], &known[frame]));
+		group[i] = known[frame];
+	}
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(group[i]->weights);
+		if (group[i]->entries.count)
+			__builtin_prefetch(vec_last(&group[i]->entries));
+	}
+	for (size_t i = 0; i < count; i++) {
+		TRY(vec_push(&group[i]->entries, first + i));
+		weight_add(&group[i]->weights[entries[i].event], entries[i].weight);
 	}
 	return NULL;
 }
@@ -106,9 +120,12 @@ static struct sonde_error *index_entries(struct annotator *annotator)
 static struct sonde_error *index_profile(struct annotator *annotator)
 {
 	const struct profile *profile = annotator->profile;
+	CLEANUP(vec_free) VEC(struct indexed_function *) function_of_frame = { 0 };
 	struct indexed_function *indexed;
 
-	TRY(index_entries(annotator));
+	TRY(vec_resize(&function_of_frame, profile->frames.count));
+	for (size_t first = 0; first < profile->entries.count; first += ENTRY_GROUP_SIZE)
+		TRY(index_entry_group(annotator, function_of_frame.items, first));
 	for (size_t i = 0; i < profile->branches.count; i++) {
 		TRY(index_frame(annotator, &profile->frames.items[profile->branches.items[i].from],
 				&indexed));

@@ -16,6 +16,7 @@ bool equal_frame(struct profile_frame a, struct profile_frame b)
 void translator_free(struct translator *translator)
 {
 	namer_free(&translator->namer);
+	named_site_map_free(&translator->named_sites);
 	vec_free(&translator->site_frames);
 	quad_map_free(&translator->function_index);
 	frame_map_free(&translator->frame_index);
@@ -80,22 +81,39 @@ static struct sonde_error *add_frame(struct translator *translator, const struct
 	return vec_push(&translator->site_frames, index);
 }
 
-struct sonde_error *translate_site(struct translation *translation, uint32_t index)
+static struct sonde_error *name_site(struct translator *translator, const struct site *site,
+				     struct translated_site *translated)
 {
-	struct translator *translator = translation->translator;
-	struct translated_site *translated = &translation->sites.items[index];
-	const struct site *site = &translation->tables->resolver.sites.items[index];
 	struct site_names names;
 
-	if (translated->count)
-		return NULL;
 	TRY(namer_name_site(&translator->namer, site, &names));
 	*translated = (struct translated_site){ translator->site_frames.count, names.frame_count,
 						names.is_wanted };
 	for (uint32_t level = names.frame_count; level--;)
 		TRY(add_frame(translator, site, &names, level));
-	if (names.frame_count == 1)
-		translation->lone_frames.items[index] = *vec_last(&translator->site_frames) + 1;
+	return NULL;
+}
+
+struct sonde_error *translate_site(struct translation *translation, uint32_t index)
+{
+	struct translator *translator = translation->translator;
+	struct translated_site *translated = &translation->sites.items[index];
+	const struct site *site = &translation->tables->resolver.sites.items[index];
+	struct named_site_map_entry *named;
+	bool is_new;
+
+	if (translated->count)
+		return NULL;
+	TRY(named_site_map_insert(&translator->named_sites, site, &named, &is_new));
+	if (is_new) {
+		named->value = translated;
+		TRY(name_site(translator, site, translated));
+	} else {
+		*translated = *named->value;
+		translated->samples = 0;
+	}
+	if (translated->count == 1)
+		translation->lone_frames.items[index] = translated_frame(translation, index, 0) + 1;
 	return NULL;
 }
 

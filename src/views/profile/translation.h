@@ -15,21 +15,6 @@ bool equal_frame(struct profile_frame a, struct profile_frame b);
 
 DEFINE_MAP(frame_map, struct profile_frame, uint32_t, hash_frame, equal_frame)
 
-/* What the translations of all tallies share. Set the first two, and leave the rest zeroed. */
-struct translator {
-	struct profile *profile;
-	struct namer namer;
-
-	/* Of each site in turn, outermost first. */
-	u32_vec site_frames;
-	struct quad_map function_index;
-	struct frame_map frame_index;
-	struct task_map task_index;
-	struct intern_table label_index;
-};
-
-void translator_free(struct translator *translator);
-
 /* It is all zeroes until first needed. */
 struct translated_site {
 	/* Within translator.site_frames. */
@@ -40,6 +25,36 @@ struct translated_site {
 	/* The caller adds those that fell here and passed every filter. */
 	uint64_t samples;
 };
+
+static inline uint64_t hash_site_at(const struct site *site)
+{
+	return hash_site(*site);
+}
+
+static inline bool equal_site_at(const struct site *a, const struct site *b)
+{
+	return equal_site(*a, *b);
+}
+
+DEFINE_MAP(named_site_map, const struct site *, const struct translated_site *, hash_site_at,
+	   equal_site_at)
+
+/* What the translations of all tallies share. Set the first two, and leave the rest zeroed. */
+struct translator {
+	struct profile *profile;
+	struct namer namer;
+
+	/* Most sites are in every tally, and only the first has them named. */
+	struct named_site_map named_sites;
+	/* Of each site in turn, outermost first. */
+	u32_vec site_frames;
+	struct quad_map function_index;
+	struct frame_map frame_index;
+	struct task_map task_index;
+	struct intern_table label_index;
+};
+
+void translator_free(struct translator *translator);
 
 /* Of one tally. The numbers below are 0 until first needed. */
 struct translation {
