@@ -39,10 +39,9 @@ static struct sonde_error *inflate_task(void *context, size_t index, unsigned in
 	struct inflation *inflation = &((struct inflations *)context)->items[index];
 
 	/* The size is the file's claim, so a refusal of it counts as damage. */
-	inflation->output =
-		inflation->output_bytes <= MIN(SOURCE_MAX_SECTION_BYTES, (uint64_t)PTRDIFF_MAX)
-			? malloc_huge(inflation->output_bytes)
-			: NULL;
+	if (inflation->output_bytes <= MIN(SOURCE_MAX_SECTION_BYTES, (uint64_t)PTRDIFF_MAX) &&
+	    elf_may_inflate_to(inflation->input, inflation->output_bytes))
+		inflation->output = malloc_huge(inflation->output_bytes);
 	if (inflation->output && !elf_inflate(inflation->method, inflation->input,
 					      inflation->output, inflation->output_bytes))
 		free(TAKE(inflation->output));

@@ -8,8 +8,6 @@
 #include "binary/elf/inflate.h"
 
 enum {
-	/* zstd spends at least 4 bytes on each 128 KiB, and zlib more. */
-	MAX_COMPRESSION_RATIO = 32768,
 	MAX_INFLATED_BYTES = INT32_MAX,
 };
 
@@ -290,7 +288,7 @@ static struct sonde_error *inflate_section(const struct elf_file *file, struct e
 	}
 	if (size_bytes > MAX_INFLATED_BYTES)
 		return error_new(SONDE_ERROR_LIMIT, "it inflates to more than 2 GiB");
-	if (size_bytes / MAX_COMPRESSION_RATIO > cursor_left(&packed))
+	if (!elf_may_inflate_to(packed, size_bytes))
 		return error_new(SONDE_ERROR_FORMAT, "it claims more bytes than it can hold");
 	TRY(vec_reserve(&inflated.bytes, size_bytes + 1));
 	if (!elf_inflate(method, packed, inflated.bytes.items, size_bytes))

@@ -4,10 +4,17 @@
 #include <libdeflate.h>
 #include <zstd.h>
 
-/* ELFCOMPRESS_ZSTD, which <elf.h> has only since glibc 2.37. */
 enum {
-	COMPRESSED_BY_ZSTD = 2
+	/* ELFCOMPRESS_ZSTD, which <elf.h> has only since glibc 2.37. */
+	COMPRESSED_BY_ZSTD = 2,
+	/* zstd spends at least 4 bytes on each 128 KiB, and zlib more. */
+	MAX_COMPRESSION_RATIO = 32768,
 };
+
+bool elf_may_inflate_to(struct cursor packed, uint64_t size_bytes)
+{
+	return size_bytes / MAX_COMPRESSION_RATIO <= cursor_left(&packed);
+}
 
 bool elf_inflate(uint32_t method, struct cursor packed, void *bytes, size_t size_bytes)
 {
