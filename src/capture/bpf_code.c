@@ -98,22 +98,21 @@ static const char *find_function_name(const struct buffer *btf, uint32_t type_id
 	struct cursor types = cursor_at(&all, header->hdr_len + header->type_off);
 
 	for (uint32_t id = 1; id <= type_id; id++) {
-		const struct btf_type *type = cursor_bytes(&types, sizeof(*type));
+		/* A struct btf_type, which need not be aligned. */
+		struct cursor type = cursor_split(&types, sizeof(struct btf_type));
+		uint32_t name_at = cursor_u32(&type), info = cursor_u32(&type);
+		unsigned int kind = BTF_INFO_KIND(info);
 
-		if (!type || BTF_INFO_KIND(type->info) >= ARRAY_SIZE(type_words))
+		if (types.failed || kind >= ARRAY_SIZE(type_words))
 			break;
-
-		unsigned int kind = BTF_INFO_KIND(type->info);
-
 		if (id == type_id && kind == BTF_KIND_FUNC) {
 			struct cursor name =
-				cursor_at(&all, header->hdr_len + header->str_off + type->name_off);
+				cursor_at(&all, header->hdr_len + header->str_off + name_at);
 
 			return cursor_string(&name);
 		}
 		cursor_array(&types,
-			     type_words[kind].fixed +
-				     type_words[kind].each * BTF_INFO_VLEN(type->info),
+			     type_words[kind].fixed + type_words[kind].each * BTF_INFO_VLEN(info),
 			     sizeof(uint32_t));
 	}
 	return NULL;
