@@ -48,6 +48,21 @@ void fuzz_put(const char *path, const void *bytes, size_t size_bytes)
 	overwrite(fd, bytes, size_bytes);
 }
 
+uint8_t *fuzz_memory(const void *bytes, size_t size_bytes)
+{
+	static uint8_t *memory;
+
+	memory = memory
+			 ?: mmap((void *)FUZZ_BASE, FUZZ_MEMORY_BYTES, PROT_READ | PROT_WRITE,
+				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+	if (memory == MAP_FAILED)
+		abort();
+	memset(memory, 0, FUZZ_MEMORY_BYTES);
+	if (size_bytes)
+		memcpy(memory, bytes, MIN(size_bytes, FUZZ_MEMORY_BYTES));
+	return memory;
+}
+
 void fuzz_command(const char *words, const char *path)
 {
 	char line[256], *argv[32] = { 0 }, *rest = line;

@@ -2,20 +2,16 @@
  * HotSpot's memory, laid out at a fixed address. The input starts with a choice of architecture and
  * release, and the registers. It is read as tables, and then as a small JVM of the layout below.
  */
-#include <sys/mman.h>
-
 #include "base/clock.h"
 #include "fuzz.h"
 #include "runtime/hotspot/walk.h"
 
-#define BASE UINT64_C(0x10000000)
-
 enum {
-	SIZE_BYTES = 1 << 16,
 	REGISTERS_AT = 8,
 	HEAPS_AT = 0x120,
 	COUNTERS_AT = 0x170,
 	EXPORTS_AT = 0x180,
+	CHANGES_AT = 0x1e0,
 	STACK_AT = 0x200,
 	STACK_BYTES = 0x200,
 	INTERPRETER_AT = 0x800,
@@ -24,9 +20,9 @@ enum {
 };
 
 static const uint64_t fields[HOTSPOT_FIELD_COUNT] = {
-	[CODE_CACHE_HEAP] = BASE + HEAPS_AT,
-	[PERF_COUNTERS] = BASE + COUNTERS_AT,
-	[JAVA_HEAP] = BASE + COUNTERS_AT + 8,
+	[CODE_CACHE_HEAP] = FUZZ_BASE + HEAPS_AT,
+	[PERF_COUNTERS] = FUZZ_BASE + COUNTERS_AT,
+	[JAVA_HEAP] = FUZZ_BASE + COUNTERS_AT + 8,
 	[SPACE_HIGH_ADDRESS] = 8,
 	[HEAP_SEGMENT_MAP] = 16,
 	[HEAP_SEGMENT_SHIFT] = 24,
@@ -80,7 +76,7 @@ static void read_as_tables(void)
 	struct hotspot_layout layout = { getpid() };
 
 	for (size_t i = 0; i < HOTSPOT_EXPORT_COUNT; i++)
-		layout.exports[i] = BASE + EXPORTS_AT + i * sizeof(uint64_t);
+		layout.exports[i] = FUZZ_BASE + EXPORTS_AT + i * sizeof(uint64_t);
 	if (hotspot_layout_read(&layout))
 		hotspot_flag_is_on(&layout, "DebugNonSafepoints");
 }
@@ -90,9 +86,9 @@ static void describe_jvm(uint8_t choice, struct jvm *jvm)
 	*jvm = (struct jvm){ { getpid() },
 			     .version = choice & 1 ? 25 : 17,
 			     .arch = choice & 2 ? &arch_arm64 : &arch_x86_64,
-			     .code_cache = { BASE + INTERPRETER_AT, BASE + CODE_END_AT },
-			     .interpreter = { BASE + INTERPRETER_AT, BASE + BLOBS_AT },
-			     .call_stub_return = BASE + CODE_END_AT - 8,
+			     .code_cache = { FUZZ_BASE + INTERPRETER_AT, FUZZ_BASE + CODE_END_AT },
+			     .interpreter = { FUZZ_BASE + INTERPRETER_AT, FUZZ_BASE + BLOBS_AT },
+			     .call_stub_return = FUZZ_BASE + CODE_END_AT - 8,
 			     .describes_all_code = choice & 4 };
 	memcpy(jvm->layout.fields, fields, sizeof(fields));
 	memset(jvm->layout.has, true, sizeof(jvm->layout.has));
@@ -102,28 +98,34 @@ static void describe_jvm(uint8_t choice, struct jvm *jvm)
 	jvm->layout.has[CACHE_CALLS] = choice & 32;
 }
 
+/* The layout is the process's word too. Each change is a field, counted from 1, and its value. */
+static void change_layout(struct cursor changes, struct hotspot_layout *layout)
+{
+	for (size_t field; (field = cursor_u8(&changes) - 1) < HOTSPOT_FIELD_COUNT;) {
+		struct hotspot_layout changed = *layout;
+
+		changed.fields[field] = cursor_u64(&changes);
+		if (jvm_is_walkable(&changed))
+			*layout = changed;
+	}
+}
+
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 {
-	static uint8_t *memory;
+	uint8_t *memory = fuzz_memory(bytes, size_bytes);
 	CLEANUP(jvm_free) struct jvm jvm = { 0 };
 	CLEANUP(java_methods_free) struct java_methods methods = { &jvm };
 	CLEANUP(code_blobs_free) struct code_blobs blobs = { &jvm, &methods };
 	CLEANUP(java_walker_free) struct java_walker walker = { &jvm, &methods, &blobs };
 	CLEANUP(managed_stack_free) struct managed_stack stack = { 0 };
 
-	memory = memory
-			 ?: mmap((void *)BASE, SIZE_BYTES, PROT_READ | PROT_WRITE,
-				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-	if (memory == MAP_FAILED)
-		abort();
-	memset(memory, 0, SIZE_BYTES);
-	memcpy(memory, bytes, MIN(size_bytes, (size_t)SIZE_BYTES));
 	read_as_tables();
 	describe_jvm(memory[0], &jvm);
+	change_layout(cursor_over(memory + CHANGES_AT, STACK_AT - CHANGES_AT), &jvm.layout);
 	TRY(frame_table_new(&jvm.frames));
 
 	struct sampled_thread thread = { .arch = jvm.arch,
-					 .sp = BASE + STACK_AT,
+					 .sp = FUZZ_BASE + STACK_AT,
 					 .stack = memory + STACK_AT,
 					 .stack_bytes = STACK_BYTES,
 					 .is_copy_full = memory[0] & 64 };

@@ -1,42 +1,32 @@
 /* CPython's memory. The input is laid out at a fixed address, and starts with Py_Version. */
-#include <sys/mman.h>
-
 #include "fuzz.h"
 #include "runtime/runtime.h"
 
-#define BASE UINT64_C(0x10000000)
-
 enum {
-	SIZE_BYTES = 1 << 16,
 	RUNTIME_AT = 64,
 };
 
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 {
 	static char names[] = "\0Py_Version\0_PyRuntime";
-	static ElfW(Sym) items[] = { { 1, .st_shndx = 1, .st_value = BASE },
-				     { 12, .st_shndx = 1, .st_value = BASE + RUNTIME_AT } };
-	static uint8_t *memory;
+	static ElfW(Sym) items[] = { { 1, .st_shndx = 1, .st_value = FUZZ_BASE },
+				     { 12, .st_shndx = 1, .st_value = FUZZ_BASE + RUNTIME_AT } };
+	uint8_t *memory = fuzz_memory(bytes, size_bytes);
 	const struct image_symbols symbols = { items, ARRAY_SIZE(items), names, sizeof(names) };
 	struct sampled_thread thread = {
-		getpid(),   .timing = READ_PROMPT, .is_in_kernel = true, .arch = &arch_x86_64,
-		.sp = BASE, .stack_bytes = 4096
+		getpid(),        .timing = READ_PROMPT, .is_in_kernel = true, .arch = &arch_x86_64,
+		.sp = FUZZ_BASE, .stack_bytes = 4096
 	};
 	CLEANUP(managed_stack_free) struct managed_stack stack = { 0 };
 	CLEANUP(freep) struct runtime_reader *reader = calloc(1, runtime_python.reader_bytes);
 	struct sonde_error *error = NULL;
 	const uint32_t placeholder = 0x44495421, tid = getpid();
 
-	memory = memory
-			 ?: mmap((void *)BASE, SIZE_BYTES, PROT_READ | PROT_WRITE,
-				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-	if (!reader || memory == MAP_FAILED)
+	if (!reader)
 		abort();
-	memset(memory, 0, SIZE_BYTES);
-	memcpy(memory, bytes, MIN(size_bytes, (size_t)SIZE_BYTES));
 	/* An input cannot know which thread it is to describe. */
-	for (uint8_t *at = memory; (at = memmem(at, memory + SIZE_BYTES - at, &placeholder, 4));
-	     at += 4)
+	for (uint8_t *at = memory;
+	     (at = memmem(at, memory + FUZZ_MEMORY_BYTES - at, &placeholder, 4)); at += 4)
 		memcpy(at, &tid, sizeof(tid));
 	thread.stack = memory;
 	reader->image = (struct runtime_image){ &runtime_python, "python", &symbols, 0, getpid() };

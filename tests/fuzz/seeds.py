@@ -2,6 +2,7 @@
 import json
 import os
 import platform
+import re
 import struct
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import zstandard
 
 from support import (android, cpu_models, history, intel_pt, memory, perfdata, remote, scheduler,
                      syscalls, tracepoints, waits)
-from support.tools import PROGRAMS, need, run
+from support.tools import PROGRAMS, ROOT, need, run
 
 FUNCTIONS = """
 __asm__(".section .note.stapsdt; .4byte 8, 44, 3; .asciz \\"stapsdt\\"; .8byte 600, 0, 0;"
@@ -20,6 +21,22 @@ int aligned(int n) { _Alignas(64) char a[64]; return leaf(n) + outside(a); }
 int large(int n) { char a[5000]; return n ? aligned(n) * outside(a) : 0; }
 void odd(void) { __asm__(".cfi_remember_state; .cfi_escape 0x0f, 3, 0x77, 8, 6; nop; nop;"
                          ".cfi_signal_frame; .cfi_restore_state"); }
+"""
+METHODS = """
+extern "C" int outside(int);
+namespace a { struct b { static int c(int n) { return outside(n) * 3; } int d(int), d(char); }; }
+namespace { template <class T> T e(T n) { return a::b::c(n) + [n] { return outside(n); }(); } }
+static __attribute__((noinline)) int f(int n) { return n ? e(n) : outside(1); }
+#line 9 "../other/./file.h"
+int a::b::d(int n) { return f(n) + c(n); }
+int a::b::d(char n) { return outside(n) + 2; }
+extern "C" int plain(int n) { return f(n) + 1; }
+"""
+INDIRECT = """
+int chosen(void) { return 1; }
+static void *choose(void) { return chosen; }
+static int indirect(void) __attribute__((ifunc("choose")));
+int call(void) { return indirect(); }
 """
 
 
@@ -197,13 +214,28 @@ def jit(sonde):
     return [b"1000 20 first\n#sonde-1-time 9\n0x1010 40 second one\r\n", header + load + move]
 
 
+def small_binary(source, *flags, language="c"):
+    run(need("clang"), f"-x{language}", "-", "-O1", "-fPIC", "-w", "-nostdlib", "-fuse-ld=lld",
+        "-Wl,-z,max-page-size=16,--build-id", "-fdebug-compilation-dir=/src", *flags,
+        "-o", "seed.so", input=source)
+    return Path("seed.so").read_bytes()
+
+
 def elf(sonde):
     for target in ("x86_64-linux-gnu", "i386-linux-gnu", "aarch64-linux-gnu",
                    "armv7-linux-gnueabihf", "thumbv7-linux-gnueabihf", "riscv64-linux-gnu"):
-        run(need("clang"), f"--target={target}", "-xc", "-", "-O1", "-gline-tables-only", "-shared",
-            "-fPIC", "-fasynchronous-unwind-tables", "-mno-relax", "-w", "-nostdlib",
-            "-fuse-ld=lld", "-Wl,-z,max-page-size=16,--build-id", "-o", "seed.so", input=FUNCTIONS)
-        yield Path("seed.so").read_bytes()
+        yield small_binary(FUNCTIONS, f"--target={target}", "-shared", "-gline-tables-only",
+                           "-fasynchronous-unwind-tables", "-mno-relax")
+
+
+def dwarf(sonde):
+    for flags in ("-gdwarf-2", "-gdwarf-4 -ffunction-sections", "-gdwarf-5 -ffunction-sections",
+                  "-gdwarf-5 -gdwarf64", "-gline-tables-only", "-g --target=powerpc-linux-gnu",
+                  "-g -gz"):
+        seed = small_binary(METHODS, "-shared", *flags.split(), language="c++")
+        yield seed
+    # No memory is to be taken for compressed sections that claim 4 GiB.
+    yield re.sub(rb"(?s)(\x01\0{7}..\0\0)\0(\0{3}\x01\0{7}\x78)", b"\\1\x01\\2", seed)
 
 
 def apk(sonde):
@@ -342,3 +374,73 @@ def hotspot(sonde):
     memory[symbol:symbol + 6] = b"\4\0work"
     memory[kind:kind + 7] = b"nmethod"
     return [bytes([choice]) + memory[1:] for choice in (0, 1, 2, 4, 8, 64)]
+
+
+def runtime_programs():
+    """Each has the tables of a runtime and nothing else, under the names that sonde asks for."""
+    def loaded(source):
+        return small_binary(source + INDIRECT, "-static", "-fno-pic", "-fcommon",
+                            "-Wl,--image-base=0x10000000,--no-rosegment,--eh-frame-hdr")
+
+    layout = (ROOT / "src/runtime/v8/layout.c").read_text()
+    constants = ", ".join(f"v8dbg_{name} = 8" for name in re.findall(r'\] = { "(\w+)"', layout))
+    node = bytearray(loaded(
+        f"const int v8dbg_SmiTag = 1, {constants}, _ZN2v88internal7Version6major_E = 13,"
+        "_ZN2v88internal7Version6minor_E = 6;"
+        "const char _ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE[] ="
+        "{ 1, 1, 1, 1, 1, 2, 3, 4, 5, 5, 6, 1, 1, 1, 1, 1, 3, 5, 7, 9 };"))
+    # The builtins are the gap before the second function in .eh_frame_hdr.
+    struct.pack_into("<i", node, node.index(b"\1\x1b\3\x3b") + 20, 2 << 20)
+    yield node + b"\n10000000-10001000 r-xp 0 0:0 0 /program\n20000000-20001000 rwxp 0 0:0 0\n"
+
+    layout = (ROOT / "src/runtime/hotspot/layout.c").read_text()
+    rows = re.findall(r'{ \w+, ("[^"]+"), ("[^"]*") }', layout)
+    statics = ", ".join(f"{{ {kind}, {name}, 1, {'&version' if 'version' in name else '&self'} }}"
+                        for kind, name in rows if re.search("CodeCache|_VM_|StubR|Abstract", kind))
+    fields = ", ".join(f"{{ {kind}, {name}, 0, (void *)8 }}" for kind, name in rows)
+    offsets = {"StructEntryArrayStride": 32, "StructEntryTypeNameOffset": 0,
+               "StructEntryFieldNameOffset": 8, "StructEntryIsStaticOffset": 16,
+               "StructEntryOffsetOffset": 24, "StructEntryAddressOffset": 24,
+               "TypeEntryArrayStride": 32, "TypeEntryTypeNameOffset": 0, "TypeEntrySizeOffset": 24}
+    yield loaded(
+        "int version = 17; void *self = &self;"
+        "struct { char *kind, *name; long is_static; void *at; }"
+        f"rows[] = {{ {fields}, {statics}, {{ 0 }} }}, *gHotSpotVMStructs = rows,"
+        "*gHotSpotVMTypes = rows;"
+        + "".join(f"const long gHotSpotVM{name} = {value};" for name, value in offsets.items()))
+
+
+def system(sonde):
+    text = 0xffffffff81000000
+    kcore = (struct.pack("<4s3B25xQ16xH6x", b"\x7fELF", 2, 1, 1, 64, 1)
+             + struct.pack("<II6Q", 1, 5, 0, text, 0, 200, 200, 0)
+             + f"\n{text:x} T _stext\n{text + 64:x} T _etext\n{text + 80:x} t f\t[fat]\n"
+               f"fat 4096 0 - Live {text + 80:#x}\nvfat 4096 0 - Live {text + 90:#x}\n".encode())
+    types = struct.pack("<12I", 0, 1 << 24, 4, 32, 0, 13 << 24 | 1, 1, 0, 1, 1, 12 << 24, 2)
+    container = "0123456789abcdef" * 4
+    stat = f"9 (server) of web) S 1{' 2' * 18}\nUid:\t5\nNSpid:\t7\t1\n"
+    # The letters are those of the readers in system_fuzz.c.
+    inputs = {
+        "b": [struct.pack("<HBB5I", 0xeb9f, 1, 0, 24, gap, 48, gap + 48, 3) + bytes(gap) + types
+              + b"\0f\0" for gap in (0, 1)],
+        "d": [bytes.fromhex(code) for code in (
+            "00 0200 4c3c 0080 4238 1100 0048 0800 8241 0000 1006 1000 6038 2000 804e",
+            "01 1705 0000 1305 8500 9700 0000 e780 0001 01c5 8280",
+            "02 c020 0000 0008 c0e5 0000 0010 a784 0004 07fe",
+            "03 488d 0508 0000 00e8 0000 0000 f0ff 0075 fbc3",
+            "04 0000 0090 0020 0091 4000 0058 0200 0094 c003 5fd6")],
+        "h": ["from\0" "2026-03-01T03:00:00 02:00\0to\0" "1900000000000\0job\0" "17\0pod\0a/b\0"
+              "cgroup\0/a//b/\0label\0user=ada\0format\0html\0",
+              "Accept-Encoding\0br, gzip;q=0.5\0", "# users\nada:secret\n"],
+        "j": ["1000 20 first\r\n\0\0" "1010 40 second\n1050 8 thi"],
+        "k": [kcore],
+        "n": ["0: 0100007F:1538 0100007F:9D78 01 0:0 0:0 0 0 0 71 1\n"
+              f"1: {'0' * 24}01000000:0050 {'0' * 32}:0000 0A 0:0 0:0 0 0 0 72 1\n"
+              "0: 2 0 10000 1 01 73 /run/a b\n0: 2 0 0 1 03 74\n"],
+        "p": [stat + rest for rest in (
+            f'0::/docker-{container}.scope\n{{"Name": "/web"}}', "0::/lxc.payload.web\n",
+            "3:perf_event:/machine-a\\x2db.scope\n")],
+        "r": [*runtime_programs(), small_binary(INDIRECT, "-shared"), "#!/usr/bin/env python3\n"],
+    }
+    return [(seed.encode() if isinstance(seed, str) else bytes(seed)) + letter.encode()
+            for letter, seeds in inputs.items() for seed in seeds]

@@ -1,16 +1,11 @@
 /*
  * V8's memory, laid out as in Node.js 24. The input is at a fixed address, and starts with a choice
- * of architecture, the PC and the frame pointer. The stack follows.
+ * of architecture, the registers and changes to that layout. The stack follows.
  */
-#include <sys/mman.h>
-
 #include "fuzz.h"
 #include "runtime/v8/walk.h"
 
-#define BASE UINT64_C(0x10000000)
-
 enum {
-	SIZE_BYTES = 1 << 16,
 	STACK_AT = 64,
 	STACK_BYTES = 448,
 	BUILTINS_AT = 1 << 20,
@@ -50,13 +45,13 @@ static const struct v8_layout layout = {
 	  [V8_FRAME_WASM] = 4,
 	  [V8_REGISTER_BYTECODE] = 12,
 	  [V8_REGISTER_OFFSET] = 9 },
-	{ BASE + BUILTINS_AT, BASE + NATIVE_AT },
+	{ FUZZ_BASE + BUILTINS_AT, FUZZ_BASE + NATIVE_AT },
 	{ { [4] = 1, 2, 3 }, { [4] = 1, 3, 5 } },
 };
 
 static const struct v8_region regions[] = {
-	{ { BASE, BASE + SIZE_BYTES }, V8_GENERATED },
-	{ { BASE + NATIVE_AT, BASE + NATIVE_AT + SIZE_BYTES }, V8_NATIVE },
+	{ { FUZZ_BASE, FUZZ_BASE + FUZZ_MEMORY_BYTES }, V8_GENERATED },
+	{ { FUZZ_BASE + NATIVE_AT, FUZZ_BASE + NATIVE_AT + FUZZ_MEMORY_BYTES }, V8_NATIVE },
 };
 
 static struct sonde_error *read_twice(struct v8 *v8, struct sampled_thread *thread)
@@ -73,19 +68,12 @@ static struct sonde_error *read_twice(struct v8 *v8, struct sampled_thread *thre
 
 struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 {
-	static uint8_t *memory;
+	uint8_t *memory = fuzz_memory(bytes, size_bytes);
 	struct cursor head = cursor_over(bytes, size_bytes);
-	struct sampled_thread thread = { getpid(), .sp = BASE + STACK_AT,
+	struct sampled_thread thread = { getpid(), .sp = FUZZ_BASE + STACK_AT,
 					 .stack_bytes = STACK_BYTES };
 	struct v8 v8 = { .reader.image.pid = getpid(), .layout = layout };
 
-	memory = memory
-			 ?: mmap((void *)BASE, SIZE_BYTES, PROT_READ | PROT_WRITE,
-				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-	if (memory == MAP_FAILED)
-		abort();
-	memset(memory, 0, SIZE_BYTES);
-	memcpy(memory, bytes, MIN(size_bytes, (size_t)SIZE_BYTES));
 	thread.stack = memory + STACK_AT;
 	thread.arch = cursor_u64(&head) & 1 ? &arch_arm64 : &arch_x86_64;
 	thread.pc = cursor_u64(&head);
@@ -93,9 +81,13 @@ struct sonde_error *fuzz(const uint8_t *bytes, size_t size_bytes)
 	thread.registers[layout.at[V8_REGISTER_BYTECODE]] = cursor_u64(&head);
 	thread.registers[layout.at[V8_REGISTER_OFFSET]] = cursor_u64(&head);
 	thread.registers[arch_arm64.unwind->link] = cursor_u64(&head);
+	/* The layout is the process's word too: a constant, counted from 1, and its value. */
+	for (size_t i = 0, constant; i < 3 && (constant = cursor_u8(&head) - 1) < V8_CONSTANT_COUNT;
+	     i++)
+		v8.layout.at[constant] = cursor_u32(&head) ?: 1;
 	TRY(frame_table_new(&v8.reader.frames));
-	v8.heap = (struct v8_heap){ &layout, getpid() };
-	v8.regions = (struct v8_regions){ .layout = &layout, .read_ns = UINT64_MAX };
+	v8.heap = (struct v8_heap){ &v8.layout, getpid() };
+	v8.regions = (struct v8_regions){ .layout = &v8.layout, .read_ns = UINT64_MAX };
 	v8.codes = (struct v8_codes){ { &v8.heap }, v8.reader.frames };
 
 	struct sonde_error *error = read_twice(&v8, &thread);

@@ -27,7 +27,7 @@ static bool is_sane_size(uint64_t size_bytes)
 	return size_bytes && size_bytes <= MAX_TYPE_BYTES;
 }
 
-static bool is_walkable(const struct hotspot_layout *layout)
+bool jvm_is_walkable(const struct hotspot_layout *layout)
 {
 	const uint64_t *at = layout->fields;
 	const bool *has = layout->has;
@@ -61,7 +61,7 @@ struct sonde_error *jvm_learn(struct jvm *jvm, const struct runtime_reader *read
 		if (!jvm->has_layout)
 			return NULL;
 	}
-	if (!is_walkable(&jvm->layout)) {
+	if (!jvm_is_walkable(&jvm->layout)) {
 		/* The library's initialiser may still be filling in the tables. */
 		jvm->has_layout = false;
 		return jvm->layout.has[VM_VERSION] && !memory_u32(&memory, at[VM_VERSION])

@@ -61,6 +61,9 @@ bool tenancy_covers_sample(const struct tenancy *tenancy, const struct jvm *jvm)
 
 void jvm_free(struct jvm *jvm);
 
+/* Whether the tables have all that a walk needs, and sizes that can be true. */
+bool jvm_is_walkable(const struct hotspot_layout *layout);
+
 /* Leaves the version 0 if it is too early. An error means that this JVM cannot be read. */
 MUST_CHECK struct sonde_error *jvm_learn(struct jvm *jvm, const struct runtime_reader *reader,
 					 const struct arch *arch);
