@@ -54,7 +54,7 @@ static void calls_flags_free(struct calls_flags *flags)
 }
 
 static struct sonde_error *record_calls(struct calls_flags *flags, struct session_options *options,
-					int *status)
+					struct call_report *report, int *status)
 {
 	CLEANUP(function_finder_free) struct function_finder finder = { 0 };
 	CLEANUP(session_close) struct session session = { 0 };
@@ -67,6 +67,9 @@ static struct sonde_error *record_calls(struct calls_flags *flags, struct sessio
 	TRY(session_open(&session, options));
 	TRY(session_run(&session));
 	*status = session.source->exit_status;
+	for (size_t i = 0; i < report->functions.count; i++)
+		TRY(intern_string(&report->names, finder.full_names.items[i],
+				  &report->functions.items[i].name));
 	return call_timing_assess(&finder, &options->calls->summary);
 }
 
@@ -109,7 +112,7 @@ static struct sonde_error *time_on_target(const struct target_turn *turn, void *
 						    &notes,
 						    format && path_is_standard_output(path ?: "-"),
 						    .calls = &report.sink },
-			 status));
+			 &report, status));
 	TRY(recording_open(
 		&(struct recording_options){ "the recording", fd, .notes = &reading_notes },
 		&recording));

@@ -12,6 +12,10 @@
 #include "store/store.h"
 #include "trace/function_exits.h"
 #include "trace/indirect_function.h"
+#include "trace/short_name.h"
+
+/* As in C++, this says that no namespace has been left out. */
+#define GLOBAL_PREFIX "::"
 
 enum {
 	MAX_SUGGESTIONS = 3,
@@ -99,7 +103,7 @@ static struct sonde_error *add_resolver(struct function_finder *finder,
 static struct sonde_error *find_function(struct function_finder *finder, struct function_code code,
 					 call_site_vec *sites)
 {
-	const char *name = finder->names->items[code.function];
+	const char *name = finder->full_names.items[code.function];
 	CLEANUP(vec_free) symbol_vec symbols = { 0 }, cold_parts = { 0 };
 
 	TRY(binary_list_functions(code.binary, name, &symbols));
@@ -134,6 +138,48 @@ static struct sonde_error *find_function(struct function_finder *finder, struct 
 	return NULL;
 }
 
+/* A later library is not to change what a name means, but the user may have meant that one. */
+static struct sonde_error *warn_if_shadowed(const struct function_finder *finder,
+					    const struct function_code *code)
+{
+	const char *name = finder->names->items[code->function];
+	const char *full_name = finder->full_names.items[code->function];
+	CLEANUP(vec_free) symbol_vec symbols = { 0 };
+
+	if (short_name_fits(name, full_name))
+		TRY(binary_list_functions(code->binary, name, &symbols));
+	if (symbols.count)
+		notes_warn(finder->notes,
+			   "%s is timed, but %s has a plain %s\nto time that, name " GLOBAL_PREFIX
+			   "%s",
+			   full_name, binary_name(code->binary), name, name);
+	return NULL;
+}
+
+static struct sonde_error *find_by_short_name(struct function_finder *finder,
+					      struct function_code code, int fd,
+					      call_site_vec *sites)
+{
+	const char *name = finder->names->items[code.function], *kept;
+	CLEANUP(buffer_free) struct buffer full_name = { 0 };
+
+	if (finder->is_found.items[code.function] ||
+	    finder->choices.items[code.function].is_unknown ||
+	    code.binary != finder->searched.items[0] || text_starts_with(name, GLOBAL_PREFIX))
+		return NULL;
+	TRY(short_name_complete(code.binary, fd, name, &full_name));
+	if (!full_name.bytes.count)
+		return NULL;
+	vec_for_each (other, &finder->full_names)
+		if (equal_string(*other, buffer_string(&full_name)))
+			return error_new(SONDE_ERROR_USAGE, "%s is %s, which is named twice", name,
+					 *other);
+	if (!(kept = arena_strdup(&finder->arena, buffer_string(&full_name))))
+		return error_no_memory();
+	finder->full_names.items[code.function] = kept;
+	return find_function(finder, code, sites);
+}
+
 static struct sonde_error *find_sites(struct site_finder *base, int fd, const char *path,
 				      call_site_vec *sites)
 {
@@ -148,8 +194,11 @@ static struct sonde_error *find_sites(struct site_finder *base, int fd, const ch
 		TRY(vec_push(&finder->searched, code.binary));
 	code.arch = file ? arch_from_elf(file->machine, file->is_64_bit, false) : NULL;
 	for (; code.arch && code.arch->calling && code.function < finder->names->count;
-	     code.function++)
+	     code.function++) {
 		TRY(find_function(finder, code, sites));
+		TRY(find_by_short_name(finder, code, fd, sites));
+		TRY(warn_if_shadowed(finder, &code));
+	}
 	return NULL;
 }
 
@@ -204,9 +253,8 @@ static bool is_like(const char *wanted, const char *name)
 {
 	size_t wanted_length = strlen(wanted), length = strlen(name);
 
-	/* It lacks only its class, namespace or package. */
 	if (length > wanted_length && text_ends_with(name, wanted))
-		return strchr(":.", name[length - wanted_length - 1]);
+		return short_name_fits(wanted, name);
 	return MAX(length, wanted_length) - MIN(length, wanted_length) <= MAX_EDITS &&
 	       text_distance(wanted, name) <= MIN((size_t)MAX_EDITS, wanted_length / 3);
 }
@@ -290,6 +338,10 @@ struct sonde_error *function_finder_init(struct function_finder *finder, const s
 		return error_new(SONDE_ERROR_UNSUPPORTED,
 				 "calls are timed only on x86-64 and arm64");
 	notes_demote(notes, store_open(NULL, 0, &finder->store));
+	vec_for_each (name, names)
+		TRY(vec_push(&finder->full_names,
+			     *name + (text_starts_with(*name, GLOBAL_PREFIX) ? strlen(GLOBAL_PREFIX)
+									     : 0)));
 	TRY(vec_resize(&finder->is_found, names->count));
 	TRY(vec_resize(&finder->choices, names->count));
 	TRY(vec_resize(&finder->is_kernels, names->count));
@@ -301,6 +353,7 @@ void function_finder_free(struct function_finder *finder)
 {
 	binary_set_freep(&finder->binaries);
 	store_closep(&finder->store);
+	vec_free(&finder->full_names);
 	vec_free(&finder->searched);
 	vec_free(&finder->is_found);
 	vec_free(&finder->choices);

@@ -21,6 +21,8 @@ struct function_finder {
 	const string_vec *names;
 	struct notes *notes;
 
+	/* As @names, but with any namespaces that those leave out. */
+	string_vec full_names;
 	struct store *store;
 	struct binary_set *binaries;
 	/* In the order in which they came up, so the program is the first. */
@@ -30,7 +32,7 @@ struct function_finder {
 	VEC(struct function_choice) choices;
 	/* Processes are on a device, where their choices cannot be read. */
 	bool is_remote;
-	/* Holds what function_finder_plan() adds. */
+	/* Holds full names, and what function_finder_plan() adds. */
 	struct arena arena;
 };
 

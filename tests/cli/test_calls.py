@@ -189,6 +189,33 @@ def test_a_misspelt_name_gets_the_right_one(sonde, program):
         assert advice in sonde(*CALLS, "-f", "Handle_Requests", "-p", process.pid, status=1).stderr
 
 
+def test_the_end_of_a_name_is_enough_if_only_one_function_has_it(sonde, program):
+    Path("pot.rs").write_text("""
+        mod kitchen { pub fn stir() { std::thread::sleep(std::time::Duration::from_millis(3)) }
+                      pub fn heat() { stir() } }
+        mod cellar { pub fn heat() { std::hint::black_box(1); } }
+        fn main() { kitchen::stir(); kitchen::heat(); cellar::heat() }""")
+    run(need("rustc"), "pot.rs")
+    for short, full, calls in ("stir", "stir", 2), ("kitchen::heat", "heat", 1):
+        function = timed(sonde, short, "./pot")
+        assert (function["name"], function["calls"]) == (f"pot::kitchen::{full}", calls)
+    refusal = sonde(*CALLS, "-f", "heat", "--", "./pot", status=1).stderr
+    assert "'pot::kitchen::heat'?" in refusal and "'pot::cellar::heat'?" in refusal
+
+
+def test_a_librarys_function_is_not_taken_for_the_end_of_a_name(sonde, program):
+    run("gcc", "-xc", "-", "-shared", "-fPIC", "-o", "libpot.so",
+        input="void boil(void) {} void stir(void) { boil(); boil(); boil(); }")
+    run("g++", "-xc++", "-", "-L.", "-lpot", "-Wl,-rpath,$ORIGIN", "-o", "pot", input="""
+        extern "C" void stir();
+        namespace kitchen { void stir() { ::stir(); ::stir(); } void boil() {} }
+        int main() { kitchen::stir(); kitchen::boil(); }""")
+    assert timed(sonde, "stir", "./pot")["calls"] == 2
+    assert timed(sonde, "::boil", "./pot")["calls"] == 6
+    result = sonde(*CALLS, "-f", "boil", "--", "./pot")
+    assert "kitchen::boil: 1 call" in result.stdout and "name ::boil" in result.stderr
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
 def test_the_process_runs_on_without_sonde(sonde, program, how):
     with waiting(program, "wait") as process:
