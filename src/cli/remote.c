@@ -233,7 +233,7 @@ static struct sonde_error *fetch(const struct target_turn *turn, void *context, 
 
 	TRY(remote_run_fetch(&run, turn->target.connection, options->label, &notes));
 	bool is_recording = run.measurement->kind == MEASUREMENT_RECORD;
-	bool has_syscalls = syscalls_planned_view(&run.measurement->plan);
+	bool has_syscalls = syscalls_are_planned(&run.measurement->plan);
 
 	if (is_recording && ((options->format && !has_syscalls) || options->separator))
 		return error_new(SONDE_ERROR_USAGE, "the run '%s' %s", options->label,

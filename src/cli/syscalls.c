@@ -83,22 +83,18 @@ static struct sonde_error *count_on_target(const struct target_turn *turn, void 
 	return NULL;
 }
 
-const char *syscalls_planned_view(const struct plan *plan)
+bool syscalls_are_planned(const struct plan *plan)
 {
-	vec_for_each (name, &plan->collectors)
-		if (equal_string(*name, PLANNED_SYSCALL_TOTALS) ||
-		    equal_string(*name, PLANNED_EACH_SYSCALL))
-			return *name;
-	return NULL;
+	return plan_has_collector(plan, PLANNED_SYSCALL_TOTALS) ||
+	       plan_has_collector(plan, PLANNED_EACH_SYSCALL);
 }
 
 struct sonde_error *syscalls_show_fetched(struct remote_run *run, const char *format,
 					  const struct target_turn *turn, struct notes *notes)
 {
 	CLEANUP(destination_close)
-	struct destination destination = { .lists_each = equal_string(
-						   syscalls_planned_view(&run->measurement->plan),
-						   PLANNED_EACH_SYSCALL) };
+	struct destination destination = { .lists_each = plan_has_collector(&run->measurement->plan,
+									    PLANNED_EACH_SYSCALL) };
 	CLEANUP(closep) int fd = -1;
 	CLEANUP(session_close) struct session session = { 0 };
 

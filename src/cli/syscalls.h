@@ -15,8 +15,8 @@ struct syscalls_flags {
 MUST_CHECK struct sonde_error *syscalls_flags_parse(int argc, char **argv,
 						    struct syscalls_flags *flags);
 
-/* Null unless @plan is one of this command's. */
-const char *syscalls_planned_view(const struct plan *plan);
+/* Whether @plan is one of this command's. */
+bool syscalls_are_planned(const struct plan *plan);
 
 /* Fetches a detached run that has such a plan, and shows it. @format may be null. */
 MUST_CHECK struct sonde_error *syscalls_show_fetched(struct remote_run *run, const char *format,

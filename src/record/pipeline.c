@@ -109,9 +109,9 @@ struct sonde_error *pipeline_new(const struct pipeline_options *given, struct pi
 	pipeline->options = options;
 	pipeline->source = source;
 	pipeline->summary = given->summary;
-	/* The kernel's count is for the whole run. */
-	pipeline->is_accounting = plan_has_collector(options->plan, COLLECTOR_CPU_TIME) &&
-				  !flight_is_planned(&options->flight);
+	pipeline->has_totals = !flight_is_planned(&options->flight);
+	pipeline->is_accounting =
+		pipeline->has_totals && plan_has_collector(options->plan, COLLECTOR_CPU_TIME);
 	pipeline->arch = arch_from_name(source->meta->arch);
 	if (given->jit_names)
 		TRY(sampled_names_new(given->jit_names, &pipeline->names));
@@ -339,7 +339,7 @@ struct sonde_error *pipeline_finish(struct pipeline *pipeline, bool is_complete)
 {
 	order_finish(pipeline->order);
 	TRY(take_ordered(pipeline));
-	if (is_complete && !flight_is_planned(&pipeline->options->flight))
+	if (is_complete && pipeline->has_totals)
 		TRY(write_totals(pipeline));
 	TRY(flush(pipeline, true));
 	TRY(output_finish(&pipeline->output, is_complete));

@@ -36,6 +36,8 @@ struct pipeline {
 	struct waits *waits;
 	uint32_t wait_stacks_event;
 	struct cause_reader causes;
+	/* Totals, such as the kernel's count of CPU time, fit only a file of the whole run. */
+	bool has_totals;
 	bool is_accounting;
 	struct accounts accounts;
 	uint64_t newest_ns;
