@@ -251,10 +251,8 @@ static bool shrink_copies(struct event_list *list, size_t ring_bytes)
 {
 	uint64_t bytes_per_second = 0;
 
-	/* Siblings run on different CPUs, and so only one of them counts. */
 	vec_for_each (event, &list->events)
-		if (event->may_shrink_copy &&
-		    (event == list->events.items || event->request != event[-1].request))
+		if (event->may_shrink_copy && event_is_first_sibling(list, event))
 			bytes_per_second += event->attr.sample_freq * event->attr.sample_stack_user;
 	if (bytes_per_second / 1000 * LEAST_RING_MS <= ring_bytes)
 		return false;
@@ -350,14 +348,6 @@ struct sonde_error *sampler_add_tasks(struct sampler *sampler,
 	return vec_push(&sampler->added, TAKE(more.sampled));
 }
 
-static bool has_sibling(const struct event_list *list, const struct event *event)
-{
-	vec_for_each (other, &list->events)
-		if (other != event && other->request == event->request)
-			return true;
-	return false;
-}
-
 static struct sonde_error *describe_events(const struct opened_events *opened, struct meta *meta)
 {
 	size_t first = meta->events.count;
@@ -366,7 +356,9 @@ static struct sonde_error *describe_events(const struct opened_events *opened, s
 		const struct event *event = &opened->list->events.items[i];
 		struct perf_event_attr attr = event->attr;
 		const char *name =
-			event->on_one_core_type && has_sibling(opened->list, event)
+			event->on_one_core_type &&
+					event_find_sibling(event, opened->list->events.items,
+							   opened->list->events.count)
 				? arena_printf(&meta->arena, "%s/%s/", event->pmu, event->name)
 				: event->name;
 

@@ -71,8 +71,10 @@ static void settle_frequency(struct settings *settings, const struct machine *ma
 			   limit_hz, asked_hz);
 }
 
-static void set_rate(struct perf_event_attr *attr, const struct settings *settings)
+static void set_rate(struct event *event, const struct settings *settings)
 {
+	struct perf_event_attr *attr = &event->attr;
+
 	if (attr->sample_period)
 		return;
 	if (settings->options->period) {
@@ -82,6 +84,7 @@ static void set_rate(struct perf_event_attr *attr, const struct settings *settin
 	} else {
 		attr->freq = 1;
 		attr->sample_freq = settings->frequency_hz;
+		event->has_default_rate = !settings->options->frequency_hz;
 	}
 }
 
@@ -144,6 +147,7 @@ static void set_group_reading(struct event *event, bool is_leader)
 	if (!is_leader) {
 		event->attr.freq = 0;
 		event->attr.sample_period = 0;
+		event->has_default_rate = false;
 	}
 }
 
@@ -151,7 +155,7 @@ static void configure_event(struct event *event, const struct settings *settings
 {
 	struct perf_event_attr *attr = &event->attr;
 
-	set_rate(attr, settings);
+	set_rate(event, settings);
 	set_call_graph(event, settings);
 	attr->sample_type |= settings->fields;
 	/*
@@ -317,20 +321,12 @@ uint64_t sampling_capacity(const struct perf_event_attr *attr)
 	return attr->sample_type & PERF_SAMPLE_STACK_USER ? COPYING_CAPACITY : CAPACITY;
 }
 
-static bool has_default_rate(const struct perf_event_attr *attr)
-{
-	return attr->freq &&
-	       (attr->sample_freq == DEFAULT_HZ || attr->sample_freq == SAMPLING_COPYING_HZ);
-}
-
-/* Siblings run on different CPUs, and so only one of them counts. */
 static size_t count_default_rates(const struct event_list *events)
 {
 	size_t count = 0;
 
 	vec_for_each (event, &events->events)
-		count += has_default_rate(&event->attr) &&
-			 (event == events->events.items || event->request != event[-1].request);
+		count += event->has_default_rate && event_is_first_sibling(events, event);
 	return count;
 }
 
@@ -353,7 +349,7 @@ struct sonde_error *sampling_fit_default_rates(struct event_list *events, const 
 		/* An odd rate is no round one. */
 		uint64_t most_hz = sampling_capacity(&event->attr) / most_busy / count | 1;
 
-		if (has_default_rate(&event->attr) && event->attr.sample_freq > most_hz)
+		if (event->has_default_rate && event->attr.sample_freq > most_hz)
 			event->attr.sample_freq = lowered_hz = most_hz;
 	}
 	if (lowered_hz)

@@ -37,7 +37,7 @@ static struct sonde_error *add_accounting(struct plan *plan,
 	    fields & ~BUILD_SAMPLE_FIELDS || !(fields & PERF_SAMPLE_PERIOD))
 		return NULL;
 	TRY(vec_push(&plan->collectors, COLLECTOR_CPU_TIME));
-	if (is_alone && event->attr.inherit && event->attr.freq && !sampling->frequency_hz)
+	if (is_alone && event->attr.inherit && event->has_default_rate)
 		TRY(vec_push(&plan->collectors, COLLECTOR_RATE_CONTROL));
 	return NULL;
 }
@@ -123,7 +123,7 @@ struct sonde_error *policy_for_profile(struct plan *plan, const struct event_wis
 		TRY(wait_events_add(events, machine));
 	if (!wishes->no_accounting && !plan->delay_ns)
 		TRY(add_accounting(plan, &sampling));
-	if (!sampling.frequency_hz && !plan_has_collector(plan, COLLECTOR_RATE_CONTROL))
+	if (!plan_has_collector(plan, COLLECTOR_RATE_CONTROL))
 		TRY(sampling_fit_default_rates(events, &plan->scope, machine, notes));
 	/* It comes last, to see what the others have added in a round. */
 	if (reads_runtimes)

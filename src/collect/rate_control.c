@@ -11,6 +11,7 @@
 #include "capture/capture.h"
 #include "capture/sampler.h"
 #include "capture/sampling.h"
+#include "collect/capacity.h"
 #include "perfdata/truncation.h"
 
 /* How far back the figures below look. */
@@ -27,8 +28,6 @@ enum {
 	/* A script's few first commands are no reason to sample faster. */
 	FEWEST_EXITS = 8,
 	FAST_HZ = 7919,
-	/* Samples a second. A loss at fewer comes from a stall, which no lower rate would end. */
-	LEAST_CAPACITY = 20000,
 };
 
 /* Dear samples and many busy CPUs take a step down, and short tasks a step up. */
@@ -49,8 +48,7 @@ struct rate_control {
 	uint64_t hz[RATE_COUNT];
 	enum rate own_rate, rate;
 	bool are_tasks_short, has_told_of_load;
-	/* The samples a second that the recorder is taken to keep up with. */
-	double capacity;
+	struct capacity capacity;
 
 	uint64_t polled_ns;
 	/* These fade over time. What was sampled includes what was lost. */
@@ -109,7 +107,7 @@ static bool needs_twin(const struct rate_control *state, enum rate rate)
 		cpu_set_count(&state->own->places.cpus) * state->hz[state->own_rate];
 
 	if (rate < state->own_rate)
-		return state->cost == SAMPLES_MAY_TURN_DEAR || most_samples > LEAST_CAPACITY;
+		return state->cost == SAMPLES_MAY_TURN_DEAR || most_samples > CAPACITY_LEAST;
 	return rate == state->own_rate + 1;
 }
 
@@ -125,7 +123,7 @@ static struct sonde_error *rate_control_open(struct collector *collector,
 
 	state->options = options;
 	state->own = &sampler->sampled;
-	state->capacity = (double)sampling_capacity(&state->own->list->events.items[0].attr);
+	state->capacity.full = (double)sampling_capacity(&state->own->list->events.items[0].attr);
 	choose_rates(state);
 	for (enum rate rate = 0; rate < RATE_COUNT; rate++) {
 		state->twins[rate].list = state->own->list;
@@ -202,13 +200,14 @@ static double load_at(const struct rate_control *state, enum rate rate)
 
 static enum rate bearable_rate(struct rate_control *state, enum rate rate)
 {
-	if (state->lost_seconds > OVERLOAD_SHARE * state->sampled_seconds) {
-		double halved = MAX(load_at(state, state->rate) / 2, LEAST_CAPACITY);
+	if (state->lost_seconds > OVERLOAD_SHARE * state->sampled_seconds)
+		capacity_note_overload(&state->capacity, load_at(state, state->rate),
+				       state->polled_ns);
 
-		state->capacity = MIN(state->capacity, halved);
-	}
+	double capacity = capacity_at(&state->capacity, state->polled_ns);
+
 	while (rate > RATE_SLOW && can_sample_at(state, rate - 1) &&
-	       load_at(state, rate) > state->capacity * (rate > state->rate ? SPEED_UP_LOAD : 1))
+	       load_at(state, rate) > capacity * (rate > state->rate ? SPEED_UP_LOAD : 1))
 		rate--;
 	return rate;
 }

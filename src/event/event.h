@@ -98,6 +98,8 @@ struct event {
 	 * It has an AUX area, which the kernel wants mapped through the event that owns the ring.
 	 */
 	bool has_aux_area;
+	/* Nobody asked for its frequency, so that may be adapted. */
+	bool has_default_rate;
 	/* Nobody asked for so large a copy of the stack, so it may give way to a small ring. */
 	bool may_shrink_copy;
 	/* What its terms say of stacks, which outranks --call-graph. The method counts if this is
@@ -135,6 +137,25 @@ static inline void event_list_free(struct event_list *list)
 	vec_free(&list->events);
 	arena_free(&list->arena);
 	list->request_count = 0;
+}
+
+/*
+ * The first of @event's siblings among the @count at @events, or null. They need not lie together,
+ * as a group is repeated for each core type.
+ */
+static inline const struct event *event_find_sibling(const struct event *event,
+						     const struct event *events, size_t count)
+{
+	for (const struct event *other = events; other < events + count; other++)
+		if (other != event && other->request == event->request)
+			return other;
+	return NULL;
+}
+
+/* Siblings run on different CPUs, so in a sum of what one CPU does, only the first counts. */
+static inline bool event_is_first_sibling(const struct event_list *list, const struct event *event)
+{
+	return !event_find_sibling(event, list->events.items, event - list->events.items);
 }
 
 /* Whether @event can be opened on @cpu, where -1 stands for wherever a thread runs. */

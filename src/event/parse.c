@@ -108,9 +108,7 @@ static bool same_pmu(const struct event *a, const struct event *b)
 /* Whether @event has to be in a group that is kept to its own PMU. */
 static bool is_tied(const event_vec *members, const struct event *event)
 {
-	return event->on_one_core_type ||
-	       (event > members->items && event[-1].request == event->request) ||
-	       (event < vec_last(members) && event[1].request == event->request);
+	return event->on_one_core_type || event_find_sibling(event, members->items, members->count);
 }
 
 /* Adds the members that belong with @tie's PMU, or all of them if @tie is null. */

@@ -85,10 +85,8 @@ static struct sonde_error *check_machine(const struct machine *machine)
 /* Siblings, one for each core type, cover all CPUs between them. */
 static bool is_on_every_cpu(const struct event_list *list, const struct event *event)
 {
-	vec_for_each (other, &list->events)
-		if (other != event && other->request == event->request)
-			return true;
-	return !event->is_uncore && !event->on_one_core_type;
+	return event_find_sibling(event, list->events.items, list->events.count) ||
+	       (!event->is_uncore && !event->on_one_core_type);
 }
 
 struct sonde_error *share_program_check(const struct event_list *events,

@@ -215,3 +215,12 @@ def test_any_text_gives_events_or_an_error(describe, machine):
     texts = ["".join(generator.choices(pieces, k=generator.randint(1, 7))) for _ in range(150)]
     for text, result in zip(texts, describe(*texts, on=machine), strict=True):
         assert bool(result["error"]) != bool(result["events"]), text
+
+
+@pytest.mark.parametrize("events", ["cycles,instructions", "{cycles,instructions}"])
+def test_the_default_rate_counts_an_event_once_for_all_core_types(sonde, tmp_path, events):
+    root = write_machine(tmp_path / "machine",
+                         INTEL_HYBRID | {"sys/devices/system/cpu/online": "0-255"})
+    result = sonde("record", "--dry-run", "-e", events, "true",
+                   env={**os.environ, "SONDE_MACHINE_ROOT": str(root)})
+    assert "with 256 CPUs, sampling is at 125 Hz" in result.stderr

@@ -1,4 +1,5 @@
 """The default rate gives way to the number of busy CPUs, on a model of a large machine."""
+import itertools
 import os
 
 import pytest
@@ -12,8 +13,8 @@ pytestmark = [pytest.mark.statistical, pytest.mark.alone]
 def record(sonde_release, tmp_path):
     if os.geteuid():
         pytest.skip("it takes root to run the model's kernel ahead of all else")
-    return lambda cpu_count, *flags: many_cpus.record(sonde_release.path, tmp_path, cpu_count, 1,
-                                                      *flags)
+    return lambda cpu_count, *flags, seconds=1, **options: many_cpus.record(
+        sonde_release.path, tmp_path, cpu_count, seconds, *flags, **options)
 
 
 @pytest.mark.parametrize("flags, notice", [
@@ -33,3 +34,19 @@ def test_the_rate_stays_on_a_small_machine_and_when_it_is_given(record, cpu_coun
     outcome = record(cpu_count, "-e", "cpu-clock", *flags)
     assert "to keep up" not in outcome.messages
     assert 1e9 * outcome.samples / outcome.recorded_ns == pytest.approx(hz, rel=0.05)
+
+
+@pytest.mark.parametrize("event", ["cpu-clock/freq=991/", "cpu-clock/freq=991/u"])
+def test_the_rate_stays_when_the_event_gives_it(record, event):
+    outcome = record(80, "-e", event, seconds=0.5)
+    assert "to keep up" not in outcome.messages
+    assert 1e9 * outcome.generated_samples / outcome.generated_ns == pytest.approx(991)
+
+
+def test_the_rate_comes_back_after_a_stall(record, sonde_release):
+    assert "drops to 199 Hz" in record(32, "-e", "cpu-clock", seconds=3, stall_after=6000).messages
+    rates = {str(10**9 // hz): hz for hz in (199, 991)}
+    periods = sonde_release("script", "-F", "period").stdout.split()
+    stretches = [hz for hz, samples in itertools.groupby(filter(None, map(rates.get, periods)))
+                 if len(list(samples)) > 500]
+    assert stretches[:3] == [991, 199, 991]

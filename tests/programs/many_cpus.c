@@ -2,7 +2,8 @@
  * Preloaded into `sonde record`, this stands in for the busy CPUs that $SONDE_MACHINE_ROOT lists
  * and this machine lacks. They get generated rings, which a thread fills as the kernel would: at
  * the rate of the enabled event, with the real CPUs' latest samples, and counting what does not
- * fit. At the end it prints how much CPU time the samples that it made stand for.
+ * fit. At the end it prints how much CPU time the samples that it made stand for. Once it has made
+ * $STALL_AFTER samples, it loses as many again, as if sonde had stalled.
  */
 #include <dlfcn.h>
 #include <linux/perf_event.h>
@@ -55,7 +56,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct event events[MOST_FDS];
 static struct cpu cpus[MOST_CPUS];
 static int real_count, cpu_count;
-static uint64_t models[MODEL_COUNT][1 << 13], model_count, made_count, made_ns;
+static uint64_t models[MODEL_COUNT][1 << 13], model_count, made_count, made_ns, stall_after;
 
 static uint8_t *data_of(const struct cpu *cpu)
 {
@@ -114,8 +115,9 @@ static void make_sample(struct cpu *cpu, uint64_t period_ns)
 	};
 
 	made_ns += period_ns;
-	if (head + sizeof(lost) + size - __atomic_load_n(&cpu->page->data_tail, __ATOMIC_ACQUIRE) >
-	    cpu->size_bytes) {
+	if ((made_count > stall_after && made_count <= 2 * stall_after) ||
+	    head + sizeof(lost) + size - __atomic_load_n(&cpu->page->data_tail, __ATOMIC_ACQUIRE) >
+		    cpu->size_bytes) {
 		cpu->lost++;
 		return;
 	}
@@ -248,6 +250,7 @@ __attribute__((constructor)) static void begin(void)
 	pthread_t kernel;
 
 	unsetenv("LD_PRELOAD");
+	stall_after = strtoull(getenv("STALL_AFTER") ?: "0", NULL, 10);
 	real_count = (int)sysconf(_SC_NPROCESSORS_ONLN);
 	pthread_create(&kernel, NULL, act_as_kernel, NULL);
 }
