@@ -1,5 +1,13 @@
 #include "base/hash.h"
 
+/* Cheaper than hash_combine(), which mixes each lane at the end. */
+static inline uint64_t absorb(uint64_t lane, uint64_t word)
+{
+	uint64_t mixed = (lane ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+
+	return mixed << 31 | mixed >> 33;
+}
+
 uint64_t hash_bytes(const void *bytes, size_t size)
 {
 	/* Independent lanes keep the multiplier busy on long keys such as call chains. */
@@ -11,16 +19,17 @@ uint64_t hash_bytes(const void *bytes, size_t size)
 #pragma GCC unroll 4
 		for (size_t i = 0; i < ARRAY_SIZE(lanes); i++, next += sizeof(word)) {
 			memcpy(&word, next, sizeof(word));
-			lanes[i] = hash_combine(lanes[i], word);
+			lanes[i] = absorb(lanes[i], word);
 		}
 	}
 
 	uint64_t hash = 0;
+#pragma GCC unroll 4
 	for (size_t i = 0; i < ARRAY_SIZE(lanes); i++)
 		hash = hash_combine(hash, lanes[i]);
 	for (; size >= sizeof(word); size -= sizeof(word), next += sizeof(word)) {
 		memcpy(&word, next, sizeof(word));
-		hash = hash_combine(hash, word);
+		hash = absorb(hash, word);
 	}
 	for (word = 0; size; size--)
 		word = word << 8 | (unsigned char)*next++;

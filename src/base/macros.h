@@ -12,6 +12,8 @@
 #define PREFETCHER __attribute__((always_inline)) static inline
 /* Inlines all that the function calls, so that a local cursor can live in registers. */
 #define FLATTEN __attribute__((flatten))
+/* Keeps rare or heavy work from taking the registers of the fast path that calls it. */
+#define NOINLINE __attribute__((noinline))
 #define PRINTF_LIKE(format_index, first_index) \
 	__attribute__((format(printf, format_index, first_index)))
 

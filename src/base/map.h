@@ -73,8 +73,12 @@ void *map_allocate_slots(size_t count, size_t slot_bytes);
                                                                                                    \
 	UNUSED PREFETCHER void name##_prefetch(const struct name *map, key_type key)               \
 	{                                                                                          \
-		if (map->capacity)                                                                 \
-			__builtin_prefetch(&map->slots[map_tag(hash(key)) & (map->capacity - 1)]); \
+		if (!map->capacity)                                                                \
+			return;                                                                    \
+		struct name##_entry *slot = &map->slots[map_tag(hash(key)) & (map->capacity - 1)]; \
+		__builtin_prefetch(slot);                                                          \
+		/* The probe may well go on into the next cache line. */                           \
+		__builtin_prefetch((char *)(slot + 1) + sizeof(*slot) - 1);                        \
 	}                                                                                          \
                                                                                                    \
 	__attribute__((noinline)) static struct sonde_error *name##_grow(struct name *map)         \

@@ -85,7 +85,7 @@ struct sonde_error *order_clock_read(struct order_clock *clock, const struct met
 	struct origin origin;
 
 	TRY(record_decode_origin(meta, record, &origin));
-	if (likely(order_time_is_real(origin.time_ns))) {
+	if (likely(record_time_is_real(origin.time_ns))) {
 		clock->newest_ns = MAX(clock->newest_ns, origin.time_ns);
 		*time_ns = origin.time_ns;
 		return NULL;

@@ -26,11 +26,6 @@ struct order_clock {
 	bool follows_file;
 };
 
-static inline bool order_time_is_real(uint64_t time_ns)
-{
-	return time_ns && time_ns != UINT64_MAX;
-}
-
 MUST_CHECK struct sonde_error *order_clock_read(struct order_clock *clock, const struct meta *meta,
 						const struct record *record, uint64_t *time_ns);
 void order_clock_free(struct order_clock *clock);

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "perfdata/framing.h"
+
 /* Newer than the oldest kernel headers that sonde builds with. */
 enum {
 	FORMAT_LOST = 1 << 4,
@@ -240,11 +242,13 @@ static void read_sample_tail(struct cursor *body, const struct perf_event_attr *
 		cursor_bytes(body, cursor_u64(body));
 }
 
-FLATTEN struct sonde_error *record_decode_sample(const struct meta *meta,
-						 const struct record *record, struct sample *sample)
+static inline struct sonde_error *decode_sample(const struct meta *meta,
+						const struct record *record, bool swap,
+						struct sample *sample)
 {
 	struct cursor body = record_body(record);
 
+	body.swap = swap;
 	/* The C library is several times as fast at this size as the compiler's "rep stos". */
 	explicit_bzero(sample, sizeof(*sample));
 	sample->origin = (struct origin){ find_event(meta, record), NO_CPU, NO_PID, NO_PID };
@@ -264,6 +268,46 @@ FLATTEN struct sonde_error *record_decode_sample(const struct meta *meta,
 	if ((fields & ~(uint64_t)PERF_SAMPLE_IDENTIFIER) >= PERF_SAMPLE_RAW)
 		read_sample_tail(&body, attr, sample);
 	return cursor_check(&body, "a sample");
+}
+
+FLATTEN struct sonde_error *record_decode_sample(const struct meta *meta,
+						 const struct record *record, struct sample *sample)
+{
+	/* The usual byte order gets code of its own, which tests for no other. */
+	return unlikely(record->swap) ? decode_sample(meta, record, true, sample)
+				      : decode_sample(meta, record, false, sample);
+}
+
+FLATTEN struct sample_run record_skim_samples(const struct meta *meta, const struct cursor *records)
+{
+	struct sample_run run = { .oldest_ns = UINT64_MAX };
+	struct cursor rest = cursor_over(records->next, records->swap ? 0 : cursor_left(records));
+	struct record record;
+
+	while (framing_next(&rest, &record) == FRAMING_WHOLE && record.type == PERF_RECORD_SAMPLE) {
+		uint32_t event = find_event(meta, &record);
+		struct cursor body = record_body(&record);
+
+		if (event == NO_EVENT)
+			break;
+
+		uint64_t fields = meta->events.items[event].attr.sample_type;
+
+		word_if(&body, fields & PERF_SAMPLE_IDENTIFIER);
+		word_if(&body, fields & PERF_SAMPLE_IP);
+		word_if(&body, fields & PERF_SAMPLE_TID);
+
+		uint64_t time_ns = word_if(&body, fields & PERF_SAMPLE_TIME);
+
+		if (!record_time_is_real(time_ns))
+			break;
+		run.count++;
+		run.size_bytes += record.size_bytes;
+		run.oldest_ns = MIN(run.oldest_ns, time_ns);
+		run.newest_ns = MAX(run.newest_ns, time_ns);
+		run.has_kernel |= record_is_from_kernel_mode(&record);
+	}
+	return run;
 }
 
 static void read_file_identity(struct cursor *body, uint16_t misc, struct mmap_record *mmap)

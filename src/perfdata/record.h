@@ -35,6 +35,16 @@ static inline bool record_is_switch(const struct record *record)
 	return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
 }
 
+static inline bool record_is_from_kernel_mode(const struct record *record)
+{
+	return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
+
+static inline bool record_time_is_real(uint64_t time_ns)
+{
+	return time_ns && time_ns != UINT64_MAX;
+}
+
 /* What follows the header. */
 static inline struct cursor record_body(const struct record *record)
 {
@@ -137,6 +147,17 @@ record_decode_sample(const struct meta *meta, const struct record *record, struc
 /* For any record. Cheaper than decoding a whole sample. */
 MUST_CHECK struct sonde_error *
 record_decode_origin(const struct meta *meta, const struct record *record, struct origin *origin);
+
+/* Samples that follow each other in a file. */
+struct sample_run {
+	uint64_t count;
+	size_t size_bytes;
+	uint64_t oldest_ns, newest_ns;
+	bool has_kernel;
+};
+
+/* Sums up the samples that @records start with. It stops at any that is unusual or has no time. */
+struct sample_run record_skim_samples(const struct meta *meta, const struct cursor *records);
 
 /* PERF_RECORD_MMAP and PERF_RECORD_MMAP2. */
 struct mmap_record {

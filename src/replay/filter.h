@@ -53,6 +53,12 @@ static inline bool filter_limits_time(const struct sample_filter *filter)
 	return filter->start_ns || filter->end_ns;
 }
 
+static inline bool filter_limits_origin(const struct sample_filter *filter)
+{
+	return filter_limits_time(filter) || filter->pids.count || filter->tids.count ||
+	       filter->cpus.count;
+}
+
 static inline bool filter_has_time_of_day(const struct sample_filter *filter)
 {
 	return filter->start_of_day.is_given || filter->end_of_day.is_given;

@@ -27,6 +27,15 @@ static struct sonde_error *check_latencies(const struct recording *recording)
 		reader_name(recording->reader));
 }
 
+static bool is_selective(const struct resolver *resolver)
+{
+	const struct sample_filter *filter = &resolver->filter;
+
+	return filter_limits_origin(filter) || filter_has_time_of_day(filter) ||
+	       filter_has_percentages(filter) || job_choice_is_active(&filter->jobs) ||
+	       resolver->payload_rules.is_active || resolver->labeller.keys.count;
+}
+
 struct sonde_error *resolver_init(struct resolver *resolver, const struct recording *recording,
 				  const struct sample_options *options)
 {
@@ -38,6 +47,7 @@ struct sonde_error *resolver_init(struct resolver *resolver, const struct record
 	resolver->skips_callers = sample_options_skip_callers(options);
 	TRY(labeller_init(&resolver->labeller, recording, options));
 	TRY(payload_rules_init(&resolver->payload_rules, recording, options));
+	resolver->is_selective = is_selective(resolver);
 	if (options->weigh_by_latency)
 		TRY(check_latencies(recording));
 	TRY(stack_walker_new(recording->meta, recording->notes, &resolver->walker));
@@ -228,26 +238,46 @@ struct sonde_error *resolver_locate_site(struct resolver *resolver, struct quad 
 	return *lasting ? quad_map_set(&resolver->site_cache, key, *index) : NULL;
 }
 
-static enum stack_extent extent_needed(const struct resolver *resolver, const struct task *task)
+static enum stack_extent extent_needed(const struct resolver *resolver, const struct task *task,
+				       bool defers_callers)
 {
+	if (defers_callers)
+		return STACK_LEAF_AND_TRUNCATION;
 	if (!resolver->skips_callers || (resolver->options->keep_managed_callers && task->tokens))
 		return STACK_WHOLE;
 	return resolver->options->count_truncated ? STACK_LEAF_AND_TRUNCATION : STACK_LEAF;
 }
 
-/* A view that wants no callers must name folded code as the others do. */
-static struct sonde_error *find_leaf_by_caller(struct resolver *resolver,
-					       const struct sample *sample,
-					       struct resolved_sample *resolved)
+struct sonde_error *resolver_find_callers(struct resolver *resolver, const struct sample *sample,
+					  const struct resolved_sample *resolved)
 {
-	const struct task *task = &resolved->task;
+	return stack_walk(resolver->walker, sample, &resolved->task, STACK_WHOLE, &resolver->stack);
+}
+
+static inline struct sonde_error *find_leaf_site(struct resolver *resolver,
+						 const struct sample *sample,
+						 struct resolved_sample *resolved)
+{
 	bool lasting;
 
-	TRY(stack_walk(resolver->walker, sample, task, STACK_WHOLE, &resolver->stack));
-	TRY(resolver_find_site(resolver, task, resolver->stack->addresses.items,
-			       sample->origin.time_ns, &resolved->leaf_site, &lasting));
-	return stack_walk(resolver->walker, sample, task, extent_needed(resolver, task),
-			  &resolver->stack);
+	return resolver_find_site(resolver, &resolved->task, resolver->stack->addresses.items,
+				  sample->origin.time_ns, &resolved->leaf_site, &lasting);
+}
+
+static inline struct sonde_error *find_leaf(struct resolver *resolver, const struct sample *sample,
+					    enum stack_extent extent,
+					    struct resolved_sample *resolved)
+{
+	TRY(stack_walk(resolver->walker, sample, &resolved->task, extent, &resolver->stack));
+	resolved->stack = resolver->stack;
+	resolver->lacks_caller = false;
+	TRY(find_leaf_site(resolver, sample, resolved));
+	if (likely(!resolver->lacks_caller) || extent == STACK_WHOLE)
+		return NULL;
+	/* Folded code is named by its caller, whether or not the view wants callers. */
+	TRY(resolver_find_callers(resolver, sample, resolved));
+	TRY(find_leaf_site(resolver, sample, resolved));
+	return stack_walk(resolver->walker, sample, &resolved->task, extent, &resolver->stack);
 }
 
 static struct sonde_error *weigh(struct resolver *resolver, const struct sample *sample,
@@ -289,53 +319,63 @@ static const struct task *find_task(struct resolver *resolver, const struct orig
 	return task;
 }
 
-struct sonde_error *resolver_resolve(struct resolver *resolver, const struct sample *sample,
-				     struct moment moment, uint64_t first_sample_ns,
-				     struct resolved_sample *resolved)
+static void count_stack(struct quality *quality, const struct stack *stack)
 {
+	if (unlikely(stack->truncated)) {
+		quality->truncated_stacks++;
+		quality->truncations.stacks[stack->truncation]++;
+	}
+	if (stack->first_link != LINK_UNJUDGED)
+		quality->judged_stacks++;
+	if (unlikely(stack->first_link == LINK_BROKEN))
+		quality->callerless_stacks++;
+}
+
+/* Applies the filters that need no names, and finds the labels. A rule may change @period. */
+NOINLINE static struct sonde_error *
+select_sample(struct resolver *resolver, const struct sample *sample, uint64_t first_sample_ns,
+	      struct resolved_sample *resolved, uint64_t *period, bool *is_wanted)
+{
+	const struct site *leaf = &resolver->sites.items[resolved->leaf_site];
 	struct sample_filter *filter = &resolver->filter;
-	const struct origin *origin = &sample->origin;
+	const struct meta *meta = resolver->recording->meta;
 	struct labeller *labeller = &resolver->labeller;
 
-	if (unlikely(filter_has_time_of_day(filter)))
-		TRY(filter_place_time(filter, &resolver->recording->meta->clock, first_sample_ns,
-				      origin->time_ns));
-
-	bool is_wanted = filter_accepts_origin(filter, origin, first_sample_ns), lasting;
-
-	resolved->task = *find_task(resolver, origin, moment);
-	TRY(stack_walk(resolver->walker, sample, &resolved->task,
-		       extent_needed(resolver, &resolved->task), &resolver->stack));
-	resolved->stack = resolver->stack;
-	resolver->lacks_caller = false;
-	TRY(resolver_find_site(resolver, &resolved->task, resolved->stack->addresses.items,
-			       origin->time_ns, &resolved->leaf_site, &lasting));
-	if (unlikely(resolver->lacks_caller) && resolver->skips_callers)
-		TRY(find_leaf_by_caller(resolver, sample, resolved));
-	resolver->quality.truncated_stacks += resolved->stack->truncated;
-	resolver->quality.truncations.stacks[resolved->stack->truncation]++;
-	resolver->quality.judged_stacks += resolved->stack->first_link != LINK_UNJUDGED;
-	resolver->quality.callerless_stacks += resolved->stack->first_link == LINK_BROKEN;
-	count_leaf(resolver, resolved->leaf_site);
-	if (unlikely(filter_limits_time(filter)) &&
-	    sample_is_of_whole_run(sample, &resolver->sites.items[resolved->leaf_site])) {
+	if (filter_has_time_of_day(filter))
+		TRY(filter_place_time(filter, &meta->clock, first_sample_ns,
+				      sample->origin.time_ns));
+	*is_wanted = filter_accepts_origin(filter, &sample->origin, first_sample_ns);
+	if (filter_limits_time(filter) && sample_is_of_whole_run(sample, leaf)) {
 		resolver->quality.omits_unsampled = true;
-		is_wanted = false;
+		*is_wanted = false;
 	}
+	if (resolver->payload_rules.is_active)
+		*is_wanted &= payload_rules_apply(&resolver->payload_rules, meta, sample, period);
+	if (*is_wanted && job_choice_is_active(&filter->jobs))
+		TRY(labeller_choose(labeller, sample, is_wanted));
+	if (*is_wanted && labeller->keys.count) {
+		TRY(labeller_label(labeller, sample, &resolved->task, leaf, &resolved->labels));
+		*is_wanted = labeller->sets.items[resolved->labels].is_wanted;
+	}
+	return NULL;
+}
 
+struct sonde_error *resolver_resolve(struct resolver *resolver, const struct sample *sample,
+				     struct moment moment, uint64_t first_sample_ns,
+				     bool defers_callers, struct resolved_sample *resolved)
+{
 	uint64_t period = sample->period;
+	bool is_wanted = true;
 
-	if (unlikely(resolver->payload_rules.is_active))
-		is_wanted &= payload_rules_apply(&resolver->payload_rules,
-						 resolver->recording->meta, sample, &period);
-	if (is_wanted && unlikely(job_choice_is_active(&filter->jobs)))
-		TRY(labeller_choose(labeller, sample, &is_wanted));
+	resolved->task = *find_task(resolver, &sample->origin, moment);
+	TRY(find_leaf(resolver, sample, extent_needed(resolver, &resolved->task, defers_callers),
+		      resolved));
+	count_stack(&resolver->quality, resolved->stack);
+	count_leaf(resolver, resolved->leaf_site);
 	resolved->labels = 0;
-	if (is_wanted && labeller->keys.count) {
-		TRY(labeller_label(labeller, sample, &resolved->task,
-				   &resolver->sites.items[resolved->leaf_site], &resolved->labels));
-		is_wanted = labeller->sets.items[resolved->labels].is_wanted;
-	}
+	if (resolver->is_selective)
+		TRY(select_sample(resolver, sample, first_sample_ns, resolved, &period,
+				  &is_wanted));
 	TRY(weigh(resolver, sample, period));
 	resolved->weights = resolver->weights.items;
 	resolved->weight_count = is_wanted ? resolver->weights.count : 0;

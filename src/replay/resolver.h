@@ -50,6 +50,8 @@ struct resolver {
 	/* A copy of the options', in which times of day have been placed. */
 	struct sample_filter filter;
 	bool skips_callers;
+	/* It has filters or labels to apply. */
+	bool is_selective;
 	/* Tell sites apart by the addresses that they had in their processes. */
 	bool keeps_recorded_addresses;
 	/*
@@ -99,12 +101,16 @@ static inline bool resolver_admit(struct resolver *resolver, const struct sample
 
 /*
  * For a sample that was admitted. Those that carry running totals must all go to one resolver, in
- * the order they were taken. One that the filter refuses has no weights.
+ * the order they were taken. One that the filter refuses has no weights. With @defers_callers, the
+ * stack has only its leaf until resolver_find_callers() is called.
  */
 MUST_CHECK struct sonde_error *resolver_resolve(struct resolver *resolver,
 						const struct sample *sample, struct moment moment,
-						uint64_t first_sample_ns,
+						uint64_t first_sample_ns, bool defers_callers,
 						struct resolved_sample *resolved);
+MUST_CHECK struct sonde_error *resolver_find_callers(struct resolver *resolver,
+						     const struct sample *sample,
+						     const struct resolved_sample *resolved);
 
 static inline struct quad resolver_site_key(const struct task *task,
 					    const struct stack_address *address)

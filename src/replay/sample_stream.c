@@ -241,7 +241,7 @@ static struct sonde_error *add_sample(struct sample_stream *stream, const struct
 
 	stream->first_sample_ns = MIN(stream->first_sample_ns, sample->origin.time_ns);
 	TRY(resolver_resolve(&stream->resolver, sample, MOMENT_LATEST, stream->first_sample_ns,
-			     &resolved));
+			     false, &resolved));
 	if (!resolved.weight_count)
 		return NULL;
 

@@ -67,7 +67,9 @@ static struct sonde_error *add_frames(struct stack *stack, const struct words *f
 
 	/* A frame-pointer walk ends in a null return address, and nothing after one is real. */
 	for (uint64_t address; added < words.count && (address = words_at(&words, added)); added++)
-		next[added] = (struct stack_address){ address, in_kernel, added > 0 };
+		next[added] = (struct stack_address){ address, in_kernel, .is_return = true };
+	if (added)
+		next->is_return = false;
 	stack->addresses.count += added;
 	return NULL;
 }
@@ -94,10 +96,8 @@ static bool may_be_truncated(const struct sample *sample, const struct perf_even
 {
 	const struct words *chain = &sample->call_chain;
 
-	return chain->count >= depth_limit(attr) ||
-	       (unlikely(attr_defers_chains(attr)) && chain_is_deferred(chain)) ||
-	       (attr->sample_max_stack == UNWOUND_MAX_STACK && chain->count &&
-		words_at(chain, chain->count - 1) == PERF_CONTEXT_USER);
+	return chain->count >= depth_limit(attr) || chain_is_deferred(chain) ||
+	       (chain->count && words_at(chain, chain->count - 1) == PERF_CONTEXT_USER);
 }
 
 /* Adds the kernel's frames to @stack, and finds the user's. Guests' frames have no names here. */
@@ -308,8 +308,9 @@ static struct sonde_error *add_callers(struct stack_walker *walker, const struct
 }
 
 /* Only samples in user space are judged, since their chains need no search for the user's part. */
-static enum first_link judge_first_link(const struct sample *sample,
-					const struct perf_event_attr *attr, const struct task *task)
+static inline enum first_link judge_first_link(const struct sample *sample,
+					       const struct perf_event_attr *attr,
+					       const struct task *task)
 {
 	const struct words *chain = &sample->call_chain;
 
@@ -327,22 +328,28 @@ static enum first_link judge_first_link(const struct sample *sample,
 		       : LINK_BROKEN;
 }
 
-static struct sonde_error *walk_chain(struct stack_walker *walker, const struct sample *sample,
-				      const struct task *task, enum stack_extent extent)
+static bool is_on_host(const struct sample *sample)
 {
-	const struct perf_event_attr *attr = &walker->meta->events.items[sample->origin.event].attr;
-	struct stack *stack = &walker->stack;
-	struct stack_address leaf = { sample->ip, sample->cpu_mode == PERF_RECORD_MISC_KERNEL };
-	bool on_host = leaf.in_kernel || sample->cpu_mode == PERF_RECORD_MISC_USER;
+	return sample->cpu_mode == PERF_RECORD_MISC_KERNEL ||
+	       sample->cpu_mode == PERF_RECORD_MISC_USER;
+}
 
-	stack->addresses.count = 0;
-	stack->truncation = TRUNCATION_NONE;
-	/* Looked up in the host's address spaces, a guest's address would get a wrong name. */
-	if (!on_host)
-		leaf.address = 0;
-	if (extent == STACK_WHOLE || may_be_truncated(sample, attr) ||
-	    (extent == STACK_LEAF_AND_TRUNCATION && sample->user_registers.abi))
-		TRY(add_callers(walker, sample, attr, task));
+/* Looked up in the host's address spaces, a guest's address would get a wrong name. */
+static inline struct stack_address sampled_address(const struct sample *sample)
+{
+	return (struct stack_address){ is_on_host(sample) ? sample->ip : 0,
+				       sample->cpu_mode == PERF_RECORD_MISC_KERNEL };
+}
+
+NOINLINE static struct sonde_error *walk_callers(struct stack_walker *walker,
+						 const struct sample *sample,
+						 const struct perf_event_attr *attr,
+						 const struct task *task, enum stack_extent extent)
+{
+	struct stack *stack = &walker->stack;
+	struct stack_address leaf = sampled_address(sample);
+
+	TRY(add_callers(walker, sample, attr, task));
 	stack->truncated = stack->truncation != TRUNCATION_NONE;
 	stack->first_link = stack->truncated ? LINK_UNJUDGED : judge_first_link(sample, attr, task);
 	if (extent != STACK_WHOLE)
@@ -356,10 +363,27 @@ static struct sonde_error *walk_chain(struct stack_walker *walker, const struct 
 
 	/* A precise event's address is better than the chain's first, which the interrupt gave. */
 	const struct stack_address *first = stack->addresses.items;
-	bool replaces = on_host && first->in_kernel == leaf.in_kernel;
+	bool replaces = is_on_host(sample) && first->in_kernel == leaf.in_kernel;
 	if (replaces && (!leaf.address || leaf.address == first->address))
 		return NULL;
 	return vec_splice(&stack->addresses, 0, replaces, &leaf, 1);
+}
+
+static inline struct sonde_error *walk_chain(struct stack_walker *walker,
+					     const struct sample *sample, const struct task *task,
+					     enum stack_extent extent)
+{
+	const struct perf_event_attr *attr = &walker->meta->events.items[sample->origin.event].attr;
+	struct stack *stack = &walker->stack;
+
+	stack->addresses.count = 0;
+	stack->truncation = TRUNCATION_NONE;
+	if (extent == STACK_WHOLE || may_be_truncated(sample, attr) ||
+	    (extent == STACK_LEAF_AND_TRUNCATION && sample->user_registers.abi))
+		return walk_callers(walker, sample, attr, task, extent);
+	stack->truncated = false;
+	stack->first_link = judge_first_link(sample, attr, task);
+	return vec_push(&stack->addresses, sampled_address(sample));
 }
 
 static void read_tokens(struct stack *stack, bool keeps_machinery)
@@ -396,6 +420,26 @@ static struct sonde_error *walk_simpleperf_chain(struct stack_walker *walker,
 	if (extent != STACK_WHOLE)
 		walker->stack.addresses.count = 1;
 	return NULL;
+}
+
+struct slice stack_recorded_callers(const struct meta *meta, const struct sample *sample)
+{
+	enum {
+		/* The marker of the context, and the sampled address. */
+		LEAF_WORDS = 2
+	};
+	const struct words *chain = &sample->call_chain;
+	bool in_kernel = sample->cpu_mode == PERF_RECORD_MISC_KERNEL;
+
+	if (chain->count <= LEAF_WORDS || meta->is_from_simpleperf || sample->user_registers.abi ||
+	    sample->interrupt_registers.abi || sample->branches.count ||
+	    (!in_kernel && sample->cpu_mode != PERF_RECORD_MISC_USER) ||
+	    words_at(chain, 0) != (in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER) ||
+	    words_at(chain, 1) != sample->ip || !sample->ip || sample->ip >= PERF_CONTEXT_MAX ||
+	    is_token(sample->ip))
+		return (struct slice){ 0 };
+	return (struct slice){ (const char *)chain->bytes + LEAF_WORDS * sizeof(uint64_t),
+			       (chain->count - LEAF_WORDS) * sizeof(uint64_t) };
 }
 
 struct sonde_error *stack_walk(struct stack_walker *walker, const struct sample *sample,

@@ -67,6 +67,12 @@ DEFINE_CLEANUP(struct stack_walker, stack_walker_free)
 /* A runtime's machinery is left out unless this is called. */
 void stack_walker_keep_machinery(struct stack_walker *walker);
 
+/*
+ * The bytes of @sample that decide all of its stack but the leaf, given its event, its CPU mode and
+ * its task. Empty if it has no callers, or if more than its call chain has a say.
+ */
+struct slice stack_recorded_callers(const struct meta *meta, const struct sample *sample);
+
 enum stack_extent {
 	STACK_WHOLE,
 	/* Copies of the stack are not unwound, so it is not known whether they are truncated. */

@@ -38,11 +38,11 @@ static void *load_symbols(void *binary)
 }
 
 /* The kernel takes as long to list its symbols as both passes may take, so they overlap. */
-static void preload_kernel(struct surveyor *surveyor, const struct record *sample)
+static void preload_kernel(struct surveyor *surveyor)
 {
 	struct binary *kernel = replay_kernel(surveyor->recording->replay);
 
-	if (!kernel || (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL)
+	if (!kernel || !surveyor->may_preload)
 		return;
 	surveyor->may_preload = false;
 	surveyor->survey->is_preloading =
@@ -83,8 +83,8 @@ static struct sonde_error *take_record(struct surveyor *surveyor, const struct r
 			     &change.moment.time_ns));
 	if (likely(record->type == PERF_RECORD_SAMPLE)) {
 		survey->first_sample_ns = MIN(survey->first_sample_ns, change.moment.time_ns);
-		if (unlikely(surveyor->may_preload))
-			preload_kernel(surveyor, record);
+		if (record_is_from_kernel_mode(record))
+			preload_kernel(surveyor);
 		return NULL;
 	}
 	if (!replay_wants(record->type))
@@ -95,6 +95,30 @@ static struct sonde_error *take_record(struct surveyor *surveyor, const struct r
 
 	change.record.bytes = arena_copy(&surveyor->copies, record->bytes, record->size_bytes);
 	return change.record.bytes ? vec_push(&surveyor->changes, change) : error_no_memory();
+}
+
+/* Does what take_record() would for the samples that come next, and returns their number. */
+static uint64_t skim_samples(struct surveyor *surveyor)
+{
+	struct reader *reader = surveyor->recording->reader;
+	struct survey *survey = surveyor->survey;
+	struct cursor *last =
+		survey->stretches.count ? &vec_last(&survey->stretches)->records : NULL;
+	struct cursor ahead = reader_peek(reader);
+
+	if (!last || last->end != ahead.next || cursor_left(last) >= STRETCH_BYTES)
+		return 0;
+	ahead = cursor_split(&ahead, MIN(cursor_left(&ahead), STRETCH_BYTES - cursor_left(last)));
+
+	struct sample_run run = record_skim_samples(surveyor->recording->meta, &ahead);
+
+	reader_pass(reader, run.size_bytes);
+	last->end += run.size_bytes;
+	survey->first_sample_ns = MIN(survey->first_sample_ns, run.oldest_ns);
+	surveyor->clock.newest_ns = MAX(surveyor->clock.newest_ns, run.newest_ns);
+	if (run.has_kernel)
+		preload_kernel(surveyor);
+	return run.count;
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -118,8 +142,11 @@ static struct sonde_error *survey_records(struct recording *recording, bool with
 		TRY(reader_next(recording->reader, &record));
 		if (!record.bytes)
 			break;
-		if (with_samples || record.type != PERF_RECORD_SAMPLE)
-			TRY_WRAP(take_record(&surveyor, &record, position), "%s", name);
+		if (record.type == PERF_RECORD_SAMPLE && !with_samples)
+			continue;
+		TRY_WRAP(take_record(&surveyor, &record, position), "%s", name);
+		if (record.type == PERF_RECORD_SAMPLE)
+			position += skim_samples(&surveyor);
 	}
 
 	vec_sort(&surveyor.changes, compare_changes);

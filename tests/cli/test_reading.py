@@ -4,6 +4,7 @@ import random
 import re
 import resource
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -251,3 +252,24 @@ def test_the_depth_limit_marks_a_stack_as_truncated(sonde):
     recording.sample(5, 0x10, 2, chain=[perfdata.CONTEXT_USER, 0x10, 0x20, 0x30])
     assert report_of(sonde, recording)["quality"]["truncated_stacks"] == 1
     assert sonde("report", "--format", "folded").stdout.count(":5;[truncated];") == 1
+
+
+@both_ways
+def test_a_chain_that_recurs_is_named_by_its_own_process_and_time(sonde, through):
+    recording, chance, expected = Recording().event(), random.Random(1), Counter()
+    libraries = {}
+    for time in range(1, 3000):
+        pid = chance.randrange(1, 4)
+        if pid not in libraries or chance.random() < 0.01:
+            libraries[pid] = f"lib{time}.so"
+            recording.comm(pid, f"app{pid}", time)
+            recording.mmap(pid, 0x1000, 0x1000, f"/absent/{libraries[pid]}", time)
+        offsets = [chance.choice((0x10, 0x20)) for _ in range(chance.randrange(1, 4))]
+        chain = [0x1000 + offset + (level > 0) for level, offset in enumerate(offsets)]
+        recording.sample(pid, chain[0], time, chain=[perfdata.CONTEXT_USER, *chain])
+        frames = [f"{libraries[pid]}+{offset:#x}" for offset in reversed(offsets)]
+        expected[";".join([f"app{pid}", *frames])] += 1
+    source = recording.save() if through == "file" else "-"
+    folded = sonde("report", "-i", source, "--format", "folded", input=recording.pipe_bytes(),
+                   text=False).stdout.decode()
+    assert sorted(folded.splitlines()) == sorted(f"{stack} {n}" for stack, n in expected.items())

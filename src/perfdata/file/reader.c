@@ -173,6 +173,18 @@ void reader_release_taken(struct reader *reader, const struct cursor *records)
 		scanner_release_in_steps(&reader->scanner, records->end);
 }
 
+struct cursor reader_peek(const struct reader *reader)
+{
+	return !reader->joins_chains && scanner_is_in_file(&reader->scanner)
+		       ? reader->scanner.unread
+		       : cursor_over(NULL, 0);
+}
+
+void reader_pass(struct reader *reader, size_t size_bytes)
+{
+	cursor_bytes(&reader->scanner.unread, size_bytes);
+}
+
 void reader_release(const struct reader *reader, const void *bytes, size_t size_bytes)
 {
 	perfdata_input_release(&reader->input, bytes, size_bytes);

@@ -47,6 +47,11 @@ bool reader_next_plain(struct reader *reader, struct record *record);
 bool reader_take_plain(struct reader *reader, size_t most, struct cursor *records);
 void reader_release_taken(struct reader *reader, const struct cursor *records);
 
+/* What is left of a mapped file, or nothing. The caller may pass over plain records at its start.
+ */
+struct cursor reader_peek(const struct reader *reader);
+void reader_pass(struct reader *reader, size_t size_bytes);
+
 /* As meta_join_siblings(), once the events have been described. */
 MUST_CHECK struct sonde_error *reader_join_siblings(struct reader *reader);
 

@@ -181,12 +181,13 @@ static struct sonde_error *take_sample(struct live_profile *live, const struct r
 				       uint64_t now_ns)
 {
 	struct recording *recording = live->recording;
-	struct sample sample;
+	struct tally_sample added = { .moment = MOMENT_LATEST };
+	const struct origin *origin = &added.sample.origin;
 
-	TRY(record_decode_sample(recording->meta, record, &sample));
-	live->skew_ns = MIN(live->skew_ns, (int64_t)(now_ns - sample.origin.time_ns));
+	TRY(record_decode_sample(recording->meta, record, &added.sample));
+	live->skew_ns = MIN(live->skew_ns, (int64_t)(now_ns - origin->time_ns));
 
-	uint64_t time_ns = sample.origin.time_ns + live->skew_ns;
+	uint64_t time_ns = origin->time_ns + live->skew_ns;
 	struct slice_tally slice = { slice_at(live, time_ns) };
 
 	if (time_ns < live->forgotten_ns)
@@ -199,7 +200,7 @@ static struct sonde_error *take_sample(struct live_profile *live, const struct r
 		TRY(vec_push(&live->slices, slice));
 	}
 	live->counted_losses = replay_losses(recording->replay);
-	return tally_add(vec_last(&live->slices)->tally, &sample, MOMENT_LATEST, 0);
+	return tally_add(vec_last(&live->slices)->tally, &added, 0);
 }
 
 struct sonde_error *live_profile_advance(struct live_profile *live, enum live_news *news)

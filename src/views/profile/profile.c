@@ -12,7 +12,7 @@
 #include "views/profile/profile_merge.h"
 
 enum {
-	QUEUED_SAMPLES = 4
+	QUEUED_SAMPLES = 8
 };
 
 struct scan {
@@ -44,35 +44,28 @@ static struct sonde_error *make_tallies(struct scan *scan, const struct sample_o
 	return NULL;
 }
 
-struct placed_sample {
-	struct sample sample;
-	struct moment moment;
-};
-
 /* For a sample of the second pass. @place follows along, as the survey's clock did. */
 static inline struct sonde_error *place_sample(const struct scan *scan, const struct record *record,
-					       struct moment *place, struct placed_sample *placed)
+					       struct moment *place, struct tally *tally,
+					       struct tally_sample *placed)
 {
 	const struct origin *origin = &placed->sample.origin;
 
 	TRY(record_decode_sample(scan->recording->meta, record, &placed->sample));
 	place->time_ns = MAX(place->time_ns, origin->time_ns);
 	placed->moment = (struct moment){ origin->time_ns ?: place->time_ns, place->position };
+	tally_expect(tally, placed);
 	return NULL;
 }
 
-static inline struct sonde_error *count_placed(const struct scan *scan, struct tally *tally,
-					       const struct placed_sample *placed)
-{
-	return tally_add(tally, &placed->sample, placed->moment, scan->survey.first_sample_ns);
-}
-
-/* Each sample is counted a few places after it was read, by when its site has come from memory. */
+/* Each sample is counted a few places after it was read, by when its look-ups have come from
+ * memory. */
 static struct sonde_error *count_records(const struct scan *scan, struct tally *tally,
 					 const struct stretch *stretch)
 {
 	struct moment place = { stretch->newest_ns, stretch->position };
-	struct placed_sample queue[QUEUED_SAMPLES];
+	struct tally_sample queue[QUEUED_SAMPLES] = { 0 };
+	uint64_t first_ns = scan->survey.first_sample_ns;
 	struct cursor records = stretch->records;
 	size_t read = 0, counted = 0;
 	struct record record;
@@ -80,16 +73,13 @@ static struct sonde_error *count_records(const struct scan *scan, struct tally *
 	for (; framing_next(&records, &record) == FRAMING_WHOLE; place.position++) {
 		if (record.type != PERF_RECORD_SAMPLE)
 			continue;
-
-		struct placed_sample *placed = &queue[read++ % QUEUED_SAMPLES];
-
-		TRY(place_sample(scan, &record, &place, placed));
-		tally_expect(tally, &placed->sample);
+		TRY(place_sample(scan, &record, &place, tally, &queue[read++ % QUEUED_SAMPLES]));
+		tally_expect_callers(tally, &queue[(read - QUEUED_SAMPLES / 2) % QUEUED_SAMPLES]);
 		if (read - counted == QUEUED_SAMPLES)
-			TRY(count_placed(scan, tally, &queue[counted++ % QUEUED_SAMPLES]));
+			TRY(tally_add(tally, &queue[counted++ % QUEUED_SAMPLES], first_ns));
 	}
 	while (counted < read)
-		TRY(count_placed(scan, tally, &queue[counted++ % QUEUED_SAMPLES]));
+		TRY(tally_add(tally, &queue[counted++ % QUEUED_SAMPLES], first_ns));
 	return NULL;
 }
 
@@ -126,7 +116,7 @@ static struct sonde_error *count_rereading(struct scan *scan, struct tally *tall
 {
 	struct reader *reader = scan->recording->reader;
 	struct moment place = { 0 };
-	struct placed_sample placed;
+	struct tally_sample placed = { 0 };
 	struct record record;
 
 	for (reader_rewind(reader);; place.position++) {
@@ -134,8 +124,8 @@ static struct sonde_error *count_rereading(struct scan *scan, struct tally *tall
 		if (!record.bytes)
 			return NULL;
 		if (record.type == PERF_RECORD_SAMPLE)
-			TRY_WRAP(place_sample(scan, &record, &place, &placed)
-					 ?: count_placed(scan, tally, &placed),
+			TRY_WRAP(place_sample(scan, &record, &place, tally, &placed)
+					 ?: tally_add(tally, &placed, scan->survey.first_sample_ns),
 				 "%s", reader_name(reader));
 	}
 }
@@ -143,15 +133,16 @@ static struct sonde_error *count_rereading(struct scan *scan, struct tally *tall
 static struct sonde_error *count_stream(struct recording *recording, struct tally *tally)
 {
 	uint64_t first_sample_ns = UINT64_MAX;
-	struct sample sample;
+	struct tally_sample next = { .moment = MOMENT_LATEST };
 	bool found;
 
 	for (;;) {
-		TRY(recording_next_sample(recording, &sample, &found));
+		TRY(recording_next_sample(recording, &next.sample, &found));
 		if (!found)
 			return NULL;
-		first_sample_ns = MIN(first_sample_ns, sample.origin.time_ns);
-		TRY(tally_add(tally, &sample, MOMENT_LATEST, first_sample_ns));
+		first_sample_ns = MIN(first_sample_ns, next.sample.origin.time_ns);
+		tally_expect(tally, &next);
+		TRY(tally_add(tally, &next, first_sample_ns));
 	}
 }
 

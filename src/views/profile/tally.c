@@ -10,10 +10,18 @@ struct step {
 	bool is_return;
 };
 
+/* Two indexes name a stack. Its own node takes a look-up more, which only a new entry needs. */
+struct stack_place {
+	uint32_t callers_node, leaf_site;
+	/* 0 until it is known. */
+	uint32_t node;
+};
+
 /* A sample that has yet to be added to its entry. */
 struct pending {
-	struct profile_entry key;
-	uint64_t time_ns;
+	uint32_t context;
+	struct stack_place stack;
+	uint64_t time_ns, period;
 	uint32_t entry;
 };
 
@@ -28,7 +36,11 @@ struct tally {
 	bool is_finished;
 
 	struct task_map task_index;
-	struct entry_map entry_index;
+	/* An entry but for its node is a context. Those are few, and seldom change. */
+	VEC(struct profile_entry) contexts;
+	struct entry_map context_index;
+	uint32_t last_task, last_context;
+	struct quad_map entry_index;
 	struct quad_map branch_index;
 	struct pending batch[BATCH_SAMPLES];
 	size_t batch_count;
@@ -40,8 +52,7 @@ struct tally {
 	VEC(struct step) path;
 	struct task path_task;
 	uint32_t path_root;
-	/* By site, the node of the stack that has no other. 0 until there is one. */
-	u32_vec lone_nodes;
+	struct chain_cache chains;
 };
 
 struct sonde_error *tally_new(const struct recording *recording,
@@ -68,10 +79,12 @@ void tally_free(struct tally *tally)
 	vec_free(&tally->tables.samples);
 	vec_free(&tally->tables.branches);
 	task_map_free(&tally->task_index);
-	entry_map_free(&tally->entry_index);
+	vec_free(&tally->contexts);
+	entry_map_free(&tally->context_index);
+	quad_map_free(&tally->entry_index);
 	quad_map_free(&tally->branch_index);
 	vec_free(&tally->path);
-	vec_free(&tally->lone_nodes);
+	chain_cache_free(&tally->chains);
 	free(tally);
 }
 
@@ -84,7 +97,8 @@ void tally_finish(struct tally *tally)
 {
 	resolver_finish(&tally->tables.resolver);
 	stack_table_seal(&tally->tables.stacks);
-	entry_map_free(&tally->entry_index);
+	quad_map_free(&tally->entry_index);
+	chain_cache_free(&tally->chains);
 	tally->is_finished = true;
 }
 
@@ -97,19 +111,6 @@ void tally_release_stacks(struct tally *tally)
 static inline struct sonde_error *descend(struct tally *tally, uint32_t *node, uint32_t site)
 {
 	return stack_table_descend(&tally->tables.stacks, node, site);
-}
-
-static struct sonde_error *find_lone_node(struct tally *tally, uint32_t site, uint32_t *node)
-{
-	if (unlikely(site >= tally->lone_nodes.count))
-		TRY(vec_resize(&tally->lone_nodes, site + 1));
-
-	uint32_t *known = &tally->lone_nodes.items[site];
-
-	if (unlikely(!*known))
-		TRY(descend(tally, known, site));
-	*node = *known;
-	return NULL;
 }
 
 /* How many of the stack's outermost callers are on the path already. */
@@ -132,16 +133,14 @@ static size_t follow_path(struct tally *tally, const struct task *task, const st
 	return shared;
 }
 
-static struct sonde_error *find_node(struct tally *tally, const struct resolved_sample *sample,
-				     uint64_t time_ns, uint32_t *node)
+/* @lasting says whether the same callers come to this node at any time. */
+static struct sonde_error *walk_callers(struct tally *tally, const struct resolved_sample *sample,
+					uint64_t time_ns, uint32_t *node, bool *lasting)
 {
 	const struct stack *stack = sample->stack;
 	const struct stack_address *root = vec_last(&stack->addresses);
 
 	*node = 0;
-	if (stack->addresses.count == 1 &&
-	    (tally->tables.resolver.skips_callers || !stack->truncated))
-		return find_lone_node(tally, sample->leaf_site, node);
 	if (stack->truncated)
 		TRY(descend(tally, node, TRUNCATED_SITE));
 
@@ -153,16 +152,61 @@ static struct sonde_error *find_node(struct tally *tally, const struct resolved_
 	for (; level + 1 < stack->addresses.count; level++) {
 		const struct stack_address *address = root - level;
 		uint32_t site;
-		bool lasting;
 
 		TRY(resolver_find_site(&tally->tables.resolver, &sample->task, address, time_ns,
-				       &site, &lasting));
+				       &site, lasting));
 		TRY(descend(tally, node, site));
-		if (lasting && tally->path.count == level)
+		if (*lasting && tally->path.count == level)
 			TRY(vec_push(&tally->path, (struct step){ stack_code_address(address),
 								  *node, address->is_return }));
 	}
-	return descend(tally, node, sample->leaf_site);
+	*lasting = tally->path.count == level;
+	return NULL;
+}
+
+static struct sonde_error *place_stack(struct tally *tally, const struct tally_sample *added,
+				       const struct resolved_sample *resolved,
+				       struct stack_place *place)
+{
+	const struct sample *sample = &added->sample;
+	struct chain_scope scope = { resolved->task.user_space, resolved->task.kernel_space,
+				     sample->origin.event, sample->cpu_mode };
+	bool is_deferred = added->chain.callers.length, lasting;
+
+	*place = (struct stack_place){ .leaf_site = resolved->leaf_site };
+	if (is_deferred) {
+		if (chain_cache_find(&tally->chains, &added->chain, &scope, &place->callers_node))
+			return NULL;
+		TRY(resolver_find_callers(&tally->tables.resolver, sample, resolved));
+	}
+	if (resolved->stack->addresses.count == 1 &&
+	    (tally->tables.resolver.skips_callers || !resolved->stack->truncated))
+		return NULL;
+	TRY(walk_callers(tally, resolved, sample->origin.time_ns, &place->callers_node, &lasting));
+	if (is_deferred && lasting)
+		TRY(chain_cache_add(&tally->chains, &added->chain, &scope, place->callers_node));
+	/* Straight after new callers, the leaf takes the least room. */
+	if (place->callers_node + 1 != stack_table_limit(&tally->tables.stacks))
+		return NULL;
+	place->node = place->callers_node;
+	return descend(tally, &place->node, place->leaf_site);
+}
+
+static inline struct quad pending_key(const struct pending *sample)
+{
+	return (struct quad){ sample->context,
+			      pair_key(sample->stack.callers_node, sample->stack.leaf_site) };
+}
+
+static struct sonde_error *add_entry(struct tally *tally, const struct pending *sample)
+{
+	struct tally_entry entry = { tally->contexts.items[sample->context], sample->time_ns,
+				     sample->time_ns };
+
+	entry.counted.node = sample->stack.node ?: sample->stack.callers_node;
+	if (!sample->stack.node)
+		TRY(descend(tally, &entry.counted.node, sample->stack.leaf_site));
+	return vec_push(&tally->tables.entries, entry);
 }
 
 static struct sonde_error *count_batch(struct tally *tally)
@@ -171,34 +215,58 @@ static struct sonde_error *count_batch(struct tally *tally)
 	struct pending *end = tally->batch + TAKE(tally->batch_count);
 
 	for (struct pending *sample = tally->batch; sample < end; sample++) {
-		struct tally_entry fresh = { sample->key, sample->time_ns, sample->time_ns };
+		struct quad_map_entry *slot;
+		bool added;
 
-		fresh.counted.weight = (struct profile_weight){ 0 };
-		TRY_INDEX(entry_map, &tally->entry_index, entry_key(&sample->key), &tables->entries,
-			  &sample->entry, fresh);
+		TRY(quad_map_insert(&tally->entry_index, pending_key(sample), &slot, &added));
+		if (added) {
+			slot->value = tables->entries.count;
+			TRY(add_entry(tally, sample));
+		}
+		sample->entry = slot->value;
 		__builtin_prefetch(&tables->entries.items[sample->entry].counted.weight);
 		__builtin_prefetch(&tables->entries.items[sample->entry].last_time_ns);
 	}
 	for (const struct pending *sample = tally->batch; sample < end; sample++) {
 		struct tally_entry *entry = &tables->entries.items[sample->entry];
 
-		weight_add(&entry->counted.weight, sample->key.weight);
+		weight_add(&entry->counted.weight, (struct profile_weight){ 1, sample->period });
 		entry->first_time_ns = MIN(entry->first_time_ns, sample->time_ns);
 		entry->last_time_ns = MAX(entry->last_time_ns, sample->time_ns);
 		if (tally->options->keep_samples)
 			TRY(vec_push(&tables->samples,
-				     (struct profile_sample){ sample->time_ns,
-							      sample->key.weight.period,
+				     (struct profile_sample){ sample->time_ns, sample->period,
 							      sample->entry }));
 	}
 	return NULL;
 }
 
-static struct sonde_error *count(struct tally *tally, const struct profile_entry *key,
-				 uint64_t time_ns)
+/* Leaves it in last_task. */
+static struct sonde_error *find_task(struct tally *tally, const struct task *resolved)
 {
-	entry_map_prefetch(&tally->entry_index, entry_key(key));
-	tally->batch[tally->batch_count++] = (struct pending){ *key, time_ns };
+	struct profile_task task = { resolved->pid, resolved->tid, resolved->comm,
+				     resolved->generation };
+
+	if (!tally->tables.tasks.count ||
+	    !equal_task(task, tally->tables.tasks.items[tally->last_task]))
+		TRY_INDEX(task_map, &tally->task_index, task, &tally->tables.tasks,
+			  &tally->last_task, task);
+	return NULL;
+}
+
+static struct sonde_error *count(struct tally *tally, const struct profile_entry *context,
+				 struct stack_place stack, uint64_t time_ns, uint64_t period)
+{
+	if (!tally->contexts.count ||
+	    !equal_entry(entry_key(context),
+			 entry_key(&tally->contexts.items[tally->last_context])))
+		TRY_INDEX(entry_map, &tally->context_index, entry_key(context), &tally->contexts,
+			  &tally->last_context, *context);
+
+	struct pending sample = { tally->last_context, stack, time_ns, period };
+
+	quad_map_prefetch(&tally->entry_index, pending_key(&sample));
+	tally->batch[tally->batch_count++] = sample;
 	return tally->batch_count == BATCH_SAMPLES ? count_batch(tally) : NULL;
 }
 
@@ -249,39 +317,54 @@ static struct sonde_error *count_branches(struct tally *tally, const struct samp
 	return NULL;
 }
 
-void tally_expect(const struct tally *tally, const struct sample *sample)
+void tally_expect(const struct tally *tally, struct tally_sample *added)
 {
+	const struct resolver *resolver = &tally->tables.resolver;
+	const struct sample *sample = &added->sample;
 	struct stack_address leaf = { sample->ip, sample->cpu_mode == PERF_RECORD_MISC_KERNEL };
 
-	resolver_prefetch_site(&tally->tables.resolver, &leaf);
+	resolver_prefetch_site(resolver, &leaf);
+	added->chain.callers = resolver->skips_callers
+				       ? (struct slice){ 0 }
+				       : stack_recorded_callers(resolver->recording->meta, sample);
+	if (!added->chain.callers.length)
+		return;
+	added->chain = chain_key_of(added->chain.callers, sample->origin.pid);
+	chain_cache_prefetch_slot(&tally->chains, &added->chain);
 }
 
-struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,
-			      struct moment moment, uint64_t first_sample_ns)
+void tally_expect_callers(const struct tally *tally, const struct tally_sample *added)
 {
+	if (added->chain.callers.length)
+		chain_cache_prefetch_chain(&tally->chains, &added->chain);
+}
+
+struct sonde_error *tally_add(struct tally *tally, const struct tally_sample *added,
+			      uint64_t first_sample_ns)
+{
+	const struct sample *sample = &added->sample;
 	const struct origin *origin = &sample->origin;
 	struct resolved_sample resolved;
+	struct stack_place stack;
 
 	if (unlikely(!resolver_admit(&tally->tables.resolver, sample)))
 		return NULL;
-	TRY(resolver_resolve(&tally->tables.resolver, sample, moment, first_sample_ns, &resolved));
+	TRY(resolver_resolve(&tally->tables.resolver, sample, added->moment, first_sample_ns,
+			     added->chain.callers.length, &resolved));
 	if (!resolved.weight_count)
 		return NULL;
+	TRY(place_stack(tally, added, &resolved, &stack));
+	TRY(find_task(tally, &resolved.task));
 
-	struct profile_task task = { resolved.task.pid, resolved.task.tid, resolved.task.comm,
-				     resolved.task.generation };
-	struct profile_entry key = { resolved.weights[0].event,
-				     .cpu = tally->options->keep_cpus ? origin->cpu : NO_CPU,
-				     .labels = resolved.labels };
+	struct profile_entry context = { resolved.weights[0].event, tally->last_task,
+					 tally->options->keep_cpus ? origin->cpu : NO_CPU,
+					 .labels = resolved.labels };
 
-	TRY(find_node(tally, &resolved, origin->time_ns, &key.node));
-	TRY_INDEX(task_map, &tally->task_index, task, &tally->tables.tasks, &key.task, task);
 	if (tally->options->keep_branches)
-		TRY(count_branches(tally, sample, &resolved.task, &key));
+		TRY(count_branches(tally, sample, &resolved.task, &context));
 	for (size_t i = 0; i < resolved.weight_count; i++) {
-		key.event = resolved.weights[i].event;
-		key.weight = (struct profile_weight){ 1, resolved.weights[i].period };
-		TRY(count(tally, &key, origin->time_ns));
+		context.event = resolved.weights[i].event;
+		TRY(count(tally, &context, stack, origin->time_ns, resolved.weights[i].period));
 	}
 	return NULL;
 }

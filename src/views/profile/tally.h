@@ -5,6 +5,7 @@
 #pragma once
 
 #include "replay/resolver.h"
+#include "views/profile/chain_cache.h"
 #include "views/profile/profile.h"
 
 struct tally_entry {
@@ -47,12 +48,23 @@ void tally_finish(struct tally *tally);
 /* If it is finished, its stacks are freed. */
 void tally_release_stacks(struct tally *tally);
 
-/* Only a hint: it readies the look-up of a sample that is soon to be added. */
-void tally_expect(const struct tally *tally, const struct sample *sample);
+struct tally_sample {
+	struct sample sample;
+	struct moment moment;
+	/* Empty, or from tally_expect(). */
+	struct chain_key chain;
+};
+
+/*
+ * These only make adding a sample faster, by asking for the memory that it will read. They go in
+ * this order, and do most if other work is done after each.
+ */
+void tally_expect(const struct tally *tally, struct tally_sample *added);
+void tally_expect_callers(const struct tally *tally, const struct tally_sample *added);
 
 /* Samples that carry running totals must all go to one tally, in the order they were taken. */
-MUST_CHECK struct sonde_error *tally_add(struct tally *tally, const struct sample *sample,
-					 struct moment moment, uint64_t first_sample_ns);
+MUST_CHECK struct sonde_error *tally_add(struct tally *tally, const struct tally_sample *added,
+					 uint64_t first_sample_ns);
 
 /* Brings the tables up to date, and yields how far they have got. */
 MUST_CHECK struct sonde_error *tally_settle(struct tally *tally, struct tally_mark *mark);

@@ -187,7 +187,7 @@ FLATTEN struct sonde_error *sched_digest_records(void *context, unsigned int wor
 				digest_sample(digester, names, &sample, record.offset, digest));
 		else
 			is_digested = digest_unusual(digester, worker, record, digest);
-		if (likely(is_digested && order_time_is_real(digest->time_ns)))
+		if (likely(is_digested && record_time_is_real(digest->time_ns)))
 			TRY(order_batch_add_digest(batch, digest->time_ns));
 		else
 			TRY(order_batch_add_record(batch, record));
