@@ -145,7 +145,8 @@ static struct sonde_error *read_recording(struct annotate_run *state)
 					.leaf_only = !is_page,
 					.inline_frames = is_page,
 					.annotated_function = is_page ? NULL : options->symbol,
-					.keep_samples = is_page };
+					.keep_samples = is_page,
+					.joins_threads = !is_page };
 	size_t kept = 0;
 
 	annotate_require(&needs);

@@ -52,6 +52,8 @@ struct sample_options {
 	/* A profile drops these unless asked. */
 	bool keep_cpus;
 	bool keep_samples;
+	/* Threads of one name count as one, with IDs of 0. There are far fewer entries then. */
+	bool joins_threads;
 };
 
 /* A view that has no use for callers gets them all the same if the filter goes by them. */

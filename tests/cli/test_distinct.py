@@ -99,6 +99,18 @@ def test_memory_is_a_few_bytes_for_each_frame(large, output):
     assert peak_mb("report", "-i", large[0].path, "-o", output) < 110
 
 
+@pytest.mark.parametrize("command", [["report"], ["annotate", "lib000_f1"]])
+def test_a_view_without_callers_or_threads_keeps_neither(command):
+    """Nearly every sample of the second has its own pair of thread and function."""
+    peaks = []
+    for threads in 1, 4096:
+        recording = distinct.start(".", 1, threads)
+        distinct.add_samples(recording, distinct.random_chains(random.Random(0), 200_000, 1), 0,
+                             threads)
+        peaks.append(peak_mb(*command, "-i", recording.save()))
+    assert peaks[1] < peaks[0] + 10
+
+
 def test_heavy_stacks_stay_whole_in_a_flame_graph(sonde_release, large):
     picture = sonde_release("report", "-i", large[0].path, "--format", "svg").stdout
     assert picture.count(f'data-weight="{(HOT_STACKS + 1) * distinct.PERIOD}"') >= 25

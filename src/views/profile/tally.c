@@ -247,6 +247,9 @@ static struct sonde_error *find_task(struct tally *tally, const struct task *res
 	struct profile_task task = { resolved->pid, resolved->tid, resolved->comm,
 				     resolved->generation };
 
+	/* A thread with no name yet gets one by its ID. */
+	if (tally->options->joins_threads && task.comm)
+		task = (struct profile_task){ .comm = task.comm };
 	if (!tally->tables.tasks.count ||
 	    !equal_task(task, tally->tables.tasks.items[tally->last_task]))
 		TRY_INDEX(task_map, &tally->task_index, task, &tally->tables.tasks,

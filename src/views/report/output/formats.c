@@ -17,9 +17,11 @@ static const struct report_format formats[] = {
 	{ report_write_csv, .has_rows = true },
 	{ report_write_folded, .one_event = true },
 	{ report_write_svg, .one_event = true, .shows_warnings = true },
-	{ report_write_html, .shows_warnings = true, .has_samples = true, .has_code = true },
-	{ report_write_pprof, .has_lines = true },
-	{ report_write_firefox, .one_event = true, .has_samples = true, .has_lines = true },
+	{ report_write_html, .shows_warnings = true, .has_samples = true, .has_code = true,
+	  .has_threads = true },
+	{ report_write_pprof, .has_lines = true, .has_threads = true },
+	{ report_write_firefox, .one_event = true, .has_samples = true, .has_lines = true,
+	  .has_threads = true },
 };
 
 struct report_format report_format_at(size_t index)
@@ -160,6 +162,14 @@ static struct sonde_error *settle_view(struct report *report, const struct repor
 	return sort_keys_default(is_wall_clock, &rows->keys);
 }
 
+static bool shows_threads(const struct report *report, const struct report_format *format)
+{
+	const struct sort_keys *keys = &report->rows.keys;
+
+	return format->has_threads || format->is_interactive || report->waits ||
+	       sort_keys_have(keys, FIELD_PID) || sort_keys_have(keys, FIELD_TID);
+}
+
 static struct sample_options profile_needs(const struct report *report,
 					   const struct report_request *request)
 {
@@ -175,6 +185,7 @@ static struct sample_options profile_needs(const struct report *report,
 		.inline_frames = request->inline_frames,
 		.keep_mangled = request->keeps_mangled,
 		.keep_samples = format->has_samples,
+		.joins_threads = !shows_threads(report, format),
 		.weigh_by_latency = request->memory_mode,
 		.weight_field = request->weight_field,
 		.filter = request->filter,

@@ -20,6 +20,8 @@ struct report_format {
 	bool is_interactive;
 	/* It has the address and the line of every frame. */
 	bool has_lines;
+	/* It tells threads apart whatever the sort keys are. */
+	bool has_threads;
 };
 
 /* Ends with null. */
