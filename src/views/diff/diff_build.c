@@ -2,6 +2,7 @@
 #include "views/diff/diff.h"
 
 #include "base/compare.h"
+#include "base/parallel.h"
 #include "trace/text_folded.h"
 #include "views/diff/diff_names.h"
 
@@ -18,25 +19,11 @@ static void cost_add_profile(struct diff_cost *sum, const struct diff_cost *cost
 	sum->squares += (double)cost->weight.period * (double)cost->weight.period;
 }
 
-typedef VEC(struct diff_cost) diff_cost_vec;
-
-/* What a function costs in one profile. */
-struct function_cost {
-	struct diff_cost self, children;
-	/* The last node for which it was counted as a caller, as recursion counts once. */
-	uint32_t counted_for;
-};
-
 struct merger {
 	struct diff *diff;
 	/* For each of the profiles of both sides in turn. */
 	diff_labels_vec labels;
 	VEC(struct stack_source) sources;
-
-	/* Of the profile in hand: by entry, by node and by label. */
-	double_vec variances;
-	diff_cost_vec nodes;
-	VEC(struct function_cost) functions;
 };
 
 static void merger_free(struct merger *merger)
@@ -47,9 +34,6 @@ static void merger_free(struct merger *merger)
 	vec_for_each (source, &merger->sources)
 		stack_source_free(source);
 	vec_free(&merger->sources);
-	vec_free(&merger->variances);
-	vec_free(&merger->nodes);
-	vec_free(&merger->functions);
 }
 
 static struct sonde_error *add_source(struct merger *merger, const struct diff_input *input)
@@ -176,14 +160,42 @@ static struct sonde_error *find_variances(const struct diff_input *input, double
 	return NULL;
 }
 
-/* Counts @cost, which is that of the stacks that end in @leaf, for their functions. */
-static void add_stack(struct merger *merger, uint32_t leaf, const struct diff_cost *cost)
-{
-	const struct pruned_node *nodes = merger->diff->stacks.nodes.items;
+typedef VEC(struct diff_cost) diff_cost_vec;
 
-	cost_add(&merger->functions.items[nodes[leaf].label].self, cost);
+/* What a function costs in one profile. */
+struct function_cost {
+	struct diff_cost self, children;
+	/* The last node for which it was counted as a caller, as recursion counts once. */
+	uint32_t counted_for;
+};
+
+/* Adds up the profiles of one side, and touches nothing of the other's. */
+struct adder {
+	struct diff *diff;
+	const struct stack_source *sources;
+	enum side side;
+
+	/* Of the profile in hand: by entry, by node and by label. */
+	double_vec variances;
+	diff_cost_vec nodes;
+	VEC(struct function_cost) functions;
+};
+
+static void adder_free(struct adder *adder)
+{
+	vec_free(&adder->variances);
+	vec_free(&adder->nodes);
+	vec_free(&adder->functions);
+}
+
+/* Counts @cost, which is that of the stacks that end in @leaf, for their functions. */
+static void add_stack(struct adder *adder, uint32_t leaf, const struct diff_cost *cost)
+{
+	const struct pruned_node *nodes = adder->diff->stacks.nodes.items;
+
+	cost_add(&adder->functions.items[nodes[leaf].label].self, cost);
 	for (uint32_t node = leaf; node; node = nodes[node].parent) {
-		struct function_cost *function = &merger->functions.items[nodes[node].label];
+		struct function_cost *function = &adder->functions.items[nodes[node].label];
 
 		if (function->counted_for != leaf)
 			cost_add(&function->children, cost);
@@ -191,92 +203,101 @@ static void add_stack(struct merger *merger, uint32_t leaf, const struct diff_co
 	}
 }
 
-/* merger->nodes come with their own costs, and are left zeroed. */
-static void add_nodes(struct merger *merger, enum side side)
+/* adder->nodes come with their own costs, and are left zeroed. */
+static void add_nodes(struct adder *adder)
 {
-	struct diff *diff = merger->diff;
-	struct diff_cost *costs = merger->nodes.items;
+	struct diff *diff = adder->diff;
+	struct diff_cost *costs = adder->nodes.items;
 
-	for (uint32_t node = 1; node < merger->nodes.count; node++) {
+	for (uint32_t node = 1; node < adder->nodes.count; node++) {
 		if (!costs[node].weight.samples)
 			continue;
 
 		uint32_t self = diff->self_of_node.items[node];
 
-		add_stack(merger, node, &costs[node]);
+		add_stack(adder, node, &costs[node]);
 		if (self != node)
-			cost_add_profile(&diff->costs.items[self].side[side], &costs[node]);
+			cost_add_profile(&diff->costs.items[self].side[adder->side], &costs[node]);
 	}
-	for (size_t node = merger->nodes.count; node--;) {
+	for (size_t node = adder->nodes.count; node--;) {
 		if (!costs[node].weight.samples)
 			continue;
 
 		struct diff_cost total = TAKE(costs[node]);
 
-		cost_add_profile(&diff->costs.items[node].side[side], &total);
+		cost_add_profile(&diff->costs.items[node].side[adder->side], &total);
 		if (node)
 			cost_add(&costs[diff->stacks.nodes.items[node].parent], &total);
 	}
 }
 
 /* Counts for each function the stacks of source @index that it was pruned from. */
-static struct sonde_error *add_omitted(struct merger *merger, enum side side, size_t index)
+static struct sonde_error *add_omitted(struct adder *adder, size_t index)
 {
-	struct diff *diff = merger->diff;
+	struct diff *diff = adder->diff;
 	CLEANUP(vec_free) omitted_cost_vec omitted = { 0 };
 
-	TRY(pruned_stacks_sum_omitted(&diff->stacks, &merger->sources.items[index],
-				      &diff->stacks.leaves.items[index], merger->variances.items,
+	TRY(pruned_stacks_sum_omitted(&diff->stacks, &adder->sources[index],
+				      &diff->stacks.leaves.items[index], adder->variances.items,
 				      &omitted));
 	for (size_t i = 0; i < omitted.count; i++) {
 		struct diff_cost cost = { omitted.items[i].weight,
 					  .variance = omitted.items[i].variance };
 
-		cost_add(&merger->functions.items[i].children, &cost);
-		weight_add(&diff->functions.items[i].omitted[side], cost.weight);
+		cost_add(&adder->functions.items[i].children, &cost);
+		weight_add(&diff->functions.items[i].omitted[adder->side], cost.weight);
 	}
 	return NULL;
 }
 
-static struct sonde_error *add_profile(struct merger *merger, enum side side, size_t index,
+static struct sonde_error *add_profile(struct adder *adder, size_t index,
 				       const struct diff_input *input)
 {
-	struct diff *diff = merger->diff;
+	struct diff *diff = adder->diff;
 	const u32_vec *leaves = &diff->stacks.leaves.items[index];
 
-	merger->functions.count = 0;
-	TRY(vec_resize(&merger->functions, diff->stacks.rare_label + 1));
-	TRY(find_variances(input, &merger->variances));
+	adder->functions.count = 0;
+	TRY(vec_resize(&adder->functions, diff->stacks.rare_label + 1));
+	TRY(find_variances(input, &adder->variances));
 	for (size_t i = 0; i < leaves->count; i++)
 		if (leaves->items[i])
-			cost_add(&merger->nodes.items[leaves->items[i]],
+			cost_add(&adder->nodes.items[leaves->items[i]],
 				 &(struct diff_cost){ input->profile->entries.items[i].weight,
-						      .variance = merger->variances.items[i] });
-	add_nodes(merger, side);
+						      .variance = adder->variances.items[i] });
+	add_nodes(adder);
 	if (diff->stacks.least_share)
-		TRY(add_omitted(merger, side, index));
+		TRY(add_omitted(adder, index));
 	for (size_t i = 0; i < diff->functions.count; i++) {
-		const struct function_cost *cost = &merger->functions.items[i];
+		const struct function_cost *cost = &adder->functions.items[i];
 
-		cost_add_profile(&diff->functions.items[i].self.side[side], &cost->self);
-		cost_add_profile(&diff->functions.items[i].children.side[side], &cost->children);
+		cost_add_profile(&diff->functions.items[i].self.side[adder->side], &cost->self);
+		cost_add_profile(&diff->functions.items[i].children.side[adder->side],
+				 &cost->children);
 	}
+	return NULL;
+}
+
+static struct sonde_error *add_side(void *context, size_t side, unsigned int worker UNUSED)
+{
+	const struct merger *merger = context;
+	struct diff *diff = merger->diff;
+	CLEANUP(adder_free) struct adder adder = { diff, merger->sources.items, side };
+	size_t index = side == BEFORE ? 0 : diff->inputs[BEFORE].count;
+
+	TRY(vec_resize(&adder.nodes, diff->stacks.nodes.count));
+	vec_for_each (input, &diff->inputs[side])
+		TRY(add_profile(&adder, index++, input));
 	return NULL;
 }
 
 struct sonde_error *diff_build(struct diff *diff)
 {
 	CLEANUP(merger_free) struct merger merger = { diff };
-	size_t index = 0;
 
 	TRY(diff_match_functions(diff, &merger.labels));
 	TRY(merge_stacks(&merger));
 	TRY(lay_out_costs(diff));
-	TRY(vec_resize(&merger.nodes, diff->stacks.nodes.count));
-	for (enum side side = 0; side < SIDES; side++)
-		vec_for_each (input, &diff->inputs[side])
-			TRY(add_profile(&merger, side, index++, input));
-	return NULL;
+	return parallel_for(SIDES, diff->inputs[BEFORE].items->profile->jobs, add_side, &merger);
 }
 
 void diff_free(struct diff *diff)
