@@ -156,26 +156,44 @@ static struct sonde_error *warn_if_shadowed(const struct function_finder *finder
 	return NULL;
 }
 
+/* The user may well have meant the program's own, and nothing else would show the difference. */
+static void warn_if_passed_over(struct function_finder *finder, const struct function_code *code)
+{
+	const char **own_name = &finder->passed_over.items[code->function];
+
+	if (*own_name && (finder->is_found.items[code->function] ||
+			  finder->choices.items[code->function].is_unknown))
+		notes_warn(finder->notes,
+			   "%s of %s is timed, but the program has %s\n"
+			   "to time that, give its full name",
+			   finder->names->items[code->function], binary_name(code->binary),
+			   TAKE(*own_name));
+}
+
 static struct sonde_error *find_by_short_name(struct function_finder *finder,
 					      struct function_code code, int fd,
 					      call_site_vec *sites)
 {
 	const char *name = finder->names->items[code.function], *kept;
-	CLEANUP(buffer_free) struct buffer full_name = { 0 };
+	CLEANUP(intern_table_free) struct intern_table fitting = { 0 };
 
 	if (finder->is_found.items[code.function] ||
 	    finder->choices.items[code.function].is_unknown ||
 	    code.binary != finder->searched.items[0] || text_starts_with(name, GLOBAL_PREFIX))
 		return NULL;
-	TRY(short_name_complete(code.binary, fd, name, &full_name));
-	if (!full_name.bytes.count)
+	TRY(short_name_list(code.binary, name, &fitting));
+	if (!fitting.strings.count)
 		return NULL;
-	vec_for_each (other, &finder->full_names)
-		if (equal_string(*other, buffer_string(&full_name)))
-			return error_new(SONDE_ERROR_USAGE, "%s is %s, which is named twice", name,
-					 *other);
-	if (!(kept = arena_strdup(&finder->arena, buffer_string(&full_name))))
+	if (!(kept = arena_strdup(&finder->arena, fitting.strings.items[0])))
 		return error_no_memory();
+	if (fitting.strings.count > 1 || short_name_is_taken(fd, name)) {
+		finder->passed_over.items[code.function] = kept;
+		return NULL;
+	}
+	vec_for_each (other, &finder->full_names)
+		if (equal_string(*other, kept))
+			return error_new(SONDE_ERROR_USAGE, "%s is %s, which is named twice", name,
+					 kept);
 	finder->full_names.items[code.function] = kept;
 	return find_function(finder, code, sites);
 }
@@ -198,6 +216,7 @@ static struct sonde_error *find_sites(struct site_finder *base, int fd, const ch
 		TRY(find_function(finder, code, sites));
 		TRY(find_by_short_name(finder, code, fd, sites));
 		TRY(warn_if_shadowed(finder, &code));
+		warn_if_passed_over(finder, &code);
 	}
 	return NULL;
 }
@@ -253,27 +272,28 @@ static bool is_like(const char *wanted, const char *name)
 {
 	size_t wanted_length = strlen(wanted), length = strlen(name);
 
+	if (short_name_fits(wanted, name))
+		return true;
 	if (length > wanted_length && text_ends_with(name, wanted))
-		return short_name_fits(wanted, name);
+		return false;
 	return MAX(length, wanted_length) - MIN(length, wanted_length) <= MAX_EDITS &&
 	       text_distance(wanted, name) <= MIN((size_t)MAX_EDITS, wanted_length / 3);
 }
 
-static struct sonde_error *suggest(struct binary *binary, const char *wanted, size_t *count,
-				   struct buffer *text)
+static struct sonde_error *suggest(struct binary *binary, const char *wanted,
+				   struct intern_table *similar)
 {
 	CLEANUP(vec_free) symbol_vec symbols = { 0 };
 	CLEANUP(buffer_free) struct buffer name = { 0 };
+	const char *kept;
 
 	TRY(binary_list_functions(binary, NULL, &symbols));
 	vec_for_each (symbol, &symbols) {
 		buffer_clear(&name);
 		symbol_demangle(*symbol, DEMANGLE_NAME, &name);
-		if (*count < MAX_SUGGESTIONS && is_entry(*symbol) &&
-		    is_like(wanted, buffer_string(&name))) {
-			buffer_printf(text, "\ndid you mean '%s'?", buffer_string(&name));
-			++*count;
-		}
+		if (similar->strings.count < MAX_SUGGESTIONS && is_entry(*symbol) &&
+		    is_like(wanted, buffer_string(&name)))
+			TRY(intern_string(similar, buffer_string(&name), &kept));
 	}
 	return NULL;
 }
@@ -282,6 +302,7 @@ static struct sonde_error *suggest(struct binary *binary, const char *wanted, si
 static struct sonde_error *explain(const struct function_finder *finder, size_t binary_count,
 				   size_t *suggestions)
 {
+	CLEANUP(intern_table_free) struct intern_table similar = { 0 };
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
 	for (size_t function = 0; function < finder->names->count; function++) {
@@ -290,7 +311,10 @@ static struct sonde_error *explain(const struct function_finder *finder, size_t 
 		if (finder->is_found.items[function] || finder->choices.items[function].is_unknown)
 			continue;
 		for (size_t i = 0; i < MIN(binary_count, finder->searched.count); i++)
-			TRY(suggest(finder->searched.items[i], name, suggestions, &text));
+			TRY(suggest(finder->searched.items[i], name, &similar));
+		vec_for_each (other, &similar.strings)
+			buffer_printf(&text, "\ndid you mean '%s'?", *other);
+		*suggestions = similar.strings.count;
 		return error_new(SONDE_ERROR_NOT_FOUND,
 				 "neither the program nor its libraries have a function '%s'%s\n"
 				 "a function is not found if it is inlined everywhere, stripped, "
@@ -342,6 +366,7 @@ struct sonde_error *function_finder_init(struct function_finder *finder, const s
 		TRY(vec_push(&finder->full_names,
 			     *name + (text_starts_with(*name, GLOBAL_PREFIX) ? strlen(GLOBAL_PREFIX)
 									     : 0)));
+	TRY(vec_resize(&finder->passed_over, names->count));
 	TRY(vec_resize(&finder->is_found, names->count));
 	TRY(vec_resize(&finder->choices, names->count));
 	TRY(vec_resize(&finder->is_kernels, names->count));
@@ -354,6 +379,7 @@ void function_finder_free(struct function_finder *finder)
 	binary_set_freep(&finder->binaries);
 	store_closep(&finder->store);
 	vec_free(&finder->full_names);
+	vec_free(&finder->passed_over);
 	vec_free(&finder->searched);
 	vec_free(&finder->is_found);
 	vec_free(&finder->choices);

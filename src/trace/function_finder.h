@@ -23,6 +23,8 @@ struct function_finder {
 
 	/* As @names, but with any namespaces that those leave out. */
 	string_vec full_names;
+	/* For each name, null or a function of the program that it fits but was not taken for. */
+	string_vec passed_over;
 	struct store *store;
 	struct binary_set *binaries;
 	/* In the order in which they came up, so the program is the first. */

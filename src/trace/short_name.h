@@ -1,15 +1,18 @@
-/* A function's name without some of its leading classes, namespaces, modules or packages. */
+/*
+ * A function's name as people say it: without some of its leading classes, namespaces, modules or
+ * packages, and perhaps without its template arguments and ABI tags.
+ */
 #pragma once
 
+#include "base/intern.h"
 #include "binary/binary.h"
 
-/* As "handle" and "server::handle" are for "app::server::handle". */
+/* As "handle" and "server::handle" are for "app::server<int>::handle". */
 bool short_name_fits(const char *short_name, const char *full_name);
 
-/*
- * Fills the empty @full_name if @short_name stands for just one name in @program, which is open as
- * @fd. It never does if the program imports a function of that very name, or the C library has one.
- */
-MUST_CHECK struct sonde_error *short_name_complete(struct binary *program, int fd,
-						   const char *short_name,
-						   struct buffer *full_name);
+/* Adds the distinct names in @binary that @short_name fits. */
+MUST_CHECK struct sonde_error *short_name_list(struct binary *binary, const char *short_name,
+					       struct intern_table *full_names);
+
+/* Whether the program that is open as @fd imports just that name, or the C library has it. */
+bool short_name_is_taken(int fd, const char *short_name);

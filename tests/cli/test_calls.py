@@ -203,6 +203,20 @@ def test_the_end_of_a_name_is_enough_if_only_one_function_has_it(sonde, program)
     assert "'pot::kitchen::heat'?" in refusal and "'pot::cellar::heat'?" in refusal
 
 
+def test_a_name_needs_no_template_arguments_or_abi_tags(sonde, program):
+    run("g++", "-xc++", "-", "-o", "pot", input="""
+        #include <string>
+        template <class T> struct pan { void fry() {} bool operator<(pan) { return true; } };
+        template <class T> void season(T) {}
+        namespace kitchen { std::string label() { return "soup"; } }
+        int main() { pan<pan<int>> p; p.fry(); p.fry(); season(1); season(1.0);
+                     kitchen::label(); return !(p < p); }""")
+    for short, calls in ("kitchen::label", 1), ("pan::fry", 2), ("pan::operator<", 1):
+        assert timed(sonde, short, "./pot")["calls"] == calls
+    refusal = sonde(*CALLS, "-f", "season", "--", "./pot", status=1).stderr
+    assert "'season<int>'?" in refusal and "'season<double>'?" in refusal
+
+
 def test_a_librarys_function_is_not_taken_for_the_end_of_a_name(sonde, program):
     run("gcc", "-xc", "-", "-shared", "-fPIC", "-o", "libpot.so",
         input="void boil(void) {} void stir(void) { boil(); boil(); boil(); }")
@@ -210,7 +224,8 @@ def test_a_librarys_function_is_not_taken_for_the_end_of_a_name(sonde, program):
         extern "C" void stir();
         namespace kitchen { void stir() { ::stir(); ::stir(); } void boil() {} }
         int main() { kitchen::stir(); kitchen::boil(); }""")
-    assert timed(sonde, "stir", "./pot")["calls"] == 2
+    result = sonde(*CALLS, "-f", "stir", "--", "./pot")
+    assert "stir: 2 calls" in result.stdout and "the program has kitchen::stir" in result.stderr
     assert timed(sonde, "::boil", "./pot")["calls"] == 6
     result = sonde(*CALLS, "-f", "boil", "--", "./pot")
     assert "kitchen::boil: 1 call" in result.stdout and "name ::boil" in result.stderr
