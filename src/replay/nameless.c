@@ -66,36 +66,37 @@ static void explain(enum nameless_cause cause, struct binary *binary, struct buf
 {
 	switch (cause) {
 	case CAUSE_UNMAPPED:
-		buffer_append_string(text, "\nthe recording does not say what was mapped there");
+		buffer_append_string(text, "the recording does not say what was mapped there");
 		break;
 	case CAUSE_NO_FILE:
-		buffer_printf(text, "\n%s is missing: give --symfs a folder with that build",
+		buffer_printf(text, "%s is missing: give --symfs a folder with that build",
 			      binary_name(binary));
 		break;
 	case CAUSE_STRIPPED:
-		buffer_printf(text, "\n%s is stripped: %s", binary_name(binary),
+		buffer_printf(text, "%s is stripped: %s", binary_name(binary),
 			      advise_on_stripped(binary));
 		break;
 	case CAUSE_NO_JIT_NAMES:
 		buffer_printf(
 			text,
-			"\nit was made at run time: have the runtime write a perf map (%s) or a jitdump",
+			"it was made at run time: have the runtime write a perf map (%s) or a jitdump",
 			binary_path(binary));
 		break;
 	case CAUSE_SOME_JIT_NAMES:
 		buffer_append_string(
-			text, "\nit was made at run time, and the runtime named only other code");
+			text, "it was made at run time, and the runtime named only other code");
 		break;
 	default:
 		break;
 	}
 }
 
-void nameless_explain(const struct nameless *nameless, struct buffer *text)
+void nameless_explain(const struct nameless *nameless, uint64_t total, struct buffer *text)
 {
 	struct nameless_code largest[CAUSE_COUNT] = { 0 };
 	uint64_t samples[CAUSE_COUNT] = { 0 };
 	enum nameless_cause commonest = CAUSE_OTHER;
+	uint64_t counted = 0;
 
 	vec_for_each (place, &nameless->places) {
 		if (!place->samples)
@@ -104,12 +105,15 @@ void nameless_explain(const struct nameless *nameless, struct buffer *text)
 		enum nameless_cause cause = find_cause(place);
 
 		samples[cause] += place->samples;
+		counted += place->samples;
 		if (place->samples > largest[cause].samples)
 			largest[cause] = *place;
 	}
 	for (enum nameless_cause cause = 0; cause < CAUSE_COUNT; cause++)
 		if (samples[cause] > samples[commonest])
 			commonest = cause;
+	if (commonest != CAUSE_OTHER)
+		buffer_append_string(text, counted < total ? "\namong those shown, " : "\n");
 	explain(commonest, largest[commonest].binary, text);
 }
 

@@ -13,7 +13,10 @@ struct nameless {
 MUST_CHECK struct sonde_error *nameless_count(struct nameless *nameless, const struct site *leaf,
 					      uint64_t samples);
 
-/* Appends a line end and the commonest cause, with its remedy if it has one; or else nothing. */
-void nameless_explain(const struct nameless *nameless, struct buffer *text);
+/*
+ * Appends a line end and the commonest cause, with its remedy if it has one; or else nothing. The
+ * recording has @total such samples, of which a filter may have kept some from being counted.
+ */
+void nameless_explain(const struct nameless *nameless, uint64_t total, struct buffer *text);
 
 void nameless_free(struct nameless *nameless);

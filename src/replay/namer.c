@@ -268,7 +268,7 @@ struct sonde_error *namer_assess(const struct namer *namer, struct quality *qual
 {
 	CLEANUP(buffer_free) struct buffer advice = { 0 };
 
-	nameless_explain(&namer->nameless, &advice);
+	nameless_explain(&namer->nameless, quality->unresolved_samples, &advice);
 	TRY(buffer_check(&advice));
 	TRY(intern_string(namer->names, buffer_string(&advice), &quality->unresolved_cause));
 	TRY(missing_report(namer->recording->binaries, &namer->samples_by_binary));

@@ -43,7 +43,9 @@ def test_nameless_jit_code_is_a_row_for_each_region(sonde):
     warnings = sonde.json("report")["quality"]["warnings"]
     (warning,) = [text for text in warnings if "run time" in text]
     assert "perf-1.map" in warning
-    assert "write a perf map" in advice
+    assert advice.startswith("it was made at run time") and "write a perf map" in advice
+    assert read(sonde, "--symfs", ".", "-S", "[unknown]")[1].startswith(
+        "among those shown, the recording does not say")
     Path("perf-1.map").write_text("1000 1000 one\n8000 1000 two\n")
     rows, advice = read(sonde, "--symfs", ".")
     assert rows == {"one": 3, "two": 2, "[unknown]": 1} and "what was mapped" in advice
