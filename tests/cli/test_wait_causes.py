@@ -36,6 +36,8 @@ def test_slices_make_whole_waits(sonde):
     assert totals(sonde.json("report", "--sort", "file", "--label", "syscall=read"), "file") == {
         "/tmp/\x1b[2J": (1, 10, 10), "fd 9": (1, 5, 5)}
     assert re.search(r"151.00 ms +~3 +120.00 ms +0x5000", sonde("report", "--sort", "lock").stdout)
+    assert re.findall(r"~\d+", sonde("report", "--tid", 10).stdout) == ["~3"]
+    assert "~" not in sonde("report", "--tid", 20).stdout
     for flags in [(), ("--sort", "file")]:
         text = sonde("report", *flags).stdout
         assert r"/tmp/\x1b[2J" in text and "\x1b" not in text

@@ -214,7 +214,7 @@ def printed_blocks():
 def shape(line, names):
     """A pattern for `line` with any figures, units, spacing and `names`."""
     parts = {"name": (names, r"\S.*"), "space": (" +", " +"),
-             "figure": (r"(?<![a-z])[-+]?\d[\d,.]*", r"[-+]?[\da-f,.]+"),
+             "figure": (r"(?<![a-z])[-+]?\d[\d,.]*", r"[-+~]?[\da-f,.]+"),
              "unit": (r"\b([mun]?s|[kM]B|[GM]Hz)\b", r"\w+"), "plural": (r"(?<=row)s", "s?")}
     pattern = "|".join(f"(?P<{kind}>{found})" for kind, (found, _) in parts.items()) + "|."
     return re.sub(pattern, lambda match: parts[match.lastgroup][1] if match.lastgroup

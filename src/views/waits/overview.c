@@ -101,10 +101,14 @@ struct sonde_error *overview_build(const struct profile *profile, struct overvie
 	TRY(idle_threads_find(profile, &waits, &is_idle));
 	TRY(find_rows(profile, &is_idle, overview, &row_of_entry));
 	vec_for_each (wait, &waits) {
-		uint32_t row = row_of_entry.items[wait->entry - profile->entries.items];
+		if (is_idle.items[wait->entry->task])
+			continue;
 
-		if (!is_idle.items[wait->entry->task])
-			wait_totals_add(&overview->rows.items[row].totals, wait->length_ns);
+		uint32_t index = row_of_entry.items[wait->entry - profile->entries.items];
+		struct overview_row *row = &overview->rows.items[index];
+
+		wait_totals_add(&row->totals, wait->length_ns);
+		row->is_estimate |= wait_label(profile, wait->entry, LABEL_BORROWED) != NULL;
 	}
 	TRY(group_idle_threads(profile, &is_idle, overview));
 	vec_sort(&overview->rows, compare_rows);

@@ -15,6 +15,8 @@ struct overview_row {
 	struct overview_key key;
 	/* Running time is in the total, and is no wait. */
 	struct wait_totals totals;
+	/* Some of its waits had no stack of their own. */
+	bool is_estimate;
 };
 
 struct idle_group {

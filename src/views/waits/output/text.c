@@ -141,7 +141,7 @@ struct sonde_error *overview_write_text(FILE *stream, const struct overview *ove
 			omitted_ns += row->totals.total_ns;
 			continue;
 		}
-		add_totals(&table, &row->totals, overview->total_ns, false);
+		add_totals(&table, &row->totals, overview->total_ns, row->is_estimate);
 		text_table_add(&table, key->comm);
 		text_table_add(&table, key->state);
 		text_table_add(&table, fit(key->function, options->columns, &scratch));
