@@ -21,6 +21,7 @@ REPORTS: dict[str, Command] = {
     "pprof": ["-o", "out.pb.gz"],
     "A flame graph": ["-o", "out.svg"],
     "Folded stacks": ["--format", "folded"],
+    "The call graph": ["-g"],
     "The flat report": [],
 }
 

@@ -99,6 +99,16 @@ def test_memory_is_a_few_bytes_for_each_frame(large, output):
     assert peak_mb("report", "-i", large[0].path, "-o", output) < 110
 
 
+def test_a_call_graph_takes_as_little_and_has_exact_totals(sonde, large):
+    one = large[0]
+    assert peak_mb("report", "-i", one.path, "-g", "-o", "out.txt") < 110
+    rows = sonde.json("report", "-i", one.path, "-g", "graph,10")["events"][0]["rows"]
+    assert {row["sym"]: row["children_samples"] for row in rows} == one.total
+    assert {row["sym"]: row["samples"] for row in rows if row["samples"]} == one.own
+    graphs = {row["sym"]: [step["sym"] for step in row["graph"]] for row in rows}
+    assert all(graphs[name] == one.hot[one.hot.index(name):] for name in one.hot)
+
+
 @pytest.mark.parametrize("command", [["report"], ["annotate", "lib000_f1"]])
 def test_a_view_without_callers_or_threads_keeps_neither(command):
     """Nearly every sample of the second has its own pair of thread and function."""

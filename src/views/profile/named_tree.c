@@ -65,24 +65,12 @@ struct sonde_error *named_tree_of_segments(const struct profile *profile, uint32
 
 	TRY(spell_names(profile, replace, &tree->storage));
 	TRY(label_names(profile, tree, &of_owner));
-	for (size_t i = profile->functions.count; i < of_owner.count; i++)
-		TRY(vec_push(&source.label_of_task, of_owner.items[i]));
+	vec_for_each (entry, &profile->entries)
+		TRY(vec_push(&source.head_of_entry,
+			     of_owner.items[profile->functions.count + entry->task]));
 	vec_for_each (frame, &profile->frames)
 		TRY(vec_push(&source.label_of_frame, of_owner.items[frame->function]));
-	TRY(segments_build(&source, 1, segments));
-	TRY(vec_resize(&tree->tree.nodes, segments->list.count));
-
-	struct tree_node *nodes = tree->tree.nodes.items;
-	const u32_vec *ends = segments->ends.items;
-
-	for (size_t i = 1; i < segments->list.count; i++) {
-		nodes[i].parent = segments->list.items[i].parent;
-		nodes[i].label = *segment_labels(segments, &segments->list.items[i]);
-	}
-	for (size_t i = 0; i < ends->count; i++)
-		if (ends->items[i])
-			weight_add(&nodes[ends->items[i]].self, profile->entries.items[i].weight);
-	return tree_finish(&tree->tree, tree->names.count);
+	return tree_of_segments(&source, tree->names.count, segments, &tree->tree);
 }
 
 struct sonde_error *named_tree_of_frames(const struct profile *profile, uint32_t event,

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/text.h"
-#include "views/profile/segments.h"
 #include "views/profile/tree.h"
 
 struct tree_name {
@@ -19,10 +18,7 @@ struct named_tree {
 	char *storage;
 };
 
-/*
- * Node N of @tree stands for all of segment N of @segments, and has its first label. Names are
- * spelt with @replace, which may be null, before they are compared.
- */
+/* As tree_of_segments(). Names are spelt with @replace, if not null, before they are compared. */
 MUST_CHECK struct sonde_error *named_tree_of_segments(const struct profile *profile, uint32_t event,
 						      text_replacement *replace,
 						      struct segments *segments,

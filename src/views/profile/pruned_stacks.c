@@ -78,7 +78,7 @@ static void weigh_segments(struct pruner *pruner, const struct stack_source *sou
 		uint32_t parent = segments->list.items[i].parent;
 
 		/* No command is too rare to be shown. */
-		if (!parent && sources->label_of_task.count)
+		if (!parent && sources->head_of_entry.count)
 			placements[i].share = 1;
 		placements[parent].share += placements[i].share;
 	}

@@ -5,7 +5,7 @@
 void stack_source_free(struct stack_source *source)
 {
 	vec_free(&source->label_of_frame);
-	vec_free(&source->label_of_task);
+	vec_free(&source->head_of_entry);
 }
 
 struct sonde_error *stack_source_list(const struct stack_source *source, struct stack_group *group)
@@ -28,9 +28,8 @@ static struct sonde_error *spell(const void *context, size_t first, struct stack
 		group->leaves[i] = stack_source_counts(source, &entries[i]) ? entries[i].node : 0;
 	TRY(stack_source_list(source, group));
 	for (size_t i = 0; i < group->count; i++)
-		if (group->leaves[i] && source->label_of_task.count)
-			TRY(vec_push(&group->frames[i],
-				     source->label_of_task.items[entries[i].task]));
+		if (group->leaves[i] && source->head_of_entry.count)
+			TRY(vec_push(&group->frames[i], source->head_of_entry.items[first + i]));
 	return NULL;
 }
 
@@ -57,8 +56,6 @@ struct node_block {
 	uint32_t earlier;
 };
 
-typedef VEC(struct node_block) node_set;
-
 static void add_member(node_set *set, uint32_t node)
 {
 	set->items[node / 64].members |= UINT64_C(1) << node % 64;
@@ -76,12 +73,13 @@ static size_t number_members(node_set *set)
 	return count;
 }
 
-static uint32_t number_of(const node_set *set, uint32_t member)
+/* Segments lie in the table in their own order, so this counts those that end before @node. */
+uint32_t segments_find(const struct segments *segments, uint32_t node)
 {
-	const struct node_block *block = &set->items[member / 64];
+	const struct node_block *block = &segments->lasts.items[node / 64];
 
 	return block->earlier +
-	       __builtin_popcountll(block->members & ((UINT64_C(1) << member % 64) - 1));
+	       __builtin_popcountll(block->members & ((UINT64_C(1) << node % 64) - 1));
 }
 
 /* There must be one from @node on. */
@@ -92,11 +90,10 @@ static uint32_t find_member(const node_set *set, uint32_t node)
 	return node + __builtin_ctzll(set->items[node / 64].members >> node % 64);
 }
 
-/* Yields the nodes that end segments. */
-static struct sonde_error *find_lasts(const struct segments *segments, bool has_heads,
-				      node_set *lasts)
+static struct sonde_error *find_lasts(struct segments *segments, bool has_heads)
 {
 	const struct stack_table *table = &segments->table;
+	node_set *lasts = &segments->lasts;
 
 	TRY(vec_resize(lasts, stack_table_limit(table) / 64 + 1));
 	add_member(lasts, 0);
@@ -116,26 +113,25 @@ static struct sonde_error *find_lasts(const struct segments *segments, bool has_
 struct sonde_error *segments_build(const struct stack_source *sources, size_t count,
 				   struct segments *segments)
 {
-	CLEANUP(vec_free) node_set lasts = { 0 };
 	struct stack_table *table = &segments->table;
 
 	TRY(vec_resize(&segments->ends, count));
 	for (size_t i = 0; i < count; i++)
 		TRY(add_source(table, &sources[i], &segments->ends.items[i]));
-	TRY(find_lasts(segments, sources->label_of_task.count, &lasts));
+	TRY(find_lasts(segments, sources->head_of_entry.count));
 	stack_table_seal(table);
 
-	TRY(vec_resize(&segments->list, number_members(&lasts)));
+	TRY(vec_resize(&segments->list, number_members(&segments->lasts)));
 	for (size_t i = 1; i < segments->list.count; i++) {
 		uint32_t first = stack_table_next(table, segments->list.items[i - 1].last);
 
 		segments->list.items[i] =
-			(struct segment){ number_of(&lasts, stack_table_parent(table, first)),
-					  first, find_member(&lasts, first) };
+			(struct segment){ segments_find(segments, stack_table_parent(table, first)),
+					  first, find_member(&segments->lasts, first) };
 	}
 	vec_for_each (ends, &segments->ends)
 		vec_for_each (end, ends)
-			*end = number_of(&lasts, *end);
+			*end = segments_find(segments, *end);
 	return NULL;
 }
 
@@ -146,4 +142,5 @@ void segments_free(struct segments *segments)
 	vec_for_each (ends, &segments->ends)
 		vec_free(ends);
 	vec_free(&segments->ends);
+	vec_free(&segments->lasts);
 }

@@ -14,8 +14,8 @@ struct stack_source {
 	bool has_all_events;
 	/* Siblings with one label become one node. */
 	u32_vec label_of_frame;
-	/* If not empty, a stack is headed by its task's label, which is a segment of its own. */
-	u32_vec label_of_task;
+	/* If not empty, the label that heads each entry's stack, as a segment of its own. */
+	u32_vec head_of_entry;
 };
 
 static inline bool stack_source_counts(const struct stack_source *source,
@@ -24,7 +24,7 @@ static inline bool stack_source_counts(const struct stack_source *source,
 	return entry->event == source->event || source->has_all_events;
 }
 
-/* As stack_table_list_group(), with labels for frames. A task's is not among them. */
+/* As stack_table_list_group(), with labels for frames. The head is not among them. */
 MUST_CHECK struct sonde_error *stack_source_list(const struct stack_source *source,
 						 struct stack_group *group);
 void stack_source_free(struct stack_source *source);
@@ -35,6 +35,8 @@ struct segment {
 	uint32_t first, last;
 };
 
+typedef VEC(struct node_block) node_set;
+
 struct segments {
 	/* Its frames are labels. */
 	struct stack_table table;
@@ -42,12 +44,17 @@ struct segments {
 	VEC(struct segment) list;
 	/* For each source, and each of its entries: the segment that it ends with, or else 0. */
 	VEC(u32_vec) ends;
+	/* The nodes that end segments. */
+	node_set lasts;
 };
 
-/* Either all @sources have labels for tasks, or none. @segments starts zeroed. */
+/* Either all @sources have heads, or none. @segments starts zeroed. */
 MUST_CHECK struct sonde_error *segments_build(const struct stack_source *sources, size_t count,
 					      struct segments *segments);
 void segments_free(struct segments *segments);
+
+/* The segment that has @node, in constant time. */
+uint32_t segments_find(const struct segments *segments, uint32_t node);
 
 static inline uint32_t segment_length(const struct segment *segment)
 {

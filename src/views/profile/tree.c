@@ -34,63 +34,6 @@ struct sonde_error *tree_add_node(struct tree *tree, uint32_t label, uint32_t *n
 	return vec_push(&tree->nodes, child);
 }
 
-struct tree_builder {
-	struct tree *tree;
-	const struct stack_table *stacks;
-	/* Where each of their nodes went most recently. */
-	u32_vec placed;
-	u32_vec unplaced;
-};
-
-static void tree_builder_free(struct tree_builder *builder)
-{
-	vec_free(&builder->placed);
-	vec_free(&builder->unplaced);
-}
-
-/* @group is the latest. It climbs only as far as the earlier stacks of that have not been. */
-static struct sonde_error *add_stack(struct tree_builder *builder, uint32_t group,
-				     const struct profile_entry *entry)
-{
-	uint32_t *placed = builder->placed.items, source = entry->node, node;
-
-	placed[0] = group;
-	for (; placed[source] < group; source = stack_table_parent(builder->stacks, source))
-		TRY(vec_push(&builder->unplaced, source));
-	for (node = placed[source]; builder->unplaced.count; placed[source] = node) {
-		source = builder->unplaced.items[--builder->unplaced.count];
-		TRY(tree_add_node(builder->tree, stack_table_frame(builder->stacks, source),
-				  &node));
-	}
-	weight_add(&builder->tree->nodes.items[node].self, entry->weight);
-	return NULL;
-}
-
-static struct sonde_error *add_groups(const struct profile *profile, uint32_t event,
-				      const u32_vec *group_of_entry, size_t group_count,
-				      struct tree *tree)
-{
-	CLEANUP(tree_builder_free) struct tree_builder builder = { tree, &profile->stacks };
-	CLEANUP(buckets_free) struct buckets groups = { 0 };
-
-	TRY(vec_resize(&builder.placed, stack_table_limit(builder.stacks)));
-	TRY(buckets_init(&groups, group_count, profile->entries.count));
-	for (size_t i = profile->entries.count; i--;)
-		if (profile->entries.items[i].event == event)
-			buckets_add(&groups, group_of_entry->items[i], i);
-
-	for (size_t label = 0; label < group_count; label++) {
-		uint32_t group = 0;
-
-		if (!groups.first.items[label])
-			continue;
-		TRY(tree_add_node(tree, label, &group));
-		for (uint32_t i = groups.first.items[label]; i; i = groups.next.items[i - 1])
-			TRY(add_stack(&builder, group, &profile->entries.items[i - 1]));
-	}
-	return NULL;
-}
-
 static void sum_totals(struct tree *tree)
 {
 	struct tree_node *nodes = tree->nodes.items;
@@ -127,12 +70,24 @@ struct sonde_error *tree_finish(struct tree *tree, size_t label_count)
 	return link_children(tree, label_count);
 }
 
-struct sonde_error *tree_build(const struct profile *profile, uint32_t event,
-			       const u32_vec *group_of_entry, size_t group_count, struct tree *tree)
+struct sonde_error *tree_of_segments(const struct stack_source *source, size_t label_count,
+				     struct segments *segments, struct tree *tree)
 {
-	TRY(vec_resize(&tree->nodes, 1));
-	TRY(add_groups(profile, event, group_of_entry, group_count, tree));
-	return tree_finish(tree, MAX(group_count, profile->frames.count));
+	TRY(segments_build(source, 1, segments));
+	TRY(vec_resize(&tree->nodes, segments->list.count));
+
+	struct tree_node *nodes = tree->nodes.items;
+	const u32_vec *ends = segments->ends.items;
+
+	for (size_t i = 1; i < segments->list.count; i++) {
+		nodes[i].parent = segments->list.items[i].parent;
+		nodes[i].label = *segment_labels(segments, &segments->list.items[i]);
+	}
+	for (size_t i = 0; i < ends->count; i++)
+		if (ends->items[i])
+			weight_add(&nodes[ends->items[i]].self,
+				   source->profile->entries.items[i].weight);
+	return tree_finish(tree, label_count);
 }
 
 void tree_free(struct tree *tree)

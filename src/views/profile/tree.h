@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "views/profile/profile.h"
+#include "views/profile/segments.h"
 
 /* What shares are computed from. */
 enum weight_kind {
@@ -42,10 +42,13 @@ struct tree {
 	VEC(struct tree_node) nodes;
 };
 
-/* Each stack goes below its entry's group, and a frame's label is its index. */
-MUST_CHECK struct sonde_error *tree_build(const struct profile *profile, uint32_t event,
-					  const u32_vec *group_of_entry, size_t group_count,
-					  struct tree *tree);
+/*
+ * Builds both @segments and @tree, whose node N stands for all of segment N and has its first
+ * label. Labels are below @label_count.
+ */
+MUST_CHECK struct sonde_error *tree_of_segments(const struct stack_source *source,
+						size_t label_count, struct segments *segments,
+						struct tree *tree);
 /* Adds a child to @node, and moves @node there. */
 MUST_CHECK struct sonde_error *tree_add_node(struct tree *tree, uint32_t label, uint32_t *node);
 /*

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/index.h"
 
-/* A node of the tree that a step stands for. Member 0 is unused, so that 0 ends a list. */
+/* A node of the stacks that a step stands for. Member 0 is unused, so that 0 ends a list. */
 struct graph_member {
 	uint32_t node;
 	uint32_t next;
@@ -22,17 +22,17 @@ struct growth {
 	struct call_graph *graph;
 	const struct rows *rows;
 	const struct graph_options *options;
-	const struct tree_node *nodes;
-	/* Only the stacks that end in the row count, and weight_of_node holds their weights. */
+	/* Only the stacks that end in the row count, and weight_of_segment holds their weights. */
 	bool restricted;
 	/* The siblings being gathered are the pending branches from this one on. */
 	size_t first_sibling;
 	uint32_t depth;
 };
 
+/* The others are the heads of groups. */
 static bool is_frame(const struct growth *growth, uint32_t node)
 {
-	return growth->nodes[node].parent != 0;
+	return stack_table_parent(&growth->rows->stacks.table, node) != 0;
 }
 
 static bool is_heavy_enough(const struct growth *growth, struct profile_weight weight)
@@ -98,7 +98,7 @@ static struct sonde_error *gather(struct growth *growth, uint32_t index)
 {
 	struct call_graph *graph = growth->graph;
 	struct graph_member *member = &graph->members.items[index];
-	uint32_t label = growth->nodes[member->node].label;
+	uint32_t label = stack_table_frame(&growth->rows->stacks.table, member->node);
 	const struct profile_frame *frame = &growth->rows->profile->frames.items[label];
 	uint32_t *slot = find_slot(growth, label);
 
@@ -112,7 +112,7 @@ static struct sonde_error *gather(struct growth *growth, uint32_t index)
 
 	struct graph_branch *branch = &graph->pending.items[*slot - 1];
 	weight_add(&branch->step.weight, member->weight);
-	weight_add(&branch->step.self, growth->nodes[member->node].self);
+	weight_add(&branch->step.self, rows_self_at(growth->rows, member->node));
 	branch->step.inlined &= frame->inlined;
 	member->next = branch->first_member;
 	branch->first_member = index;
@@ -126,34 +126,49 @@ static struct sonde_error *gather_node(struct growth *growth, uint32_t node,
 	return gather(growth, growth->graph->members.count - 1);
 }
 
-static struct sonde_error *gather_children(struct growth *growth, uint32_t parent)
+/* The first nodes of the segments below segment @parent. */
+static struct sonde_error *gather_segments(struct growth *growth, uint32_t parent)
 {
-	const struct tree_node *nodes = growth->nodes;
+	const struct tree_node *tree = growth->rows->tree.nodes.items;
 
-	for (uint32_t node = nodes[parent].first_child; node; node = nodes[node].next_sibling) {
-		struct profile_weight weight = growth->restricted
-						       ? growth->graph->weight_of_node.items[node]
-						       : nodes[node].total;
+	for (uint32_t child = tree[parent].first_child; child; child = tree[child].next_sibling) {
+		struct profile_weight weight =
+			growth->restricted ? growth->graph->weight_of_segment.items[child]
+					   : tree[child].total;
 
 		if (weight.samples)
-			TRY(gather_node(growth, node, weight));
+			TRY(gather_node(growth, growth->rows->stacks.list.items[child].first,
+					weight));
 	}
 	return NULL;
+}
+
+static struct sonde_error *gather_callees(struct growth *growth, uint32_t index)
+{
+	const struct segments *stacks = &growth->rows->stacks;
+	struct graph_member *member = &growth->graph->members.items[index];
+	uint32_t segment = segments_find(stacks, member->node);
+
+	if (member->node == stacks->list.items[segment].last)
+		return gather_segments(growth, segment);
+	member->node++;
+	return gather(growth, index);
+}
+
+static struct sonde_error *gather_caller(struct growth *growth, uint32_t index)
+{
+	struct graph_member *member = &growth->graph->members.items[index];
+
+	member->node = stack_table_parent(&growth->rows->stacks.table, member->node);
+	return is_frame(growth, member->node) ? gather(growth, index) : NULL;
 }
 
 static struct sonde_error *gather_next_level(struct growth *growth, uint32_t first_member)
 {
 	for (uint32_t index = first_member, next; index; index = next) {
-		struct graph_member *member = &growth->graph->members.items[index];
-
-		next = member->next;
-		if (growth->options->order == GRAPH_CALLER) {
-			TRY(gather_children(growth, member->node));
-			continue;
-		}
-		member->node = growth->nodes[member->node].parent;
-		if (is_frame(growth, member->node))
-			TRY(gather(growth, index));
+		next = growth->graph->members.items[index].next;
+		TRY(growth->options->order == GRAPH_CALLER ? gather_callees(growth, index)
+							   : gather_caller(growth, index));
 	}
 	return NULL;
 }
@@ -194,25 +209,32 @@ static void settle_siblings(struct growth *growth)
 	graph->pending.items[end - 1].step.is_first = true;
 }
 
-/* Adds each leaf's weight to all the frames above it. Returns the node of their group. */
+/* Adds each leaf's weight to all the segments above it. Returns that of their group. */
 static uint32_t mark_paths(const struct growth *growth, const struct report_row *row)
 {
-	uint32_t node = 0;
+	const struct rows *rows = growth->rows;
+	const struct tree_node *tree = rows->tree.nodes.items;
+	uint32_t segment = 0;
 
-	for (uint32_t site = row->first_site; site; site = growth->rows->next_site.items[site])
-		for (node = site; is_frame(growth, node); node = growth->nodes[node].parent)
-			weight_add(&growth->graph->weight_of_node.items[node],
-				   growth->nodes[site].self);
-	return node;
+	for (uint32_t site = row->first_site; site; site = rows->next_site.items[site]) {
+		uint32_t end = segments_find(&rows->stacks, site);
+
+		for (segment = end; tree[segment].parent; segment = tree[segment].parent)
+			weight_add(&growth->graph->weight_of_segment.items[segment],
+				   tree[end].self);
+	}
+	return segment;
 }
 
 static void unmark_paths(const struct growth *growth, const struct report_row *row)
 {
-	struct profile_weight *weights = growth->graph->weight_of_node.items;
+	const struct rows *rows = growth->rows;
+	struct profile_weight *weights = growth->graph->weight_of_segment.items;
 
-	for (uint32_t site = row->first_site; site; site = growth->rows->next_site.items[site])
-		for (uint32_t node = site; weights[node].samples; node = growth->nodes[node].parent)
-			weights[node] = (struct profile_weight){ 0 };
+	for (uint32_t site = row->first_site; site; site = rows->next_site.items[site])
+		for (uint32_t segment = segments_find(&rows->stacks, site);
+		     weights[segment].samples; segment = rows->tree.nodes.items[segment].parent)
+			weights[segment] = (struct profile_weight){ 0 };
 }
 
 static struct sonde_error *gather_roots(struct growth *growth, const struct report_row *row)
@@ -220,14 +242,11 @@ static struct sonde_error *gather_roots(struct growth *growth, const struct repo
 	const struct rows *rows = growth->rows;
 
 	if (growth->restricted) {
-		TRY(vec_resize(&growth->graph->weight_of_node, rows->tree.nodes.count));
-		return gather_children(growth, mark_paths(growth, row));
+		TRY(vec_resize(&growth->graph->weight_of_segment, rows->tree.nodes.count));
+		return gather_segments(growth, mark_paths(growth, row));
 	}
-	for (uint32_t site = row->first_site; site; site = rows->next_site.items[site]) {
-		const struct tree_node *node = &growth->nodes[site];
-
-		TRY(gather_node(growth, site, rows->sites_are_leaves ? node->self : node->total));
-	}
+	for (uint32_t site = row->first_site; site; site = rows->next_site.items[site])
+		TRY(gather_node(growth, site, rows_site_weight(rows, site)));
 	return NULL;
 }
 
@@ -263,7 +282,7 @@ struct sonde_error *call_graph_fill(struct call_graph *graph, const struct rows 
 				    const struct report_row *row,
 				    const struct graph_options *options)
 {
-	struct growth growth = { graph, rows, options, rows->tree.nodes.items };
+	struct growth growth = { graph, rows, options };
 
 	graph->steps.count = 0;
 	if (options->order == GRAPH_NONE || !is_heavy_enough(&growth, row_weight(rows, row)))
@@ -281,13 +300,13 @@ struct sonde_error *call_graph_fill_whole(struct call_graph *graph, const struct
 					  double min_percent)
 {
 	const struct graph_options options = { GRAPH_CALLER, min_percent };
-	struct growth growth = { graph, rows, &options, rows->tree.nodes.items };
+	struct growth growth = { graph, rows, &options };
+	const struct tree_node *tree = rows->tree.nodes.items;
 
 	graph->steps.count = 0;
 	TRY(begin_growth(&growth));
-	for (uint32_t group = growth.nodes[0].first_child; group;
-	     group = growth.nodes[group].next_sibling)
-		TRY(gather_children(&growth, group));
+	for (uint32_t group = tree[0].first_child; group; group = tree[group].next_sibling)
+		TRY(gather_segments(&growth, group));
 	return grow(&growth);
 }
 
@@ -298,5 +317,5 @@ void call_graph_free(struct call_graph *graph)
 	vec_free(&graph->pending);
 	vec_free(&graph->place_of_frame);
 	vec_free(&graph->branch_of_place);
-	vec_free(&graph->weight_of_node);
+	vec_free(&graph->weight_of_segment);
 }

@@ -82,7 +82,7 @@ struct call_graph {
 	/* Frames that the key does not tell apart have one place. Empty if that is the function. */
 	u32_vec place_of_frame;
 	u32_vec branch_of_place;
-	VEC(struct profile_weight) weight_of_node;
+	VEC(struct profile_weight) weight_of_segment;
 };
 
 MUST_CHECK struct sonde_error *call_graph_fill(struct call_graph *graph, const struct rows *rows,

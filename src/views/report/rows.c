@@ -205,7 +205,8 @@ struct frame_class {
 
 /* A row is a group, which is a class of samples, together with a place. */
 struct grouping {
-	u32_vec group_of_entry;
+	/* Its heads are the groups. */
+	struct stack_source source;
 	VEC(struct report_row) group_examples;
 	u32_vec place_of_frame;
 	VEC(struct frame_class) places;
@@ -216,7 +217,7 @@ struct grouping {
 
 static void grouping_free(struct grouping *grouping)
 {
-	vec_free(&grouping->group_of_entry);
+	stack_source_free(&grouping->source);
 	vec_free(&grouping->group_examples);
 	vec_free(&grouping->place_of_frame);
 	vec_free(&grouping->places);
@@ -234,7 +235,7 @@ static struct sonde_error *find_groups(const struct rows *rows, struct grouping 
 		TRY(classify(rows, &example, SAMPLE_KEYS, &classes, &group));
 		if (group == grouping->group_examples.count)
 			TRY(vec_push(&grouping->group_examples, example));
-		TRY(vec_push(&grouping->group_of_entry, group));
+		TRY(vec_push(&grouping->source.head_of_entry, group));
 	}
 	return NULL;
 }
@@ -244,9 +245,11 @@ static struct sonde_error *find_places(const struct rows *rows, struct grouping 
 	CLEANUP(intern_table_free) struct intern_table classes = { 0 };
 
 	TRY(vec_resize(&grouping->place_of_frame, rows->profile->frames.count));
-	for (uint32_t i = 0; i < rows->profile->frames.count; i++)
+	for (uint32_t i = 0; i < rows->profile->frames.count; i++) {
 		TRY(classify(rows, &(struct report_row){ .frame = i }, FRAME_KEYS, &classes,
 			     &grouping->place_of_frame.items[i]));
+		TRY(vec_push(&grouping->source.label_of_frame, i));
+	}
 	return vec_resize(&grouping->places, classes.strings.count);
 }
 
@@ -263,32 +266,79 @@ static void add_self(struct report_row *row, const struct profile_function *leaf
 		weight_add(&row->system, weight);
 }
 
-static struct sonde_error *count_node(struct rows *rows, struct grouping *grouping,
-				      struct frame_class *place, uint32_t index)
+static struct frame_class *place_at(const struct rows *rows, const struct grouping *grouping,
+				    uint32_t node)
 {
-	const struct tree_node *node = &rows->tree.nodes.items[index];
-	bool is_outermost = place->times_on_stack++ == 0;
+	uint32_t frame = stack_table_frame(&rows->stacks.table, node);
 
-	if (!node->self.samples && !rows->options.children)
-		return NULL;
+	return &grouping->places.items[grouping->place_of_frame.items[frame]];
+}
+
+static struct sonde_error *count_node(struct rows *rows, struct grouping *grouping, uint32_t node,
+				      struct profile_weight self, struct profile_weight total)
+{
+	struct frame_class *place = place_at(rows, grouping, node);
+	uint32_t label = stack_table_frame(&rows->stacks.table, node);
+	bool is_outermost = rows->options.children && place->times_on_stack++ == 0;
+
 	if (place->row <= grouping->group_first_row) {
 		TRY(vec_push(&rows->list, *grouping->group));
-		vec_last(&rows->list)->frame = node->label;
+		vec_last(&rows->list)->frame = label;
 		place->row = rows->list.count;
 	}
 
 	struct report_row *row = &rows->list.items[place->row - 1];
-	const struct profile_frame *frame = &rows->profile->frames.items[node->label];
+	const struct profile_frame *frame = &rows->profile->frames.items[label];
 
 	row->inlined &= frame->inlined;
-	add_self(row, &rows->profile->functions.items[frame->function], node->self);
-	if (is_outermost && rows->options.children)
-		weight_add(&row->children, node->total);
-	if (rows->sites_are_leaves ? node->self.samples > 0 : is_outermost) {
-		rows->next_site.items[index] = row->first_site;
-		row->first_site = index;
+	if (self.samples)
+		add_self(row, &rows->profile->functions.items[frame->function], self);
+	if (is_outermost)
+		weight_add(&row->children, total);
+	if (rows->sites_are_leaves ? self.samples > 0 : is_outermost) {
+		rows->next_site.items[node] = row->first_site;
+		row->first_site = node;
 	}
 	return NULL;
+}
+
+static struct sonde_error *enter_segment(struct rows *rows, struct grouping *grouping,
+					 uint32_t index)
+{
+	const struct segment *segment = &rows->stacks.list.items[index];
+	const struct tree_node *weights = &rows->tree.nodes.items[index];
+
+	if (!rows->options.children && !weights->self.samples)
+		return NULL;
+	for (uint32_t node = segment->first; rows->options.children && node < segment->last; node++)
+		TRY(count_node(rows, grouping, node, (struct profile_weight){ 0 }, weights->total));
+	return count_node(rows, grouping, segment->last, weights->self, weights->total);
+}
+
+static void leave_segment(const struct rows *rows, const struct grouping *grouping, uint32_t index)
+{
+	const struct segment *segment = &rows->stacks.list.items[index];
+
+	for (uint32_t node = segment->first; rows->options.children && node <= segment->last;
+	     node++)
+		place_at(rows, grouping, node)->times_on_stack--;
+}
+
+struct profile_weight rows_self_at(const struct rows *rows, uint32_t node)
+{
+	uint32_t segment = segments_find(&rows->stacks, node);
+
+	if (node != rows->stacks.list.items[segment].last)
+		return (struct profile_weight){ 0 };
+	return rows->tree.nodes.items[segment].self;
+}
+
+struct profile_weight rows_site_weight(const struct rows *rows, uint32_t site)
+{
+	const struct tree_node *weights =
+		&rows->tree.nodes.items[segments_find(&rows->stacks, site)];
+
+	return rows->sites_are_leaves ? weights->self : weights->total;
 }
 
 DEFINE_MAP(host_map, uint64_t, uint64_t, hash_u64, equal_u64)
@@ -297,11 +347,11 @@ DEFINE_MAP(host_map, uint64_t, uint64_t, hash_u64, equal_u64)
 static uint32_t host_of(const struct rows *rows, uint32_t node)
 {
 	const struct profile_frame *frames = rows->profile->frames.items;
-	const struct tree_node *nodes = rows->tree.nodes.items;
+	const struct stack_table *table = &rows->stacks.table;
 
-	while (frames[nodes[node].label].inlined)
-		node = nodes[node].parent;
-	return frames[nodes[node].label].function;
+	while (frames[stack_table_frame(table, node)].inlined)
+		node = stack_table_parent(table, node);
+	return frames[stack_table_frame(table, node)].function;
 }
 
 /* A name such as _S_right says nothing without the function that it is in. */
@@ -311,12 +361,10 @@ static struct sonde_error *find_hosts(const struct rows *rows, struct report_row
 	uint64_t heaviest = 0;
 
 	for (uint32_t site = row->first_site; site; site = rows->next_site.items[site]) {
-		const struct tree_node *node = &rows->tree.nodes.items[site];
 		struct host_map_entry *host;
 
 		TRY(host_map_insert(&weights, host_of(rows, site), &host, NULL));
-		host->value += weight_of(rows->sites_are_leaves ? node->self : node->total,
-					 rows->options.weight);
+		host->value += weight_of(rows_site_weight(rows, site), rows->options.weight);
 		if (host->value >= heaviest) {
 			heaviest = host->value;
 			row->host = host->key;
@@ -342,32 +390,29 @@ static bool has_frame_key(const struct sort_keys *keys)
 
 static struct sonde_error *count_stacks(struct rows *rows, uint32_t event)
 {
-	CLEANUP(grouping_free) struct grouping grouping = { 0 };
+	CLEANUP(grouping_free) struct grouping grouping = { { rows->profile, event } };
 
 	TRY(find_groups(rows, &grouping));
 	TRY(find_places(rows, &grouping));
-	TRY(tree_build(rows->profile, event, &grouping.group_of_entry,
-		       grouping.group_examples.count, &rows->tree));
-	TRY(vec_resize(&rows->next_site, rows->tree.nodes.count));
+	TRY(tree_of_segments(&grouping.source,
+			     MAX(grouping.group_examples.count, rows->profile->frames.count),
+			     &rows->stacks, &rows->tree));
+	TRY(vec_resize(&rows->next_site, stack_table_limit(&rows->stacks.table)));
 	rows->total = rows->options.absolute_shares ? rows->profile->events.items[event].unfiltered
 						    : rows->tree.nodes.items[0].total;
 	rows->sites_are_leaves = !rows->options.children || !has_frame_key(&rows->options.keys);
 
 	for (struct tree_walk walk = { 0 }; tree_walk_next(&rows->tree, &walk);) {
-		uint32_t label = rows->tree.nodes.items[walk.node].label;
-
 		if (walk.depth == 1) {
-			grouping.group = &grouping.group_examples.items[label];
-			grouping.group_first_row = rows->list.count;
-			continue;
-		}
+			uint32_t group = rows->tree.nodes.items[walk.node].label;
 
-		struct frame_class *place =
-			&grouping.places.items[grouping.place_of_frame.items[label]];
-		if (walk.leaving)
-			place->times_on_stack--;
-		else
-			TRY(count_node(rows, &grouping, place, walk.node));
+			grouping.group = &grouping.group_examples.items[group];
+			grouping.group_first_row = rows->list.count;
+		} else if (walk.leaving) {
+			leave_segment(rows, &grouping, walk.node);
+		} else {
+			TRY(enter_segment(rows, &grouping, walk.node));
+		}
 	}
 	vec_for_each (row, &rows->list)
 		if (row->inlined && sort_keys_have(&rows->options.keys, FIELD_SYM))
@@ -421,6 +466,7 @@ size_t rows_count_reaching(const struct rows *rows, double percent)
 void rows_free(struct rows *rows)
 {
 	vec_free(&rows->list);
+	segments_free(&rows->stacks);
 	tree_free(&rows->tree);
 	vec_free(&rows->next_site);
 	vec_free(&rows->files);

@@ -55,11 +55,14 @@ struct rows {
 	/* What shares are shares of. */
 	struct profile_weight total;
 
-	/* Labelled by frame. */
+	/* Each stack is headed by its group, and labelled by frame. The tree is of these segments.
+	 */
+	struct segments stacks;
 	struct tree tree;
 	/*
-	 * Lists each row's sites, the nodes that its weight comes from: with @sites_are_leaves the
-	 * ends of its stacks, and otherwise its outermost frame on each stack.
+	 * Lists each row's sites, the nodes of @stacks that its weight comes from: with
+	 * @sites_are_leaves the ends of its stacks, and otherwise its outermost frame on each
+	 * stack.
 	 */
 	u32_vec next_site;
 	bool sites_are_leaves;
@@ -79,6 +82,12 @@ static inline struct profile_weight row_weight(const struct rows *rows,
 {
 	return rows->options.children ? row->children : row->self;
 }
+
+/* Of the stacks that end in @node of rows->stacks. */
+struct profile_weight rows_self_at(const struct rows *rows, uint32_t node);
+
+/* What one of a row's sites adds to it. */
+struct profile_weight rows_site_weight(const struct rows *rows, uint32_t site);
 
 /* How many rows have a share of at least @percent. */
 size_t rows_count_reaching(const struct rows *rows, double percent);

@@ -187,8 +187,8 @@ static void check_pruning(size_t max_nodes, bool is_pruned)
 
 	for (uint32_t i = 0; i < FRAMES; i++)
 		assert_ok(vec_push(&source.label_of_frame, i / 2));
-	for (uint32_t i = 0; i < TASKS; i++)
-		assert_ok(vec_push(&source.label_of_task, FUNCTIONS + i));
+	vec_for_each (entry, &profile.entries)
+		assert_ok(vec_push(&source.head_of_entry, FUNCTIONS + entry->task));
 	assert_ok(pruned_stacks_build(&stacks, &source, 1));
 	assert_ok(pruned_stacks_sum_omitted(&stacks, &source, stacks.leaves.items, NULL, &omitted));
 	assert_int_equal(stacks.least_share > 0, is_pruned);

@@ -33,13 +33,12 @@ static struct sonde_error *function_stacks_build(const struct profile *profile,
 	*source = (struct stack_source){ profile, .has_all_events = true };
 	vec_for_each (frame, &profile->frames)
 		TRY(vec_push(&source->label_of_frame, frame->function));
-	TRY(vec_resize(&source->label_of_task, profile->tasks.count));
 	vec_for_each (entry, &profile->entries) {
 		const char *comm = profile->tasks.items[entry->task].comm;
 		uint32_t command;
 
 		TRY_INDEX(index_map, &commands, (uintptr_t)comm, &stacks->commands, &command, comm);
-		source->label_of_task.items[entry->task] = profile->functions.count + command;
+		TRY(vec_push(&source->head_of_entry, profile->functions.count + command));
 	}
 	stacks->tree.rare_label = profile->functions.count + stacks->commands.count;
 	stacks->tree.max_nodes = PRUNED_STACKS_MAX_NODES;
