@@ -55,6 +55,17 @@ def test_events_labels_and_warnings(sonde):
     assert totals_by_function("one.pprof", "context-switches") == {"[unknown]": 5}
 
 
+def test_a_program_with_no_frame_of_its_own_still_gives_the_title(sonde):
+    recording = Recording().event()
+    for pid, name, samples in (7, "sh", 1), (8, "python3", 2):
+        recording.comm(pid, name)
+        recording.mmap(pid, 0x10000, 0x1000, "/usr/lib/absent/libz.so.1")
+        for _ in range(samples):
+            recording.sample(pid, 0x10100, time=1)
+    sonde("report", "-i", recording.save(), "-o", "cpu.pprof")
+    assert "File: python3\n" in pprof("-top", "cpu.pprof")
+
+
 def test_no_samples(sonde):
     Recording().event().save()
     sonde("report", "-o", "empty.pprof")

@@ -372,7 +372,10 @@ static struct sonde_error *find_mapping(struct pprof_writer *writer, const struc
 	return NULL;
 }
 
-/* Readers take the first mapping for the program, and show its name as the title. */
+/*
+ * Readers take the first mapping for the program, and show its name as the title. An interpreter
+ * may have no frame of its own, and then a null binary stands for it.
+ */
 static struct sonde_error *find_program(struct pprof_writer *writer)
 {
 	uint32_t index;
@@ -381,7 +384,18 @@ static struct sonde_error *find_program(struct pprof_writer *writer)
 		if (frame->binary && binary_get_kind(frame->binary) == BINARY_ELF &&
 		    !strstr(binary_name(frame->binary), ".so"))
 			return find_mapping(writer, frame->binary, &index);
-	return NULL;
+	return writer->profile->entries.count ? vec_push(&writer->mappings, NULL) : NULL;
+}
+
+/* The command of the stack that has the most samples. */
+static const char *hottest_command(const struct profile *profile)
+{
+	const struct profile_entry *hottest = profile->entries.items;
+
+	vec_for_each (entry, &profile->entries)
+		if (entry->weight.samples > hottest->weight.samples)
+			hottest = entry;
+	return profile->tasks.items[hottest->task].comm;
 }
 
 static struct sonde_error *put_location(struct pprof_writer *writer, uint32_t id,
@@ -427,8 +441,11 @@ static void put_mapping(struct pprof_writer *writer, size_t index)
 
 	protobuf_varint(&writer->out, MAPPING_ID, index + 1);
 	protobuf_varint(&writer->out, MAPPING_LIMIT, UINT64_MAX);
-	put_string(writer, MAPPING_FILE, binary_path(binary));
-	put_string(writer, MAPPING_BUILD_ID, build_id_format(binary_build_id(binary), build_id));
+	put_string(writer, MAPPING_FILE,
+		   binary ? binary_path(binary) : hottest_command(writer->profile));
+	if (binary)
+		put_string(writer, MAPPING_BUILD_ID,
+			   build_id_format(binary_build_id(binary), build_id));
 	/* Functions, files, lines and inlined frames: none is to be looked up again. */
 	for (int field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINE_FRAMES; field++)
 		protobuf_varint(&writer->out, field, true);
