@@ -8,8 +8,8 @@
 #include "views/annotate/annotator.h"
 
 enum {
-	/* A listing of a whole stripped program would not fit in memory. */
-	MAX_STRETCH_BYTES = 256 << 10
+	/* Few functions are longer, and all of a stretch is decoded to show one sample in it. */
+	MAX_STRETCH_BYTES = 64 << 10
 };
 
 static const struct elf_file *file_with_addresses(const struct annotator_binary *home)
