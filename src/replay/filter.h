@@ -59,6 +59,14 @@ static inline bool filter_limits_origin(const struct sample_filter *filter)
 	       filter->cpus.count;
 }
 
+/* Whether a thread that it keeps may lose some of its samples from within the chosen time. */
+static inline bool filter_splits_threads(const struct sample_filter *filter)
+{
+	return filter->cpus.count || filter->dsos.count || filter->symbols.count ||
+	       filter->stacks.marks[STACK_FOCUS] || filter->stacks.marks[STACK_IGNORE] ||
+	       filter->labels.count || filter->payload;
+}
+
 static inline bool filter_has_time_of_day(const struct sample_filter *filter)
 {
 	return filter->start_of_day.is_given || filter->end_of_day.is_given;

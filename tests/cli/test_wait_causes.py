@@ -60,6 +60,20 @@ def test_idle_threads_are_left_out_unless_they_are_all_there_is(sonde):
     assert "pool" in sonde("report", "--children").stdout
 
 
+@pytest.mark.parametrize("flags", [("--label", "state=blocked"), ("--focus", "blocked"),
+                                   ("--ignore", "unknown"), ("-S", "[blocked]")])
+def test_a_thread_is_not_idle_because_its_work_was_filtered_out(sonde, flags):
+    waits = Waits()
+    waits.comm(10, "worker")
+    waits.comm(11, "reader")
+    for start in range(0, 1000, 100):
+        waits.wait(10, start, 80, b"futex", 0x5000)
+        waits.run(10, start + 80, 20)
+        waits.wait(11, start, 99, b"read", 3)
+    text = sonde("report", "-i", waits.save(), *flags).stdout
+    assert re.search(r" 800.00 ms +10 .* worker ", text) and "idled" not in text
+
+
 def test_a_librarys_own_thread_waits_in_that_library(sonde):
     waits = Waits()
     waits.comm(10, "packer")

@@ -77,7 +77,6 @@ struct sonde_error *idle_threads_find(const struct profile *profile, const whole
 	double span_ns = (double)(profile->last_time_ns - profile->first_time_ns), rest_ns = 0;
 
 	TRY(vec_resize(&tasks, profile->tasks.count));
-	TRY(vec_resize(is_idle, profile->tasks.count));
 	vec_for_each (entry, &profile->entries) {
 		struct thread_times *activity = &tasks.items[entry->task];
 

@@ -6,7 +6,7 @@
 typedef VEC(bool) task_flag_vec;
 
 /*
- * Gives @is_idle an item for each of the profile's tasks. None is set if that would leave next to
+ * @is_idle has an item for each of the profile's tasks. None is set if that would leave next to
  * nothing, as the idling is then what there is to see.
  */
 MUST_CHECK struct sonde_error *idle_threads_find(const struct profile *profile,

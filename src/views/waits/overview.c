@@ -91,14 +91,17 @@ static int compare_groups(const void *left, const void *right)
 	return COMPARE(b->threads, a->threads) ?: strcmp(a->comm, b->comm);
 }
 
-struct sonde_error *overview_build(const struct profile *profile, struct overview *overview)
+struct sonde_error *overview_build(const struct profile *profile, bool has_whole_threads,
+				   struct overview *overview)
 {
 	CLEANUP(vec_free) whole_wait_vec waits = { 0 };
 	CLEANUP(vec_free) task_flag_vec is_idle = { 0 };
 	CLEANUP(vec_free) u32_vec row_of_entry = { 0 };
 
 	TRY(whole_waits_list(profile, &waits));
-	TRY(idle_threads_find(profile, &waits, &is_idle));
+	TRY(vec_resize(&is_idle, profile->tasks.count));
+	if (has_whole_threads)
+		TRY(idle_threads_find(profile, &waits, &is_idle));
 	TRY(find_rows(profile, &is_idle, overview, &row_of_entry));
 	vec_for_each (wait, &waits) {
 		if (is_idle.items[wait->entry->task])

@@ -34,7 +34,10 @@ struct overview {
 	uint64_t idle_threads, idle_ns;
 };
 
-/* For a profile of wall-clock time that has what whole_waits_require() asks. */
-MUST_CHECK struct sonde_error *overview_build(const struct profile *profile,
+/*
+ * For a profile of wall-clock time that has what whole_waits_require() asks. Only with
+ * @has_whole_threads can it tell that a thread did nothing but idle.
+ */
+MUST_CHECK struct sonde_error *overview_build(const struct profile *profile, bool has_whole_threads,
 					      struct overview *overview);
 void overview_free(struct overview *overview);

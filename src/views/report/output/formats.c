@@ -249,6 +249,7 @@ struct sonde_error *report_prepare(struct report *report, const struct report_re
 	TRY(profile_build(recording, &needs, profile));
 	TRY(profile_reshape(profile, &request->reshaping));
 	report->profile = profile;
+	report->has_whole_threads = !filter_splits_threads(&request->filter);
 	report->start_wall_ns = recording->meta->clock.wall_ns;
 	if (recording->folder) {
 		struct wall_range range = folder_input_summary(recording->folder)->coverage.range;

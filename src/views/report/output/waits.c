@@ -9,7 +9,7 @@ struct sonde_error *report_write_waits_text(FILE *stream, const struct report *r
 	struct wait_text_options options = { report->min_percent, report->columns };
 
 	if (report->waits == WAITS_BY_FUNCTION)
-		return overview_build(report->profile, &overview)
+		return overview_build(report->profile, report->has_whole_threads, &overview)
 			       ?: overview_write_text(stream, &overview, &options);
 	TRY(wait_table_build(report->profile, report->rows.keys.items[0].name, &table));
 	return wait_table_write_text(stream, &table, &options);

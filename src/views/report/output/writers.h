@@ -46,6 +46,8 @@ struct report {
 	u32_vec events;
 	struct row_options rows;
 	enum wait_view waits;
+	/* No filter has taken a part of a thread's time. */
+	bool has_whole_threads;
 	/* For views that show code. */
 	struct annotate_options annotate;
 	struct graph_options graph;
