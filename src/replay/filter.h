@@ -59,12 +59,11 @@ static inline bool filter_limits_origin(const struct sample_filter *filter)
 	       filter->cpus.count;
 }
 
-/* Whether a thread that it keeps may lose some of its samples from within the chosen time. */
+/* Whether a thread that it keeps may lose samples or frames from within the chosen time. */
 static inline bool filter_splits_threads(const struct sample_filter *filter)
 {
 	return filter->cpus.count || filter->dsos.count || filter->symbols.count ||
-	       filter->stacks.marks[STACK_FOCUS] || filter->stacks.marks[STACK_IGNORE] ||
-	       filter->labels.count || filter->payload;
+	       stack_filter_is_active(&filter->stacks) || filter->labels.count || filter->payload;
 }
 
 static inline bool filter_has_time_of_day(const struct sample_filter *filter)

@@ -61,7 +61,8 @@ def test_idle_threads_are_left_out_unless_they_are_all_there_is(sonde):
 
 
 @pytest.mark.parametrize("flags", [("--label", "state=blocked"), ("--focus", "blocked"),
-                                   ("--ignore", "unknown"), ("-S", "[blocked]")])
+                                   ("--ignore", "unknown"), ("--hide", "unknown"),
+                                   ("-S", "[blocked]")])
 def test_a_thread_is_not_idle_because_its_work_was_filtered_out(sonde, flags):
     waits = Waits()
     waits.comm(10, "worker")
