@@ -100,6 +100,24 @@ static struct sonde_error *add_resolver(struct function_finder *finder,
 	return function_add_site(code, code->symbol->start, SITE_RESOLVER, 0, sites);
 }
 
+/* One probe cannot count for two names, and the second would seem to have had no calls. */
+static struct sonde_error *claim(struct function_finder *finder, const struct function_code *code)
+{
+	const char *const *names = finder->names->items;
+	struct quad start = { (uintptr_t)code->binary, code->symbol->start };
+	struct quad_map_entry *owner;
+	bool is_new;
+
+	TRY(quad_map_insert(&finder->owners, start, &owner, &is_new));
+	if (!is_new && owner->value != code->function)
+		return error_new(SONDE_ERROR_USAGE,
+				 "%s and %s are one function here, so time one of them",
+				 names[owner->value], names[code->function]);
+	owner->value = code->function;
+	finder->is_found.items[code->function] = true;
+	return NULL;
+}
+
 static struct sonde_error *find_function(struct function_finder *finder, struct function_code code,
 					 call_site_vec *sites)
 {
@@ -127,11 +145,11 @@ static struct sonde_error *find_function(struct function_finder *finder, struct 
 		code.symbol = *symbol;
 		if (!is_entry(*symbol) || is_loaders_copy(&code, name))
 			continue;
+		TRY(claim(finder, &code));
 		if ((*symbol)->flags & SYMBOL_FOLDED)
 			notes_warn(finder->notes,
 				   "%s shares its code, so calls of %s are counted together", name,
 				   (*symbol)->name);
-		finder->is_found.items[code.function] = true;
 		TRY(function_find_sites(&code, sites));
 		TRY(warn_if_inlined(finder, &code));
 	}
@@ -190,10 +208,6 @@ static struct sonde_error *find_by_short_name(struct function_finder *finder,
 		finder->passed_over.items[code.function] = kept;
 		return NULL;
 	}
-	vec_for_each (other, &finder->full_names)
-		if (equal_string(*other, kept))
-			return error_new(SONDE_ERROR_USAGE, "%s is %s, which is named twice", name,
-					 kept);
 	finder->full_names.items[code.function] = kept;
 	return find_function(finder, code, sites);
 }
@@ -227,16 +241,11 @@ static struct sonde_error *note_choice(struct function_finder *finder,
 	const char *const *names = finder->names->items;
 	struct function_choice *choice = &finder->choices.items[code->function];
 
-	for (size_t other = 0; other < finder->choices.count; other++)
-		if (other != code->function && finder->choices.items[other].chosen == code->symbol)
-			return error_new(SONDE_ERROR_USAGE,
-					 "%s and %s are one function here, so time one of them",
-					 names[other], names[code->function]);
+	TRY(claim(finder, code));
 	if (choice->chosen != code->symbol)
 		notes_inform(finder->notes, "%s is %s here, and every call of that counts",
 			     names[code->function], code->symbol->name);
 	*choice = (struct function_choice){ .chosen = code->symbol };
-	finder->is_found.items[code->function] = true;
 	return NULL;
 }
 
@@ -384,6 +393,7 @@ void function_finder_free(struct function_finder *finder)
 	vec_free(&finder->is_found);
 	vec_free(&finder->choices);
 	vec_free(&finder->is_kernels);
+	quad_map_free(&finder->owners);
 	arena_free(&finder->arena);
 }
 

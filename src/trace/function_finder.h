@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "base/index.h"
 #include "binary/binary.h"
 #include "collect/call_sites.h"
 #include "collect/plan.h"
@@ -32,6 +33,8 @@ struct function_finder {
 	VEC(bool) is_found, is_kernels;
 	/* For each function. */
 	VEC(struct function_choice) choices;
+	/* From a binary and the start of some code in it, to the function that was found there. */
+	struct quad_map owners;
 	/* Processes are on a device, where their choices cannot be read. */
 	bool is_remote;
 	/* Holds full names, and what function_finder_plan() adds. */

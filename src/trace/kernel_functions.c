@@ -59,8 +59,8 @@ static bool is_candidate(const struct function_finder *finder, const struct mach
 {
 	const char *name = finder->names->items[function];
 
-	return !finder->is_found.items[function] && is_identifier(name) &&
-	       !dlsym(RTLD_DEFAULT, name) &&
+	return !finder->is_found.items[function] && !finder->passed_over.items[function] &&
+	       is_identifier(name) && !dlsym(RTLD_DEFAULT, name) &&
 	       (machine->is_local ? can_probe_here(name) : is_listed(machine, name));
 }
 

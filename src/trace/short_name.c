@@ -8,6 +8,11 @@
 
 #define ABI_TAG "[abi:"
 
+static bool is_in_identifier(char character)
+{
+	return isalnum((unsigned char)character) || character == '_';
+}
+
 /* Past the bracket that closes the one at @open. Rust's arrows close nothing. */
 static const char *skip_arguments(const char *open)
 {
@@ -25,7 +30,8 @@ static void append_bare(const char *name, struct buffer *bare)
 	for (const char *next = name + (*name == '<'); *next;) {
 		size_t length = 1;
 
-		if (text_starts_with(next, "operator"))
+		if (text_starts_with(next, "operator") &&
+		    (next == name || !is_in_identifier(next[-1])))
 			length = strlen("operator") + strspn(next + strlen("operator"), "<>=-");
 		if (text_starts_with(next, ABI_TAG) && strchr(next, ']')) {
 			next = strchr(next, ']') + 1;
@@ -64,7 +70,7 @@ static const char *last_identifier(const char *name)
 	const char *colon = strrchr(name, ':'), *last = colon ? colon + 1 : name;
 
 	for (const char *next = last; *next; next++)
-		if (!isalnum((unsigned char)*next) && *next != '_')
+		if (!is_in_identifier(*next))
 			return "";
 	return last;
 }

@@ -217,6 +217,26 @@ def test_a_name_needs_no_template_arguments_or_abi_tags(sonde, program):
     assert "'season<int>'?" in refusal and "'season<double>'?" in refusal
 
 
+def test_a_name_that_ends_in_operator_is_no_operator(sonde, program):
+    run("g++", "-xc++", "-", "-o", "pot", input="""
+        namespace ops { struct mash {}; }
+        template <class T> void apply_operator() {}
+        int main() { apply_operator<ops::mash>(); }""")
+    assert timed(sonde, "apply_operator", "./pot")["calls"] == 1
+    assert "a function 'mash'" in sonde(*CALLS, "-f", "mash", "--", "./pot", status=1).stderr
+
+
+@pytest.mark.parametrize("names", [("boil", "::boil"), ("boil", "simmer"),
+                                   ("stir", "kitchen::stir"), ("stir", "_ZN7kitchen4stirEv")])
+def test_two_spellings_of_one_function_are_refused(sonde, program, names):
+    run("g++", "-xc++", "-", "-o", "pot", input="""
+        extern "C" { void boil() {} void simmer() __attribute__((alias("boil"))); }
+        namespace kitchen { void stir() {} }
+        int main() { boil(); kitchen::stir(); }""")
+    result = sonde(*CALLS, "-f", names[0], "-f", names[1], "--", "./pot", status=2)
+    assert "%s and %s are one function here" % names in result.stderr
+
+
 def test_a_librarys_function_is_not_taken_for_the_end_of_a_name(sonde, program):
     run("gcc", "-xc", "-", "-shared", "-fPIC", "-o", "libpot.so",
         input="void boil(void) {} void stir(void) { boil(); boil(); boil(); }")

@@ -45,6 +45,7 @@ SNIPPETS = {
     "callers": "sonde record -e kprobe:vfs_write,kretprobe:vfs_write ./probed\n"
                "sonde script -F ip,sym",
     "kernel calls": "sonde calls -f kprobe:ksys_write ./probed",
+    "ambiguous calls": "sonde calls -f vfs_read ./probed",
     "list": "sonde list kprobe:ksys_writ uprobe:./probed:ste usdt:./probed --format json",
     "own": "sonde record -a -e raw_syscalls:sys_enter -- sh -c 'echo $PPID >pid; ./probed'\n"
            "cat pid; sonde script -G -F pid",
@@ -94,6 +95,11 @@ def check_calls(report):
 def test_calls_of_kernel_functions(outcomes):
     check_calls(outcomes["calls"].json("counts.json"))
     assert "so the kernel's is timed" in outcomes["calls"].stderr
+
+
+def test_the_kernels_function_does_not_stand_in_for_an_ambiguous_one(outcomes):
+    refusal = outcomes["ambiguous calls"].check(1).stderr
+    assert "'a::vfs_read'?" in refusal and "'b::vfs_read'?" in refusal
 
 
 def test_the_cost_of_uprobes_is_not_claimed_for_the_kernels_calls(outcomes):

@@ -39,6 +39,18 @@ void step(long number, const char *word __attribute__((unused)))
 		MARKER("visit", "0", "n", -7, 2);
 }
 
+/* To a demangler, they are a::vfs_read() and b::vfs_read(). */
+void a_read(void) __asm__("_ZN1a8vfs_readEv");
+void b_read(void) __asm__("_ZN1b8vfs_readEv");
+
+void a_read(void)
+{
+}
+
+void b_read(void)
+{
+}
+
 static void *walk(void *unused)
 {
 	for (long number = 1; number <= 100; number++)
