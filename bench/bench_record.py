@@ -37,6 +37,6 @@ def whole_stacks(folder: str) -> None:
 
 def main() -> None:
     compare("record -- true", ["record", "--", "true"],
-            {"perf": (["perf", "record", "--", "true"], 8)})
+            {"perf": (["perf", "record", "--", "true"], 10)})
     with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
         whole_stacks(folder)
