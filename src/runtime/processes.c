@@ -47,14 +47,18 @@ struct process_change {
 	uint64_t bias;
 };
 
+typedef VEC(struct process_change) process_change_vec;
+
 DEFINE_MAP(file_map, uint64_t, struct runtime_file *, hash_u64, equal_u64)
+DEFINE_MAP(time_map, uint64_t, uint64_t, hash_u64, equal_u64)
 DEFINE_MAP(entry_map, uint64_t, struct entry, hash_u64, equal_u64)
 
 struct runtime_processes {
 	struct notes *notes;
 	/* By files_identity(). Null for a file that is no runtime. */
 	struct file_map files;
-	VEC(struct process_change) changes;
+	/* Those of this round, and in order those of the last round that had any. */
+	process_change_vec changes, applied;
 	uint64_t serial, swept_ns;
 	struct runtime_needs needs;
 
@@ -92,6 +96,7 @@ void runtime_processes_free(struct runtime_processes *processes)
 	file_map_free(&processes->files);
 	entry_map_free(&processes->entries);
 	vec_free(&processes->changes);
+	vec_free(&processes->applied);
 	free(processes);
 }
 
@@ -269,17 +274,64 @@ static int compare_changes(const void *a, const void *b)
 	return COMPARE(first->time_ns, second->time_ns) ?: COMPARE(first->kind, second->kind);
 }
 
+static bool is_after(const struct time_map *times, pid_t pid, uint64_t time_ns)
+{
+	const uint64_t *since_ns = time_map_find(times, pid);
+
+	return since_ns && *since_ns < time_ns;
+}
+
+static struct sonde_error *keep_earliest(struct time_map *times,
+					 const struct process_change *change)
+{
+	if (is_after(times, change->pid, change->time_ns))
+		return NULL;
+	return time_map_set(times, change->pid, change->time_ns);
+}
+
+/*
+ * Rings are read one after another, so a fork may come a round after its child has mapped a runtime
+ * on another CPU. What should have followed such a change is applied again.
+ */
+static struct sonde_error *recall_overtakers(struct runtime_processes *processes)
+{
+	CLEANUP(time_map_free) struct time_map earliest = { 0 };
+
+	/* One with no time says how things stand now. */
+	vec_for_each (change, &processes->changes)
+		if (change->time_ns)
+			TRY(keep_earliest(&earliest, change));
+	vec_for_each (change, &processes->applied) {
+		if (!is_after(&earliest, change->pid, change->time_ns) &&
+		    !(change->kind == CHANGE_FORK &&
+		      is_after(&earliest, change->parent_pid, change->time_ns)))
+			continue;
+		TRY(keep_earliest(&earliest, change));
+		TRY(vec_push(&processes->changes, *change));
+	}
+	return NULL;
+}
+
+static struct sonde_error *apply_round(struct runtime_processes *processes)
+{
+	TRY(recall_overtakers(processes));
+	vec_sort(&processes->changes, compare_changes);
+	vec_for_each (change, &processes->changes)
+		TRY(apply(processes, change));
+	vec_free(&processes->applied);
+	processes->applied = TAKE(processes->changes);
+	return NULL;
+}
+
 struct sonde_error *runtime_processes_update(struct runtime_processes *processes,
 					     struct runtime_needs *needs)
 {
 	bool is_sweep_due = clock_monotonic_ns() - processes->swept_ns > SWEEP_INTERVAL_NS;
 
 	if (processes->changes.count || is_sweep_due) {
-		vec_sort(&processes->changes, compare_changes);
 		LOCK_SCOPE(&processes->lock);
-		vec_for_each (change, &processes->changes)
-			TRY(apply(processes, change));
-		processes->changes.count = 0;
+		if (processes->changes.count)
+			TRY(apply_round(processes));
 		if (is_sweep_due)
 			TRY(sweep(processes));
 		sum_up_needs(processes);
