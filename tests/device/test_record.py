@@ -15,7 +15,9 @@ su tester -c "ulimit -l 0; SONDE_CACHE=$PWD/store $(which sonde) record %s"
 """
 
 SNIPPETS = {
-    "cycles": f"sonde record -c 20011 -- ./known_faults; {FOLDED}; perf evlist >&2",
+    # The kernel would lower its limit on the rate, and leave out the few milliseconds that matter.
+    "cycles": "sysctl -qw kernel.perf_cpu_time_max_percent=0\n"
+              f"sonde record -c 20011 -- ./known_faults; {FOLDED}; perf evlist >&2",
     "all": f"sonde record -a {FAULTS} -- ./known_faults; {FOLDED}",
     "kernel threads": f"sonde record -a -e context-switches -c 1 -- sleep 0.1; {FOLDED}",
     "cpu": f"sonde record -C 1 {FAULTS} -- sh -c "
