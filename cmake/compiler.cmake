@@ -10,3 +10,7 @@ add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 if(SONDE_WERROR)
   add_compile_options(-Werror)
 endif()
+
+# Most files include these, and reading them each time is a tenth of a build.
+set(common_headers <base/buffer.h> <base/cursor.h> <base/intern.h> <base/map.h> <errno.h>
+                   <inttypes.h> <linux/perf_event.h> <pthread.h>)

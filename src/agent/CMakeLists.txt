@@ -16,10 +16,12 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(library STATIC ${library_sources})
 add_executable(agent ${sources})
 # Every connection checks the agent's checksum.
-set_source_files_properties(${src}/base/hash.c PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(${src}/base/hash.c PROPERTIES COMPILE_OPTIONS -O2
+                                                          SKIP_PRECOMPILE_HEADERS ON)
 set_target_properties(agent PROPERTIES OUTPUT_NAME sonde-agent-${SONDE_AGENT_ARCH})
 target_include_directories(library PUBLIC ${src} ${src}/../include)
 target_compile_definitions(library PUBLIC SONDE_AGENT)
+target_precompile_headers(library PRIVATE ${common_headers})
 # Size matters, as the agent crosses slow lines.
 target_compile_options(library PUBLIC -fno-pie -fno-asynchronous-unwind-tables -fno-unwind-tables)
 target_link_options(agent PRIVATE -static -pthread -s -T${PROJECT_SOURCE_DIR}/no_unwind_tables.ld)
