@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from harness import ROOT, SCRATCH, SONDE, Command, compare, reference_recording, verdict
+from harness import (ROOT, SCRATCH, SONDE, Command, compare, print_serial_share,
+                     reference_recording, verdict)
 
 SPEEDSCOPE = ROOT / "bench/peers/node_modules/speedscope/dist/release/index.html"
 # speedscope draws with WebGL, so both pages get Chromium's software GPU.
@@ -81,8 +82,9 @@ def main() -> None:
     samply: Command = [
         "samply", "import", recording, "--save-only", "--unstable-presymbolicate", "-o", "out.json"
     ]
-    compare("Writing the page", ["report", "-i", recording, "-o", "out.html"],
-            {"samply": (samply, 4)})
+    report: Command = ["report", "-i", recording, "-o", "out.html"]
+    compare("Writing the page", report, {"samply": (samply, 4)})
+    print_serial_share(report)
 
     sys.path.append(str(ROOT / "tests"))
     chromium = importlib.import_module("support.browser").chromium
