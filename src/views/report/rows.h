@@ -55,14 +55,13 @@ struct rows {
 	/* What shares are shares of. */
 	struct profile_weight total;
 
-	/* Each stack is headed by its group, and labelled by frame. The tree is of these segments.
-	 */
+	/* Labelled by frame, with each stack's group as its head. */
 	struct segments stacks;
+	/* Of those segments. */
 	struct tree tree;
 	/*
-	 * Lists each row's sites, the nodes of @stacks that its weight comes from: with
-	 * @sites_are_leaves the ends of its stacks, and otherwise its outermost frame on each
-	 * stack.
+	 * Lists each row's sites, the nodes of @stacks that its weight comes from. With
+	 * @sites_are_leaves those end its stacks, and otherwise are its outermost frame on each.
 	 */
 	u32_vec next_site;
 	bool sites_are_leaves;
